@@ -1,0 +1,58 @@
+//! `rappmcp call`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::Args;
+use serde_json::{Map, Value};
+
+use super::selection::{Opened, Selection};
+use super::{EXIT_NO, print};
+use crate::mcp::wire;
+
+#[derive(Args)]
+pub(super) struct Call {
+    /// The tool's name
+    tool: String,
+    /// Its arguments, as a JSON object
+    #[arg(value_name = "JSON", default_value = "{}")]
+    arguments: String,
+    /// An agent file or a folder of them
+    #[arg(long)]
+    path: Option<PathBuf>,
+    /// Print the whole tools/call result
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+impl Call {
+    pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
+        let arguments: Map<String, Value> = serde_json::from_str(&self.arguments)
+            .context(r#"the arguments must be a JSON object, such as '{"text": "hello"}'"#)?;
+        let Opened { gateway, caller, .. } = self.selection.open_once(self.path).await?;
+        let snapshot = gateway.catalog.shelf(&caller.seat).complete().await;
+        let outcome = gateway.call(&caller, &self.tool, arguments).await;
+        gateway.shut_down().await;
+        let answer = match outcome {
+            Ok(answer) => answer,
+            Err(unknown) => {
+                eprintln!("{unknown}");
+                snapshot
+                    .diagnostics
+                    .iter()
+                    .for_each(|diagnostic| eprintln!("skipped {diagnostic}"));
+                return Ok(EXIT_NO.into());
+            }
+        };
+        let code = if answer.is_error { EXIT_NO.into() } else { ExitCode::SUCCESS };
+        if self.json {
+            print(serde_json::to_string_pretty(&wire::call_result(answer))?)?;
+        } else {
+            print(answer.text)?;
+        }
+        Ok(code)
+    }
+}

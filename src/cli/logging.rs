@@ -1,0 +1,30 @@
+//! Logs go to standard error, and never hold up a call.
+
+use std::io::{self, IsTerminal};
+
+use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
+use tracing_subscriber::EnvFilter;
+
+use crate::config::variable;
+
+pub(super) const SERVING: &str = "error,rappmcp=info";
+/// A command's own output already says what was skipped or failed.
+pub(super) const ONE_SHOT: &str =
+    "error,rappmcp::cli=warn,rappmcp::identity=warn,rappmcp::executor=info";
+
+/// Past this, lines are dropped: a client may never read the pipe.
+const MAX_QUEUED_LINES: usize = 512;
+
+/// Queued lines are written when the guard is dropped.
+pub(super) fn start(default_filter: &str) -> WorkerGuard {
+    let filter = variable("RAPPMCP_LOG").unwrap_or_else(|| default_filter.to_owned());
+    let (writer, guard) =
+        NonBlockingBuilder::default().buffered_lines_limit(MAX_QUEUED_LINES).finish(io::stderr());
+    tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::new(filter))
+        .with_ansi(io::stderr().is_terminal())
+        .with_target(false)
+        .with_writer(writer)
+        .init();
+    guard
+}

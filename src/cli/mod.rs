@@ -1,0 +1,85 @@
+//! The command line, one file for each command.
+
+mod call;
+mod init;
+mod logging;
+mod selection;
+mod serve;
+mod tools;
+mod trust;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::executor::os;
+
+/// The answer is no: a tool error, a denial, a problem found.
+const EXIT_NO: u8 = 1;
+/// Bad usage, or a config that the command cannot use.
+const EXIT_UNUSABLE: u8 = 2;
+
+/// A role-filtered MCP gateway: each call runs in a fresh process, under its caller's role.
+#[derive(Parser)]
+#[command(name = "rappmcp", version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve tools over MCP
+    Serve(serve::Serve),
+    /// List a role's tools, and what was skipped and why
+    Tools(tools::Tools),
+    /// Call one tool, under the same policy as a client's call
+    Call(call::Call),
+    /// Write a first rappmcp.toml here
+    Init(init::Init),
+    /// Trust the rappmcp.toml that is found here, as it is now
+    Trust,
+}
+
+pub(crate) fn main() -> ExitCode {
+    // Helper processes start often, and need none of what follows.
+    if std::env::args_os().nth(1).is_some_and(|command| command == os::KEEPER_COMMAND) {
+        return os::run_keeper();
+    }
+    let Cli { command } = Cli::parse();
+    let log = logging::start(if matches!(command, Command::Serve(_)) {
+        logging::SERVING
+    } else {
+        logging::ONE_SHOT
+    });
+    let outcome = match command {
+        Command::Serve(serve) => block_on(serve.run()),
+        Command::Tools(tools) => block_on(tools.run()),
+        Command::Call(call) => block_on(call.run()),
+        Command::Init(init) => init.run(),
+        Command::Trust => trust::run(),
+    };
+    drop(log);
+    outcome.unwrap_or_else(|error| {
+        eprintln!("rappmcp: {error:#}");
+        ExitCode::from(EXIT_UNUSABLE)
+    })
+}
+
+/// One thread: the work is in other processes, and waking a second costs a call more than it saves.
+fn block_on(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(command);
+    // A read of standard input may still be blocked.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// Like `println!`, but a reader that left early, such as `head`, is no error.
+fn print(text: impl std::fmt::Display) -> io::Result<()> {
+    match writeln!(io::stdout(), "{text}") {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}

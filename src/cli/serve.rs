@@ -1,0 +1,45 @@
+//! `rappmcp serve`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Args;
+
+use super::selection::{Opened, Selection};
+use crate::config::Seconds;
+use crate::executor::os;
+use crate::mcp;
+use crate::watcher::Watcher;
+
+#[derive(Args)]
+pub(super) struct Serve {
+    /// An agent file or a folder of them; with no role, it is served with your own rights
+    path: Option<PathBuf>,
+    /// Look at the folders this often, instead of watching them
+    #[arg(long, value_name = "SECS")]
+    poll: Option<Seconds>,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+impl Serve {
+    pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
+        let watcher = Watcher::new(self.poll.map(|Seconds(interval)| interval));
+        let Opened { gateway, caller, loader } = self.selection.open(self.path, watcher).await?;
+        gateway.catalog.keep_reloading(loader)?;
+        // The scan runs while the client is still getting ready.
+        gateway.catalog.shelf(&caller.seat);
+        match &gateway.catalog.config().path {
+            Some(path) => tracing::info!(
+                "serving the role {} of {} on stdio",
+                caller.seat.role,
+                path.display()
+            ),
+            None => tracing::info!("serving on stdio with no role"),
+        }
+        let served = mcp::stdio::serve(gateway.clone(), caller, os::stop_requested()?).await;
+        gateway.shut_down().await;
+        served?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,92 @@
+//! `rappmcp tools`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Args;
+
+use super::print;
+use super::selection::{Opened, Selection};
+use crate::catalog::{Snapshot, Terms};
+use crate::mcp::wire;
+use crate::policy;
+use crate::sources::folder;
+
+const DESCRIPTION_WIDTH: usize = 72;
+
+#[derive(Args)]
+pub(super) struct Tools {
+    /// An agent file or a folder of them
+    path: Option<PathBuf>,
+    /// Print the tools/list result
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+impl Tools {
+    pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
+        let Opened { gateway, caller, .. } = self.selection.open_once(self.path).await?;
+        let snapshot = gateway.catalog.shelf(&caller.seat).complete().await;
+        gateway.shut_down().await;
+        let notes = notes(&snapshot);
+        if self.json {
+            print(serde_json::to_string_pretty(&wire::tool_list(&snapshot))?)?;
+            notes.iter().for_each(|note| eprintln!("{note}"));
+        } else {
+            print([table(&snapshot)].into_iter().chain(notes).collect::<Vec<_>>().join("\n\n"))?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn table(snapshot: &Snapshot) -> String {
+    let (Some(terms), Some(longest)) =
+        (&snapshot.terms, policy::view(snapshot).map(|tool| tool.name().len()).max())
+    else {
+        return "No tools.".to_owned();
+    };
+    let width = longest.max("TOOL".len());
+    let row = |name: &str, timeout: &str, hint: &str, description: &str| {
+        format!("{name:width$}  {timeout:>7}  {hint:9}  {description}").trim_end().to_owned()
+    };
+    let mut rows = vec![row("TOOL", "TIMEOUT", "HINT", "DESCRIPTION")];
+    for tool in policy::view(snapshot) {
+        let timeout = format!("{} s", terms.role.timeout_for(tool.name()).as_secs_f64());
+        let hint = if tool.definition.read_only { "read-only" } else { "" };
+        rows.push(row(tool.name(), &timeout, hint, &summary(&tool.definition.description)));
+    }
+    rows.join("\n")
+}
+
+fn summary(description: &str) -> String {
+    let line = description.trim().lines().next().unwrap_or_default().replace(char::is_control, " ");
+    match line.char_indices().nth(DESCRIPTION_WIDTH) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line,
+    }
+}
+
+/// The paragraphs that follow the table.
+fn notes(snapshot: &Snapshot) -> Vec<String> {
+    let mut notes = Vec::new();
+    if !snapshot.diagnostics.is_empty() {
+        let lines: Vec<String> = snapshot.diagnostics.iter().map(|it| format!("  {it}")).collect();
+        notes.push(format!("Skipped:\n{}", lines.join("\n")));
+    }
+    notes.extend(snapshot.terms.iter().flat_map(recursion_hints));
+    notes
+}
+
+fn recursion_hints(terms: &Terms) -> impl Iterator<Item = String> {
+    let has_agents = |path: &PathBuf, recursive| !folder::list(path, recursive).files.is_empty();
+    let paths =
+        terms.role.folders.iter().filter(|folder| !folder.recursive).map(|folder| &folder.path);
+    paths.filter(move |path| !has_agents(path, false) && has_agents(path, true)).map(|path| {
+        format!(
+            "{} has agents only in subfolders; pass --recursive, or set `recursive = true` for it.",
+            path.display()
+        )
+    })
+}

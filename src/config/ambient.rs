@@ -1,0 +1,53 @@
+//! What the gateway's own environment says about where things are.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+/// A variable that is set to something. Clients often pass on empty ones.
+pub(crate) fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+pub(super) fn path_variable(name: &str) -> Option<PathBuf> {
+    variable(name).map(|path| absolute(Path::new(&path)))
+}
+
+/// Expands `~` too, since clients start servers without a shell.
+pub(super) fn absolute(path: &Path) -> PathBuf {
+    relative_to(&env::current_dir().unwrap_or_default(), path)
+}
+
+pub(super) fn relative_to(base: &Path, path: &Path) -> PathBuf {
+    let joined = path.strip_prefix("~").map_or_else(|_| base.join(path), |rest| home().join(rest));
+    joined.components().collect()
+}
+
+pub(super) fn home() -> PathBuf {
+    env::home_dir().unwrap_or_default()
+}
+
+pub(super) fn user_config_dir() -> PathBuf {
+    path_variable("XDG_CONFIG_HOME").unwrap_or_else(|| home().join(".config")).join("rappmcp")
+}
+
+pub(super) fn default_data_dir() -> PathBuf {
+    path_variable("RAPPMCP_DATA_DIR").unwrap_or_else(|| home().join(".rappmcp").join("data"))
+}
+
+/// Apps often start servers in `/` or the user's home, which nobody means as a worktree.
+pub(super) fn worktree(data_dir: &Path, warnings: &mut Vec<String>) -> Option<PathBuf> {
+    if let Some(named) = path_variable("SA_WORKTREE") {
+        return Some(named);
+    }
+    let current = env::current_dir().ok()?;
+    let home = home().canonicalize().unwrap_or_default();
+    if data_dir.starts_with(&current) || home.starts_with(&current) {
+        warnings.push(format!(
+            "{} holds the gateway's own state, so it is no worktree and calls start in their \
+             HOME; start in a checkout or set SA_WORKTREE",
+            current.display()
+        ));
+        return None;
+    }
+    Some(current)
+}

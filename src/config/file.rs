@@ -1,0 +1,79 @@
+//! The config file as it is written: nothing merged, expanded or defaulted yet.
+
+use std::collections::{BTreeMap, HashMap};
+use std::num::NonZeroU16;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::values::{PathOr, Pattern, Scalar, Seconds, Size};
+use crate::names::{RoleName, StateName};
+
+/// The version of this format.
+pub(super) const VERSION: u32 = 1;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct ConfigFile {
+    pub(super) version: Option<Spanned<u32>>,
+    pub(super) default_role: Option<Spanned<RoleName>>,
+    pub(super) python: Option<Spanned<String>>,
+    pub(super) data_dir: Option<Spanned<String>>,
+    pub(super) concurrency: Option<NonZeroU16>,
+    pub(super) roles: BTreeMap<RoleName, RoleTable>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table such as [roles.reviewer]")]
+pub(super) struct RoleTable {
+    pub(super) extends: Option<Spanned<String>>,
+    pub(super) folders: Option<Vec<Spanned<PathOr<FolderTable>>>>,
+    pub(super) tools: Option<Vec<Pattern>>,
+    pub(super) deny: Vec<Pattern>,
+    pub(super) validate: Option<bool>,
+    pub(super) timeout: Option<Seconds>,
+    pub(super) timeouts: Option<HashMap<Pattern, Seconds>>,
+    pub(super) path: Option<Vec<Spanned<String>>>,
+    pub(super) max_output: Option<Spanned<Size>>,
+    pub(super) env: Option<BTreeMap<Spanned<String>, Scalar>>,
+    pub(super) env_file: Option<Spanned<String>>,
+    pub(super) pass_env: Option<Vec<Pattern>>,
+    pub(super) state: Option<StateName>,
+    pub(super) background: Option<bool>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct FolderTable {
+    pub(super) path: String,
+    #[serde(default)]
+    pub(super) recursive: bool,
+    #[serde(default)]
+    pub(super) prefix: String,
+    pub(super) python: Option<String>,
+    #[serde(default)]
+    pub(super) preload: Vec<String>,
+}
+
+impl RoleTable {
+    /// This table's keys replace `parent`'s, but restrictions add up.
+    pub(super) fn over(self, parent: Self) -> Self {
+        Self {
+            extends: None,
+            folders: self.folders.or(parent.folders),
+            tools: self.tools.or(parent.tools),
+            deny: [parent.deny, self.deny].concat(),
+            validate: self.validate.or(parent.validate),
+            timeout: self.timeout.or(parent.timeout),
+            timeouts: self.timeouts.or(parent.timeouts),
+            path: self.path.or(parent.path),
+            max_output: self.max_output.or(parent.max_output),
+            env: self.env.or(parent.env),
+            env_file: self.env_file.or(parent.env_file),
+            pass_env: self.pass_env.or(parent.pass_env),
+            // Sharing state means sharing trust, which must be asked for.
+            state: self.state,
+            background: self.background.or(parent.background),
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! From TOML, flags and variables to a checked [`Config`]. Runs nothing.
+
+mod ambient;
+mod env_file;
+mod file;
+mod loader;
+mod parse;
+mod paths;
+mod problem;
+mod resolve;
+mod role;
+pub(crate) mod trust;
+mod values;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub(crate) use self::ambient::variable;
+pub(crate) use self::loader::{FILE_NAME, Loader, Location, Options};
+pub(crate) use self::problem::Problems;
+pub(crate) use self::role::{Environment, Folder, Role};
+pub(crate) use self::values::{Pattern, Seconds};
+use crate::files::Input;
+use crate::names::{RoleName, TenantName};
+
+#[derive(Debug)]
+pub(crate) struct Config {
+    /// The file that it came from, if any.
+    pub(crate) path: Option<PathBuf>,
+    pub(crate) default_role: Option<RoleName>,
+    pub(crate) tenants: BTreeMap<TenantName, Tenant>,
+    pub(crate) project_root: PathBuf,
+    pub(crate) concurrency: usize,
+    /// The files whose change calls for loading it again.
+    pub(crate) inputs: Vec<Input>,
+    pub(crate) warnings: Vec<String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Tenant {
+    pub(crate) roles: BTreeMap<RoleName, Arc<Role>>,
+    /// Where its calls start, unless the caller has a worktree of its own.
+    pub(crate) worktree: Option<PathBuf>,
+    pub(crate) server_url: Option<String>,
+}
+
+/// A role within a tenant: the key of all that is cached or pooled.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Seat {
+    pub(crate) tenant: TenantName,
+    pub(crate) role: RoleName,
+}
+
+impl Config {
+    pub(crate) fn seat(&self, seat: &Seat) -> Option<(&Tenant, &Arc<Role>)> {
+        let tenant = self.tenants.get(&seat.tenant)?;
+        Some((tenant, tenant.roles.get(&seat.role)?))
+    }
+}

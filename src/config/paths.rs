@@ -1,0 +1,83 @@
+//! Expands the paths that a config holds.
+
+use std::path::{Path, PathBuf};
+
+use super::ambient;
+use crate::names::TenantName;
+
+const WORKTREE: &str = "{worktree}";
+
+/// A path that may depend on the caller's worktree.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Place {
+    Fixed(PathBuf),
+    InWorktree(PathBuf),
+}
+
+impl Place {
+    pub(crate) fn within(&self, worktree: Option<&Path>) -> Option<PathBuf> {
+        match self {
+            Self::Fixed(path) => Some(path.clone()),
+            Self::InWorktree(rest) => Some(worktree?.join(rest).components().collect()),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Expander<'a> {
+    /// The config's folder.
+    pub(super) base: &'a Path,
+    pub(super) project_root: &'a Path,
+    pub(super) tenant: &'a TenantName,
+}
+
+impl Expander<'_> {
+    pub(super) fn place(&self, text: &str) -> Result<Place, String> {
+        match text.strip_prefix(WORKTREE) {
+            Some(rest) => Ok(Place::InWorktree(self.expand(rest.trim_start_matches(['/', '\\']))?)),
+            None => self.fixed(text).map(Place::Fixed),
+        }
+    }
+
+    pub(super) fn fixed(&self, text: &str) -> Result<PathBuf, String> {
+        if text.trim().is_empty() {
+            return Err("the path is empty; write \".\" for the config's own folder".to_owned());
+        }
+        Ok(ambient::relative_to(self.base, &self.expand(text)?))
+    }
+
+    /// A bare name is left for the `PATH` lookup.
+    pub(super) fn program(&self, text: &str) -> Result<PathBuf, String> {
+        if is_bare(Path::new(text)) { Ok(text.into()) } else { self.fixed(text) }
+    }
+
+    fn expand(&self, text: &str) -> Result<PathBuf, String> {
+        let mut expanded = String::new();
+        let mut rest = text;
+        while let Some((before, after)) = rest.split_once('{')
+            && let Some((name, after)) = after.split_once('}')
+        {
+            expanded += before;
+            match name {
+                "tenant" => expanded += self.tenant.as_str(),
+                "project_root" => expanded += &self.project_root.to_string_lossy(),
+                "worktree" => {
+                    return Err(format!(
+                        "{WORKTREE} can only begin a path, and never one that Python is loaded from"
+                    ));
+                }
+                _ => {
+                    return Err(format!(
+                        "{{{name}}} means nothing in a path; use {{tenant}} or {{project_root}}"
+                    ));
+                }
+            }
+            rest = after;
+        }
+        Ok((expanded + rest).into())
+    }
+}
+
+pub(super) fn is_bare(program: &Path) -> bool {
+    program.components().count() == 1 && program.is_relative()
+}

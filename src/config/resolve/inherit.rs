@@ -1,0 +1,41 @@
+//! Follows `extends`.
+
+use std::collections::BTreeMap;
+
+use crate::config::file::RoleTable;
+use crate::config::problem::Report;
+use crate::names::{RoleName, suggest};
+
+/// The role `name` with all that it inherits.
+pub(super) fn merged(
+    name: &RoleName,
+    roles: &BTreeMap<RoleName, RoleTable>,
+    report: &mut Report<'_>,
+) -> RoleTable {
+    let mut merged = roles[name].clone();
+    let mut chain = vec![name.as_str()];
+    let mut next = &roles[name].extends;
+    while let Some(extends) = next {
+        let parent_name = extends.get_ref().as_str();
+        let Some(parent) = roles.get(parent_name) else {
+            let hint = suggest(parent_name, roles.keys().map(RoleName::as_str));
+            report.add(
+                extends.span(),
+                format!("`extends`: there is no role `{parent_name}`; {hint}"),
+            );
+            break;
+        };
+        if chain.contains(&parent_name) {
+            // Each role of the cycle gets here; the first in name order speaks for them all.
+            if chain.iter().min() == Some(&name.as_str()) && parent_name == name.as_str() {
+                let cycle = format!("{} -> {name}", chain.join(" -> "));
+                report.add(extends.span(), format!("`extends` forms a cycle: {cycle}; remove one"));
+            }
+            break;
+        }
+        chain.push(parent_name);
+        merged = merged.over(parent.clone());
+        next = &parent.extends;
+    }
+    merged
+}

@@ -1,0 +1,52 @@
+//! A role as it applies in one tenant: merged, expanded, and with its defaults.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::Pattern;
+use super::paths::Place;
+use crate::executor::{Python, Variables};
+
+#[derive(Debug)]
+pub(crate) struct Role {
+    pub(crate) folders: Vec<Folder>,
+    /// `None` lets every name through.
+    pub(crate) tools: Option<Vec<Pattern>>,
+    pub(crate) deny: Vec<Pattern>,
+    pub(crate) validate: bool,
+    pub(crate) timeout: Duration,
+    /// The longest pattern comes first.
+    pub(crate) timeouts: Vec<(Pattern, Duration)>,
+    pub(crate) max_output: usize,
+    pub(crate) environment: Environment,
+    pub(crate) background: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Folder {
+    /// A folder, or one file.
+    pub(crate) path: PathBuf,
+    pub(crate) recursive: bool,
+    pub(crate) prefix: String,
+    pub(crate) python: Python,
+}
+
+#[derive(Debug)]
+pub(crate) enum Environment {
+    /// Drop-in mode: the gateway's own variables, HOME and working directory.
+    Inherited { data_dir: PathBuf },
+    Own {
+        /// From `pass_env`, then `env_file`, then `env`.
+        variables: Variables,
+        path: Vec<Place>,
+        /// Holds `home`, `data` and `tmp`.
+        state_dir: PathBuf,
+    },
+}
+
+impl Role {
+    pub(crate) fn timeout_for(&self, tool: &str) -> Duration {
+        let special = self.timeouts.iter().find(|(pattern, _)| pattern.matches(tool));
+        special.map_or(self.timeout, |&(_, timeout)| timeout)
+    }
+}

@@ -1,0 +1,61 @@
+//! Remembers which found configs the user has approved.
+//!
+//! Each place in a repository has a folder of records, one for each checkout in which it was
+//! trusted. A record counts in all of them, and trusting again replaces that checkout's own.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+
+use super::{ambient, loader};
+use crate::checkout::Checkout;
+use crate::files::{self, sha256};
+
+const RECORD_VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    version: u32,
+    config: PathBuf,
+    sha256: String,
+}
+
+/// Trusts what the file at `config` holds now.
+pub(crate) fn grant(config: &Path) -> io::Result<()> {
+    let sha256_now = digest(&files::read_text(config, loader::MAX_SIZE)?);
+    let record = Record { version: RECORD_VERSION, config: real_place(config), sha256: sha256_now };
+    let name = format!("{}.json", sha256(record.config.as_os_str().as_encoded_bytes()));
+    files::write_private(&records_dir(config).join(name), &serde_json::to_vec_pretty(&record)?)
+}
+
+pub(super) fn covers(config: &Path, text: &str) -> bool {
+    let digest = digest(text);
+    let records = fs::read_dir(records_dir(config)).into_iter().flatten().flatten();
+    records
+        .filter_map(|entry| serde_json::from_slice(&fs::read(entry.path()).ok()?).ok())
+        .any(|record: Record| record.version == RECORD_VERSION && record.sha256 == digest)
+}
+
+pub(super) fn records_dir(config: &Path) -> PathBuf {
+    let config = real_place(config);
+    let in_repository = config
+        .parent()
+        .and_then(Checkout::containing)
+        .and_then(|checkout| Some(checkout.store.join(config.strip_prefix(&checkout.top).ok()?)));
+    let place = in_repository.unwrap_or(config);
+    ambient::user_config_dir().join("trusted").join(sha256(place.as_os_str().as_encoded_bytes()))
+}
+
+/// Resolves the folder but not the file: a link to a trusted config is in another place, where
+/// its relative paths name other code.
+fn real_place(config: &Path) -> PathBuf {
+    let real =
+        config.parent().and_then(|dir| Some(dir.canonicalize().ok()?.join(config.file_name()?)));
+    real.unwrap_or_else(|| config.to_owned())
+}
+
+/// Git may check one file out with either line ending.
+fn digest(text: &str) -> String {
+    sha256(text.replace("\r\n", "\n"))
+}

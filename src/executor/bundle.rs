@@ -1,0 +1,64 @@
+//! The Python worker, embedded, and the command line that starts it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+
+use super::interpreter::Interpreter;
+use super::os::Launch;
+use super::{Envelope, Python};
+
+const BOOT: &str = include_str!("worker/boot.py");
+
+macro_rules! sources {
+    ($($module:literal)*) => {
+        &[
+            ("_rappmcp", include_str!("worker/__init__.py")),
+            $((concat!("_rappmcp.", $module), include_str!(concat!("worker/", $module, ".py"))),)*
+        ]
+    };
+}
+
+const SOURCES: &[(&str, &str)] = sources!(
+    "agent_classes" "basic_agent" "call" "channel" "faults" "finish" "fork_server" "host" "job"
+    "libc" "loader" "main" "preload" "scan"
+);
+
+/// A process to start, and what to write to it before anything else.
+pub(super) struct Startup {
+    pub(super) launch: Launch,
+    pub(super) greeting: Vec<Vec<u8>>,
+}
+
+pub(super) fn startup(
+    envelope: &Envelope,
+    python: &Python,
+    interpreter: &Interpreter,
+    imports: &BTreeSet<String>,
+    forks: bool,
+) -> Startup {
+    let bundle = serde_json::json!({
+        "sources": SOURCES.iter().copied().collect::<BTreeMap<_, _>>(),
+        "preload": python.preload,
+        "imports": imports,
+        "forks": forks,
+    })
+    .to_string();
+
+    let mut envelope = envelope.clone();
+    let mut arguments: Vec<OsString> = ["-B", "-X", "utf8"].map(Into::into).into();
+    if interpreter.version >= (3, 11) {
+        arguments.push("-P".into());
+    }
+    // HOME may have moved. Packages come from the real user's, and never from the new one.
+    match &interpreter.user_base {
+        Some(base) => envelope.env.set("PYTHONUSERBASE", base),
+        None => arguments.push("-s".into()),
+    }
+    let read_boot = format!("exec(open(0, 'rb', 0, closefd=False).read({}))", BOOT.len());
+    arguments.extend(["-c".into(), read_boot.into(), bundle.len().to_string().into()]);
+
+    Startup {
+        launch: Launch { program: interpreter.executable.clone(), arguments, envelope, forks },
+        greeting: vec![BOOT.into(), bundle.into_bytes()],
+    }
+}

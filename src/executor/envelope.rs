@@ -1,0 +1,84 @@
+//! Everything that a job's process is given.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::{fmt, io};
+
+use serde::{Deserialize, Serialize};
+
+use super::os::{self, FileId};
+
+/// Jobs share a fork server only when their envelopes are equal.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Envelope {
+    /// The whole environment; nothing else is inherited.
+    pub(crate) env: Variables,
+    pub(crate) cwd: PathBuf,
+    /// Made, for this user alone, before the first job runs.
+    pub(crate) private_dirs: Vec<PathBuf>,
+    /// Whether processes may outlive a job that answered.
+    pub(crate) background: bool,
+}
+
+impl Envelope {
+    pub(super) fn create_dirs(&self) -> io::Result<()> {
+        self.private_dirs.iter().try_for_each(|dir| {
+            os::create_private_dir(dir).map_err(|error| {
+                io::Error::other(format!("cannot create {}: {error}", dir.display()))
+            })
+        })
+    }
+
+    /// A process holds on to these folders, not to their names, so one that was deleted and
+    /// made again calls for new processes.
+    pub(super) fn anchors(&self) -> Vec<Option<FileId>> {
+        let dirs = self.private_dirs.iter().chain([&self.cwd]);
+        dirs.map(|dir| Some(os::file_id(&dir.metadata().ok()?))).collect()
+    }
+}
+
+/// Environment variables. Any value may be a secret, so only the names print.
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "Vec<(OsString, OsString)>", into = "Vec<(OsString, OsString)>")]
+pub(crate) struct Variables(BTreeMap<OsString, OsString>);
+
+impl Variables {
+    pub(crate) fn set(&mut self, name: impl Into<OsString>, value: impl Into<OsString>) {
+        self.0.insert(name.into(), value.into());
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&OsString> {
+        self.0.get(std::ffi::OsStr::new(name))
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
+        self.0.iter()
+    }
+}
+
+impl<N: Into<OsString>, V: Into<OsString>> Extend<(N, V)> for Variables {
+    fn extend<I: IntoIterator<Item = (N, V)>>(&mut self, pairs: I) {
+        for (name, value) in pairs {
+            self.set(name, value);
+        }
+    }
+}
+
+impl From<Vec<(OsString, OsString)>> for Variables {
+    fn from(pairs: Vec<(OsString, OsString)>) -> Self {
+        Self(pairs.into_iter().collect())
+    }
+}
+
+impl From<Variables> for Vec<(OsString, OsString)> {
+    fn from(variables: Variables) -> Self {
+        variables.0.into_iter().collect()
+    }
+}
+
+impl fmt::Debug for Variables {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
+}

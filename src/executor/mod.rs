@@ -1,0 +1,67 @@
+//! Runs a job under an envelope, each time in a fresh process. Knows nothing of roles or MCP.
+
+mod bundle;
+mod call;
+mod envelope;
+mod frame;
+mod interpreter;
+pub(crate) mod os;
+mod pool;
+mod running;
+mod scan;
+mod stderr;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::task::TaskTracker;
+
+pub(crate) use self::call::{Answer, Call, Program};
+pub(crate) use self::envelope::{Envelope, Variables};
+pub(crate) use self::interpreter::{Python, PythonError};
+pub(crate) use self::running::Failure;
+pub(crate) use self::scan::{Declared, PythonFile};
+
+/// How long shutting down waits for the last processes to be ended.
+const SHUTDOWN_WAIT: Duration = Duration::from_secs(3);
+
+pub(crate) struct Executor {
+    interpreters: interpreter::Interpreters,
+    pools: Arc<pool::Pools>,
+    scan_slots: scan::Slots,
+    /// Ends each job's process tree after its answer has gone out.
+    cleanups: TaskTracker,
+}
+
+impl Executor {
+    /// `RAPPMCP_SPAWN=1` starts an interpreter for each worker even where forking works.
+    pub(crate) fn new() -> Self {
+        let spawn = std::env::var_os("RAPPMCP_SPAWN").is_some_and(|value| value == "1");
+        Self {
+            interpreters: interpreter::Interpreters::default(),
+            pools: pool::Pools::new(!spawn),
+            scan_slots: scan::Slots::new(),
+            cleanups: TaskTracker::new(),
+        }
+    }
+
+    /// Fails with the fix when `python` cannot run agents.
+    pub(crate) async fn check(&self, python: &Python) -> Result<(), PythonError> {
+        self.interpreters.resolve(python).await.map(drop)
+    }
+
+    /// Returns once every process is gone. Jobs that still run must be dropped first.
+    pub(crate) async fn shut_down(&self) {
+        self.cleanups.close();
+        let _ = tokio::time::timeout(SHUTDOWN_WAIT, async {
+            self.cleanups.wait().await;
+            self.pools.close();
+            os::all_ended().await;
+        })
+        .await;
+    }
+}
+
+pub(crate) fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}

@@ -1,0 +1,43 @@
+//! File facts that the standard library offers only per platform.
+
+use std::fs::{DirBuilder, Metadata};
+use std::io;
+#[cfg(unix)]
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::Path;
+
+/// Tells a file from another that later took its name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct FileId {
+    #[cfg(unix)]
+    inode: (u64, u64),
+    #[cfg(not(unix))]
+    created: Option<std::time::SystemTime>,
+}
+
+pub(crate) fn file_id(metadata: &Metadata) -> FileId {
+    FileId {
+        #[cfg(unix)]
+        inode: (metadata.dev(), metadata.ino()),
+        #[cfg(not(unix))]
+        created: metadata.created().ok(),
+    }
+}
+
+/// A time that moves on every change, even one that restores the modification time.
+pub(crate) fn changed_at(metadata: &Metadata) -> Option<(i64, i64)> {
+    cfg_select! {
+        unix => Some((metadata.ctime(), metadata.ctime_nsec())),
+        _ => {
+            let _ = metadata;
+            None
+        }
+    }
+}
+
+pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    builder.mode(0o700);
+    builder.recursive(true).create(path)
+}

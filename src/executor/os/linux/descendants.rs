@@ -1,0 +1,50 @@
+//! Finds and kills processes by their parentage, never by name or group.
+
+use std::collections::HashSet;
+use std::fs;
+
+use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::waitpid;
+use nix::unistd::Pid;
+
+pub(super) fn children(parent: Pid) -> Vec<Pid> {
+    let threads = fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten();
+    let mut children = Vec::new();
+    for thread in threads {
+        let listed = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+        let pids = listed.split_whitespace().filter_map(|pid| pid.parse().ok());
+        children.extend(pids.filter(|&pid| pid > 0).map(Pid::from_raw));
+    }
+    children
+}
+
+/// Stops `root` first, so that it can neither start more nor reap and free a pid meanwhile.
+pub(super) fn kill_tree(root: Pid) {
+    // Signalling fails only for a process that is already gone.
+    let _ = kill(root, Signal::SIGSTOP);
+    let mut killed = HashSet::new();
+    loop {
+        let fresh: Vec<Pid> =
+            children(root).into_iter().filter(|&pid| killed.insert(pid)).collect();
+        if fresh.is_empty() {
+            break;
+        }
+        fresh.into_iter().for_each(kill_tree);
+    }
+    let _ = kill(root, Signal::SIGKILL);
+}
+
+/// Kills and reaps this subreaper's children that are strays, until no more turn up.
+pub(super) fn sweep(is_stray: impl Fn(Pid) -> bool) {
+    loop {
+        let mut strays = children(Pid::this());
+        strays.retain(|&pid| is_stray(pid));
+        if strays.is_empty() {
+            return;
+        }
+        strays.iter().copied().for_each(kill_tree);
+        for stray in strays {
+            let _ = waitpid(stray, None);
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! On Linux every worker stands beneath a keeper, which ends whatever the worker leaves behind.
+//!
+//! ```text
+//! gateway ─┬─ keeper ── fork server ─┬─ worker ── its children
+//!          │                         └─ spare
+//!          └─ keeper ── started worker ── its children
+//! ```
+
+mod descendants;
+mod fork_server;
+mod keeper;
+mod keeper_handle;
+mod tree;
+
+use std::io;
+use std::os::unix::net::UnixStream;
+
+pub(in crate::executor) use tokio::net::unix::pipe::Receiver as Stderr;
+pub(in crate::executor) use tokio::net::unix::{OwnedReadHalf as Output, OwnedWriteHalf as Input};
+
+pub(in crate::executor) use self::fork_server::ForkServer;
+pub(crate) use self::keeper::run as run_keeper;
+use self::keeper_handle::Keeper;
+pub(in crate::executor) use self::keeper_handle::all_ended;
+pub(in crate::executor) use self::tree::Tree;
+use super::{Launch, Worker};
+
+pub(in crate::executor) const CAN_FORK: bool = true;
+
+pub(in crate::executor) async fn start(launch: &Launch) -> io::Result<Worker> {
+    let (ours, theirs) = UnixStream::pair()?;
+    let (keeper, stderr) = Keeper::start(launch, theirs.into()).await?;
+    worker(ours, stderr, Tree::started(keeper))
+}
+
+fn worker(channel: UnixStream, stderr: Stderr, tree: Tree) -> io::Result<Worker> {
+    channel.set_nonblocking(true)?;
+    let (output, input) = tokio::net::UnixStream::from_std(channel)?.into_split();
+    Ok(Worker { input, output, stderr, tree })
+}
+
+/// A pipe whose reading end is ours, and whose writing end blocks as programs expect.
+fn pipe_from_child() -> io::Result<(tokio::net::unix::pipe::Receiver, io::PipeWriter)> {
+    let (reader, writer) = io::pipe()?;
+    Ok((Stderr::from_owned_fd(reader.into())?, writer))
+}

@@ -1,0 +1,93 @@
+//! A worker and all that it starts, as the gateway sees them.
+
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe;
+
+use super::keeper::SWEEP;
+use super::{ForkServer, Keeper};
+
+/// A fork server that has not reported a killed worker by now is stuck, and is ended too.
+const KILL_LIMIT: Duration = Duration::from_secs(5);
+
+pub(in crate::executor) struct Tree {
+    parent: Parent,
+    state: State,
+}
+
+enum Parent {
+    Keeper(Keeper),
+    ForkServer {
+        server: Arc<ForkServer>,
+        /// Carries the worker's pid, then its wait status.
+        reports: pipe::Receiver,
+        pid: Option<i32>,
+    },
+}
+
+#[derive(Clone, Copy)]
+enum State {
+    Alive,
+    Ended(Option<ExitStatus>),
+}
+
+impl Tree {
+    pub(super) fn started(keeper: Keeper) -> Self {
+        Self { parent: Parent::Keeper(keeper), state: State::Alive }
+    }
+
+    pub(super) fn forked(server: Arc<ForkServer>, reports: pipe::Receiver) -> Self {
+        Self { parent: Parent::ForkServer { server, reports, pid: None }, state: State::Alive }
+    }
+
+    /// Waits until the worker exists.
+    pub(in crate::executor) async fn born(&mut self) -> io::Result<()> {
+        if let Parent::ForkServer { reports, pid, .. } = &mut self.parent {
+            let ended = || io::Error::other("the fork server ended; the gateway's log says why");
+            *pid = Some(next_report(reports).await.ok_or_else(ended)?);
+        }
+        Ok(())
+    }
+
+    /// Waits for the worker itself to end. `None` means that its parent went first.
+    pub(in crate::executor) async fn exited(&mut self) -> Option<ExitStatus> {
+        if let State::Ended(status) = self.state {
+            return status;
+        }
+        let status = match &mut self.parent {
+            Parent::Keeper(keeper) => keeper.child_status().await,
+            Parent::ForkServer { reports, .. } => next_report(reports).await,
+        };
+        let status = status.map(ExitStatus::from_raw);
+        self.state = State::Ended(status);
+        status
+    }
+
+    /// Kills the worker and its tree if it still runs, and what it left unless that may stay.
+    pub(in crate::executor) async fn end(mut self) {
+        let Parent::ForkServer { server, pid: Some(pid), .. } = &self.parent else {
+            return; // A keeper does all this when it is dropped.
+        };
+        let (server, pid) = (server.clone(), *pid);
+        if matches!(self.state, State::Alive) {
+            server.keeper.order(pid).await;
+            if tokio::time::timeout(KILL_LIMIT, self.exited()).await.is_err() {
+                server.keeper.dismiss();
+            }
+        }
+        if !server.background {
+            server.keeper.order(SWEEP).await;
+        }
+    }
+}
+
+/// Safe to cancel: a write this small reaches a pipe whole.
+async fn next_report(reports: &mut pipe::Receiver) -> Option<i32> {
+    let mut number = [0; 4];
+    (reports.read(&mut number).await.ok()? == number.len()).then(|| i32::from_ne_bytes(number))
+}

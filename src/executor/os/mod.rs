@@ -1,0 +1,70 @@
+//! All that differs between platforms, and all `unsafe` code.
+
+mod files;
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+mod linux;
+#[cfg(not(target_os = "linux"))]
+mod portable;
+mod signals;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::files::{FileId, changed_at, create_private_dir, file_id};
+#[cfg(target_os = "linux")]
+use self::linux as platform;
+pub(crate) use self::platform::run_keeper;
+pub(super) use self::platform::{
+    CAN_FORK, ForkServer, Input, Output, Stderr, Tree, all_ended, start,
+};
+#[cfg(not(target_os = "linux"))]
+use self::portable as platform;
+pub(crate) use self::signals::{Hangups, stop_requested};
+use super::Envelope;
+
+/// The hidden subcommand that stands above every worker and fork server.
+pub(crate) const KEEPER_COMMAND: &str = "__keeper";
+
+/// What programs on this platform need from the environment in order to start.
+pub(crate) const PLATFORM_VARIABLES: &[&str] = if cfg!(windows) {
+    &["SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "PROGRAMFILES", "PROGRAMDATA"]
+} else {
+    &[]
+};
+
+pub(crate) const HOME_VARIABLES: &[&str] =
+    if cfg!(windows) { &["HOME", "USERPROFILE"] } else { &["HOME"] };
+pub(crate) const TEMP_VARIABLES: &[&str] =
+    if cfg!(windows) { &["TMPDIR", "TEMP", "TMP"] } else { &["TMPDIR"] };
+pub(crate) const DEFAULT_PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
+
+/// A process to start.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Launch {
+    pub(super) program: PathBuf,
+    pub(super) arguments: Vec<OsString>,
+    pub(super) envelope: Envelope,
+    /// Whether it is a fork server, whose tree holds many jobs.
+    pub(super) forks: bool,
+}
+
+impl Launch {
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(&self.arguments).current_dir(&self.envelope.cwd);
+        command.env_clear().envs(self.envelope.env.iter());
+        command
+    }
+}
+
+/// A process that is ready for one job.
+pub(super) struct Worker {
+    pub(super) input: Input,
+    pub(super) output: Output,
+    pub(super) stderr: Stderr,
+    pub(super) tree: Tree,
+}

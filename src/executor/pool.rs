@@ -1,0 +1,154 @@
+//! Spare workers, kept ready for each envelope that is in use.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::{Duration, Instant};
+
+use tokio::io::AsyncWriteExt;
+
+use super::interpreter::Interpreter;
+use super::os::{self, FileId, ForkServer, Worker};
+use super::{Envelope, Python, bundle};
+
+/// One spare answers while the next is being made.
+const SPARES: usize = 2;
+/// Past this, the pool that was used longest ago is retired.
+const MAX_POOLS: usize = 64;
+const IDLE_LIMIT: Duration = Duration::from_secs(300);
+const IDLE_CHECK: Duration = Duration::from_secs(30);
+/// Import names come from agents' text; far fewer than this are standard modules.
+const MAX_IMPORTS: usize = 1000;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Key {
+    pub(super) envelope: Arc<Envelope>,
+    pub(super) python: Python,
+}
+
+pub(super) struct Pools {
+    forks: bool,
+    /// `None` once the executor has shut down.
+    open: Mutex<Option<HashMap<Key, Entry>>>,
+}
+
+struct Entry {
+    pool: Arc<Pool>,
+    anchors: Vec<Option<FileId>>,
+    last_used: Instant,
+}
+
+impl Pools {
+    pub(super) fn new(forks: bool) -> Arc<Self> {
+        let pools = Arc::new(Self { forks, open: Mutex::new(Some(HashMap::new())) });
+        tokio::spawn(Self::retire_idle(Arc::downgrade(&pools)));
+        pools
+    }
+
+    pub(super) fn get(&self, key: Key, interpreter: Arc<Interpreter>) -> io::Result<Arc<Pool>> {
+        let mut guard = self.lock();
+        let open = guard.as_mut().ok_or_else(|| io::Error::other("the gateway is stopping"))?;
+        let last_used = Instant::now();
+        if let Some(entry) = open.get_mut(&key)
+            && entry.anchors == key.envelope.anchors()
+        {
+            entry.last_used = last_used;
+            return Ok(entry.pool.clone());
+        }
+        if open.len() >= MAX_POOLS {
+            let oldest = open.values().map(|entry| entry.last_used).min();
+            open.retain(|_, entry| Some(entry.last_used) != oldest);
+        }
+        key.envelope.create_dirs()?;
+        let anchors = key.envelope.anchors();
+        let stock = tokio::sync::Mutex::default();
+        let pool = Arc::new(Pool { key: key.clone(), interpreter, forks: self.forks, stock });
+        open.insert(key, Entry { pool: pool.clone(), anchors, last_used });
+        Ok(pool)
+    }
+
+    pub(super) fn close(&self) {
+        self.lock().take();
+    }
+
+    async fn retire_idle(pools: Weak<Self>) {
+        loop {
+            tokio::time::sleep(IDLE_CHECK).await;
+            let Some(pools) = pools.upgrade() else { return };
+            if let Some(open) = pools.lock().as_mut() {
+                open.retain(|_, entry| entry.last_used.elapsed() < IDLE_LIMIT);
+            }
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Option<HashMap<Key, Entry>>> {
+        self.open.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Dropping a pool ends its spares, and its fork server once the last call on it is over.
+pub(super) struct Pool {
+    key: Key,
+    interpreter: Arc<Interpreter>,
+    forks: bool,
+    stock: tokio::sync::Mutex<Stock>,
+}
+
+#[derive(Default)]
+struct Stock {
+    server: Option<Arc<ForkServer>>,
+    spares: VecDeque<Worker>,
+    imports: BTreeSet<String>,
+    /// The part of `imports` that the running fork server has not heard of.
+    new_imports: Vec<String>,
+}
+
+impl Pool {
+    /// A worker that has run nothing. Those made from now on have `imports` loaded.
+    pub(super) async fn take(&self, imports: &[String]) -> io::Result<Worker> {
+        let mut stock = self.stock.lock().await;
+        for name in imports {
+            if stock.imports.len() < MAX_IMPORTS && !stock.imports.contains(name) {
+                stock.imports.insert(name.clone());
+                stock.new_imports.push(name.clone());
+            }
+        }
+        match stock.spares.pop_front() {
+            Some(spare) => Ok(spare),
+            None => self.make(&mut stock).await,
+        }
+    }
+
+    /// For when a spare was found dead, since whatever killed it may have killed the others.
+    pub(super) async fn discard_spares(&self) {
+        self.stock.lock().await.spares.clear();
+    }
+
+    pub(super) async fn restock(&self) {
+        let mut stock = self.stock.lock().await;
+        while stock.spares.len() < SPARES {
+            // The next job meets the same error, and has someone to tell.
+            let Ok(spare) = self.make(&mut stock).await else { return };
+            stock.spares.push_back(spare);
+        }
+    }
+
+    async fn make(&self, stock: &mut Stock) -> io::Result<Worker> {
+        let new_imports = std::mem::take(&mut stock.new_imports);
+        if let Some(server) = &stock.server
+            && let Ok(worker) = server.fork(&new_imports).await
+        {
+            return Ok(worker);
+        }
+        let Key { envelope, python } = &self.key;
+        let forks = self.forks && os::CAN_FORK;
+        let startup = bundle::startup(envelope, python, &self.interpreter, &stock.imports, forks);
+        if forks {
+            let server = ForkServer::start(&startup.launch, &startup.greeting).await?;
+            return stock.server.insert(server).fork(&[]).await;
+        }
+        let mut worker = os::start(&startup.launch).await?;
+        worker.input.write_all(&startup.greeting.concat()).await?;
+        Ok(worker)
+    }
+}

@@ -1,0 +1,177 @@
+//! One job in flight: its deadline, and the end of its process tree whatever happens.
+
+use std::io;
+use std::process::ExitStatus;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use tokio::io::{AsyncWriteExt, BufReader};
+use tokio::time::{Instant, timeout, timeout_at};
+use tokio_util::task::TaskTracker;
+
+use super::frame::{self, FrameError};
+use super::os::{Input, Output, Tree, Worker};
+use super::pool::{Key, Pool};
+use super::{Envelope, Executor, Python, PythonError, stderr};
+
+/// A fork server may have heavy packages to preload. The job's own deadline starts afterwards.
+const STARTUP_LIMIT: Duration = Duration::from_secs(60);
+/// A worker exits right after answering. One that lingers past this is killed.
+const EXIT_GRACE: Duration = Duration::from_millis(100);
+/// Longer, since killing the worker would take its background helpers with it.
+const BACKGROUND_EXIT_GRACE: Duration = Duration::from_secs(2);
+
+/// Why a job gave no answer.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error("could not start: {0}")]
+    NotStarted(#[from] io::Error),
+    #[error("could not start: {0}")]
+    NoPython(#[from] PythonError),
+    #[error("timed out after {} s and was stopped", .0.as_secs_f64())]
+    TimedOut(Duration),
+    #[error("ended without an answer ({0})")]
+    Exited(ExitStatus),
+    #[error("was killed along with the process that started it")]
+    Lost,
+    #[error("sent an answer that cannot be read ({0})")]
+    Garbled(FrameError),
+}
+
+impl Failure {
+    pub(crate) fn may_have_run(&self) -> bool {
+        !matches!(self, Self::NotStarted(_) | Self::NoPython(_))
+    }
+}
+
+pub(super) struct Job<'a> {
+    /// Names the job in the log.
+    pub(super) label: &'a str,
+    pub(super) envelope: &'a Arc<Envelope>,
+    pub(super) python: &'a Python,
+    pub(super) imports: &'a [String],
+    pub(super) request: Vec<u8>,
+    pub(super) timeout: Duration,
+}
+
+pub(super) struct Running {
+    _input: Input,
+    output: BufReader<Output>,
+    deadline: Instant,
+    timeout: Duration,
+    guard: Guard,
+}
+
+impl Executor {
+    pub(super) async fn start(&self, job: Job<'_>) -> Result<Running, Failure> {
+        let interpreter = self.interpreters.resolve(job.python).await?;
+        let key = Key { envelope: job.envelope.clone(), python: job.python.clone() };
+        let pool = self.pools.get(key, interpreter)?;
+        let hand_over = async {
+            // A worker that could not take the whole request has run nothing, so this is safe.
+            match self.hand_over(&pool, &job).await {
+                Ok(running) => Ok(running),
+                Err(_) => {
+                    pool.discard_spares().await;
+                    self.hand_over(&pool, &job).await
+                }
+            }
+        };
+        let too_slow = |_| io::Error::other("the worker took over a minute to get ready");
+        Ok(timeout(STARTUP_LIMIT, hand_over).await.map_err(too_slow)??)
+    }
+
+    async fn hand_over(&self, pool: &Arc<Pool>, job: &Job<'_>) -> io::Result<Running> {
+        let Worker { mut input, output, stderr, mut tree } = pool.take(job.imports).await?;
+        tree.born().await?;
+        let mut guard = Guard {
+            tree: Some(tree),
+            printing: None,
+            pool: pool.clone(),
+            cleanups: self.cleanups.clone(),
+            background: job.envelope.background,
+            answered: false,
+        };
+        let sent = input.write_all(&job.request).await;
+        guard.printing = Some(tokio::spawn(stderr::log(job.label.to_owned(), stderr)));
+        sent?;
+        Ok(Running {
+            _input: input,
+            output: BufReader::new(output),
+            deadline: Instant::now() + job.timeout,
+            timeout: job.timeout,
+            guard,
+        })
+    }
+}
+
+impl Running {
+    /// The worker's next message, of at most `limit` bytes.
+    pub(super) async fn receive<T: DeserializeOwned>(
+        &mut self,
+        limit: usize,
+    ) -> Result<(T, Vec<u8>), Failure> {
+        let Some(tree) = &mut self.guard.tree else { return Err(Failure::Lost) };
+        let receive = async {
+            let mut message = std::pin::pin!(frame::read(&mut self.output, limit));
+            // Children may hold the channel open, so the worker's exit ends the wait too.
+            let message = tokio::select! {
+                biased;
+                message = &mut message => message,
+                _ = tree.exited() => match timeout(EXIT_GRACE, message).await {
+                    Ok(message) => message,
+                    Err(silent) => Err(FrameError::Closed(silent.into())),
+                },
+            };
+            match message {
+                Ok(message) => Ok(message),
+                Err(FrameError::Closed(_)) => {
+                    Err(tree.exited().await.map_or(Failure::Lost, Failure::Exited))
+                }
+                Err(garbled) => Err(Failure::Garbled(garbled)),
+            }
+        };
+        timeout_at(self.deadline, receive).await.map_err(|_| Failure::TimedOut(self.timeout))?
+    }
+
+    pub(super) fn answered(mut self) {
+        self.guard.answered = true;
+    }
+}
+
+/// Ends the tree when dropped, which is also how a job is cancelled.
+struct Guard {
+    tree: Option<Tree>,
+    printing: Option<tokio::task::JoinHandle<()>>,
+    pool: Arc<Pool>,
+    cleanups: TaskTracker,
+    background: bool,
+    answered: bool,
+}
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        let Some(mut tree) = self.tree.take() else { return };
+        let (pool, printing) = (self.pool.clone(), self.printing.take());
+        let grace = match (self.answered, self.background) {
+            (false, _) => None,
+            (true, false) => Some(EXIT_GRACE),
+            (true, true) => Some(BACKGROUND_EXIT_GRACE),
+        };
+        self.cleanups.spawn(async move {
+            // Forking competes for the processor, so the reply goes out first.
+            tokio::task::yield_now().await;
+            let end = async {
+                if let Some(grace) = grace {
+                    let _ = timeout(grace, tree.exited()).await;
+                }
+                tree.end().await;
+            };
+            tokio::join!(end, pool.restock());
+            if let Some(printing) = printing {
+                let _ = timeout(EXIT_GRACE, printing).await;
+            }
+        });
+    }
+}

@@ -1,0 +1,106 @@
+//! The job of loading a Python file to learn its tools.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::sync::Semaphore;
+
+use super::running::Job;
+use super::{Envelope, Executor, Failure, Python, cores, frame};
+
+/// Room for the bytecode of the largest agent file, and its metadata.
+const MAX_REPORT_BYTES: usize = 48 << 20;
+/// A scan that takes longer is probably waiting, not computing, and lets another start.
+const BUSY_FOR: Duration = Duration::from_millis(300);
+
+#[derive(Debug, Serialize)]
+pub(crate) struct PythonFile {
+    pub(crate) path: PathBuf,
+    /// The served folder that holds it.
+    pub(crate) root: PathBuf,
+    #[serde(skip)]
+    pub(crate) python: Python,
+    /// Modules that it seems to import. Workers load the standard ones ahead of time.
+    #[serde(skip)]
+    pub(crate) imports: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct ScanReport {
+    pub(crate) tools: Vec<Declared>,
+    pub(crate) skipped: Vec<Skipped>,
+    /// Other files and folders whose change could change this report.
+    pub(crate) depends_on: Vec<PathBuf>,
+    #[serde(skip)]
+    pub(crate) bytecode: Vec<u8>,
+}
+
+/// A tool as its author declared it, not yet checked.
+#[derive(Debug, Deserialize)]
+pub(crate) struct Declared {
+    pub(crate) entry: String,
+    pub(crate) name: Value,
+    pub(crate) description: Value,
+    pub(crate) parameters: Value,
+    pub(crate) read_only: bool,
+    pub(crate) context: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Skipped {
+    pub(crate) line: Option<usize>,
+    pub(crate) reason: String,
+}
+
+#[derive(Serialize)]
+struct Request<'a> {
+    scan: &'a PythonFile,
+}
+
+/// Keeps the processor busy but not swamped, while a few hanging files hold up no others.
+pub(super) struct Slots {
+    busy: Semaphore,
+    alive: Semaphore,
+}
+
+impl Slots {
+    pub(super) fn new() -> Self {
+        Self { busy: Semaphore::new(2 * cores()), alive: Semaphore::new(8 * cores().max(2)) }
+    }
+}
+
+impl Executor {
+    pub(crate) async fn scan(
+        &self,
+        file: &PythonFile,
+        envelope: &Arc<Envelope>,
+        timeout: Duration,
+    ) -> Result<ScanReport, Failure> {
+        let _alive = self.scan_slots.alive.acquire().await;
+        let busy = self.scan_slots.busy.acquire().await;
+        let job = Job {
+            label: &file.path.to_string_lossy(),
+            envelope,
+            python: &file.python,
+            imports: &file.imports,
+            request: frame::encode(&Request { scan: file }, &[])?,
+            timeout,
+        };
+        let mut running = self.start(job).await?;
+        let (report, bytecode) = {
+            let mut reply = std::pin::pin!(running.receive::<ScanReport>(MAX_REPORT_BYTES));
+            match tokio::time::timeout(BUSY_FOR, &mut reply).await {
+                Ok(reply) => reply?,
+                Err(_slow) => {
+                    drop(busy);
+                    reply.await?
+                }
+            }
+        };
+        running.answered();
+        Ok(ScanReport { bytecode, ..report })
+    }
+}

@@ -1,0 +1,84 @@
+"""Finds the agent classes of a module and describes them as tools."""
+
+from types import ModuleType
+from typing import Any, TypedDict
+
+from . import faults
+from .basic_agent import BasicAgent
+from .channel import to_json
+
+
+class Tool(TypedDict):
+    entry: str
+    name: object
+    description: object
+    parameters: object
+    read_only: bool
+    context: str | None
+
+
+def find(module: ModuleType, path: str, skipped: list[faults.Skipped]) -> list[Tool]:
+    tools: dict[type, Tool] = {}
+    for entry, value in list(vars(module).items()):
+        if _is_agent(entry, value, module) and value not in tools:
+            try:
+                tools[value] = _describe(entry, value())
+            except (Exception, SystemExit) as error:
+                skipped.append(faults.describe(error, path, f"class {entry}: "))
+    return _without_clashes(tools, skipped)
+
+
+def _is_agent(entry: str, value: object, module: ModuleType) -> bool:
+    return (
+        isinstance(value, type)
+        and value.__module__ == module.__name__
+        and callable(getattr(value, "perform", None))
+        and not any(name == "BasicAgent" or name[:1] == "_" for name in (entry, value.__name__))
+    )
+
+
+def _describe(entry: str, agent: Any) -> Tool:
+    metadata = getattr(agent, "metadata", None)
+    if not isinstance(metadata, dict):
+        raise TypeError(f"metadata must be a dict, not {type(metadata).__name__}")
+    function = (agent.to_tool() if hasattr(agent, "to_tool") else BasicAgent.to_tool(agent))[
+        "function"
+    ]
+    tool: Tool = {
+        "entry": entry,
+        "name": function.get("name"),
+        "description": function.get("description"),
+        "parameters": function.get("parameters"),
+        "read_only": metadata.get("read_only") is True or getattr(agent, "read_only", 0) is True,
+        "context": _context(entry, agent),
+    }
+    to_json(tool)  # Metadata that is not JSON must cost this class alone.
+    return tool
+
+
+def _context(entry: str, agent: Any) -> str | None:
+    try:
+        context = agent.system_context() if hasattr(agent, "system_context") else None
+    except Exception as error:
+        print(f"{entry}.system_context() failed: {faults.message(error)}")
+        return None
+    return context if isinstance(context, str) and context.strip() else None
+
+
+def _without_clashes(tools: dict[type, Tool], skipped: list[faults.Skipped]) -> list[Tool]:
+    """A subclass that keeps its base's name is an alias. Any other clash costs both classes."""
+    kept = []
+    for cls, tool in tools.items():
+        rivals = [
+            other for other in tools if other is not cls and tools[other]["name"] == tool["name"]
+        ]
+        if any(issubclass(cls, rival) for rival in rivals):
+            continue
+        if strangers := [rival.__name__ for rival in rivals if not issubclass(rival, cls)]:
+            reason = (
+                f"class {tool['entry']}: {strangers[0]} is also named `{tool['name']}`; rename one"
+            )
+            skipped.append({"line": None, "reason": reason})
+        else:
+            kept.append(tool)
+    return kept

@@ -1,0 +1,80 @@
+"""Does what interpreter shutdown does for the agent's data, at a fraction of its cost."""
+
+import _io
+import atexit
+import gc
+import io
+import sys
+import weakref
+from collections.abc import Callable, Iterable
+from itertools import takewhile
+from typing import Any
+
+from . import libc
+
+_PLAIN_STREAMS = (
+    io.TextIOWrapper,
+    io.BufferedWriter,
+    io.BufferedRandom,
+    io.BufferedRWPair,
+    io.FileIO,
+)
+
+
+class _Anchor:
+    """Lives exactly as long as the namespace that holds it."""
+
+    def __init__(self, namespace: dict[str, Any]) -> None:
+        self.namespace = namespace
+        namespace["__anchor__"] = self
+
+
+def run_exit_handlers() -> None:
+    if threading := sys.modules.get("threading"):
+        threading._shutdown()
+    atexit._run_exitfuncs()
+
+
+def save_everything(root: str, last_host_module: str) -> None:
+    # The collector finalises a cycle in any order. Holding the streams keeps each one open
+    # until whatever writes a trailer to it, such as a zip file or a `__del__`, has done so.
+    streams = _streams()
+    anchors = _forget_modules(root, last_host_module)
+    gc.collect()
+    if survivors := [anchor for weak in anchors if (anchor := weak())]:
+        for anchor in survivors:
+            anchor.namespace.clear()
+        gc.collect()
+    if streams:
+        _each_writable(streams, lambda stream: stream.flush())
+        encoders = [stream for stream in streams if not isinstance(stream, _PLAIN_STREAMS)]
+        _each_writable(encoders, lambda stream: stream.close())
+    _each_writable((*streams, sys.__stdout__, sys.__stderr__), lambda stream: stream.flush())
+    libc.flush_stdio()
+
+
+def _streams() -> list[Any]:
+    # Not `isinstance`, which would wake lazy proxies. Frozen objects are not listed.
+    return [item for item in gc.get_objects() if issubclass(type(item), _io._IOBase)]
+
+
+def _forget_modules(root: str, last_host_module: str) -> list["weakref.ref[_Anchor]"]:
+    anchors = []
+    for name in list(takewhile(last_host_module.__ne__, reversed(sys.modules))):
+        module = sys.modules[name]
+        namespace = vars(module) if type(module) is type(sys) else {}
+        if str(namespace.get("__file__")).startswith(root):
+            del sys.modules[name]
+            anchors.append(weakref.ref(_Anchor(namespace)))
+    return anchors
+
+
+def _each_writable(streams: Iterable[Any], act: Callable[[Any], object]) -> None:
+    for stream in streams:
+        try:
+            if not stream.closed and stream.writable():
+                act(stream)
+        except OSError as error:
+            print(f"could not write out {stream!r}: {error}", file=sys.__stderr__)
+        except Exception:
+            continue  # Half-built or detached: it holds no data.

@@ -1,0 +1,109 @@
+"""Forks a worker for each request of the gateway. It never runs agent code itself."""
+
+import _socket
+import gc
+import os
+import select
+import signal
+import struct
+import time
+
+from . import job, libc, preload
+from .channel import from_json
+
+_NUMBER = struct.Struct("=i")
+_DESCRIPTORS = struct.Struct("=3i")
+_MAX_REQUEST = 1 << 16
+# Once the gateway is gone the keeper ends each worker's tree, which it finds through this process.
+_KEEPER_GRACE_SECONDS = 2
+
+
+def next_worker(control: int) -> int:
+    """Serves for ever, and returns only in a forked worker, with that worker's channel."""
+    server = _Server(control)
+    job.rehearse()
+    gc.collect()
+    gc.freeze()
+    channel = server.serve()
+    # Rehearsing copies the pages that a call touches, which is no help once the call is waiting.
+    if not _has_input(channel):
+        job.rehearse()
+    return channel
+
+
+def _has_input(descriptor: int) -> bool:
+    poller = select.poll()
+    poller.register(descriptor, select.POLLIN)
+    return bool(poller.poll(0))
+
+
+def _report(status_pipe: int, number: int) -> None:
+    try:  # noqa: SIM105
+        os.write(status_pipe, _NUMBER.pack(number))
+    except BrokenPipeError:
+        pass
+
+
+class _Server:
+    def __init__(self, control: int) -> None:
+        self._control = _socket.socket(fileno=control)
+        self._status_pipes: dict[int, int] = {}
+        self._exits, self._exit_writer = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.set_wakeup_fd(self._exit_writer, warn_on_full_buffer=False)
+
+    def serve(self) -> int:
+        poller = select.poll()
+        poller.register(self._control, select.POLLIN)
+        poller.register(self._exits, select.POLLIN)
+        while True:
+            for ready, _ in poller.poll():
+                if ready == self._exits:
+                    self._reap()
+                elif (channel := self._fork()) is not None:
+                    return channel
+
+    def _reap(self) -> None:
+        os.read(self._exits, 4096)
+        while self._status_pipes:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+            if not pid:
+                return
+            if (status_pipe := self._status_pipes.pop(pid, None)) is not None:
+                _report(status_pipe, status)
+                os.close(status_pipe)
+
+    def _fork(self) -> int | None:
+        request, attached, _, _ = self._control.recvmsg(
+            _MAX_REQUEST, _socket.CMSG_LEN(_DESCRIPTORS.size), _socket.MSG_CMSG_CLOEXEC
+        )
+        if not request:
+            time.sleep(_KEEPER_GRACE_SECONDS)
+            os._exit(0)
+        channel: int
+        channel, stderr, status_pipe = _DESCRIPTORS.unpack(attached[0][2])
+        if request != b"[]":
+            preload.standard_modules(from_json(request.decode()))
+            gc.freeze()
+        pid = os.fork()
+        if not pid:
+            os.close(status_pipe)
+            self._become_worker(stderr)
+            return channel
+        self._status_pipes[pid] = status_pipe
+        _report(status_pipe, pid)
+        os.close(channel)
+        os.close(stderr)
+        return None
+
+    def _become_worker(self, stderr: int) -> None:
+        libc.die_with_parent()
+        libc.adopt_orphans()
+        os.setpgid(0, 0)
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        os.dup2(stderr, 1)
+        os.dup2(stderr, 2)
+        self._control.close()
+        for descriptor in (stderr, self._exits, self._exit_writer, *self._status_pipes.values()):
+            os.close(descriptor)

@@ -1,0 +1,62 @@
+"""A worker's whole life: one scan or one call, then exit."""
+
+import gc
+import os
+import sys
+from typing import Any, NoReturn
+
+from . import call, finish, host, loader, scan
+from .channel import Channel, from_json, to_json
+
+_REHEARSAL_PATH = "/rehearsal/rehearsal_agent.py"
+_REHEARSAL_SOURCE = """
+from agents.basic_agent import BasicAgent
+
+class Rehearsal(BasicAgent):
+    def __init__(self):
+        super().__init__("Rehearsal", {"description": ""})
+
+    def perform(self, text="", **rest):
+        return f"{text}"
+"""
+_REHEARSAL_CODE = loader.dump(compile(_REHEARSAL_SOURCE, _REHEARSAL_PATH, "exec"))
+_REHEARSAL_JOB = to_json(
+    {"path": _REHEARSAL_PATH, "entry": "Rehearsal", "arguments": {"text": "x"}, "max_output": 9}
+)
+
+
+def serve(channel: Channel) -> NoReturn:
+    last_host_module = next(reversed(sys.modules))
+    request, bytecode = channel.receive()
+    job: dict[str, Any]
+    ((kind, job),) = request.items()
+    host.enter(job["path"], job["root"])
+    os.environ.update(job.get("env", ()))
+    reply, status = b"", 0
+    try:
+        reply = scan.run(job) if kind == "scan" else call.run(job, bytecode)
+    except SystemExit as leaving:
+        status = _exit_status(leaving)
+    # A thread started at import would hold up a scan for ever, and a scan has no work to finish.
+    if kind == "call":
+        finish.run_exit_handlers()
+    finish.save_everything(job["root"], last_host_module)
+    channel.send(reply)
+    os._exit(status)
+
+
+def rehearse() -> None:
+    """Runs a call of our own, so that the real one finds its memory pages already copied."""
+    last_host_module = next(reversed(sys.modules))
+    os.environ.update(_RAPPMCP_REHEARSAL="")
+    del os.environ["_RAPPMCP_REHEARSAL"]
+    call.run(from_json(_REHEARSAL_JOB), _REHEARSAL_CODE)
+    finish.save_everything(os.path.dirname(_REHEARSAL_PATH), last_host_module)
+    gc.freeze()
+
+
+def _exit_status(leaving: SystemExit) -> int:
+    if leaving.code is None or isinstance(leaving.code, int):
+        return (leaving.code or 0) & 0xFF
+    print(leaving.code, file=sys.stderr)
+    return 1

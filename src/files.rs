@@ -1,0 +1,83 @@
+//! Small things done to files in more than one place.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use bytesize::ByteSize;
+use sha2::{Digest, Sha256};
+
+use crate::executor::os::{self, FileId};
+
+/// Differs whenever the file or folder has changed, appeared or gone.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Stamp(Option<Facts>);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct Facts {
+    id: FileId,
+    size: u64,
+    modified: Option<SystemTime>,
+    changed: Option<(i64, i64)>,
+}
+
+impl Stamp {
+    pub(crate) fn of(path: &Path) -> Self {
+        Self(path.metadata().ok().map(|metadata| Facts {
+            id: os::file_id(&metadata),
+            size: metadata.len(),
+            modified: metadata.modified().ok(),
+            changed: os::changed_at(&metadata),
+        }))
+    }
+}
+
+/// A path, as it was when something was derived from it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Input {
+    pub(crate) path: PathBuf,
+    stamp: Stamp,
+}
+
+impl Input {
+    pub(crate) fn now(path: impl Into<PathBuf>) -> Self {
+        let path = path.into();
+        Self { stamp: Stamp::of(&path), path }
+    }
+
+    pub(crate) fn has_changed(&self) -> bool {
+        Stamp::of(&self.path) != self.stamp
+    }
+}
+
+pub(crate) fn read_at_most(path: &Path, limit: ByteSize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limit.as_u64() + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit.as_u64() {
+        let message = format!("it is larger than the limit of {limit}");
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+    }
+    Ok(bytes)
+}
+
+/// UTF-8 text, less the byte order mark that some editors add.
+pub(crate) fn read_text(path: &Path, limit: ByteSize) -> io::Result<String> {
+    let text = String::from_utf8(read_at_most(path, limit)?)
+        .map_err(|_| io::Error::other("it is not UTF-8 text; save it as UTF-8"))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// Replaces `path` in one step with a file that only this user can read.
+pub(crate) fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let dir = path.parent().unwrap_or(Path::new("."));
+    os::create_private_dir(dir)?;
+    let mut file = tempfile::NamedTempFile::new_in(dir)?;
+    file.write_all(bytes)?;
+    file.persist(path)?;
+    Ok(())
+}
+
+pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
+}

@@ -1,0 +1,27 @@
+//! A role-filtered MCP gateway that runs every tool call in a fresh process.
+//!
+//! The product is the `rappmcp` command; `docs/architecture.md` maps the modules.
+
+mod admission;
+mod catalog;
+mod checkout;
+mod cli;
+mod config;
+mod executor;
+mod files;
+mod gateway;
+mod identity;
+mod mcp;
+mod names;
+mod policy;
+mod sources;
+mod watcher;
+
+/// Runs the `rappmcp` command with this process's arguments.
+///
+/// The gateway starts helper processes by running its own executable again, so call this first
+/// thing in `main`.
+#[must_use]
+pub fn main() -> std::process::ExitCode {
+    cli::main()
+}

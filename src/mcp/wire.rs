@@ -1,0 +1,37 @@
+//! Our types as MCP's.
+
+use rmcp::model::{
+    CacheScope, CallToolResult, ContentBlock, ListToolsResult, Tool, ToolAnnotations,
+};
+use serde_json::Value;
+
+use crate::catalog::Snapshot;
+use crate::executor::Answer;
+use crate::policy;
+use crate::sources::Definition;
+
+/// Always one page, since some clients never ask for a second.
+pub(crate) fn tool_list(snapshot: &Snapshot) -> ListToolsResult {
+    let tools = policy::view(snapshot).map(|tool| self::tool(&tool.definition)).collect();
+    ListToolsResult::with_all_items(tools).with_ttl_ms(0).with_cache_scope(CacheScope::Private)
+}
+
+fn tool(definition: &Definition) -> Tool {
+    let Definition { name, description, schema, read_only } = definition;
+    let mut tool = Tool::new(name.to_string(), description.clone(), schema.clone());
+    tool.annotations = read_only.then(|| ToolAnnotations::new().read_only(true).destructive(false));
+    tool
+}
+
+pub(super) fn instructions(snapshot: &Snapshot) -> Option<String> {
+    let parts: Vec<&str> =
+        policy::view(snapshot).filter_map(|tool| tool.instructions.as_deref()).collect();
+    (!parts.is_empty()).then(|| parts.join("\n\n"))
+}
+
+pub(crate) fn call_result(answer: Answer) -> CallToolResult {
+    let mut result = CallToolResult::success(vec![ContentBlock::text(answer.text)]);
+    result.structured_content = answer.structured.map(Value::Object);
+    result.is_error = Some(answer.is_error);
+    result
+}

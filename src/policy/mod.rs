@@ -1,0 +1,93 @@
+//! Who may see and call what. Pure: no I/O, no clock, no MCP.
+
+mod arguments;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+
+use crate::catalog::{Snapshot, Terms};
+use crate::config::{Pattern, Role};
+use crate::sources::Tool;
+
+/// Why a call does not run.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Denial {
+    #[error("no source of the role offers it")]
+    Absent,
+    #[error("no pattern in `tools` matches it")]
+    NotListed,
+    #[error("it matches `{}` in `deny`", .0.as_str())]
+    Denied(Pattern),
+    #[error("the arguments do not fit its input schema: {0}. Correct them and call again.")]
+    BadArguments(String),
+    #[error("its own input schema is invalid ({0}). Fix the tool, or set `validate = false`.")]
+    BadSchema(String),
+}
+
+impl Denial {
+    /// Whether the caller must not learn more than that there is no such tool.
+    pub(crate) fn is_hidden(&self) -> bool {
+        matches!(self, Self::Absent | Self::NotListed | Self::Denied(_))
+    }
+}
+
+/// Proof that one call may run. Only [`decide`] makes one.
+pub(crate) struct Permit<'a> {
+    terms: &'a Terms,
+    tool: &'a Tool,
+    arguments: Value,
+}
+
+impl Permit<'_> {
+    pub(crate) fn terms(&self) -> &Terms {
+        self.terms
+    }
+
+    pub(crate) fn tool(&self) -> &Tool {
+        self.tool
+    }
+
+    pub(crate) fn arguments(&self) -> &Value {
+        &self.arguments
+    }
+
+    pub(crate) fn timeout(&self) -> Duration {
+        self.terms.role.timeout_for(self.tool.name())
+    }
+}
+
+/// The tools that a caller can see, in a stable order.
+pub(crate) fn view(snapshot: &Snapshot) -> impl Iterator<Item = &Arc<Tool>> {
+    snapshot.tools().iter().filter(|tool| visible(snapshot, tool.name()).is_ok())
+}
+
+/// The one filter, which listing and calling both go through.
+pub(crate) fn visible<'a>(
+    snapshot: &'a Snapshot,
+    name: &str,
+) -> Result<(&'a Terms, &'a Tool), Denial> {
+    let (terms, tool) = snapshot.terms.as_ref().zip(snapshot.tool(name)).ok_or(Denial::Absent)?;
+    let Role { tools, deny, .. } = &*terms.role;
+    if let Some(pattern) = deny.iter().find(|pattern| pattern.matches(name)) {
+        return Err(Denial::Denied(pattern.clone()));
+    }
+    if tools.as_ref().is_some_and(|tools| !tools.iter().any(|pattern| pattern.matches(name))) {
+        return Err(Denial::NotListed);
+    }
+    Ok((terms, tool))
+}
+
+pub(crate) fn decide<'a>(
+    snapshot: &'a Snapshot,
+    name: &str,
+    arguments: Map<String, Value>,
+) -> Result<Permit<'a>, Denial> {
+    let (terms, tool) = visible(snapshot, name)?;
+    let arguments = Value::Object(arguments);
+    if terms.role.validate {
+        arguments::validate(tool, &arguments)?;
+    }
+    Ok(Permit { terms, tool, arguments })
+}

@@ -1,0 +1,75 @@
+//! Which files a folder serves.
+
+use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
+
+use super::Diagnostic;
+
+const MAX_FILES: usize = 10_000;
+
+#[derive(Default)]
+pub(crate) struct Listing {
+    /// In the order in which they claim names.
+    pub(crate) files: Vec<PathBuf>,
+    /// Where a change could alter this listing.
+    pub(crate) dirs: Vec<PathBuf>,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+}
+
+/// `path` is a folder, or a file that serves only itself.
+pub(crate) fn list(path: &Path, recursive: bool) -> Listing {
+    // The parent sees the folder itself come, go or be repointed.
+    let mut listing =
+        Listing { dirs: path.parent().map(Into::into).into_iter().collect(), ..Listing::default() };
+    if path.is_file() {
+        listing.files.push(path.to_owned());
+        return listing;
+    }
+    if !path.exists() {
+        return listing;
+    }
+    let walk = WalkDir::new(path).follow_links(true).sort_by_file_name();
+    let entries = walk.into_iter().filter_entry(|entry| {
+        entry.depth() == 0
+            || !is_hidden(entry)
+                && (!entry.file_type().is_dir() || recursive && holds_agents(entry))
+    });
+    for (count, entry) in entries.enumerate() {
+        if count > MAX_FILES {
+            let reason = format!("holds more than {MAX_FILES} files; serve a smaller folder");
+            listing.diagnostics = vec![Diagnostic::new(path, reason)];
+            listing.files.clear();
+            break;
+        }
+        match entry {
+            Ok(entry) if entry.file_type().is_dir() => listing.dirs.push(entry.into_path()),
+            Ok(entry) if entry.file_type().is_file() && is_served(entry.path()) => {
+                listing.files.push(entry.into_path());
+            }
+            Ok(_) => {}
+            Err(error) => {
+                let at = error.path().unwrap_or(path);
+                if at.is_dir() || is_served(at) {
+                    listing.diagnostics.push(Diagnostic::new(at, &error));
+                }
+            }
+        }
+    }
+    listing
+}
+
+fn is_served(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.ends_with("_agent.py") && name != "basic_agent.py" && !name.starts_with('.')
+}
+
+fn is_hidden(entry: &DirEntry) -> bool {
+    entry.file_name().as_encoded_bytes().starts_with(b".")
+}
+
+fn holds_agents(dir: &DirEntry) -> bool {
+    let is_environment =
+        ["pyvenv.cfg", "conda-meta"].iter().any(|mark| dir.path().join(mark).exists());
+    !is_environment && dir.file_name() != "__pycache__"
+}

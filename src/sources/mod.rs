@@ -1,0 +1,34 @@
+//! Turns a place that offers tools into tools and diagnostics. Knows nothing of roles.
+
+pub(crate) mod folder;
+mod imports;
+pub(crate) mod python_file;
+mod tool;
+
+use std::fmt;
+use std::path::PathBuf;
+
+pub(crate) use self::tool::{Definition, Tool};
+
+/// Why something that looks like a tool is not served.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Diagnostic {
+    pub(crate) path: PathBuf,
+    pub(crate) line: Option<usize>,
+    pub(crate) reason: String,
+}
+
+impl Diagnostic {
+    pub(crate) fn new(path: impl Into<PathBuf>, reason: impl fmt::Display) -> Self {
+        Self { path: path.into(), line: None, reason: reason.to_string() }
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let line = self.line.map_or(String::new(), |line| format!(":{line}"));
+        let text = format!("{}{line}: {}", self.path.display(), self.reason);
+        // Both come from strangers, who must not be able to start a line of the log.
+        f.write_str(&text.replace(char::is_control, " "))
+    }
+}

@@ -1,0 +1,143 @@
+//! The tools of one Python file.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use serde_json::{Map, Value};
+
+use super::{Definition, Diagnostic, Tool, imports};
+use crate::config::Folder;
+use crate::executor::{Declared, Envelope, Executor, Failure, Program, PythonFile};
+use crate::files::{self, Input};
+
+const MAX_SIZE: ByteSize = ByteSize::mib(8);
+
+pub(crate) struct Loaded {
+    pub(crate) tools: Vec<Arc<Tool>>,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    /// The file itself, and all else whose change calls for another scan.
+    pub(crate) inputs: Vec<Input>,
+    /// The file is not to blame, so it deserves another try although it has not changed.
+    pub(crate) retry: bool,
+}
+
+pub(crate) async fn load(
+    executor: &Executor,
+    envelope: &Arc<Envelope>,
+    folder: &Folder,
+    path: &Path,
+    timeout: Duration,
+) -> Loaded {
+    let source = Input::now(path);
+    let mut loaded = Loaded {
+        tools: Vec::new(),
+        diagnostics: Vec::new(),
+        inputs: vec![source.clone()],
+        retry: false,
+    };
+    let file = match describe(folder, path) {
+        Ok(file) => Arc::new(file),
+        Err(error) => {
+            loaded.diagnostics.push(Diagnostic::new(path, format!("cannot be read: {error}")));
+            return loaded;
+        }
+    };
+    let report = match executor.scan(&file, envelope, timeout).await {
+        Ok(report) => report,
+        Err(failure) => {
+            loaded.retry = !failure.may_have_run() || matches!(failure, Failure::Lost);
+            let fix = match failure {
+                Failure::TimedOut(_) => "; move slow work into perform(), or raise --scan-timeout",
+                _ => "",
+            };
+            loaded.diagnostics.push(Diagnostic::new(path, format!("loading it {failure}{fix}")));
+            return loaded;
+        }
+    };
+
+    loaded.inputs.extend(report.depends_on.into_iter().map(Input::now));
+    let skipped = report.skipped.into_iter();
+    loaded
+        .diagnostics
+        .extend(skipped.map(|it| Diagnostic { line: it.line, ..Diagnostic::new(path, it.reason) }));
+    let bytecode: Arc<[u8]> = report.bytecode.into();
+    for declared in report.tools {
+        match definition(&declared, &folder.prefix) {
+            Ok(definition) => {
+                let program = Program {
+                    file: file.clone(),
+                    bytecode: bytecode.clone(),
+                    entry: declared.entry,
+                };
+                loaded.tools.push(Arc::new(Tool::new(
+                    definition,
+                    declared.context,
+                    program,
+                    source.clone(),
+                )));
+            }
+            Err(why) => {
+                loaded.diagnostics.push(Diagnostic::new(path, format!("{}: {why}", declared.entry)))
+            }
+        }
+    }
+    if loaded.tools.is_empty() && loaded.diagnostics.is_empty() {
+        loaded
+            .diagnostics
+            .push(Diagnostic::new(path, "defines no public class with a perform() method"));
+    }
+    loaded
+}
+
+fn describe(folder: &Folder, path: &Path) -> std::io::Result<PythonFile> {
+    let source = files::read_at_most(path, MAX_SIZE)?;
+    let root = if path == folder.path { path.parent().unwrap_or(path) } else { &folder.path };
+    Ok(PythonFile {
+        path: path.to_owned(),
+        root: PathBuf::from(root),
+        python: folder.python.clone(),
+        imports: imports::of(&String::from_utf8_lossy(&source)),
+    })
+}
+
+fn definition(declared: &Declared, prefix: &str) -> Result<Definition, String> {
+    let name = declared.name.as_str().filter(|name| !name.is_empty());
+    let name = name.ok_or("its name must be text, and not empty")?;
+    let description = match &declared.description {
+        Value::String(text) => text.clone(),
+        Value::Null => String::new(),
+        _ => return Err("its description must be text".to_owned()),
+    };
+    Ok(Definition {
+        name: format!("{prefix}{name}").parse().map_err(|error| format!("{error}"))?,
+        description,
+        schema: Arc::new(schema(&declared.parameters)?),
+        read_only: declared.read_only,
+    })
+}
+
+/// Refuses the shapes that would make a client reject the whole tool list.
+fn schema(parameters: &Value) -> Result<Map<String, Value>, &'static str> {
+    let mut schema = match parameters {
+        Value::Object(schema) => schema.clone(),
+        Value::Null => Map::new(),
+        _ => return Err("its parameters must be a JSON Schema, as a dict"),
+    };
+    if schema.is_empty() {
+        schema.extend([("type".into(), "object".into()), ("properties".into(), Map::new().into())]);
+    }
+    if schema.entry("type").or_insert("object".into()) != "object" {
+        return Err("its parameters must have \"type\": \"object\"");
+    }
+    let all_schemas = |all: &Map<String, Value>| all.values().all(Value::is_object);
+    if schema.get("properties").is_some_and(|value| !value.as_object().is_some_and(all_schemas)) {
+        return Err("its parameters' \"properties\" must map each name to a dict");
+    }
+    let all_names = |all: &Vec<Value>| all.iter().all(Value::is_string);
+    if schema.get("required").is_some_and(|value| !value.as_array().is_some_and(all_names)) {
+        return Err("its parameters' \"required\" must be a list of names");
+    }
+    Ok(schema)
+}
