@@ -1,5 +1,6 @@
 """Notes that outlive a conversation. Every call is another process, so SQLite does the locking."""
 
+import json
 import os
 import sqlite3
 from collections.abc import Iterator
@@ -56,16 +57,21 @@ class NotesAgent(BasicAgent):
     def system_context(self) -> str:
         return "List your Notes before starting a task, and add what the next task should know."
 
-    def perform(self, **arguments: Any) -> dict[str, Any]:
-        match arguments.get("action"):
-            case "add":
-                return add_note(arguments.get("text", ""))
-            case "list":
-                return list_notes(arguments.get("query", ""), arguments.get("limit", DEFAULT_LIMIT))
-            case "delete":
-                return delete_note(arguments.get("id"))
-            case _:
-                raise ValueError('`action` must be "add", "list" or "delete"')
+    def perform(self, **arguments: Any) -> str:
+        # A dict would reach clients that show only text as Python's repr of it.
+        return json.dumps(act(arguments), ensure_ascii=False)
+
+
+def act(arguments: dict[str, Any]) -> dict[str, Any]:
+    match arguments.get("action"):
+        case "add":
+            return add_note(arguments.get("text", ""))
+        case "list":
+            return list_notes(arguments.get("query", ""), arguments.get("limit", DEFAULT_LIMIT))
+        case "delete":
+            return delete_note(arguments.get("id"))
+        case _:
+            raise ValueError('`action` must be "add", "list" or "delete"')
 
 
 def add_note(text: str) -> dict[str, Any]:
