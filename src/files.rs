@@ -61,9 +61,13 @@ pub(crate) fn read_at_most(path: &Path, limit: ByteSize) -> io::Result<Vec<u8>> 
     Ok(bytes)
 }
 
-/// UTF-8 text, less the byte order mark that some editors add.
 pub(crate) fn read_text(path: &Path, limit: ByteSize) -> io::Result<String> {
-    let text = String::from_utf8(read_at_most(path, limit)?)
+    text(read_at_most(path, limit)?)
+}
+
+/// UTF-8 text, less the byte order mark that some editors add.
+pub(crate) fn text(bytes: Vec<u8>) -> io::Result<String> {
+    let text = String::from_utf8(bytes)
         .map_err(|_| io::Error::other("it is not UTF-8 text; save it as UTF-8"))?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
+use tokio::sync::mpsc;
 
 use crate::admission::{Admission, Busy};
 use crate::catalog::{Catalog, Snapshot};
 use crate::config::Environment;
-use crate::executor::{Answer, Call, Executor, Failure};
+use crate::executor::{Answer, Call, Executor, Failure, Progress};
 use crate::identity::Caller;
 use crate::policy::{self, Denial, Permit};
 
@@ -59,13 +60,15 @@ impl Gateway {
         caller: &Caller,
         name: &str,
         arguments: Map<String, Value>,
+        progress: mpsc::Sender<Progress>,
     ) -> Result<Answer, UnknownTool> {
         let snapshot = self.snapshot_for_call(caller, name).await;
         let attempt = async {
-            let permit = policy::decide(&snapshot, name, arguments).map_err(NoAnswer::Denied)?;
+            let permit =
+                policy::decide(caller, &snapshot, name, arguments).map_err(NoAnswer::Denied)?;
             let concurrency = permit.terms().config.concurrency;
             let _slot = self.admission.admit(concurrency).await.map_err(NoAnswer::Busy)?;
-            self.run(caller, &permit).await.map_err(NoAnswer::Failed)
+            self.run(caller, &permit, &progress).await.map_err(NoAnswer::Failed)
         };
         attempt.await.or_else(|no_answer| no_answer.for_caller(name))
     }
@@ -87,7 +90,12 @@ impl Gateway {
         }
     }
 
-    async fn run(&self, caller: &Caller, permit: &Permit<'_>) -> Result<Answer, Failure> {
+    async fn run(
+        &self,
+        caller: &Caller,
+        permit: &Permit<'_>,
+        progress: &mpsc::Sender<Progress>,
+    ) -> Result<Answer, Failure> {
         let call = Call {
             label: permit.tool().name(),
             program: &permit.tool().program,
@@ -96,6 +104,8 @@ impl Gateway {
             env: call_variables(caller, permit),
             timeout: permit.timeout(),
             max_output: permit.terms().role.max_output,
+            progress,
+            secret: permit.terms().tenant().auth_token.as_ref(),
         };
         self.executor.call(call).await
     }

@@ -3,6 +3,7 @@
 //! The product is the `rappmcp` command; `docs/architecture.md` maps the modules.
 
 mod admission;
+mod ambient;
 mod catalog;
 mod checkout;
 mod cli;
@@ -11,11 +12,13 @@ mod executor;
 mod files;
 mod gateway;
 mod identity;
+mod kernel;
 mod mcp;
 mod names;
 mod policy;
 mod sources;
 mod watcher;
+mod web;
 
 /// Runs the `rappmcp` command with this process's arguments.
 ///

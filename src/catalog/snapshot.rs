@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::envelope::Grant;
-use crate::config::{Config, Role, Seat};
+use crate::config::{Config, Role, Seat, Tenant};
 use crate::executor::Envelope;
 use crate::names::ToolName;
 use crate::sources::{Diagnostic, Tool};
@@ -32,14 +32,16 @@ impl Terms {
         })
     }
 
+    pub(crate) fn tenant(&self) -> &Tenant {
+        &self.config.tenants[&self.seat.tenant]
+    }
+
     /// For a caller with a `worktree` of its own, or without.
     pub(crate) fn envelope(&self, worktree: Option<&Path>) -> Arc<Envelope> {
         let Self { config, role, seat, envelope } = self;
         match worktree {
             None => envelope.clone(),
-            own => Grant { config, seat, tenant: &config.tenants[&seat.tenant], role }
-                .envelope(own)
-                .into(),
+            own => Grant { config, seat, tenant: self.tenant(), role }.envelope(own).into(),
         }
     }
 }
@@ -72,7 +74,9 @@ impl Snapshot {
         match self.by_name.entry(tool.definition.name.clone()) {
             Entry::Vacant(free) => {
                 free.insert(self.tools.len());
-                self.tools.push(tool.clone());
+                let is_bound =
+                    |name: &str| self.terms.iter().any(|terms| terms.role.bind.contains_key(name));
+                self.tools.push(tool.hiding(is_bound));
             }
             Entry::Occupied(taken) => {
                 let holder = &self.tools[*taken.get()].source.path;

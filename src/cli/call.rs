@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use super::selection::{Opened, Selection};
 use super::{EXIT_NO, print};
+use crate::executor::Progress;
 use crate::mcp::wire;
 
 #[derive(Args)]
@@ -34,7 +35,7 @@ impl Call {
             .context(r#"the arguments must be a JSON object, such as '{"text": "hello"}'"#)?;
         let Opened { gateway, caller, .. } = self.selection.open_once(self.path).await?;
         let snapshot = gateway.catalog.shelf(&caller.seat).complete().await;
-        let outcome = gateway.call(&caller, &self.tool, arguments).await;
+        let outcome = gateway.call(&caller, &self.tool, arguments, Progress::channel().0).await;
         gateway.shut_down().await;
         let answer = match outcome {
             Ok(answer) => answer,
@@ -47,12 +48,17 @@ impl Call {
                 return Ok(EXIT_NO.into());
             }
         };
-        let code = if answer.is_error { EXIT_NO.into() } else { ExitCode::SUCCESS };
+        let result = wire::call_result(answer);
         if self.json {
-            print(serde_json::to_string_pretty(&wire::call_result(answer))?)?;
+            print(serde_json::to_string_pretty(&result)?)?;
         } else {
-            print(answer.text)?;
+            for block in &result.content {
+                match block.as_text() {
+                    Some(block) => print(&block.text)?,
+                    None => print("[content that is not text; --json shows it]")?,
+                }
+            }
         }
-        Ok(code)
+        Ok(if result.is_error == Some(true) { EXIT_NO.into() } else { ExitCode::SUCCESS })
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::EnvFilter;
 
-use crate::config::variable;
+use crate::ambient::variable;
 
 pub(super) const SERVING: &str = "error,rappmcp=info";
 /// A command's own output already says what was skipped or failed.

@@ -2,6 +2,7 @@
 
 mod call;
 mod init;
+mod kernel;
 mod logging;
 mod selection;
 mod serve;
@@ -40,6 +41,8 @@ enum Command {
     Init(init::Init),
     /// Trust the rappmcp.toml that is found here, as it is now
     Trust,
+    /// Show which base class agents get, or fetch the pinned one
+    Kernel(kernel::Kernel),
 }
 
 pub(crate) fn main() -> ExitCode {
@@ -58,6 +61,7 @@ pub(crate) fn main() -> ExitCode {
         Command::Tools(tools) => block_on(tools.run()),
         Command::Call(call) => block_on(call.run()),
         Command::Init(init) => init.run(),
+        Command::Kernel(kernel) => block_on(kernel.run()),
         Command::Trust => trust::run(),
     };
     drop(log);

@@ -6,11 +6,14 @@ use std::time::Duration;
 
 use clap::Args;
 
+use super::kernel::KernelChoice;
+use crate::ambient::variable;
 use crate::catalog::Catalog;
-use crate::config::{Loader, Options, Seconds, variable};
+use crate::config::{Loader, Options, Seconds};
 use crate::executor::Executor;
 use crate::gateway::Gateway;
 use crate::identity::{Asked, Caller};
+use crate::kernel::Origin;
 use crate::watcher::Watcher;
 
 const DEFAULT_SCAN_TIMEOUT: Duration = Duration::from_secs(10);
@@ -30,6 +33,8 @@ pub(super) struct Selection {
     /// The interpreter for agents [else RAPPMCP_PYTHON, else the config's, else python3]
     #[arg(long, value_name = "PROGRAM")]
     python: Option<PathBuf>,
+    #[command(flatten)]
+    kernel: KernelChoice,
     /// Look for agents in PATH's subfolders too
     #[arg(long)]
     recursive: bool,
@@ -45,6 +50,7 @@ pub(super) struct Opened {
     pub(super) gateway: Arc<Gateway>,
     pub(super) caller: Caller,
     pub(super) loader: Loader,
+    pub(super) kernel: Origin,
 }
 
 impl Selection {
@@ -55,6 +61,7 @@ impl Selection {
     ) -> anyhow::Result<Opened> {
         let asked = Asked::new(self.role);
         let scan_timeout = seconds(self.scan_timeout, "RAPPMCP_SCAN_TIMEOUT")?;
+        let kernel = self.kernel.find()?;
         let loader = Loader::new(Options {
             config: self.config,
             no_config: self.no_config,
@@ -63,17 +70,23 @@ impl Selection {
             recursive: self.recursive,
             python: self.python.or_else(|| variable("RAPPMCP_PYTHON").map(Into::into)),
             timeout: seconds(self.timeout, "RAPPMCP_TIMEOUT")?,
+            kernel_is_pinned: kernel.is_pinned,
         })?;
         let config = loader.load()?;
         let caller = Caller::local(&config, &asked)?;
-        let executor = Arc::new(Executor::new());
+        let executor = Arc::new(Executor::new(kernel.file));
         for folder in config.seat(&caller.seat).iter().flat_map(|(_, role)| &role.folders) {
             executor.check(&folder.python).await?;
         }
         config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let scan_timeout = scan_timeout.unwrap_or(DEFAULT_SCAN_TIMEOUT);
         let catalog = Catalog::new(config, executor.clone(), watcher, scan_timeout);
-        Ok(Opened { gateway: Arc::new(Gateway::new(catalog, executor)), caller, loader })
+        Ok(Opened {
+            gateway: Arc::new(Gateway::new(catalog, executor)),
+            caller,
+            loader,
+            kernel: kernel.origin,
+        })
     }
 
     /// For a command that is over before any file could change.

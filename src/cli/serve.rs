@@ -8,6 +8,7 @@ use clap::Args;
 use super::selection::{Opened, Selection};
 use crate::config::Seconds;
 use crate::executor::os;
+use crate::kernel::{Origin, Pin, is_offline};
 use crate::mcp;
 use crate::watcher::Watcher;
 
@@ -25,8 +26,12 @@ pub(super) struct Serve {
 impl Serve {
     pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
         let watcher = Watcher::new(self.poll.map(|Seconds(interval)| interval));
-        let Opened { gateway, caller, loader } = self.selection.open(self.path, watcher).await?;
+        let Opened { gateway, caller, loader, kernel } =
+            self.selection.open(self.path, watcher).await?;
         gateway.catalog.keep_reloading(loader)?;
+        if kernel == Origin::BuiltIn && gateway.catalog.config().runs_python() && !is_offline() {
+            tokio::spawn(fetch_kernel_for_next_start());
+        }
         // The scan runs while the client is still getting ready.
         gateway.catalog.shelf(&caller.seat);
         match &gateway.catalog.config().path {
@@ -41,5 +46,12 @@ impl Serve {
         gateway.shut_down().await;
         served?;
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+async fn fetch_kernel_for_next_start() {
+    match Pin::embedded().fetch().await {
+        Ok(_) => tracing::info!("fetched the pinned kernel, which the next start will use"),
+        Err(error) => tracing::info!("staying with the built-in base class: {error}"),
     }
 }

@@ -6,6 +6,7 @@ use std::num::NonZeroU16;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::Binding;
 use super::values::{PathOr, Pattern, Scalar, Seconds, Size};
 use crate::names::{RoleName, StateName};
 
@@ -20,6 +21,7 @@ pub(super) struct ConfigFile {
     pub(super) python: Option<Spanned<String>>,
     pub(super) data_dir: Option<Spanned<String>>,
     pub(super) concurrency: Option<NonZeroU16>,
+    pub(super) require_pinned_kernel: Option<Spanned<bool>>,
     pub(super) roles: BTreeMap<RoleName, RoleTable>,
 }
 
@@ -30,6 +32,7 @@ pub(super) struct RoleTable {
     pub(super) folders: Option<Vec<Spanned<PathOr<FolderTable>>>>,
     pub(super) tools: Option<Vec<Pattern>>,
     pub(super) deny: Vec<Pattern>,
+    pub(super) bind: Option<BTreeMap<String, Binding>>,
     pub(super) validate: Option<bool>,
     pub(super) timeout: Option<Seconds>,
     pub(super) timeouts: Option<HashMap<Pattern, Seconds>>,
@@ -63,6 +66,7 @@ impl RoleTable {
             folders: self.folders.or(parent.folders),
             tools: self.tools.or(parent.tools),
             deny: [parent.deny, self.deny].concat(),
+            bind: self.bind.or(parent.bind),
             validate: self.validate.or(parent.validate),
             timeout: self.timeout.or(parent.timeout),
             timeouts: self.timeouts.or(parent.timeouts),

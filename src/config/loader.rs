@@ -7,7 +7,8 @@ use bytesize::ByteSize;
 
 use super::file::ConfigFile;
 use super::problem::Report;
-use super::{Config, Problems, ambient, parse, paths, resolve, trust};
+use super::{Config, Problems, parse, paths, resolve, trust};
+use crate::ambient;
 use crate::files::{self, Input};
 
 pub(crate) const FILE_NAME: &str = "rappmcp.toml";
@@ -24,6 +25,7 @@ pub(crate) struct Options {
     pub(crate) recursive: bool,
     pub(crate) python: Option<PathBuf>,
     pub(crate) timeout: Option<Duration>,
+    pub(crate) kernel_is_pinned: bool,
 }
 
 #[derive(Debug)]

@@ -1,6 +1,6 @@
 //! From TOML, flags and variables to a checked [`Config`]. Runs nothing.
 
-mod ambient;
+mod binding;
 mod env_file;
 mod file;
 mod loader;
@@ -9,6 +9,7 @@ mod paths;
 mod problem;
 mod resolve;
 mod role;
+mod template;
 pub(crate) mod trust;
 mod values;
 
@@ -16,7 +17,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub(crate) use self::ambient::variable;
+use secrecy::SecretString;
+
+pub(crate) use self::binding::{Binding, Fact};
 pub(crate) use self::loader::{FILE_NAME, Loader, Location, Options};
 pub(crate) use self::problem::Problems;
 pub(crate) use self::role::{Environment, Folder, Role};
@@ -42,7 +45,9 @@ pub(crate) struct Tenant {
     pub(crate) roles: BTreeMap<RoleName, Arc<Role>>,
     /// Where its calls start, unless the caller has a worktree of its own.
     pub(crate) worktree: Option<PathBuf>,
+    /// The orchestrator, and its API token.
     pub(crate) server_url: Option<String>,
+    pub(crate) auth_token: Option<SecretString>,
 }
 
 /// A role within a tenant: the key of all that is cached or pooled.
@@ -53,6 +58,13 @@ pub(crate) struct Seat {
 }
 
 impl Config {
+    pub(crate) fn runs_python(&self) -> bool {
+        self.tenants
+            .values()
+            .flat_map(|tenant| tenant.roles.values())
+            .any(|role| !role.folders.is_empty())
+    }
+
     pub(crate) fn seat(&self, seat: &Seat) -> Option<(&Tenant, &Arc<Role>)> {
         let tenant = self.tenants.get(&seat.tenant)?;
         Some((tenant, tenant.roles.get(&seat.role)?))

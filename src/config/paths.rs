@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::ambient;
+use super::template;
+use crate::ambient;
 use crate::names::TenantName;
 
 const WORKTREE: &str = "{worktree}";
@@ -52,29 +53,17 @@ impl Expander<'_> {
     }
 
     fn expand(&self, text: &str) -> Result<PathBuf, String> {
-        let mut expanded = String::new();
-        let mut rest = text;
-        while let Some((before, after)) = rest.split_once('{')
-            && let Some((name, after)) = after.split_once('}')
-        {
-            expanded += before;
-            match name {
-                "tenant" => expanded += self.tenant.as_str(),
-                "project_root" => expanded += &self.project_root.to_string_lossy(),
-                "worktree" => {
-                    return Err(format!(
-                        "{WORKTREE} can only begin a path, and never one that Python is loaded from"
-                    ));
-                }
-                _ => {
-                    return Err(format!(
-                        "{{{name}}} means nothing in a path; use {{tenant}} or {{project_root}}"
-                    ));
-                }
-            }
-            rest = after;
-        }
-        Ok((expanded + rest).into())
+        let expanded = template::fill(text, |name| match name {
+            "tenant" => Ok(self.tenant.to_string()),
+            "project_root" => Ok(self.project_root.display().to_string()),
+            "worktree" => Err(format!(
+                "{WORKTREE} can only begin a path, and never one that Python is loaded from"
+            )),
+            _ => Err(format!(
+                "{{{name}}} means nothing in a path; use {{tenant}} or {{project_root}}"
+            )),
+        });
+        expanded.map(Into::into)
     }
 }
 

@@ -12,7 +12,8 @@ use toml::Spanned;
 use super::file::{ConfigFile, VERSION};
 use super::paths::Expander;
 use super::problem::Report;
-use super::{Config, Options, Tenant, ambient};
+use super::{Config, Options, Tenant};
+use crate::ambient;
 use crate::executor::{cores, os};
 use crate::files::Input;
 use crate::names::{RoleName, TenantName, suggest};
@@ -37,7 +38,7 @@ pub(super) fn resolve(
     options: &Options,
     report: &mut Report<'_>,
 ) -> Config {
-    check_top_level(file, report);
+    check_top_level(file, options, report);
     let base =
         path.and_then(Path::parent).map_or_else(|| ambient::absolute("".as_ref()), Into::into);
     let project_root = ambient::path_variable("SA_PROJECT_ROOT").unwrap_or_else(|| base.clone());
@@ -69,18 +70,25 @@ pub(super) fn resolve(
         None => Some(RoleName::default()),
     };
     let server_url = ambient::variable("SA_SERVER_URL");
+    let auth_token = ambient::variable("SA_AUTH_TOKEN").map(Into::into);
     Config {
         path: path.map(Into::into),
         default_role,
         concurrency: file.concurrency.map_or(CALLS_PER_CORE * cores(), |limit| limit.get().into()),
         inputs: resolver.inputs,
-        tenants: [(tenant, Tenant { roles, worktree, server_url })].into(),
+        tenants: [(tenant, Tenant { roles, worktree, server_url, auth_token })].into(),
         project_root,
         warnings,
     }
 }
 
-fn check_top_level(file: &ConfigFile, report: &mut Report<'_>) {
+fn check_top_level(file: &ConfigFile, options: &Options, report: &mut Report<'_>) {
+    if let Some(required) = &file.require_pinned_kernel
+        && *required.get_ref()
+        && !options.kernel_is_pinned
+    {
+        report.add(required.span(), "`require_pinned_kernel` is set, but the pinned kernel is not the one in use; run `rappmcp kernel fetch`, and name no other with --kernel");
+    }
     if let Some(version) = &file.version
         && *version.get_ref() != VERSION
     {

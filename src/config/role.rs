@@ -1,10 +1,11 @@
 //! A role as it applies in one tenant: merged, expanded, and with its defaults.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::Pattern;
 use super::paths::Place;
+use super::{Binding, Pattern};
 use crate::executor::{Python, Variables};
 
 #[derive(Debug)]
@@ -13,6 +14,7 @@ pub(crate) struct Role {
     /// `None` lets every name through.
     pub(crate) tools: Option<Vec<Pattern>>,
     pub(crate) deny: Vec<Pattern>,
+    pub(crate) bind: BTreeMap<String, Binding>,
     pub(crate) validate: bool,
     pub(crate) timeout: Duration,
     /// The longest pattern comes first.
@@ -33,7 +35,7 @@ pub(crate) struct Folder {
 
 #[derive(Debug)]
 pub(crate) enum Environment {
-    /// Drop-in mode: the gateway's own variables, HOME and working directory.
+    /// Drop-in mode: the gateway's own variables and HOME. Calls start in the served folder.
     Inherited { data_dir: PathBuf },
     Own {
         /// From `pass_env`, then `env_file`, then `env`.
@@ -42,6 +44,13 @@ pub(crate) enum Environment {
         /// Holds `home`, `data` and `tmp`.
         state_dir: PathBuf,
     },
+}
+
+impl Folder {
+    /// The folder itself, or the one that holds the file.
+    pub(crate) fn root(&self) -> &Path {
+        self.path.parent().filter(|_| self.path.is_file()).unwrap_or(&self.path)
+    }
 }
 
 impl Role {

@@ -8,7 +8,8 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use super::{ambient, loader};
+use super::loader;
+use crate::ambient;
 use crate::checkout::Checkout;
 use crate::files::{self, sha256};
 

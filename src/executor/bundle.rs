@@ -19,8 +19,9 @@ macro_rules! sources {
 }
 
 const SOURCES: &[(&str, &str)] = sources!(
-    "agent_classes" "basic_agent" "call" "channel" "faults" "finish" "fork_server" "host" "job"
-    "libc" "loader" "main" "preload" "scan"
+    "agent_classes" "annotations" "basic_agent" "boot" "call" "channel" "extras" "faults" "finish"
+    "fork_server" "functions" "host" "job" "libc" "loader" "main" "preload" "scan" "spawning"
+    "storage"
 );
 
 /// A process to start, and what to write to it before anything else.
@@ -39,6 +40,7 @@ pub(super) fn startup(
     let bundle = serde_json::json!({
         "sources": SOURCES.iter().copied().collect::<BTreeMap<_, _>>(),
         "preload": python.preload,
+    "kernel": interpreter.kernel,
         "imports": imports,
         "forks": forks,
     })

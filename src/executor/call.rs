@@ -4,24 +4,27 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use tokio::sync::mpsc;
 
 use super::running::Job;
 use super::{Envelope, Executor, Failure, PythonFile, frame};
 
 /// Allowance for a frame's head, beside the output that it carries.
 const HEAD_BYTES: usize = 64 * 1024;
+const MAX_QUEUED_PROGRESS: usize = 128;
 
 /// What runs when a tool is called.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize)]
 pub(crate) struct Program {
     #[serde(flatten)]
     pub(crate) file: Arc<PythonFile>,
     /// The file as its scan compiled it.
     #[serde(skip)]
     pub(crate) bytecode: Arc<[u8]>,
-    /// The class to construct.
+    /// The class to construct, or the function to call.
     pub(crate) entry: String,
 }
 
@@ -39,18 +42,44 @@ pub(crate) struct Call<'a> {
     #[serde(skip)]
     pub(crate) timeout: Duration,
     pub(crate) max_output: usize,
+    #[serde(skip)]
+    pub(crate) progress: &'a mpsc::Sender<Progress>,
+    /// Kept out of the log, should the tool print it.
+    #[serde(skip)]
+    pub(crate) secret: Option<&'a SecretString>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Progress {
+    pub(crate) done: f64,
+    pub(crate) total: Option<f64>,
+    pub(crate) message: Option<String>,
+}
+
+impl Progress {
+    /// Reports that the receiver cannot keep up with are dropped, so that no tool waits for it.
+    pub(crate) fn channel() -> (mpsc::Sender<Self>, mpsc::Receiver<Self>) {
+        mpsc::channel(MAX_QUEUED_PROGRESS)
+    }
 }
 
 #[derive(Debug)]
 pub(crate) struct Answer {
-    pub(crate) text: String,
+    pub(crate) content: Content,
     pub(crate) structured: Option<Map<String, Value>>,
     pub(crate) is_error: bool,
 }
 
+#[derive(Debug)]
+pub(crate) enum Content {
+    Text(String),
+    /// As the tool wrote them, not yet checked.
+    Blocks(Vec<Value>),
+}
+
 impl Answer {
     pub(crate) fn error(text: String) -> Self {
-        Self { text, structured: None, is_error: true }
+        Self { content: Content::Text(text), structured: None, is_error: true }
     }
 }
 
@@ -62,6 +91,7 @@ struct Request<'a> {
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Reply {
+    Progress(Progress),
     Answer(AnswerHead),
 }
 
@@ -70,7 +100,11 @@ enum Reply {
 struct AnswerHead {
     is_error: bool,
     text_bytes: usize,
+    /// Whether the text is a JSON list of content blocks.
+    #[serde(default)]
+    blocks: bool,
     /// The size of the text before the worker cut it.
+    #[serde(default)]
     whole_bytes: usize,
 }
 
@@ -85,26 +119,43 @@ impl Executor {
             imports: &file.imports,
             request: frame::encode(&Request { call: &call }, bytecode)?,
             timeout: call.timeout,
+            secret: call.secret,
         };
         let mut running = self.start(job).await?;
         let limit = call.max_output.saturating_mul(2).saturating_add(HEAD_BYTES);
-        let (Reply::Answer(head), body) = running.receive(limit).await?;
-        running.answered();
-        Ok(head.into_answer(&body, call.max_output))
+        loop {
+            match running.receive(limit).await? {
+                (Reply::Progress(report), _) => drop(call.progress.try_send(report)),
+                (Reply::Answer(head), body) => {
+                    running.answered();
+                    return head
+                        .into_answer(&body, call.max_output)
+                        .map_err(|error| Failure::Garbled(error.into()));
+                }
+            }
+        }
     }
 }
 
 impl AnswerHead {
-    fn into_answer(self, body: &[u8], max_output: usize) -> Answer {
+    fn into_answer(self, body: &[u8], max_output: usize) -> serde_json::Result<Answer> {
         let (text, structured) = body.split_at(self.text_bytes.min(body.len()));
-        let mut text = String::from_utf8_lossy(text).into_owned();
-        if text.len() > max_output {
-            text.truncate(text.floor_char_boundary(max_output));
-            let (kept, whole) = (text.len(), self.whole_bytes);
-            text += &format!("\n[Output cut at {kept} of {whole} bytes, the max_output limit.]");
-            return Answer { text, structured: None, is_error: self.is_error };
+        let answer = |content, json: &[u8]| Answer {
+            content,
+            structured: serde_json::from_slice(json).ok(),
+            is_error: self.is_error,
+        };
+        if self.blocks {
+            return Ok(answer(Content::Blocks(serde_json::from_slice(text)?), structured));
         }
-        let json = if structured.is_empty() { text.as_bytes() } else { structured };
-        Answer { structured: serde_json::from_slice(json).ok(), text, is_error: self.is_error }
+        let json = if structured.is_empty() { text } else { structured };
+        let mut text = String::from_utf8_lossy(text).into_owned();
+        if text.len() <= max_output {
+            return Ok(answer(Content::Text(text), json));
+        }
+        text.truncate(text.floor_char_boundary(max_output));
+        let (kept, whole) = (text.len(), self.whole_bytes);
+        text += &format!("\n[Output cut at {kept} of {whole} bytes, the max_output limit.]");
+        Ok(answer(Content::Text(text), &[]))
     }
 }

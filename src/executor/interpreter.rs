@@ -9,6 +9,8 @@ use std::time::Duration;
 use tokio::process::Command;
 use tokio::sync::Mutex;
 
+use crate::kernel::KernelFile;
+
 const OLDEST_VERSION: (u32, u32) = (3, 10);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -31,6 +33,8 @@ pub(super) struct Interpreter {
     pub(super) version: (u32, u32),
     /// Where the gateway's own user has installed packages, if anywhere.
     pub(super) user_base: Option<PathBuf>,
+    /// The base class to give it, in place of the built-in one.
+    pub(super) kernel: Option<KernelFile>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -45,18 +49,25 @@ pub(crate) struct PythonError {
 }
 
 /// One entry for each interpreter that a config has named.
-#[derive(Default)]
-pub(super) struct Interpreters(Mutex<HashMap<PathBuf, Arc<Interpreter>>>);
+pub(super) struct Interpreters {
+    known: Mutex<HashMap<PathBuf, Arc<Interpreter>>>,
+    kernel: Option<KernelFile>,
+}
 
 impl Interpreters {
+    pub(super) fn new(kernel: Option<KernelFile>) -> Self {
+        Self { known: Mutex::default(), kernel }
+    }
+
     pub(super) async fn resolve(&self, python: &Python) -> Result<Arc<Interpreter>, PythonError> {
         let program = &python.program;
-        let mut known = self.0.lock().await;
+        let mut known = self.known.lock().await;
         if let Some(interpreter) = known.get(program) {
             return Ok(interpreter.clone());
         }
         let failed = |cause| PythonError { program: program.clone(), cause };
-        let interpreter = Arc::new(probe(program).await.map_err(failed)?);
+        let probed = probe(program).await.map_err(failed)?;
+        let interpreter = Arc::new(Interpreter { kernel: self.kernel.clone(), ..probed });
         known.insert(program.clone(), interpreter.clone());
         Ok(interpreter)
     }
@@ -92,5 +103,6 @@ fn parse(report: &str) -> Option<Interpreter> {
         executable: executable.into(),
         version: (major.parse().ok()?, minor.parse().ok()?),
         user_base: Path::new(user_site).is_dir().then(|| user_base.into()),
+        kernel: None,
     })
 }

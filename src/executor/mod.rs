@@ -16,11 +16,12 @@ use std::time::Duration;
 
 use tokio_util::task::TaskTracker;
 
-pub(crate) use self::call::{Answer, Call, Program};
+pub(crate) use self::call::{Answer, Call, Content, Program, Progress};
 pub(crate) use self::envelope::{Envelope, Variables};
 pub(crate) use self::interpreter::{Python, PythonError};
 pub(crate) use self::running::Failure;
 pub(crate) use self::scan::{Declared, PythonFile};
+use crate::kernel::KernelFile;
 
 /// How long shutting down waits for the last processes to be ended.
 const SHUTDOWN_WAIT: Duration = Duration::from_secs(3);
@@ -35,10 +36,10 @@ pub(crate) struct Executor {
 
 impl Executor {
     /// `RAPPMCP_SPAWN=1` starts an interpreter for each worker even where forking works.
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(kernel: Option<KernelFile>) -> Self {
         let spawn = std::env::var_os("RAPPMCP_SPAWN").is_some_and(|value| value == "1");
         Self {
-            interpreters: interpreter::Interpreters::default(),
+            interpreters: interpreter::Interpreters::new(kernel),
             pools: pool::Pools::new(!spawn),
             scan_slots: scan::Slots::new(),
             cleanups: TaskTracker::new(),

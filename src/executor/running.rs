@@ -5,6 +5,7 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
+use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::time::{Instant, timeout, timeout_at};
@@ -53,6 +54,8 @@ pub(super) struct Job<'a> {
     pub(super) imports: &'a [String],
     pub(super) request: Vec<u8>,
     pub(super) timeout: Duration,
+    /// Kept out of the log, should the job print it.
+    pub(super) secret: Option<&'a SecretString>,
 }
 
 pub(super) struct Running {
@@ -94,7 +97,8 @@ impl Executor {
             answered: false,
         };
         let sent = input.write_all(&job.request).await;
-        guard.printing = Some(tokio::spawn(stderr::log(job.label.to_owned(), stderr)));
+        guard.printing =
+            Some(tokio::spawn(stderr::log(job.label.to_owned(), stderr, job.secret.cloned())));
         sent?;
         Ok(Running {
             _input: input,
@@ -113,6 +117,10 @@ impl Running {
         limit: usize,
     ) -> Result<(T, Vec<u8>), Failure> {
         let Some(tree) = &mut self.guard.tree else { return Err(Failure::Lost) };
+        // A worker that never stops sending would never let the timer below fire.
+        if Instant::now() >= self.deadline {
+            return Err(Failure::TimedOut(self.timeout));
+        }
         let receive = async {
             let mut message = std::pin::pin!(frame::read(&mut self.output, limit));
             // Children may hold the channel open, so the worker's exit ends the wait too.

@@ -21,6 +21,10 @@ pub(crate) struct PythonFile {
     pub(crate) path: PathBuf,
     /// The served folder that holds it.
     pub(crate) root: PathBuf,
+    /// Whether to look in it for agent classes.
+    pub(crate) classes: bool,
+    /// Whether to look in it for a `TOOLS` table.
+    pub(crate) table: bool,
     #[serde(skip)]
     pub(crate) python: Python,
     /// Modules that it seems to import. Workers load the standard ones ahead of time.
@@ -88,6 +92,7 @@ impl Executor {
             imports: &file.imports,
             request: frame::encode(&Request { scan: file }, &[])?,
             timeout,
+            secret: None,
         };
         let mut running = self.start(job).await?;
         let (report, bytecode) = {

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use secrecy::{ExposeSecret, SecretString};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::time::Instant;
 
@@ -11,7 +12,11 @@ const KEPT_BYTES: usize = 64 * 1024;
 const LOG_DELAY: Duration = Duration::from_secs(2);
 
 /// Reads until the last writer is gone, so that no process ever blocks on printing.
-pub(super) async fn log(source: String, mut stderr: impl AsyncRead + Unpin) {
+pub(super) async fn log(
+    source: String,
+    mut stderr: impl AsyncRead + Unpin,
+    secret: Option<SecretString>,
+) {
     let mut chunk = Vec::new();
     let mut open = true;
     while open {
@@ -42,7 +47,10 @@ pub(super) async fn log(source: String, mut stderr: impl AsyncRead + Unpin) {
         }
         if printed > 0 {
             let dropped_bytes = Some(printed - tail.len()).filter(|&bytes| bytes > 0);
-            let text = String::from_utf8_lossy(tail.make_contiguous());
+            let mut text = String::from_utf8_lossy(tail.make_contiguous());
+            if let Some(secret) = &secret {
+                text = text.replace(secret.expose_secret(), "[secret]").into();
+            }
             tracing::info!(dropped_bytes, "{source} printed {:?}", text.trim_end());
         }
     }

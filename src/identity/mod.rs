@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::config::{Config, Seat, variable};
+use crate::ambient::variable;
+use crate::config::{Config, Seat};
 use crate::names::{RoleName, TenantName, suggest};
 
 #[derive(Debug, Clone)]

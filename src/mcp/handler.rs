@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{progress, wire};
 use crate::catalog::{Shelf, Snapshot};
+use crate::executor::Progress;
 use crate::gateway::Gateway;
 use crate::identity::Caller;
 use crate::policy;
@@ -82,7 +83,9 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let arguments = request.arguments.unwrap_or_default();
-        let call = self.gateway.call(&self.caller, &request.name, arguments);
+        let (progress, reports) = Progress::channel();
+        let call = self.gateway.call(&self.caller, &request.name, arguments, progress);
+        let call = async { tokio::join!(call, progress::relay(reports, &context)).0 };
         tokio::select! {
             biased;
             () = context.ct.cancelled() => Err(ErrorData::internal_error("Cancelled", None)),
@@ -93,7 +96,6 @@ impl ServerHandler for Handler {
                 Ok(Err(unknown)) => Err(ErrorData::invalid_params(unknown.to_string(), None)),
                 Err(_) => Err(ErrorData::internal_error("The gateway failed; see its log", None)),
             },
-            never = progress::report(&context) => match never {},
         }
     }
 

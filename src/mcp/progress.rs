@@ -1,30 +1,47 @@
-//! Keeps a client that asked for progress waiting on a long call.
+//! Tells a client that asked for progress how its call is going.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use rmcp::RoleServer;
 use rmcp::model::ProgressNotificationParam;
 use rmcp::service::RequestContext;
-use tokio::time::{Instant, sleep};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, timeout};
 
+use crate::executor::Progress;
+
+/// A silent call is reported this often, which keeps clients and proxies waiting.
 const HEARTBEAT: Duration = Duration::from_secs(2);
-/// Progress must rise with every notice, and a heartbeat has none of its own to report.
-const HEARTBEAT_STEP: f64 = 0.001;
+/// Progress must rise with every notice, even one that has none to report.
+const SMALLEST_STEP: f64 = 0.001;
 
-/// Runs until it is dropped.
-pub(super) async fn report(context: &RequestContext<RoleServer>) -> Infallible {
-    let Some(token) = context.meta.get_progress_token() else {
-        return std::future::pending().await;
-    };
+/// Returns when the call has dropped its sender and all that it sent has gone out.
+pub(super) async fn relay(
+    mut reports: mpsc::Receiver<Progress>,
+    context: &RequestContext<RoleServer>,
+) {
+    let Some(token) = context.meta.get_progress_token() else { return };
     let started = Instant::now();
-    let mut progress = 0.0;
+    let mut last: Option<(f64, Option<f64>)> = None;
     loop {
-        sleep(HEARTBEAT).await;
-        progress += HEARTBEAT_STEP;
-        let message = format!("still working after {} s", started.elapsed().as_secs());
-        let notice = ProgressNotificationParam::new(token.clone(), progress).with_message(message);
-        // A client that is gone cancels the call by other means.
-        let _ = context.peer.notify_progress(notice).await;
+        let Progress { done, total, message } = match timeout(HEARTBEAT, reports.recv()).await {
+            Ok(Some(report)) => report,
+            Ok(None) => return,
+            Err(_silent) => Progress {
+                done: SMALLEST_STEP,
+                total: last.and_then(|(_, total)| total),
+                message: Some(format!("still working after {} s", started.elapsed().as_secs())),
+            },
+        };
+        let done = match last {
+            Some((before, _)) if done <= before => (before + SMALLEST_STEP).max(before.next_up()),
+            _ => done,
+        };
+        last = Some((done, total));
+        let mut notice = ProgressNotificationParam::new(token.clone(), done);
+        (notice.total, notice.message) = (total, message);
+        if context.peer.notify_progress(notice).await.is_err() {
+            return;
+        }
     }
 }

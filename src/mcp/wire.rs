@@ -6,7 +6,7 @@ use rmcp::model::{
 use serde_json::Value;
 
 use crate::catalog::Snapshot;
-use crate::executor::Answer;
+use crate::executor::{Answer, Content};
 use crate::policy;
 use crate::sources::Definition;
 
@@ -30,7 +30,18 @@ pub(super) fn instructions(snapshot: &Snapshot) -> Option<String> {
 }
 
 pub(crate) fn call_result(answer: Answer) -> CallToolResult {
-    let mut result = CallToolResult::success(vec![ContentBlock::text(answer.text)]);
+    let blocks = match answer.content {
+        Content::Text(text) => Ok(vec![ContentBlock::text(text)]),
+        Content::Blocks(blocks) => blocks.into_iter().map(serde_json::from_value).collect(),
+    };
+    let mut result = match blocks {
+        Ok(blocks) => CallToolResult::success(blocks),
+        Err(error) => {
+            return call_result(Answer::error(format!(
+                "The tool ran, but returned a content block that MCP does not define: {error}"
+            )));
+        }
+    };
     result.structured_content = answer.structured.map(Value::Object);
     result.is_error = Some(answer.is_error);
     result

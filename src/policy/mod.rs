@@ -1,6 +1,7 @@
 //! Who may see and call what. Pure: no I/O, no clock, no MCP.
 
 mod arguments;
+mod bind;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,6 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::catalog::{Snapshot, Terms};
 use crate::config::{Pattern, Role};
+use crate::identity::Caller;
 use crate::sources::Tool;
 
 /// Why a call does not run.
@@ -24,6 +26,8 @@ pub(crate) enum Denial {
     BadArguments(String),
     #[error("its own input schema is invalid ({0}). Fix the tool, or set `validate = false`.")]
     BadSchema(String),
+    #[error("the role binds its argument `{argument}` to {{{fact}}}, which this caller lacks. Set SA_{}.", fact.to_uppercase())]
+    Unbound { argument: String, fact: String },
 }
 
 impl Denial {
@@ -80,14 +84,20 @@ pub(crate) fn visible<'a>(
 }
 
 pub(crate) fn decide<'a>(
+    caller: &Caller,
     snapshot: &'a Snapshot,
     name: &str,
-    arguments: Map<String, Value>,
+    mut arguments: Map<String, Value>,
 ) -> Result<Permit<'a>, Denial> {
     let (terms, tool) = visible(snapshot, name)?;
-    let arguments = Value::Object(arguments);
+    // Even where the tool does not declare it, since most agents accept any keyword.
+    arguments.retain(|name, _| !terms.role.bind.contains_key(name));
+    let mut arguments = Value::Object(arguments);
     if terms.role.validate {
         arguments::validate(tool, &arguments)?;
+    }
+    for (name, value) in bind::bound_arguments(caller, terms, tool)? {
+        arguments[name] = value;
     }
     Ok(Permit { terms, tool, arguments })
 }

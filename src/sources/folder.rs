@@ -60,8 +60,17 @@ pub(crate) fn list(path: &Path, recursive: bool) -> Listing {
 }
 
 fn is_served(path: &Path) -> bool {
+    is_agent_file(path) || is_tools_module(path)
+}
+
+pub(super) fn is_agent_file(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     name.ends_with("_agent.py") && name != "basic_agent.py" && !name.starts_with('.')
+}
+
+pub(super) fn is_tools_module(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    (name.ends_with("_tools.py") || name == "tools.py") && !name.starts_with('.')
 }
 
 fn is_hidden(entry: &DirEntry) -> bool {

@@ -9,7 +9,12 @@ const MAX_NAME_LENGTH: usize = 64;
 pub(super) fn of(source: &str) -> Vec<String> {
     let mut modules = BTreeSet::new();
     for line in source.lines().map(|line| line.trim_start_matches([' ', '\t', '\u{feff}'])) {
-        if let Some(names) = line.strip_prefix("import ") {
+        // The worker itself needs these two for such a file.
+        if line.starts_with("async def ") {
+            modules.insert("asyncio".to_owned());
+        } else if line.starts_with("TOOLS") {
+            modules.insert("TOOLS".to_owned());
+        } else if let Some(names) = line.strip_prefix("import ") {
             modules.extend(first_words(names).map(str::to_owned));
         } else if let Some(rest) = line.strip_prefix("from ")
             && let Some((package, names)) = rest.split_once(" import ")

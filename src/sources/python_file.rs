@@ -1,12 +1,13 @@
 //! The tools of one Python file.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use serde_json::{Map, Value};
 
+use super::folder::{is_agent_file, is_tools_module};
 use super::{Definition, Diagnostic, Tool, imports};
 use crate::config::Folder;
 use crate::executor::{Declared, Envelope, Executor, Failure, Program, PythonFile};
@@ -83,20 +84,23 @@ pub(crate) async fn load(
             }
         }
     }
-    if loaded.tools.is_empty() && loaded.diagnostics.is_empty() {
-        loaded
-            .diagnostics
-            .push(Diagnostic::new(path, "defines no public class with a perform() method"));
+    // A tools.py with no table is just a helper.
+    if file.classes && loaded.tools.is_empty() && loaded.diagnostics.is_empty() {
+        let nor_table = if file.table { ", and no TOOLS table" } else { "" };
+        let reason = format!("defines no public class with a perform() method{nor_table}");
+        loaded.diagnostics.push(Diagnostic::new(path, reason));
     }
     loaded
 }
 
 fn describe(folder: &Folder, path: &Path) -> std::io::Result<PythonFile> {
     let source = files::read_at_most(path, MAX_SIZE)?;
-    let root = if path == folder.path { path.parent().unwrap_or(path) } else { &folder.path };
+    let named_directly = path == folder.path;
     Ok(PythonFile {
         path: path.to_owned(),
-        root: PathBuf::from(root),
+        root: folder.root().to_owned(),
+        classes: named_directly || is_agent_file(path),
+        table: named_directly || is_tools_module(path),
         python: folder.python.clone(),
         imports: imports::of(&String::from_utf8_lossy(&source)),
     })

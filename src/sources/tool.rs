@@ -25,7 +25,14 @@ pub(crate) struct Tool {
     pub(crate) program: Program,
     /// The file that it was scanned from.
     pub(crate) source: Input,
+    /// Declared by the tool, but taken out of its definition.
+    pub(crate) hidden_parameters: Vec<Parameter>,
     validator: OnceLock<Result<Validator, String>>,
+}
+
+pub(crate) struct Parameter {
+    pub(crate) name: String,
+    pub(crate) required: bool,
 }
 
 impl Tool {
@@ -35,11 +42,46 @@ impl Tool {
         program: Program,
         source: Input,
     ) -> Self {
-        Self { definition, instructions, program, source, validator: OnceLock::new() }
+        Self {
+            definition,
+            instructions,
+            program,
+            source,
+            hidden_parameters: Vec::new(),
+            validator: OnceLock::new(),
+        }
     }
 
     pub(crate) fn name(&self) -> &str {
         self.definition.name.as_str()
+    }
+
+    /// This tool without the parameters that are `hidden`.
+    pub(crate) fn hiding(self: &Arc<Self>, hidden: impl Fn(&str) -> bool) -> Arc<Self> {
+        let schema = &self.definition.schema;
+        let declared =
+            schema.get("properties").and_then(Value::as_object).into_iter().flat_map(Map::keys);
+        let required = schema.get("required").and_then(Value::as_array);
+        let parameter = |name: &String| Parameter {
+            name: name.clone(),
+            required: required.is_some_and(|names| names.iter().any(|it| it == name)),
+        };
+        let hidden_parameters: Vec<_> =
+            declared.filter(|name| hidden(name)).map(parameter).collect();
+        if hidden_parameters.is_empty() {
+            return self.clone();
+        }
+        let mut schema = Map::clone(schema);
+        if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+            properties.retain(|name, _| !hidden(name));
+        }
+        if let Some(Value::Array(required)) = schema.get_mut("required") {
+            required.retain(|name| !name.as_str().is_some_and(&hidden));
+        }
+        let definition = Definition { schema: schema.into(), ..self.definition.clone() };
+        let Self { instructions, program, source, .. } = &**self;
+        let tool = Self::new(definition, instructions.clone(), program.clone(), source.clone());
+        Arc::new(Self { hidden_parameters, ..tool })
     }
 
     /// Compiled on first use. The library is built without resolvers, so no `$ref` is fetched.

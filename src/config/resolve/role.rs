@@ -1,6 +1,7 @@
 //! From a merged role table to a [`Role`].
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bytesize::ByteSize;
@@ -40,6 +41,7 @@ impl Resolver<'_, '_> {
             folders,
             tools: table.tools,
             deny: table.deny,
+            bind: table.bind.unwrap_or_default(),
             validate: table.validate.unwrap_or(true),
             timeout: table.timeout.map_or(DEFAULT_TIMEOUT, |limit| limit.0).min(cap),
             timeouts,
@@ -58,6 +60,7 @@ impl Resolver<'_, '_> {
             folders: self.named_folder().into_iter().collect(),
             tools: None,
             deny: Vec::new(),
+            bind: BTreeMap::new(),
             validate: false,
             timeout: self.options.timeout.unwrap_or(DEFAULT_TIMEOUT),
             timeouts: Vec::new(),

@@ -4,7 +4,6 @@ from types import ModuleType
 from typing import Any, TypedDict
 
 from . import faults
-from .basic_agent import BasicAgent
 from .channel import to_json
 
 
@@ -41,9 +40,10 @@ def _describe(entry: str, agent: Any) -> Tool:
     metadata = getattr(agent, "metadata", None)
     if not isinstance(metadata, dict):
         raise TypeError(f"metadata must be a dict, not {type(metadata).__name__}")
-    function = (agent.to_tool() if hasattr(agent, "to_tool") else BasicAgent.to_tool(agent))[
-        "function"
-    ]
+    if hasattr(agent, "to_tool"):
+        function = agent.to_tool()["function"]
+    else:
+        function = {**metadata, "name": getattr(agent, "name", metadata.get("name"))}
     tool: Tool = {
         "entry": entry,
         "name": function.get("name"),
@@ -62,7 +62,7 @@ def _context(entry: str, agent: Any) -> str | None:
     except Exception as error:
         print(f"{entry}.system_context() failed: {faults.message(error)}")
         return None
-    return context if isinstance(context, str) and context.strip() else None
+    return context.strip() or None if isinstance(context, str) else None
 
 
 def _without_clashes(tools: dict[type, Tool], skipped: list[faults.Skipped]) -> list[Tool]:

@@ -1,21 +1,16 @@
-"""The base class that agents import."""
+"""The base class that agents import when the pinned kernel file is not at hand."""
 
 from typing import Any
 
 
 class BasicAgent:
-    name: str
-    metadata: dict[str, Any]
+    """A subclass may set `name` and `metadata` itself, before or instead of passing them."""
 
     def __init__(self, name: str | None = None, metadata: dict[str, Any] | None = None) -> None:
-        if name is not None:
-            self.name = name
-        elif not hasattr(self, "name"):
-            self.name = "BasicAgent"
-        if metadata is not None:
-            self.metadata = metadata
-        elif not hasattr(self, "metadata"):
-            self.metadata = {"name": self.name, "description": ""}
+        self.name: str = getattr(self, "name", "BasicAgent") if name is None else name
+        self.metadata: dict[str, Any] = (
+            getattr(self, "metadata", {"name": self.name}) if metadata is None else metadata
+        )
 
     def perform(self, **arguments: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} does not define perform()")
@@ -25,9 +20,13 @@ class BasicAgent:
         return None
 
     def to_tool(self) -> dict[str, Any]:
-        function = {
-            "name": self.name,
-            "description": self.metadata.get("description", ""),
-            "parameters": self.metadata.get("parameters", {"type": "object", "properties": {}}),
-        }
+        function = {"name": self.name, "description": "", "parameters": _no_parameters()}
+        function.update({key: self.metadata[key] for key in _DESCRIBED if key in self.metadata})
         return {"type": "function", "function": function}
+
+
+_DESCRIBED = ("description", "parameters")
+
+
+def _no_parameters() -> dict[str, Any]:
+    return {"type": "object", "properties": {}}

@@ -10,6 +10,7 @@ import json  # noqa: E402
 from importlib import import_module  # noqa: E402
 from importlib.machinery import ModuleSpec  # noqa: E402
 from types import ModuleType  # noqa: E402
+from typing import Any  # noqa: E402
 
 
 class Embedded:
@@ -31,13 +32,18 @@ class Embedded:
         exec(compile(self.sources[name], f"<{name}>", "exec"), vars(module))
 
 
-def boot() -> None:
+def install(settings: dict[str, Any]) -> None:
+    sys.meta_path.insert(0, Embedded(settings["sources"]))
+
+
+def _boot() -> None:
     size, bundle = int(sys.argv[1]), b""
     while len(bundle) < size:
         bundle += os.read(0, size - len(bundle)) or sys.exit(0)
     settings = json.loads(bundle)
-    sys.meta_path.insert(0, Embedded(settings.pop("sources")))
+    install(settings)
     import_module("_rappmcp.main").main(settings)
 
 
-boot()
+if __name__ == "__main__":
+    _boot()

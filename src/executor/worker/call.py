@@ -1,29 +1,42 @@
 """Runs one tool and words its answer."""
 
 import sys
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from . import faults, loader
 from .channel import pack, to_bytes, to_json
+from .extras import Result
 
+# An entry is the name of a class, or this and a key of the module's table.
+TABLE_PREFIX = "TOOLS."
 # The gateway cuts on a character boundary, so it needs to see past the limit.
 _LONGEST_CHARACTER = 4
 
 
 def run(job: dict[str, Any], bytecode: bytes) -> bytes:
-    path, limit = job["path"], job["max_output"]
+    path, entry, limit = job["path"], job["entry"], job["max_output"]
+    as_text: Callable[[object], str] = str
     try:
         module = loader.execute(loader.restore(bytecode, path), path)
-        result = getattr(module, job["entry"])().perform(**job["arguments"])
+        if entry.startswith(TABLE_PREFIX):
+            from . import functions
+
+            as_text = functions.as_text
+            function = module.TOOLS[entry.removeprefix(TABLE_PREFIX)]
+            result = functions.invoke(function, job["arguments"])
+        else:
+            result = getattr(module, entry)().perform(**job["arguments"])
         if isinstance(result, Awaitable):
             result = _wait_for(result)
-        return _answer(str(result), limit, structured=_structured(result))
+        if isinstance(result, Result):
+            return _blocks(result, limit)
+        return _text(as_text(result), limit, _structured(result))
     except SystemExit:
         raise
     except BaseException as error:
         sys.__excepthook__(type(error), error, error.__traceback__)
-        return _answer(f"Error: {faults.message(error)}", limit, is_error=True)
+        return _text(f"Error: {faults.message(error)}", limit, is_error=True)
 
 
 def _wait_for(pending: Awaitable[object]) -> object:
@@ -42,7 +55,23 @@ def _structured(result: object) -> bytes:
         return b""
 
 
-def _answer(text: str, limit: int, structured: bytes = b"", is_error: bool = False) -> bytes:
+def _blocks(result: Result, limit: int) -> bytes:
+    structured = _structured(result.structured)
+    if structured and not result.content:
+        return _text(structured.decode(), limit, structured, result.is_error)
+    blocks = to_bytes(to_json(result.content))
+    if len(blocks) > limit:
+        # Only text can be cut.
+        texts = (
+            block.get("text") or f"[A block of type {block.get('type')} is left out: max_output.]"
+            for block in result.content
+        )
+        return _text("\n".join(texts), limit, is_error=result.is_error)
+    head = {"is_error": result.is_error, "blocks": True, "text_bytes": len(blocks)}
+    return pack({"answer": head}, blocks + (structured if len(structured) <= limit else b""))
+
+
+def _text(text: str, limit: int, structured: bytes = b"", is_error: bool = False) -> bytes:
     whole = to_bytes(text)
     sent = whole[: limit + _LONGEST_CHARACTER]
     if max(len(whole), len(structured)) > limit:

@@ -22,6 +22,11 @@ def message(error: BaseException) -> str:
 
 def _cause(error: BaseException, path: str) -> str:
     if isinstance(error, ModuleNotFoundError) and error.name:
+        package, _, rest = error.name.partition(".")
+        if package == "agents":
+            return f"imports `{error.name}`, but there is no {rest}.py beside it"
+        if package == "utils":
+            return f"imports `{error.name}`, which is neither beside it nor offered by this host"
         return f"needs the package `{error.name}`, which is not installed for {sys.executable}"
     if isinstance(error, SystemExit):
         return f"exited while loading: {error.code or 0}"

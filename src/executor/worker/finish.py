@@ -29,13 +29,18 @@ class _Anchor:
         namespace["__anchor__"] = self
 
 
-def run_exit_handlers() -> None:
+def join_threads() -> None:
     if threading := sys.modules.get("threading"):
         threading._shutdown()
-    atexit._run_exitfuncs()
 
 
 def save_everything(root: str, last_host_module: str) -> None:
+    atexit._run_exitfuncs()
+    release(root, last_host_module)
+
+
+def release(root: str, last_host_module: str) -> None:
+    """Drops the modules that were loaded from `root`, and writes out all that they left open."""
     # The collector finalises a cycle in any order. Holding the streams keeps each one open
     # until whatever writes a trailer to it, such as a zip file or a `__del__`, has done so.
     streams = _streams()

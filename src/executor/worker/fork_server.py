@@ -6,6 +6,7 @@ import os
 import select
 import signal
 import struct
+import sys
 import time
 
 from . import job, libc, preload
@@ -83,7 +84,7 @@ class _Server:
         channel: int
         channel, stderr, status_pipe = _DESCRIPTORS.unpack(attached[0][2])
         if request != b"[]":
-            preload.standard_modules(from_json(request.decode()))
+            preload.known_modules(from_json(request.decode()))
             gc.freeze()
         pid = os.fork()
         if not pid:
@@ -100,6 +101,9 @@ class _Server:
         libc.die_with_parent()
         libc.adopt_orphans()
         os.setpgid(0, 0)
+        # The standard `random` reseeds itself in a fork, but a preloaded numpy does not.
+        if numpy_random := sys.modules.get("numpy.random"):
+            numpy_random.seed()
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         os.dup2(stderr, 1)

@@ -5,7 +5,7 @@ import os
 import sys
 from typing import Any, NoReturn
 
-from . import call, finish, host, loader, scan
+from . import call, extras, finish, host, loader, scan
 from .channel import Channel, from_json, to_json
 
 _REHEARSAL_PATH = "/rehearsal/rehearsal_agent.py"
@@ -14,7 +14,7 @@ from agents.basic_agent import BasicAgent
 
 class Rehearsal(BasicAgent):
     def __init__(self):
-        super().__init__("Rehearsal", {"description": ""})
+        self.name, self.metadata = "Rehearsal", {"description": ""}
 
     def perform(self, text="", **rest):
         return f"{text}"
@@ -32,6 +32,7 @@ def serve(channel: Channel) -> NoReturn:
     ((kind, job),) = request.items()
     host.enter(job["path"], job["root"])
     os.environ.update(job.get("env", ()))
+    extras._channel = channel if kind == "call" else None
     reply, status = b"", 0
     try:
         reply = scan.run(job) if kind == "scan" else call.run(job, bytecode)
@@ -39,8 +40,9 @@ def serve(channel: Channel) -> NoReturn:
         status = _exit_status(leaving)
     # A thread started at import would hold up a scan for ever, and a scan has no work to finish.
     if kind == "call":
-        finish.run_exit_handlers()
+        finish.join_threads()
     finish.save_everything(job["root"], last_host_module)
+    extras._channel = None
     channel.send(reply)
     os._exit(status)
 
@@ -51,7 +53,7 @@ def rehearse() -> None:
     os.environ.update(_RAPPMCP_REHEARSAL="")
     del os.environ["_RAPPMCP_REHEARSAL"]
     call.run(from_json(_REHEARSAL_JOB), _REHEARSAL_CODE)
-    finish.save_everything(os.path.dirname(_REHEARSAL_PATH), last_host_module)
+    finish.release(os.path.dirname(_REHEARSAL_PATH), last_host_module)
     gc.freeze()
 
 

@@ -29,12 +29,16 @@ def restore(bytecode: bytes, path: str) -> CodeType:
 
 
 def execute(code: CodeType, path: str) -> ModuleType:
-    name = f"{PACKAGE}.{os.path.basename(path).partition('.')[0]}"
+    stem = os.path.basename(path).partition(".")[0]
+    name = f"{PACKAGE}.{stem}"
     module = ModuleType(name)
     module.__file__ = path
     module.__package__ = PACKAGE
     module.__loader__ = loader = SourceFileLoader(name, path)
     module.__spec__ = ModuleSpec(name, loader, origin=path)
     sys.modules[name] = module
+    # A sibling that imports this file back must not run it a second time.
+    if stem not in sys.stdlib_module_names and stem.endswith(("_agent", "tools")):
+        sys.modules.setdefault(stem, module)
     exec(code, vars(module))
     return module

@@ -12,9 +12,9 @@ from .channel import Channel
 
 def main(settings: dict[str, Any]) -> None:
     incoming, outgoing = _take_standard_streams()
-    host.install()
+    host.install(settings)
     preload.packages(settings["preload"])
-    preload.standard_modules(settings["imports"])
+    preload.known_modules(settings["imports"])
     if settings["forks"]:
         from . import fork_server
 

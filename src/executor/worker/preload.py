@@ -9,16 +9,19 @@ _NOT_AHEAD = frozenset(
     "antigravity curses idlelib multiprocessing readline rlcompleter this tkinter turtle "
     "turtledemo".split()
 )
+# Parts of the worker that only some files need, by the import that gives such a file away.
+_OWN = {"utils": (".storage", "fcntl", "threading"), "TOOLS": (".functions",)}
 
 
-def standard_modules(names: list[str]) -> None:
+def known_modules(names: list[str]) -> None:
     """`names` were read out of agents' text, so only the standard library's are trusted."""
     for name in names:
         top = name.partition(".")[0]
-        if top in sys.stdlib_module_names and top not in _NOT_AHEAD and "__main__" not in name:
+        is_safe = top in sys.stdlib_module_names and top not in _NOT_AHEAD
+        for module in (name,) if is_safe and "__main__" not in name else _OWN.get(top, ()):
             # The agent's own import will raise it again, with its line.
             with contextlib.suppress(Exception):
-                import_module(name)
+                import_module(module, __package__)
 
 
 def packages(names: list[str]) -> None:

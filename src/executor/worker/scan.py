@@ -2,6 +2,7 @@
 
 import os
 import sys
+from types import ModuleType
 from typing import Any
 
 from . import agent_classes, faults, loader
@@ -17,7 +18,13 @@ def run(job: dict[str, Any]) -> bytes:
     try:
         code = loader.compile_file(path)
         bytecode = loader.dump(code)
-        tools = agent_classes.find(loader.execute(code, path), path, skipped)
+        module = loader.execute(code, path)
+        if job["classes"]:
+            tools = agent_classes.find(module, path, skipped)
+        if job["table"] and _has_table(module, beside_agents=bool(tools)):
+            from . import functions
+
+            tools += functions.find(module, path, skipped)
     except BaseException as error:
         skipped.append(faults.describe(error, path))
         if isinstance(error, ImportError):
@@ -25,6 +32,14 @@ def run(job: dict[str, Any]) -> bytes:
             depends_on.update(entry for entry in sys.path if isinstance(entry, str))
     report = {"tools": tools, "skipped": skipped, "depends_on": sorted(depends_on - {path})}
     return pack(report, bytecode)
+
+
+def _has_table(module: ModuleType, beside_agents: bool) -> bool:
+    """An agent's file may use the name TOOLS for data of its own."""
+    table = getattr(module, "TOOLS", None)
+    if beside_agents:
+        return isinstance(table, dict) and all(map(callable, table.values()))
+    return table is not None
 
 
 def _record_python_files(root: str) -> set[str]:

@@ -29,7 +29,7 @@ impl ForkServer {
         let (ours, theirs) =
             socketpair(AddressFamily::Unix, SockType::SeqPacket, None, SockFlag::SOCK_CLOEXEC)?;
         let (keeper, printed) = Keeper::start(launch, theirs).await?;
-        tokio::spawn(stderr::log("the fork server".to_owned(), printed));
+        tokio::spawn(stderr::log("the fork server".to_owned(), printed, None));
         let requests = UnixDatagram::from(ours);
         requests.set_nonblocking(true)?;
         let requests = requests.try_into()?;

@@ -8,34 +8,39 @@ pub(crate) fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-pub(super) fn path_variable(name: &str) -> Option<PathBuf> {
+pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
     variable(name).map(|path| absolute(Path::new(&path)))
 }
 
 /// Expands `~` too, since clients start servers without a shell.
-pub(super) fn absolute(path: &Path) -> PathBuf {
+pub(crate) fn absolute(path: &Path) -> PathBuf {
     relative_to(&env::current_dir().unwrap_or_default(), path)
 }
 
-pub(super) fn relative_to(base: &Path, path: &Path) -> PathBuf {
+pub(crate) fn relative_to(base: &Path, path: &Path) -> PathBuf {
     let joined = path.strip_prefix("~").map_or_else(|_| base.join(path), |rest| home().join(rest));
     joined.components().collect()
 }
 
-pub(super) fn home() -> PathBuf {
+pub(crate) fn home() -> PathBuf {
     env::home_dir().unwrap_or_default()
 }
 
-pub(super) fn user_config_dir() -> PathBuf {
+pub(crate) fn user_config_dir() -> PathBuf {
     path_variable("XDG_CONFIG_HOME").unwrap_or_else(|| home().join(".config")).join("rappmcp")
 }
 
-pub(super) fn default_data_dir() -> PathBuf {
+pub(crate) fn cache_dir() -> PathBuf {
+    let shared = || path_variable("XDG_CACHE_HOME").unwrap_or_else(|| home().join(".cache"));
+    path_variable("RAPPMCP_CACHE").unwrap_or_else(|| shared().join("rappmcp"))
+}
+
+pub(crate) fn default_data_dir() -> PathBuf {
     path_variable("RAPPMCP_DATA_DIR").unwrap_or_else(|| home().join(".rappmcp").join("data"))
 }
 
 /// Apps often start servers in `/` or the user's home, which nobody means as a worktree.
-pub(super) fn worktree(data_dir: &Path, warnings: &mut Vec<String>) -> Option<PathBuf> {
+pub(crate) fn worktree(data_dir: &Path, warnings: &mut Vec<String>) -> Option<PathBuf> {
     if let Some(named) = path_variable("SA_WORKTREE") {
         return Some(named);
     }

@@ -1,0 +1,89 @@
+"""Between Python type annotations and JSON."""
+
+import collections.abc
+import datetime
+import enum
+import inspect
+import pathlib
+import types
+import typing
+from typing import Any
+
+_SCALARS = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
+_UNIONS = (typing.Union, types.UnionType)
+
+
+def resolve(annotation: object, function: Any) -> Any:
+    """Evaluates a postponed annotation. One that only a type checker can resolve means any value."""
+    holder = types.SimpleNamespace(__annotations__={"it": annotation})
+    scope = getattr(inspect.unwrap(getattr(function, "func", function)), "__globals__", {})
+    try:
+        return typing.get_type_hints(holder, scope, include_extras=True)["it"]
+    except Exception:
+        return Any
+
+
+def schema(hint: Any) -> dict[str, Any]:
+    origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
+    if origin is typing.Annotated:
+        notes = [note for note in arguments[1:] if isinstance(note, str)]
+        return schema(arguments[0]) | ({"description": notes[0]} if notes else {})
+    if origin is typing.Literal:
+        return _choice(arguments)
+    if origin in _UNIONS:
+        options = [schema(option) for option in arguments]
+        return {"anyOf": options} if all(options) else {}
+    if not isinstance(origin, type):
+        return {}
+    if issubclass(origin, enum.Enum):
+        return _choice(origin)
+    if origin in _SCALARS:
+        return {"type": _SCALARS[origin]}
+    if issubclass(origin, pathlib.PurePath | bytes):
+        return {"type": "string"}
+    if issubclass(origin, collections.abc.Mapping):
+        values = schema(arguments[-1]) if arguments else {}
+        return {"type": "object"} | ({"additionalProperties": values} if values else {})
+    if issubclass(origin, collections.abc.Iterable):
+        return {"type": "array", "items": schema(_item(arguments))}
+    return {}
+
+
+def convert(value: Any, hint: Any) -> Any:
+    """Gives a JSON value the type that the function asked for, where JSON has no such type."""
+    origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
+    if value is None:
+        return None
+    if origin is typing.Annotated:
+        return convert(value, arguments[0])
+    if origin in _UNIONS:
+        options = [option for option in arguments if option is not type(None)]
+        return convert(value, options[0]) if len(options) == 1 else value
+    if origin in (list, tuple, set, frozenset) and isinstance(value, list):
+        return origin(convert(item, _item(arguments)) for item in value)
+    if origin is int and isinstance(value, float) and value.is_integer():
+        return int(value)
+    if origin is bytes and isinstance(value, str):
+        return value.encode()
+    if isinstance(origin, type) and issubclass(origin, enum.Enum | pathlib.PurePath):
+        return origin(value)
+    return value
+
+
+def plain(value: object) -> object:
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, enum.Enum):
+        return plain(value.value)
+    return value if type(value) in _SCALARS else str(value)
+
+
+def _item(arguments: tuple[Any, ...]) -> Any:
+    kinds = [argument for argument in arguments if argument is not ...]
+    return kinds[0] if kinds and all(kind == kinds[0] for kind in kinds) else Any
+
+
+def _choice(options: collections.abc.Iterable[object]) -> dict[str, Any]:
+    values = [plain(option) for option in options]
+    kinds = {_SCALARS[type(value)] for value in values}
+    return ({"type": kinds.pop()} if len(kinds) == 1 else {}) | {"enum": values}

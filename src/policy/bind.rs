@@ -1,0 +1,46 @@
+//! Sets the arguments that come from the caller's identity, not from the caller.
+
+use secrecy::ExposeSecret;
+use serde_json::{Map, Value};
+
+use super::Denial;
+use crate::catalog::Terms;
+use crate::config::Fact;
+use crate::identity::Caller;
+use crate::sources::Tool;
+
+/// An optional argument whose fact is unknown is left to the tool's own default.
+pub(super) fn bound_arguments(
+    caller: &Caller,
+    terms: &Terms,
+    tool: &Tool,
+) -> Result<Map<String, Value>, Denial> {
+    let mut bound = Map::new();
+    for parameter in &tool.hidden_parameters {
+        match terms.role.bind[&parameter.name].value(|fact| know(fact, caller, terms)) {
+            Ok(value) => drop(bound.insert(parameter.name.clone(), value)),
+            Err(fact) if parameter.required => {
+                return Err(Denial::Unbound { argument: parameter.name.clone(), fact });
+            }
+            Err(_) => {}
+        }
+    }
+    Ok(bound)
+}
+
+fn know(fact: Fact, caller: &Caller, terms: &Terms) -> Option<String> {
+    let tenant = terms.tenant();
+    Some(match fact {
+        Fact::Worktree => {
+            caller.worktree.as_ref().or(tenant.worktree.as_ref())?.display().to_string()
+        }
+        Fact::ProjectRoot => terms.config.project_root.display().to_string(),
+        Fact::ServerUrl => tenant.server_url.clone()?,
+        Fact::AuthToken => tenant.auth_token.as_ref()?.expose_secret().to_owned(),
+        Fact::TaskId => caller.task_id.clone()?,
+        Fact::SessionId => caller.session_id.clone()?,
+        Fact::Role => caller.seat.role.to_string(),
+        Fact::Tenant => caller.seat.tenant.to_string(),
+        Fact::Subject => caller.subject.clone(),
+    })
+}

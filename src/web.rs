@@ -1,0 +1,45 @@
+//! HTTP requests of our own, each bounded in time and size.
+
+use std::error::Error;
+use std::time::Duration;
+
+use reqwest::{Client, ClientBuilder, Response};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum WebError {
+    #[error("{0}")]
+    Request(String),
+    #[error("the answer is larger than {0} bytes")]
+    TooLarge(usize),
+}
+
+impl From<reqwest::Error> for WebError {
+    /// The innermost cause is the one that people can act on. A URL may hold a password.
+    fn from(error: reqwest::Error) -> Self {
+        let error = error.without_url();
+        let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
+        Self::Request(causes.last().map(ToString::to_string).unwrap_or_default())
+    }
+}
+
+pub(crate) fn client_for(url: &str) -> ClientBuilder {
+    let client = Client::builder().user_agent(concat!("rappmcp/", env!("CARGO_PKG_VERSION")));
+    // Loading the system's certificates is slow, and fails on a machine that has none.
+    if url.starts_with("http://") { client.tls_certs_only([]).no_proxy() } else { client }
+}
+
+pub(crate) async fn get(url: &str, limit: usize, timeout: Duration) -> Result<Vec<u8>, WebError> {
+    let client = client_for(url).timeout(timeout).build()?;
+    body(client.get(url).send().await?.error_for_status()?, limit).await
+}
+
+pub(crate) async fn body(mut response: Response, limit: usize) -> Result<Vec<u8>, WebError> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        body.extend_from_slice(&chunk);
+        if body.len() > limit {
+            return Err(WebError::TooLarge(limit));
+        }
+    }
+    Ok(body)
+}
