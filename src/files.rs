@@ -46,6 +46,24 @@ impl Input {
         Self { stamp: Stamp::of(&path), path }
     }
 
+    /// For a file that was read at some moment after `start`. If it was saved since, it counts
+    /// as changed, because what was read may be the older content.
+    pub(crate) fn read_since(path: PathBuf, start: SystemTime) -> Self {
+        let mut input = Self::now(path);
+        let meanwhile = start..=SystemTime::now();
+        let is_file = input.path.is_file();
+        input
+            .stamp
+            .0
+            .take_if(|facts| is_file && facts.modified.is_some_and(|at| meanwhile.contains(&at)));
+        input
+    }
+
+    /// The folder in which a change of it shows.
+    pub(crate) fn dir(&self) -> Option<&Path> {
+        if self.path.is_dir() { Some(&self.path) } else { self.path.parent() }
+    }
+
     pub(crate) fn has_changed(&self) -> bool {
         Stamp::of(&self.path) != self.stamp
     }

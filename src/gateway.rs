@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use tokio::sync::mpsc;
 
 use crate::admission::{Admission, Busy};
-use crate::catalog::{Catalog, Snapshot};
+use crate::catalog::{Catalog, Shelf, Snapshot};
 use crate::config::Environment;
 use crate::executor::{Answer, Call, Executor, Failure, Progress};
 use crate::identity::Caller;
@@ -62,12 +62,19 @@ impl Gateway {
         arguments: Map<String, Value>,
         progress: mpsc::Sender<Progress>,
     ) -> Result<Answer, UnknownTool> {
-        let snapshot = self.snapshot_for_call(caller, name).await;
+        let shelf = self.catalog.shelf(&caller.seat);
+        let snapshot = snapshot_for_call(&shelf, name).await;
         let attempt = async {
             let permit =
                 policy::decide(caller, &snapshot, name, arguments).map_err(NoAnswer::Denied)?;
             let concurrency = permit.terms().config.concurrency;
             let _slot = self.admission.admit(concurrency).await.map_err(NoAnswer::Busy)?;
+            let latest = shelf.current();
+            let permit = if Arc::ptr_eq(&latest, &snapshot) {
+                permit
+            } else {
+                permit.renew(caller, &latest).map_err(NoAnswer::Denied)?
+            };
             self.run(caller, &permit, &progress).await.map_err(NoAnswer::Failed)
         };
         attempt.await.or_else(|no_answer| no_answer.for_caller(name))
@@ -80,16 +87,6 @@ impl Gateway {
         self.executor.shut_down().await;
     }
 
-    /// A call right after a save runs the saved code, even if the watcher has not woken yet.
-    async fn snapshot_for_call(&self, caller: &Caller, name: &str) -> Arc<Snapshot> {
-        let shelf = self.catalog.shelf(&caller.seat);
-        let snapshot = shelf.settled().await;
-        match policy::visible(&snapshot, name) {
-            Ok((_, tool)) if tool.source.has_changed() => shelf.refreshed(name).await,
-            _ => snapshot,
-        }
-    }
-
     async fn run(
         &self,
         caller: &Caller,
@@ -100,6 +97,7 @@ impl Gateway {
             label: permit.tool().name(),
             program: &permit.tool().program,
             arguments: permit.arguments(),
+            bound: permit.bound(),
             envelope: &permit.terms().envelope(caller.worktree.as_deref()),
             env: call_variables(caller, permit),
             timeout: permit.timeout(),
@@ -108,6 +106,15 @@ impl Gateway {
             secret: permit.terms().tenant().auth_token.as_ref(),
         };
         self.executor.call(call).await
+    }
+}
+
+/// A call right after a save runs the saved code, even if the watcher has not woken yet.
+async fn snapshot_for_call(shelf: &Shelf, name: &str) -> Arc<Snapshot> {
+    let snapshot = shelf.settled().await;
+    match policy::visible(&snapshot, name) {
+        Ok((_, tool)) if tool.source.has_changed() => shelf.refreshed(name).await,
+        _ => snapshot,
     }
 }
 

@@ -4,7 +4,7 @@ use std::env;
 use std::ffi::OsString;
 use std::path::Path;
 
-use crate::config::{Config, Environment, Folder, Role, Seat, Tenant};
+use crate::config::{Config, Environment, Role, Seat, Tenant};
 use crate::executor::{Envelope, Variables, os};
 
 /// A seat as one version of the config defines it.
@@ -24,8 +24,7 @@ impl Grant<'_> {
             Environment::Inherited { data_dir } => {
                 env.extend(env::vars_os().filter(|(name, _)| name != "RAPPMCP_TOKEN"));
                 env.set("RAPPMCP_DATA_DIR", data_dir);
-                let cwd =
-                    self.role.folders.first().map_or(data_dir.as_path(), Folder::root).to_owned();
+                let cwd = env::current_dir().unwrap_or_else(|_| data_dir.clone());
                 return Envelope { env, cwd, private_dirs: vec![data_dir.clone()], background };
             }
         };

@@ -60,7 +60,7 @@ impl Catalog {
 
     /// Loads the config again whenever its files change, and on SIGHUP.
     pub(crate) fn keep_reloading(&self, loader: Loader) -> std::io::Result<()> {
-        let reload = reload::start(loader, self.config.clone(), &self.services.watcher)?;
+        let reload = reload::start(loader, self.config.clone(), &self.services)?;
         tokio::spawn(self.services.closed.clone().run_until_cancelled_owned(reload));
         Ok(())
     }

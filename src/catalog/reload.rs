@@ -1,28 +1,31 @@
 //! Loads the config again when it changes. A config that does not load changes nothing.
 
+use std::collections::HashSet;
 use std::io;
 use std::sync::Arc;
 
 use tokio::sync::watch;
 
+use super::Services;
 use crate::config::{Config, Loader};
 use crate::executor::os::Hangups;
+use crate::executor::{Executor, Python};
 use crate::files::Input;
-use crate::watcher::Watcher;
 
 /// SIGHUP is caught from the moment that this returns.
 pub(super) fn start(
     loader: Loader,
     current: watch::Sender<Arc<Config>>,
-    watcher: &Arc<Watcher>,
+    services: &Services,
 ) -> io::Result<impl Future<Output = ()> + use<>> {
     let mut hangups = Hangups::listen()?;
-    let mut subscription = watcher.subscribe(Arc::default());
+    let mut subscription = services.watcher.subscribe(Arc::default());
+    let executor = services.executor.clone();
     Ok(async move {
         let mut last_problems = None;
         loop {
             let config = current.borrow().clone();
-            subscription.watch(config.inputs.iter().filter_map(|input| input.path.parent()));
+            subscription.watch(config.inputs.iter().filter_map(Input::dir));
             let asked = tokio::select! {
                 () = hangups.next() => true,
                 () = subscription.changed() => false,
@@ -31,7 +34,7 @@ pub(super) fn start(
             if !asked && !config.inputs.iter().any(Input::has_changed) {
                 continue;
             }
-            match loader.load() {
+            match load(&loader, &config, &executor).await {
                 Ok(fresh) => {
                     tracing::info!("reloaded the config");
                     for warning in fresh.warnings.iter().filter(|it| !config.warnings.contains(it))
@@ -49,4 +52,15 @@ pub(super) fn start(
             }
         }
     })
+}
+
+/// Refuses a new interpreter that cannot run, as the first start would have.
+async fn load(loader: &Loader, old: &Config, executor: &Executor) -> Result<Config, String> {
+    let fresh = loader.load().map_err(|problems| problems.to_string())?;
+    let known: HashSet<&Python> = old.pythons().collect();
+    let new: HashSet<&Python> = fresh.pythons().filter(|python| !known.contains(python)).collect();
+    for python in new {
+        executor.check(python).await.map_err(|error| error.to_string())?;
+    }
+    Ok(fresh)
 }

@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
@@ -14,54 +13,73 @@ use crate::executor::Envelope;
 use crate::files::Input;
 use crate::sources::python_file::{self, Loaded};
 
-/// How soon a scan that failed through no fault of the file is tried again.
-const RETRY_AFTER: Duration = Duration::from_secs(2);
-
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq)]
 pub(super) struct File {
     pub(super) folder: Arc<Folder>,
     pub(super) path: PathBuf,
 }
 
+/// A file's folder, prefix and path. It stays the same file when other options change.
+type Key = (PathBuf, String, PathBuf);
+
+impl File {
+    fn key(&self) -> Key {
+        (self.folder.path.clone(), self.folder.prefix.clone(), self.path.clone())
+    }
+}
+
+/// How a file is scanned. A change calls for another scan.
+#[derive(PartialEq, Eq)]
+struct Setting {
+    folder: Arc<Folder>,
+    envelope: Arc<Envelope>,
+}
+
 struct Done {
     loaded: Loaded,
-    envelope: Arc<Envelope>,
+    setting: Setting,
     at: Instant,
 }
 
 struct Pending {
     task: AbortHandle,
     source: Input,
-    envelope: Arc<Envelope>,
+    setting: Setting,
 }
 
 #[derive(Default)]
 pub(super) struct Scans {
     /// A file keeps its old tools while it is scanned again, so one save is one change.
-    done: HashMap<File, Done>,
-    pending: HashMap<File, Pending>,
-    tasks: JoinSet<(File, Loaded)>,
+    done: HashMap<Key, Done>,
+    pending: HashMap<Key, Pending>,
+    tasks: JoinSet<(Key, Loaded)>,
 }
 
 impl Scans {
     /// Forgets all but `files`, and starts the scans that they need.
     pub(super) fn update(&mut self, files: &[File], envelope: &Arc<Envelope>, services: &Services) {
-        let wanted: HashSet<&File> = files.iter().collect();
-        self.done.retain(|file, _| wanted.contains(file));
-        let outdated = self.pending.extract_if(|file, pending| {
-            !wanted.contains(file) || pending.envelope != *envelope || pending.source.has_changed()
-        });
-        outdated.for_each(|(_, pending)| pending.task.abort());
-
-        for file in files {
-            let is_current = |done: &Done| done.envelope == *envelope && !done.is_outdated();
-            if self.pending.contains_key(file) || self.done.get(file).is_some_and(is_current) {
-                continue;
+        let mut wanted = HashSet::new();
+        for file in files.iter().filter(|file| wanted.insert(file.key())) {
+            let key = file.key();
+            let setting = Setting { folder: file.folder.clone(), envelope: envelope.clone() };
+            let is_current = match (self.pending.get(&key), self.done.get(&key)) {
+                (Some(pending), _) => pending.setting == setting && !pending.source.has_changed(),
+                (None, done) => {
+                    done.is_some_and(|done| done.setting == setting && !done.is_outdated())
+                }
+            };
+            if !is_current {
+                let source = Input::now(&file.path);
+                let task = self.tasks.spawn(scan(file.clone(), envelope.clone(), services.clone()));
+                if let Some(outdated) = self.pending.insert(key, Pending { task, source, setting })
+                {
+                    outdated.task.abort();
+                }
             }
-            let source = Input::now(&file.path);
-            let task = self.tasks.spawn(scan(file.clone(), envelope.clone(), services.clone()));
-            self.pending.insert(file.clone(), Pending { task, source, envelope: envelope.clone() });
         }
+        self.done.retain(|key, _| wanted.contains(key));
+        let unwanted = self.pending.extract_if(|key, _| !wanted.contains(key));
+        unwanted.for_each(|(_, pending)| pending.task.abort());
     }
 
     pub(super) fn is_idle(&self) -> bool {
@@ -72,11 +90,11 @@ impl Scans {
     pub(super) async fn finish_one(&mut self) {
         while let Some(joined) = self.tasks.join_next_with_id().await {
             match joined {
-                Ok((id, (file, loaded))) => {
-                    if self.pending.get(&file).is_some_and(|pending| pending.task.id() == id)
-                        && let Some(Pending { envelope, .. }) = self.pending.remove(&file)
+                Ok((id, (key, loaded))) => {
+                    if self.pending.get(&key).is_some_and(|pending| pending.task.id() == id)
+                        && let Some(Pending { setting, .. }) = self.pending.remove(&key)
                     {
-                        self.done.insert(file, Done { loaded, envelope, at: Instant::now() });
+                        self.done.insert(key, Done { loaded, setting, at: Instant::now() });
                         return;
                     }
                 }
@@ -87,28 +105,28 @@ impl Scans {
     }
 
     pub(super) fn loaded(&self, file: &File) -> Option<&Loaded> {
-        self.done.get(file).map(|done| &done.loaded)
+        self.done.get(&file.key()).map(|done| &done.loaded)
     }
 
     /// The folders of the files that scans depend on.
     pub(super) fn dirs(&self) -> impl Iterator<Item = &Path> {
-        self.done.iter().flat_map(|(file, done)| {
+        self.done.iter().flat_map(|((folder, ..), done)| {
             let dirs = done.loaded.inputs.iter().filter_map(|input| input.path.parent());
-            dirs.filter(|dir| dir.starts_with(&file.folder.path))
+            dirs.filter(move |dir| dir.starts_with(folder))
         })
     }
 }
 
 impl Done {
     fn is_outdated(&self) -> bool {
-        self.loaded.retry && self.at.elapsed() > RETRY_AFTER
+        self.loaded.retry_after.is_some_and(|delay| self.at.elapsed() > delay)
             || self.loaded.inputs.iter().any(Input::has_changed)
     }
 }
 
-async fn scan(file: File, envelope: Arc<Envelope>, services: Services) -> (File, Loaded) {
+async fn scan(file: File, envelope: Arc<Envelope>, services: Services) -> (Key, Loaded) {
     let Services { executor, scan_timeout, .. } = services;
     let loaded =
         python_file::load(&executor, &envelope, &file.folder, &file.path, scan_timeout).await;
-    (file, loaded)
+    (file.key(), loaded)
 }

@@ -118,6 +118,9 @@ impl Stocker {
                 biased;
                 Ok(()) = config.changed() => {
                     self.terms = Terms::of(&config.borrow_and_update(), &self.seat);
+                    if self.terms.is_none() {
+                        tracing::error!("the config no longer has the role {}, which now has no tools", self.seat.role);
+                    }
                     self.look();
                     // A revoked tool goes at once, whatever is still being scanned.
                     self.publish();

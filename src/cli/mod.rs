@@ -47,8 +47,13 @@ enum Command {
 
 pub(crate) fn main() -> ExitCode {
     // Helper processes start often, and need none of what follows.
-    if std::env::args_os().nth(1).is_some_and(|command| command == os::KEEPER_COMMAND) {
-        return os::run_keeper();
+    match std::env::args_os().nth(1).unwrap_or_default().to_str() {
+        Some(os::KEEPER_COMMAND) => return os::run_keeper(),
+        Some(os::DISCARD_COMMAND) => {
+            return io::copy(&mut io::stdin(), &mut io::sink())
+                .map_or(ExitCode::FAILURE, |_| ExitCode::SUCCESS);
+        }
+        _ => {}
     }
     let Cli { command } = Cli::parse();
     let log = logging::start(if matches!(command, Command::Serve(_)) {

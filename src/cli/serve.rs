@@ -29,7 +29,10 @@ impl Serve {
         let Opened { gateway, caller, loader, kernel } =
             self.selection.open(self.path, watcher).await?;
         gateway.catalog.keep_reloading(loader)?;
-        if kernel == Origin::BuiltIn && gateway.catalog.config().runs_python() && !is_offline() {
+        if kernel == Origin::BuiltIn
+            && gateway.catalog.config().pythons().next().is_some()
+            && !is_offline()
+        {
             tokio::spawn(fetch_kernel_for_next_start());
         }
         // The scan runs while the client is still getting ready.

@@ -1,4 +1,7 @@
 //! Reads a file of `NAME=value` lines.
+//!
+//! The dotenv libraries expand `$NAME`, which mangles passwords and would let a file read the
+//! gateway's own secrets. Here a value is only ever its own text.
 
 use std::path::Path;
 
@@ -10,22 +13,108 @@ use crate::files;
 
 const MAX_SIZE: ByteSize = ByteSize::mib(1);
 
+/// An error gives the line's number but not its text, which may be a secret.
 pub(super) fn read(path: &Path) -> Result<Variables, String> {
     let shown = path.display();
     let text = files::read_text(path, MAX_SIZE)
         .map_err(|error| format!("cannot read the env file {shown}: {error}"))?;
+    parse(&text).map_err(|(line, why)| format!("{shown}:{line}: {why}"))
+}
+
+fn parse(text: &str) -> Result<Variables, (usize, &'static str)> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut variables = Variables::default();
-    for entry in dotenvy::from_read_iter(text.as_bytes()) {
-        // The library's message would quote the line, secret and all.
-        let (name, value) = entry.map_err(|error| {
-            let line = match &error {
-                dotenvy::Error::LineParse(bad, _) => text.find(bad.trim()),
-                _ => None,
-            };
-            let line = line.map_or(String::new(), |offset| format!(":{}", line_of(&text, offset)));
-            format!("{shown}{line} is not NAME=value; put a value with spaces in single quotes")
-        })?;
-        variables.set(name, value);
+    let mut rest = text.trim_start();
+    while !rest.is_empty() {
+        rest = if rest.starts_with('#') {
+            first_line(rest).1
+        } else {
+            let at_this_line = |why| (line_of(&text, text.len() - rest.len()), why);
+            let (name, value, after) = assignment(rest).map_err(at_this_line)?;
+            variables.set(name, value);
+            after
+        }
+        .trim_start();
     }
     Ok(variables)
+}
+
+/// A name, its value, and the text that follows.
+fn assignment(text: &str) -> Result<(&str, String, &str), &'static str> {
+    const NOT_ASSIGNMENT: &str = "expected NAME=value";
+    let (name, rest) =
+        text.strip_prefix("export ").unwrap_or(text).split_once('=').ok_or(NOT_ASSIGNMENT)?;
+    let name = name.trim_matches([' ', '\t']);
+    if name.is_empty() || name.contains(|c: char| c.is_whitespace() || c.is_control()) {
+        return Err(NOT_ASSIGNMENT);
+    }
+    let (value, after) = match rest.trim_start_matches([' ', '\t']).split_at_checked(1) {
+        Some((quote @ ("'" | "\""), inside)) => quoted(inside, quote)?,
+        _ => {
+            let (line, after) = first_line(rest);
+            let comment = [" #", "\t#"].iter().filter_map(|mark| line.find(mark)).min();
+            (line[..comment.unwrap_or(line.len())].trim().to_owned(), after)
+        }
+    };
+    if value.contains('\0') {
+        return Err("a value cannot hold a NUL character");
+    }
+    Ok((name, value, after))
+}
+
+/// Double quotes know `\n`, `\"` and `\\`; any other backslash is kept, as in a Windows path.
+fn quoted<'a>(inside: &'a str, quote: &str) -> Result<(String, &'a str), &'static str> {
+    let mut value = String::new();
+    let mut characters = inside.chars();
+    while !characters.as_str().starts_with(quote) {
+        let character =
+            characters.next().ok_or("the quote that opens this value is never closed")?;
+        let escaped = match (quote, character, characters.clone().next()) {
+            ("\"", '\\', Some('n')) => Some('\n'),
+            ("\"", '\\', Some(plain @ ('"' | '\\'))) => Some(plain),
+            _ => None,
+        };
+        if escaped.is_some() {
+            characters.next();
+        }
+        value.push(escaped.unwrap_or(character));
+    }
+    let (trailing, after) = first_line(&characters.as_str()[quote.len()..]);
+    match trailing.trim().chars().next() {
+        None | Some('#') => Ok((value, after)),
+        Some(_) => Err("text follows the closing quote; put the whole value in one pair of quotes"),
+    }
+}
+
+fn first_line(text: &str) -> (&str, &str) {
+    text.split_once('\n').unwrap_or((text, ""))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse;
+
+    #[test]
+    fn a_value_is_its_own_text() {
+        let cases = [
+            ("A=pa$word ${HOME}", "pa$word ${HOME}"),
+            ("export A = it's here # why\r\n", "it's here"),
+            ("# note\n\nA=C:\\Users\\me#1", "C:\\Users\\me#1"),
+            ("A='one\n\\n # two' # why", "one\n\\n # two"),
+            (r#"A="a\"b\nc\\d\e""#, "a\"b\nc\\d\\e"),
+            ("A=\nB=é", ""),
+            ("B=1\rA=é", "é"),
+        ];
+        for (text, value) in cases {
+            assert_eq!(parse(text).unwrap().get("A").unwrap(), value, "{text:?}");
+        }
+    }
+
+    #[test]
+    fn an_error_gives_its_line() {
+        for (text, line) in [("A=1\nsecret\nB=2", 2), ("\n\nA='open", 3), ("A='x'y", 1), ("=1", 1)]
+        {
+            assert_eq!(parse(text).unwrap_err().0, line, "{text:?}");
+        }
+    }
 }

@@ -24,6 +24,7 @@ pub(crate) use self::loader::{FILE_NAME, Loader, Location, Options};
 pub(crate) use self::problem::Problems;
 pub(crate) use self::role::{Environment, Folder, Role};
 pub(crate) use self::values::{Pattern, Seconds};
+use crate::executor::Python;
 use crate::files::Input;
 use crate::names::{RoleName, TenantName};
 
@@ -58,11 +59,9 @@ pub(crate) struct Seat {
 }
 
 impl Config {
-    pub(crate) fn runs_python(&self) -> bool {
-        self.tenants
-            .values()
-            .flat_map(|tenant| tenant.roles.values())
-            .any(|role| !role.folders.is_empty())
+    pub(crate) fn pythons(&self) -> impl Iterator<Item = &Python> {
+        let roles = self.tenants.values().flat_map(|tenant| tenant.roles.values());
+        roles.flat_map(|role| &role.folders).map(|folder| &folder.python)
     }
 
     pub(crate) fn seat(&self, seat: &Seat) -> Option<(&Tenant, &Arc<Role>)> {

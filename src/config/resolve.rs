@@ -62,6 +62,15 @@ pub(super) fn resolve(
             roles.insert(name.clone(), Arc::new(resolver.role(name, table)));
         }
         worktree = ambient::worktree(&resolver.data_dir, &mut warnings);
+        if let Some(missing) = worktree.as_ref().filter(|worktree| !worktree.is_dir()) {
+            resolver.report.add(
+                None,
+                format!(
+                    "SA_WORKTREE is {}, which is not a folder; correct it or unset it",
+                    missing.display()
+                ),
+            );
+        }
     } else {
         roles.insert(RoleName::default(), Arc::new(resolver.drop_in_role()));
     }

@@ -35,7 +35,7 @@ pub(crate) struct Folder {
 
 #[derive(Debug)]
 pub(crate) enum Environment {
-    /// Drop-in mode: the gateway's own variables and HOME. Calls start in the served folder.
+    /// Drop-in mode: the gateway's own variables, HOME and working directory.
     Inherited { data_dir: PathBuf },
     Own {
         /// From `pass_env`, then `env_file`, then `env`.

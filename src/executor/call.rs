@@ -35,6 +35,8 @@ pub(crate) struct Call<'a> {
     #[serde(flatten)]
     pub(crate) program: &'a Program,
     pub(crate) arguments: &'a Value,
+    /// More arguments, which win over those.
+    pub(crate) bound: &'a Map<String, Value>,
     #[serde(skip)]
     pub(crate) envelope: &'a Arc<Envelope>,
     /// Variables that differ from call to call, on top of the envelope's.

@@ -9,12 +9,14 @@ use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::time::{Instant, timeout, timeout_at};
+use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 use super::frame::{self, FrameError};
-use super::os::{Input, Output, Tree, Worker};
+use super::os::{self, Input, Output, Tree, Worker};
 use super::pool::{Key, Pool};
-use super::{Envelope, Executor, Python, PythonError, stderr};
+use super::stderr::Printed;
+use super::{Envelope, Executor, Python, PythonError};
 
 /// A fork server may have heavy packages to preload. The job's own deadline starts afterwards.
 const STARTUP_LIMIT: Duration = Duration::from_secs(60);
@@ -88,18 +90,18 @@ impl Executor {
     async fn hand_over(&self, pool: &Arc<Pool>, job: &Job<'_>) -> io::Result<Running> {
         let Worker { mut input, output, stderr, mut tree } = pool.take(job.imports).await?;
         tree.born().await?;
-        let mut guard = Guard {
-            tree: Some(tree),
-            printing: None,
+        let background = job.envelope.background;
+        let ended = CancellationToken::new();
+        let printed = Printed::by(job.label, job.secret);
+        self.cleanups.spawn(log_until(ended.clone(), printed, stderr, background));
+        let guard = Guard {
+            tree: Some((tree, ended.drop_guard())),
             pool: pool.clone(),
             cleanups: self.cleanups.clone(),
-            background: job.envelope.background,
+            background,
             answered: false,
         };
-        let sent = input.write_all(&job.request).await;
-        guard.printing =
-            Some(tokio::spawn(stderr::log(job.label.to_owned(), stderr, job.secret.cloned())));
-        sent?;
+        input.write_all(&job.request).await?;
         Ok(Running {
             _input: input,
             output: BufReader::new(output),
@@ -110,13 +112,31 @@ impl Executor {
     }
 }
 
+async fn log_until(
+    ended: CancellationToken,
+    printed: Printed,
+    stderr: os::Stderr,
+    background: bool,
+) {
+    let stop = async {
+        ended.cancelled().await;
+        tokio::time::sleep(EXIT_GRACE).await;
+    };
+    if let Some(held_by_helpers) = printed.log(stderr, stop).await
+        && background
+        && let Err(error) = os::discard_for_ever(held_by_helpers)
+    {
+        tracing::warn!("a background helper may fail when it prints: {error}");
+    }
+}
+
 impl Running {
     /// The worker's next message, of at most `limit` bytes.
     pub(super) async fn receive<T: DeserializeOwned>(
         &mut self,
         limit: usize,
     ) -> Result<(T, Vec<u8>), Failure> {
-        let Some(tree) = &mut self.guard.tree else { return Err(Failure::Lost) };
+        let Some((tree, _)) = &mut self.guard.tree else { return Err(Failure::Lost) };
         // A worker that never stops sending would never let the timer below fire.
         if Instant::now() >= self.deadline {
             return Err(Failure::TimedOut(self.timeout));
@@ -150,8 +170,8 @@ impl Running {
 
 /// Ends the tree when dropped, which is also how a job is cancelled.
 struct Guard {
-    tree: Option<Tree>,
-    printing: Option<tokio::task::JoinHandle<()>>,
+    /// With the signal that it has ended.
+    tree: Option<(Tree, DropGuard)>,
     pool: Arc<Pool>,
     cleanups: TaskTracker,
     background: bool,
@@ -160,8 +180,8 @@ struct Guard {
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        let Some(mut tree) = self.tree.take() else { return };
-        let (pool, printing) = (self.pool.clone(), self.printing.take());
+        let Some((mut tree, ended)) = self.tree.take() else { return };
+        let pool = self.pool.clone();
         let grace = match (self.answered, self.background) {
             (false, _) => None,
             (true, false) => Some(EXIT_GRACE),
@@ -175,11 +195,9 @@ impl Drop for Guard {
                     let _ = timeout(grace, tree.exited()).await;
                 }
                 tree.end().await;
+                drop(ended);
             };
             tokio::join!(end, pool.restock());
-            if let Some(printing) = printing {
-                let _ = timeout(EXIT_GRACE, printing).await;
-            }
         });
     }
 }

@@ -4,54 +4,79 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
-use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::time::Instant;
+use tokio::io::AsyncReadExt;
+use tokio::time::{Instant, sleep_until};
+
+use super::os::Stderr;
 
 const KEPT_BYTES: usize = 64 * 1024;
 /// A process that stays alive is heard this long after it starts to print.
 const LOG_DELAY: Duration = Duration::from_secs(2);
 
-/// Reads until the last writer is gone, so that no process ever blocks on printing.
-pub(super) async fn log(
+/// The end of what was printed since the last log line.
+pub(super) struct Printed {
     source: String,
-    mut stderr: impl AsyncRead + Unpin,
+    /// Kept out of the log.
     secret: Option<SecretString>,
-) {
-    let mut chunk = Vec::new();
-    let mut open = true;
-    while open {
-        let mut tail = VecDeque::new();
-        let mut printed = 0;
-        let mut due = None;
-        loop {
-            // Most calls print nothing, and pay for no large buffer.
-            chunk.reserve(if printed == 0 { 256 } else { KEPT_BYTES });
-            let read = stderr.read_buf(&mut chunk);
-            let read = match due {
-                Some(due) if Instant::now() >= due => break,
-                Some(due) => tokio::time::timeout_at(due, read).await,
-                None => Ok(read.await),
-            };
-            match read {
-                Ok(Ok(size @ 1..)) => printed += size,
-                Ok(_) => open = false,
-                Err(_due) => break,
-            }
-            if !open {
-                break;
-            }
-            due.get_or_insert_with(|| Instant::now() + LOG_DELAY);
-            tail.extend(&chunk);
-            chunk.clear();
-            tail.drain(..tail.len().saturating_sub(KEPT_BYTES));
+    tail: VecDeque<u8>,
+    dropped_bytes: usize,
+}
+
+impl Printed {
+    pub(super) fn by(source: &str, secret: Option<&SecretString>) -> Self {
+        Self {
+            source: source.to_owned(),
+            secret: secret.cloned(),
+            tail: VecDeque::new(),
+            dropped_bytes: 0,
         }
-        if printed > 0 {
-            let dropped_bytes = Some(printed - tail.len()).filter(|&bytes| bytes > 0);
-            let mut text = String::from_utf8_lossy(tail.make_contiguous());
-            if let Some(secret) = &secret {
-                text = text.replace(secret.expose_secret(), "[secret]").into();
+    }
+
+    /// Reads on, so that no process blocks on printing, until the last writer is gone or `stop`
+    /// resolves. In the second case the stream is handed back.
+    pub(super) async fn log(mut self, mut stderr: Stderr, stop: impl Future) -> Option<Stderr> {
+        let mut stop = std::pin::pin!(stop);
+        // Most calls print nothing, and pay for no large buffer.
+        let mut chunk = Vec::with_capacity(256);
+        let mut due = Instant::now();
+        let still_open = loop {
+            tokio::select! {
+                biased;
+                _ = &mut stop => break true,
+                () = sleep_until(due), if !self.tail.is_empty() => self.flush(),
+                read = stderr.read_buf(&mut chunk) => {
+                    let Ok(1..) = read else { break false };
+                    if self.tail.is_empty() {
+                        due = Instant::now() + LOG_DELAY;
+                    }
+                    self.keep(&chunk);
+                    chunk.clear();
+                    chunk.reserve(KEPT_BYTES);
+                }
             }
-            tracing::info!(dropped_bytes, "{source} printed {:?}", text.trim_end());
+        };
+        self.flush();
+        still_open.then_some(stderr)
+    }
+
+    fn keep(&mut self, chunk: &[u8]) {
+        self.tail.extend(chunk);
+        let excess = self.tail.len().saturating_sub(KEPT_BYTES);
+        self.tail.drain(..excess);
+        self.dropped_bytes += excess;
+    }
+
+    fn flush(&mut self) {
+        if self.tail.is_empty() {
+            return;
         }
+        let mut text = String::from_utf8_lossy(self.tail.make_contiguous()).into_owned();
+        if let Some(secret) = &self.secret {
+            text = text.replace(secret.expose_secret(), "[secret]");
+        }
+        let dropped_bytes =
+            Some(std::mem::take(&mut self.dropped_bytes)).filter(|&bytes| bytes > 0);
+        tracing::info!(dropped_bytes, "{} printed {:?}", self.source, text.trim_end());
+        self.tail.clear();
     }
 }

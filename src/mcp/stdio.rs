@@ -1,17 +1,15 @@
 //! Serves one caller on standard input and output.
 
 use std::io;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
-use tokio::io::{AsyncRead, ReadBuf};
 use tokio_util::sync::CancellationToken;
 
 use super::handler::Handler;
+use super::lines::Lines;
 use crate::gateway::Gateway;
 use crate::identity::Caller;
 
@@ -27,11 +25,10 @@ pub(crate) async fn serve(
     stop: impl Future<Output = ()>,
 ) -> io::Result<()> {
     let (closed, closing) = (CancellationToken::new(), CancellationToken::new());
-    let (input, output) = rmcp::transport::io::stdio_pipes();
-    let input = WatchedInput { input, closed: closed.clone() };
+    let transport = Lines::on_stdio(closed.clone());
     let _close_on_return = closing.drop_guard_ref();
     let session = async {
-        match (Handler { gateway, caller, closing: closing.clone() }).serve((input, output)).await {
+        match (Handler { gateway, caller, closing: closing.clone() }).serve(transport).await {
             Ok(service) => service.waiting().await.map(drop).map_err(io::Error::other),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(io::Error::other(error)),
@@ -48,26 +45,5 @@ pub(crate) async fn serve(
     tokio::select! {
         ended = session => ended,
         () = ending => Ok(()),
-    }
-}
-
-/// Reports the end of input at once. Left alone, rmcp lets calls run on for 5 s.
-struct WatchedInput<R> {
-    input: R,
-    closed: CancellationToken,
-}
-
-impl<R: AsyncRead + Unpin> AsyncRead for WatchedInput<R> {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        let room = buffer.remaining();
-        let result = ready!(Pin::new(&mut self.input).poll_read(context, buffer));
-        if room > 0 && buffer.remaining() == room {
-            self.closed.cancel();
-        }
-        Poll::Ready(result)
     }
 }

@@ -41,7 +41,10 @@ impl Denial {
 pub(crate) struct Permit<'a> {
     terms: &'a Terms,
     tool: &'a Tool,
+    /// As the caller gave them.
     arguments: Value,
+    /// As the role binds them. These may be secret.
+    bound: Map<String, Value>,
 }
 
 impl Permit<'_> {
@@ -55,6 +58,20 @@ impl Permit<'_> {
 
     pub(crate) fn arguments(&self) -> &Value {
         &self.arguments
+    }
+
+    pub(crate) fn bound(&self) -> &Map<String, Value> {
+        &self.bound
+    }
+
+    /// Decides again, for a call that waited while the config or the files changed.
+    pub(crate) fn renew<'a>(
+        self,
+        caller: &Caller,
+        snapshot: &'a Snapshot,
+    ) -> Result<Permit<'a>, Denial> {
+        let arguments = self.arguments.as_object().cloned().unwrap_or_default();
+        decide(caller, snapshot, self.tool.name(), arguments)
     }
 
     pub(crate) fn timeout(&self) -> Duration {
@@ -92,12 +109,10 @@ pub(crate) fn decide<'a>(
     let (terms, tool) = visible(snapshot, name)?;
     // Even where the tool does not declare it, since most agents accept any keyword.
     arguments.retain(|name, _| !terms.role.bind.contains_key(name));
-    let mut arguments = Value::Object(arguments);
+    let arguments = Value::Object(arguments);
     if terms.role.validate {
         arguments::validate(tool, &arguments)?;
     }
-    for (name, value) in bind::bound_arguments(caller, terms, tool)? {
-        arguments[name] = value;
-    }
-    Ok(Permit { terms, tool, arguments })
+    let bound = bind::bound_arguments(caller, terms, tool)?;
+    Ok(Permit { terms, tool, arguments, bound })
 }

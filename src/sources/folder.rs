@@ -59,6 +59,14 @@ pub(crate) fn list(path: &Path, recursive: bool) -> Listing {
     listing
 }
 
+/// The Python files in the same folder as `file` that are not served themselves.
+pub(super) fn helpers_beside(file: &Path) -> Vec<PathBuf> {
+    let entries = file.parent().and_then(|dir| dir.read_dir().ok()).into_iter().flatten().flatten();
+    let is_helper =
+        |path: &PathBuf| path.extension().is_some_and(|it| it == "py") && !is_served(path);
+    entries.take(MAX_FILES).map(|entry| entry.path()).filter(is_helper).collect()
+}
+
 fn is_served(path: &Path) -> bool {
     is_agent_file(path) || is_tools_module(path)
 }

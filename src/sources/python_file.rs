@@ -2,26 +2,29 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use bytesize::ByteSize;
 use serde_json::{Map, Value};
 
-use super::folder::{is_agent_file, is_tools_module};
+use super::folder::{helpers_beside, is_agent_file, is_tools_module};
 use super::{Definition, Diagnostic, Tool, imports};
 use crate::config::Folder;
 use crate::executor::{Declared, Envelope, Executor, Failure, Program, PythonFile};
 use crate::files::{self, Input};
 
 const MAX_SIZE: ByteSize = ByteSize::mib(8);
+const RETRY_SOON: Duration = Duration::from_secs(2);
+/// A scan may have timed out only because the machine was busy.
+const RETRY_SLOW_FILE: Duration = Duration::from_secs(60);
 
 pub(crate) struct Loaded {
     pub(crate) tools: Vec<Arc<Tool>>,
     pub(crate) diagnostics: Vec<Diagnostic>,
     /// The file itself, and all else whose change calls for another scan.
     pub(crate) inputs: Vec<Input>,
-    /// The file is not to blame, so it deserves another try although it has not changed.
-    pub(crate) retry: bool,
+    /// Set when the file may not be to blame, and deserves another try although it is unchanged.
+    pub(crate) retry_after: Option<Duration>,
 }
 
 pub(crate) async fn load(
@@ -36,7 +39,7 @@ pub(crate) async fn load(
         tools: Vec::new(),
         diagnostics: Vec::new(),
         inputs: vec![source.clone()],
-        retry: false,
+        retry_after: None,
     };
     let file = match describe(folder, path) {
         Ok(file) => Arc::new(file),
@@ -45,20 +48,31 @@ pub(crate) async fn load(
             return loaded;
         }
     };
+    let started = SystemTime::now();
     let report = match executor.scan(&file, envelope, timeout).await {
         Ok(report) => report,
         Err(failure) => {
-            loaded.retry = !failure.may_have_run() || matches!(failure, Failure::Lost);
-            let fix = match failure {
-                Failure::TimedOut(_) => "; move slow work into perform(), or raise --scan-timeout",
-                _ => "",
+            let fix;
+            (loaded.retry_after, fix) = match failure {
+                Failure::TimedOut(_) => (
+                    Some(RETRY_SLOW_FILE),
+                    "; move slow work into perform(), or raise --scan-timeout",
+                ),
+                Failure::Exited(_) | Failure::Garbled(_) => (None, ""),
+                Failure::NotStarted(_) | Failure::NoPython(_) | Failure::Lost => {
+                    (Some(RETRY_SOON), "")
+                }
             };
+            // The scan could not say what it imported, and the fault may be in any of it.
+            loaded.inputs.extend(helpers_beside(path).into_iter().map(Input::now));
             loaded.diagnostics.push(Diagnostic::new(path, format!("loading it {failure}{fix}")));
             return loaded;
         }
     };
 
-    loaded.inputs.extend(report.depends_on.into_iter().map(Input::now));
+    loaded
+        .inputs
+        .extend(report.depends_on.into_iter().map(|path| Input::read_since(path, started)));
     let skipped = report.skipped.into_iter();
     loaded
         .diagnostics

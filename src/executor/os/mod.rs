@@ -9,8 +9,9 @@ mod portable;
 mod signals;
 
 use std::ffi::OsString;
+use std::io;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +29,9 @@ use super::Envelope;
 
 /// The hidden subcommand that stands above every worker and fork server.
 pub(crate) const KEEPER_COMMAND: &str = "__keeper";
+
+/// The hidden subcommand that reads its input to the end.
+pub(crate) const DISCARD_COMMAND: &str = "__discard";
 
 /// What programs on this platform need from the environment in order to start.
 pub(crate) const PLATFORM_VARIABLES: &[&str] = if cfg!(windows) {
@@ -67,4 +71,13 @@ pub(super) struct Worker {
     pub(super) output: Output,
     pub(super) stderr: Stderr,
     pub(super) tree: Tree,
+}
+
+/// Gives `printed` a reader that outlives the gateway, so that its writers never meet a broken pipe.
+pub(super) fn discard_for_ever(printed: Stderr) -> io::Result<()> {
+    let mut command = platform::own_command(DISCARD_COMMAND)?;
+    command.stdin(platform::into_stdio(printed)?).stdout(Stdio::null()).stderr(Stdio::null());
+    #[cfg(unix)]
+    command.process_group(0);
+    command.spawn().map(drop)
 }

@@ -77,3 +77,14 @@ pub(crate) fn run_keeper() -> ExitCode {
     eprintln!("rappmcp: the keeper runs on Linux only");
     ExitCode::FAILURE
 }
+
+/// A hidden subcommand of this binary.
+pub(super) fn own_command(subcommand: &str) -> io::Result<tokio::process::Command> {
+    let mut command = tokio::process::Command::new(std::env::current_exe()?);
+    command.arg(subcommand);
+    Ok(command)
+}
+
+pub(super) fn into_stdio(printed: Stderr) -> io::Result<Stdio> {
+    printed.try_into()
+}

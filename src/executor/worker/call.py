@@ -16,6 +16,7 @@ _LONGEST_CHARACTER = 4
 
 def run(job: dict[str, Any], bytecode: bytes) -> bytes:
     path, entry, limit = job["path"], job["entry"], job["max_output"]
+    arguments = job["arguments"] | job["bound"]
     as_text: Callable[[object], str] = str
     try:
         module = loader.execute(loader.restore(bytecode, path), path)
@@ -24,17 +25,18 @@ def run(job: dict[str, Any], bytecode: bytes) -> bytes:
 
             as_text = functions.as_text
             function = module.TOOLS[entry.removeprefix(TABLE_PREFIX)]
-            result = functions.invoke(function, job["arguments"])
+            result = functions.invoke(function, arguments)
         else:
-            result = getattr(module, entry)().perform(**job["arguments"])
+            result = getattr(module, entry)().perform(**arguments)
         if isinstance(result, Awaitable):
             result = _wait_for(result)
         if isinstance(result, Result):
             return _blocks(result, limit)
         return _text(as_text(result), limit, _structured(result))
-    except SystemExit:
-        raise
     except BaseException as error:
+        # `sys.exit("why")` is an error with a message; any other exit has only its status.
+        if isinstance(error, SystemExit) and isinstance(error.code, int | None):
+            raise
         sys.__excepthook__(type(error), error, error.__traceback__)
         return _text(f"Error: {faults.message(error)}", limit, is_error=True)
 

@@ -34,17 +34,17 @@ def join_threads() -> None:
         threading._shutdown()
 
 
-def save_everything(root: str, last_host_module: str) -> None:
+def save_everything(last_host_module: str) -> None:
     atexit._run_exitfuncs()
-    release(root, last_host_module)
+    release(last_host_module)
 
 
-def release(root: str, last_host_module: str) -> None:
-    """Drops the modules that were loaded from `root`, and writes out all that they left open."""
+def release(last_host_module: str) -> None:
+    """Drops the user's own modules, and writes out all that the job left open."""
     # The collector finalises a cycle in any order. Holding the streams keeps each one open
     # until whatever writes a trailer to it, such as a zip file or a `__del__`, has done so.
     streams = _streams()
-    anchors = _forget_modules(root, last_host_module)
+    anchors = _forget_modules(last_host_module)
     gc.collect()
     if survivors := [anchor for weak in anchors if (anchor := weak())]:
         for anchor in survivors:
@@ -63,12 +63,14 @@ def _streams() -> list[Any]:
     return [item for item in gc.get_objects() if issubclass(type(item), _io._IOBase)]
 
 
-def _forget_modules(root: str, last_host_module: str) -> list["weakref.ref[_Anchor]"]:
+def _forget_modules(last_host_module: str) -> list["weakref.ref[_Anchor]"]:
     anchors = []
     for name in list(takewhile(last_host_module.__ne__, reversed(sys.modules))):
         module = sys.modules[name]
         namespace = vars(module) if type(module) is type(sys) else {}
-        if str(namespace.get("__file__")).startswith(root):
+        file = namespace.get("__file__")
+        is_standard = name.partition(".")[0] in sys.stdlib_module_names
+        if file and not is_standard and "-packages" not in str(file):
             del sys.modules[name]
             anchors.append(weakref.ref(_Anchor(namespace)))
     return anchors

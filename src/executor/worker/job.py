@@ -21,7 +21,13 @@ class Rehearsal(BasicAgent):
 """
 _REHEARSAL_CODE = loader.dump(compile(_REHEARSAL_SOURCE, _REHEARSAL_PATH, "exec"))
 _REHEARSAL_JOB = to_json(
-    {"path": _REHEARSAL_PATH, "entry": "Rehearsal", "arguments": {"text": "x"}, "max_output": 9}
+    {
+        "path": _REHEARSAL_PATH,
+        "entry": "Rehearsal",
+        "arguments": {"text": "x"},
+        "bound": {},
+        "max_output": 9,
+    }
 )
 
 
@@ -37,11 +43,11 @@ def serve(channel: Channel) -> NoReturn:
     try:
         reply = scan.run(job) if kind == "scan" else call.run(job, bytecode)
     except SystemExit as leaving:
-        status = _exit_status(leaving)
+        status = leaving.code & 0xFF if isinstance(leaving.code, int) else 0
     # A thread started at import would hold up a scan for ever, and a scan has no work to finish.
     if kind == "call":
         finish.join_threads()
-    finish.save_everything(job["root"], last_host_module)
+    finish.save_everything(last_host_module)
     extras._channel = None
     channel.send(reply)
     os._exit(status)
@@ -53,12 +59,5 @@ def rehearse() -> None:
     os.environ.update(_RAPPMCP_REHEARSAL="")
     del os.environ["_RAPPMCP_REHEARSAL"]
     call.run(from_json(_REHEARSAL_JOB), _REHEARSAL_CODE)
-    finish.release(os.path.dirname(_REHEARSAL_PATH), last_host_module)
+    finish.release(last_host_module)
     gc.freeze()
-
-
-def _exit_status(leaving: SystemExit) -> int:
-    if leaving.code is None or isinstance(leaving.code, int):
-        return (leaving.code or 0) & 0xFF
-    print(leaving.code, file=sys.stderr)
-    return 1

@@ -12,7 +12,7 @@ use tokio::io::Interest;
 
 use super::{Keeper, Tree, pipe_from_child, worker};
 use crate::executor::os::{Launch, Worker};
-use crate::executor::stderr;
+use crate::executor::stderr::Printed;
 
 pub(in crate::executor) struct ForkServer {
     /// Keeps message boundaries, so that a request and its descriptors arrive as one.
@@ -29,7 +29,9 @@ impl ForkServer {
         let (ours, theirs) =
             socketpair(AddressFamily::Unix, SockType::SeqPacket, None, SockFlag::SOCK_CLOEXEC)?;
         let (keeper, printed) = Keeper::start(launch, theirs).await?;
-        tokio::spawn(stderr::log("the fork server".to_owned(), printed, None));
+        tokio::spawn(
+            Printed::by("the fork server", None).log(printed, std::future::pending::<()>()),
+        );
         let requests = UnixDatagram::from(ours);
         requests.set_nonblocking(true)?;
         let requests = requests.try_into()?;

@@ -13,7 +13,7 @@ use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
 use tokio_util::task::TaskTracker;
 
-use super::{Stderr, descendants, pipe_from_child};
+use super::{Stderr, descendants, own_command, pipe_from_child};
 use crate::executor::os::{KEEPER_COMMAND, Launch};
 
 // Parentage belongs to the process as a whole, so these do too.
@@ -31,9 +31,7 @@ impl Keeper {
         prctl::set_child_subreaper(true)?;
         let (control, their_control) = std::os::unix::net::UnixStream::pair()?;
         let (stderr, their_stderr) = pipe_from_child()?;
-        // Unlike the binary's path, this still names the running version after an upgrade.
-        let mut command = Command::new("/proc/self/exe");
-        command.arg0("rappmcp").arg(KEEPER_COMMAND).env_clear().current_dir("/");
+        let mut command = own_command(KEEPER_COMMAND)?;
         command.stdin(OwnedFd::from(their_control)).stdout(channel).stderr(their_stderr);
         let (child, pid) = spawn_registered(command)?;
         if launch.envelope.background {

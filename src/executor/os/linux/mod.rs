@@ -44,3 +44,15 @@ fn pipe_from_child() -> io::Result<(tokio::net::unix::pipe::Receiver, io::PipeWr
     let (reader, writer) = io::pipe()?;
     Ok((Stderr::from_owned_fd(reader.into())?, writer))
 }
+
+/// A hidden subcommand of this binary.
+pub(super) fn own_command(subcommand: &str) -> io::Result<tokio::process::Command> {
+    // Unlike the binary's path, this still names the running version after an upgrade.
+    let mut command = tokio::process::Command::new("/proc/self/exe");
+    command.arg0("rappmcp").arg(subcommand).env_clear().current_dir("/");
+    Ok(command)
+}
+
+pub(super) fn into_stdio(printed: Stderr) -> io::Result<std::process::Stdio> {
+    printed.into_blocking_fd().map(Into::into)
+}

@@ -1,0 +1,141 @@
+//! MCP messages as lines of JSON.
+//!
+//! rmcp's own transport drops a line that it cannot parse, and leaves its sender waiting. This
+//! one answers with the reason, and reports the end of input at once.
+
+use std::io;
+use std::sync::Arc;
+
+use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
+use rmcp::transport::Transport;
+use rmcp::transport::io::{StdioReader, StdioWriter, stdio_pipes};
+use rmcp::{ErrorData, RoleServer};
+use serde::Deserializer;
+use serde::de::{IgnoredAny, MapAccess, Visitor};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::sync::Mutex;
+use tokio_util::sync::CancellationToken;
+
+const MAX_MESSAGE: usize = 16 << 20;
+
+pub(super) struct Lines {
+    input: BufReader<StdioReader>,
+    /// Outlives a `receive`, which rmcp may cancel halfway through a line.
+    line: Vec<u8>,
+    output: Arc<Mutex<StdioWriter>>,
+    closed: CancellationToken,
+}
+
+impl Lines {
+    /// `closed` is cancelled when the input ends.
+    pub(super) fn on_stdio(closed: CancellationToken) -> Self {
+        let (input, output) = stdio_pipes();
+        let input = BufReader::with_capacity(64 * 1024, input);
+        Self { input, line: Vec::new(), output: Arc::new(Mutex::new(output)), closed }
+    }
+
+    /// Of a line over the limit, only enough is kept to show that it is.
+    async fn next_line(&mut self) -> Option<Vec<u8>> {
+        loop {
+            let available = self.input.fill_buf().await.unwrap_or_default();
+            if available.is_empty() {
+                return Some(std::mem::take(&mut self.line)).filter(|last| !last.is_empty());
+            }
+            let newline = available.iter().position(|&byte| byte == b'\n');
+            let size = newline.unwrap_or(available.len());
+            let room = (MAX_MESSAGE + 1).saturating_sub(self.line.len());
+            self.line.extend_from_slice(&available[..size.min(room)]);
+            self.input.consume(size + usize::from(newline.is_some()));
+            if newline.is_some() {
+                return Some(std::mem::take(&mut self.line));
+            }
+        }
+    }
+}
+
+impl Transport<RoleServer> for Lines {
+    type Error = io::Error;
+
+    fn send(
+        &mut self,
+        message: ServerJsonRpcMessage,
+    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        let output = self.output.clone();
+        async move {
+            let mut line = serde_json::to_vec(&message)?;
+            line.push(b'\n');
+            let mut output = output.lock().await;
+            output.write_all(&line).await?;
+            output.flush().await
+        }
+    }
+
+    async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
+        while let Some(line) = self.next_line().await {
+            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
+            if line.trim_ascii().is_empty() {
+                continue;
+            }
+            match parse(line) {
+                Ok(message) => return Some(message),
+                Err(error) => {
+                    tracing::warn!("refused a message: {}", error.message);
+                    let sent = self.send(ServerJsonRpcMessage::error(error, request_id(line)));
+                    // Spawned so that it goes out whole, awaited so that refusals cannot pile up.
+                    let _ = tokio::spawn(sent).await;
+                }
+            }
+        }
+        self.closed.cancel();
+        None
+    }
+
+    async fn close(&mut self) -> io::Result<()> {
+        self.output.lock().await.flush().await
+    }
+}
+
+fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, ErrorData> {
+    if line.len() > MAX_MESSAGE {
+        let message = format!("the message is larger than the limit of {} MiB", MAX_MESSAGE >> 20);
+        return Err(ErrorData::invalid_request(message, None));
+    }
+    serde_json::from_slice(line).map_err(|error| {
+        if error.is_data() {
+            ErrorData::invalid_request("not one JSON-RPC request, response or notification", None)
+        } else if error.to_string().starts_with("recursion limit") {
+            ErrorData::invalid_request("the message is nested deeper than the limit of 128", None)
+        } else {
+            ErrorData::parse_error(format!("the message is not valid JSON: {error}"), None)
+        }
+    })
+}
+
+/// Skipping a value checks neither its depth nor its escapes, so this reads what `parse` cannot.
+fn request_id(line: &[u8]) -> Option<RequestId> {
+    struct FindId<'a>(&'a mut Option<RequestId>);
+
+    impl<'de> Visitor<'de> for FindId<'_> {
+        type Value = ();
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("a message")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut message: A) -> Result<(), A::Error> {
+            while let Some(key) = message.next_key::<String>()? {
+                if key == "id" {
+                    *self.0 = Some(message.next_value()?);
+                    break;
+                }
+                message.next_value::<IgnoredAny>()?;
+            }
+            Ok(())
+        }
+    }
+
+    let mut id = None;
+    // Stopping at the id is itself an error to the parser.
+    let _ = serde_json::Deserializer::from_slice(line).deserialize_map(FindId(&mut id));
+    id
+}
