@@ -81,7 +81,6 @@ class _Server:
         if not request:
             time.sleep(_KEEPER_GRACE_SECONDS)
             os._exit(0)
-        channel: int
         channel, stderr, status_pipe = _DESCRIPTORS.unpack(attached[0][2])
         if request != b"[]":
             preload.known_modules(from_json(request.decode()))
@@ -90,7 +89,7 @@ class _Server:
         if not pid:
             os.close(status_pipe)
             self._become_worker(stderr)
-            return channel
+            return int(channel)
         self._status_pipes[pid] = status_pipe
         _report(status_pipe, pid)
         os.close(channel)
