@@ -14,7 +14,7 @@ _UNIONS = (typing.Union, types.UnionType)
 
 
 def resolve(annotation: object, function: Any) -> Any:
-    """Evaluates a postponed annotation. One that only a type checker can resolve means any value."""
+    """Evaluates a postponed annotation. One that cannot be evaluated allows any value."""
     holder = types.SimpleNamespace(__annotations__={"it": annotation})
     scope = getattr(inspect.unwrap(getattr(function, "func", function)), "__globals__", {})
     try:
