@@ -41,9 +41,12 @@ def save_everything(last_host_module: str) -> None:
 
 def release(last_host_module: str) -> None:
     """Drops the user's own modules, and writes out all that the job left open."""
-    # The collector finalises a cycle in any order. Holding the streams keeps each one open
+    # The collector may finalise a cycle in any order. Holding the streams keeps each one open
     # until whatever writes a trailer to it, such as a zip file or a `__del__`, has done so.
     streams = _streams()
+    # As at shutdown, a first pass puts live owners ahead of what they hold, such as a shelf
+    # ahead of its database, and the next pass finalises in that order.
+    gc.collect()
     anchors = _forget_modules(last_host_module)
     gc.collect()
     if survivors := [anchor for weak in anchors if (anchor := weak())]:
@@ -70,10 +73,24 @@ def _forget_modules(last_host_module: str) -> list["weakref.ref[_Anchor]"]:
         namespace = vars(module) if type(module) is type(sys) else {}
         file = namespace.get("__file__")
         is_standard = name.partition(".")[0] in sys.stdlib_module_names
-        if file and not is_standard and "-packages" not in str(file):
-            del sys.modules[name]
+        if file and not is_standard and not _is_installed(str(file)):
+            _unregister(name)
             anchors.append(weakref.ref(_Anchor(namespace)))
     return anchors
+
+
+def _is_installed(file: str) -> bool:
+    return "site-packages" in file or "dist-packages" in file
+
+
+def _unregister(name: str) -> None:
+    """A package that stays would keep the module alive, and its finalisers would run too late."""
+    module = sys.modules.pop(name)
+    parent, _, child = name.rpartition(".")
+    package = sys.modules.get(parent)
+    members = vars(package) if type(package) is type(sys) else {}
+    if members.get(child) is module and not members.get("__file__"):
+        del members[child]
 
 
 def _each_writable(streams: Iterable[Any], act: Callable[[Any], object]) -> None:

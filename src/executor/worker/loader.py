@@ -37,6 +37,7 @@ def execute(code: CodeType, path: str) -> ModuleType:
     module.__loader__ = loader = SourceFileLoader(name, path)
     module.__spec__ = ModuleSpec(name, loader, origin=path)
     sys.modules[name] = module
+    setattr(sys.modules[PACKAGE], stem, module)
     # A sibling that imports this file back must not run it a second time.
     if stem not in sys.stdlib_module_names and stem.endswith(("_agent", "tools")):
         sys.modules.setdefault(stem, module)
