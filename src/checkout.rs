@@ -9,6 +9,8 @@ use crate::files;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Checkout {
     pub(crate) top: PathBuf,
+    /// Its own HEAD and index. In a main checkout, that is the store.
+    pub(crate) own: PathBuf,
     /// The objects and refs, which all worktrees of a repository share.
     pub(crate) store: PathBuf,
 }
@@ -20,15 +22,28 @@ impl Checkout {
         let top = dir.ancestors().find(|dir| dir.join(".git").exists())?;
         let dot_git = top.join(".git");
         if dot_git.symlink_metadata().ok()?.is_dir() {
-            return Some(Self { top: top.to_owned(), store: dot_git });
+            return Some(Self { top: top.to_owned(), own: dot_git.clone(), store: dot_git });
         }
         // Whoever can write the worktree can point this file anywhere, so the store must agree.
         let own = follow(&dot_git, "gitdir: ")?;
+        if is_submodule_store(&own, top) {
+            return Some(Self { top: top.to_owned(), store: own.clone(), own });
+        }
         let store = follow(&own.join("commondir"), "")?;
         let agrees = follow(&own.join("gitdir"), "")? == dot_git
             && own.parent() == Some(&store.join("worktrees"));
-        agrees.then(|| Self { top: top.to_owned(), store })
+        agrees.then(|| Self { top: top.to_owned(), own, store })
     }
+}
+
+/// A submodule's store names its checkout in its config.
+fn is_submodule_store(store: &Path, top: &Path) -> bool {
+    let config = Some(store.join("config")).filter(|config| config.is_file());
+    let config = config
+        .and_then(|config| files::read_text(&config, ByteSize::mib(1)).ok())
+        .unwrap_or_default();
+    let mut named = config.lines().filter_map(|line| line.trim().strip_prefix("worktree = "));
+    named.any(|path| store.join(path).canonicalize().is_ok_and(|path| path == top))
 }
 
 /// Git's pointer files hold one path, relative to their own folder.

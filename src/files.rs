@@ -69,6 +69,15 @@ impl Input {
     }
 }
 
+/// `path` with its symbolic links resolved, as far as it exists.
+pub(crate) fn resolved(path: &Path) -> PathBuf {
+    let existing = |ancestor: &Path| {
+        let rest = path.strip_prefix(ancestor).ok()?;
+        Some(ancestor.canonicalize().ok()?.components().chain(rest.components()).collect())
+    };
+    path.ancestors().find_map(existing).unwrap_or_else(|| path.to_owned())
+}
+
 pub(crate) fn read_at_most(path: &Path, limit: ByteSize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)?.take(limit.as_u64() + 1).read_to_end(&mut bytes)?;

@@ -7,11 +7,13 @@ use serde_json::{Map, Value};
 use tokio::sync::mpsc;
 
 use crate::admission::{Admission, Busy};
-use crate::catalog::{Catalog, Shelf, Snapshot};
+use crate::builtin::Task;
+use crate::catalog::{Catalog, Purpose, Shelf, Snapshot};
 use crate::config::Environment;
-use crate::executor::{Answer, Call, Executor, Failure, Progress};
+use crate::executor::{Answer, Call, Content, Executor, Failure, Progress, Work};
 use crate::identity::Caller;
 use crate::policy::{self, Denial, Permit};
+use crate::sources::Action;
 
 pub(crate) struct Gateway {
     pub(crate) catalog: Catalog,
@@ -93,19 +95,36 @@ impl Gateway {
         permit: &Permit<'_>,
         progress: &mpsc::Sender<Progress>,
     ) -> Result<Answer, Failure> {
+        let (terms, name) = (permit.terms(), permit.tool().name());
+        let (work, purpose) = match &permit.tool().action {
+            Action::Python(program) => (Work::Python(program), Purpose::General),
+            Action::Workspace(spec) => Task::workspace(spec, caller, permit).await?,
+        };
+        let envelope = terms.envelope(caller.worktree.as_deref(), purpose);
         let call = Call {
-            label: permit.tool().name(),
-            program: &permit.tool().program,
+            label: name,
+            work,
             arguments: permit.arguments(),
             bound: permit.bound(),
-            envelope: &permit.terms().envelope(caller.worktree.as_deref()),
+            envelope: &envelope,
             env: call_variables(caller, permit),
             timeout: permit.timeout(),
-            max_output: permit.terms().role.max_output,
+            max_output: terms.role.max_output,
             progress,
-            secret: permit.terms().tenant().auth_token.as_ref(),
+            secret: terms.tenant().auth_token.as_ref(),
         };
-        self.executor.call(call).await
+        let mut answer = self.executor.call(call).await?;
+        // Many agents catch an error and return its text. Their answer stays as they wrote it.
+        if let Content::Text(text) = &mut answer.content
+            && (answer.is_error || text.contains("[Errno "))
+            && let Some(hint) = envelope.hint(text)
+        {
+            tracing::warn!(role = %caller.seat.role, "{name}: {hint}");
+            if answer.is_error {
+                text.extend(["\n", &hint]);
+            }
+        }
+        Ok(answer)
     }
 }
 
@@ -113,7 +132,7 @@ impl Gateway {
 async fn snapshot_for_call(shelf: &Shelf, name: &str) -> Arc<Snapshot> {
     let snapshot = shelf.settled().await;
     match policy::visible(&snapshot, name) {
-        Ok((_, tool)) if tool.source.has_changed() => shelf.refreshed(name).await,
+        Ok((_, tool)) if tool.is_stale() => shelf.refreshed(name).await,
         _ => snapshot,
     }
 }
@@ -121,7 +140,7 @@ async fn snapshot_for_call(shelf: &Shelf, name: &str) -> Arc<Snapshot> {
 fn call_variables(caller: &Caller, permit: &Permit<'_>) -> BTreeMap<&'static str, String> {
     let mut env =
         BTreeMap::from([("RAPPMCP_CALL_TIMEOUT", permit.timeout().as_secs_f64().to_string())]);
-    if let Environment::Own { .. } = permit.terms().role.environment {
+    if let Environment::Own(_) = permit.terms().role.environment {
         env.insert("RAPPMCP_SUBJECT", caller.subject.clone());
         env.extend(caller.task_id.clone().map(|id| ("SA_TASK_ID", id)));
         env.extend(caller.session_id.clone().map(|id| ("SA_SESSION_ID", id)));

@@ -4,6 +4,7 @@
 
 mod admission;
 mod ambient;
+mod builtin;
 mod catalog;
 mod checkout;
 mod cli;
@@ -19,6 +20,7 @@ mod policy;
 mod sources;
 mod watcher;
 mod web;
+mod workspace;
 
 /// Runs the `rappmcp` command with this process's arguments.
 ///

@@ -1,10 +1,12 @@
 //! A current [`Snapshot`] for each tenant and role, built on first use. Knows nothing of tokens.
 
-mod envelope;
+mod grants;
+pub(crate) mod reach;
 mod reload;
 mod scans;
 mod shelf;
 mod snapshot;
+mod terms;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -14,7 +16,8 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::shelf::Shelf;
-pub(crate) use self::snapshot::{Snapshot, Terms};
+pub(crate) use self::snapshot::Snapshot;
+pub(crate) use self::terms::{Purpose, Terms};
 use crate::config::{Config, Loader, Seat};
 use crate::executor::Executor;
 use crate::watcher::Watcher;
@@ -28,16 +31,18 @@ struct Services {
     closed: CancellationToken,
 }
 
+/// At most one for each seat that a config has defined.
+type Shelves = Mutex<HashMap<Seat, Shelf>>;
+
 pub(crate) struct Catalog {
     services: Services,
     config: watch::Sender<Arc<Config>>,
-    /// At most one for each seat that a config has defined.
-    shelves: Mutex<HashMap<Seat, Shelf>>,
+    shelves: Arc<Shelves>,
 }
 
 impl Catalog {
     pub(crate) fn new(
-        config: Config,
+        config: Arc<Config>,
         executor: Arc<Executor>,
         watcher: Arc<Watcher>,
         scan_timeout: Duration,
@@ -49,8 +54,8 @@ impl Catalog {
                 scan_timeout,
                 closed: CancellationToken::new(),
             },
-            config: watch::Sender::new(Arc::new(config)),
-            shelves: Mutex::default(),
+            config: watch::Sender::new(config),
+            shelves: Arc::default(),
         }
     }
 
@@ -60,7 +65,8 @@ impl Catalog {
 
     /// Loads the config again whenever its files change, and on SIGHUP.
     pub(crate) fn keep_reloading(&self, loader: Loader) -> std::io::Result<()> {
-        let reload = reload::start(loader, self.config.clone(), &self.services)?;
+        let reload =
+            reload::start(loader, self.config.clone(), self.shelves.clone(), &self.services)?;
         tokio::spawn(self.services.closed.clone().run_until_cancelled_owned(reload));
         Ok(())
     }

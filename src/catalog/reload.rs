@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
 use tokio::sync::watch;
 
-use super::Services;
-use crate::config::{Config, Loader};
+use super::{Services, Shelves, Terms, reach};
+use crate::config::{Config, Loader, Seat};
 use crate::executor::os::Hangups;
 use crate::executor::{Executor, Python};
 use crate::files::Input;
@@ -16,6 +16,7 @@ use crate::files::Input;
 pub(super) fn start(
     loader: Loader,
     current: watch::Sender<Arc<Config>>,
+    shelves: Arc<Shelves>,
     services: &Services,
 ) -> io::Result<impl Future<Output = ()> + use<>> {
     let mut hangups = Hangups::listen()?;
@@ -34,7 +35,9 @@ pub(super) fn start(
             if !asked && !config.inputs.iter().any(Input::has_changed) {
                 continue;
             }
-            match load(&loader, &config, &executor).await {
+            let served: Vec<Seat> =
+                shelves.lock().unwrap_or_else(PoisonError::into_inner).keys().cloned().collect();
+            match load(&loader, &config, &served, &executor).await {
                 Ok(fresh) => {
                     tracing::info!("reloaded the config");
                     for warning in fresh.warnings.iter().filter(|it| !config.warnings.contains(it))
@@ -42,7 +45,7 @@ pub(super) fn start(
                         tracing::warn!("{warning}");
                     }
                     last_problems = None;
-                    current.send_replace(Arc::new(fresh));
+                    current.send_replace(fresh);
                 }
                 Err(problems) if asked || last_problems.as_ref() != Some(&problems) => {
                     tracing::error!("keeping the last good config: {problems}");
@@ -54,9 +57,29 @@ pub(super) fn start(
     })
 }
 
-/// Refuses a new interpreter that cannot run, as the first start would have.
-async fn load(loader: &Loader, old: &Config, executor: &Executor) -> Result<Config, String> {
-    let fresh = loader.load().map_err(|problems| problems.to_string())?;
+/// Refuses all that a start would refuse, and a config that the `served` seats could have written.
+async fn load(
+    loader: &Loader,
+    old: &Arc<Config>,
+    served: &[Seat],
+    executor: &Executor,
+) -> Result<Arc<Config>, String> {
+    if let Some(writer) =
+        served.iter().filter_map(|seat| Terms::of(old, seat)).find(reach::can_write_config)
+    {
+        let role = writer.seat.role;
+        return Err(format!(
+            "the role {role} can write the config, so it is not reloaded; check it, then restart"
+        ));
+    }
+    let fresh = Arc::new(loader.load().map_err(|problems| problems.to_string())?);
+    for terms in served.iter().filter_map(|seat| Terms::of(&fresh, seat)) {
+        let findings = reach::examine(&terms);
+        if !findings.refusals.is_empty() {
+            return Err(findings.refusals.join("\n"));
+        }
+        findings.log();
+    }
     let known: HashSet<&Python> = old.pythons().collect();
     let new: HashSet<&Python> = fresh.pythons().filter(|python| !known.contains(python)).collect();
     for python in new {

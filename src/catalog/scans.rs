@@ -11,6 +11,7 @@ use super::Services;
 use crate::config::Folder;
 use crate::executor::Envelope;
 use crate::files::Input;
+use crate::sources::Diagnostic;
 use crate::sources::python_file::{self, Loaded};
 
 #[derive(Clone, PartialEq, Eq)]
@@ -126,7 +127,10 @@ impl Done {
 
 async fn scan(file: File, envelope: Arc<Envelope>, services: Services) -> (Key, Loaded) {
     let Services { executor, scan_timeout, .. } = services;
-    let loaded =
+    let mut loaded =
         python_file::load(&executor, &envelope, &file.folder, &file.path, scan_timeout).await;
+    for Diagnostic { reason, .. } in &mut loaded.diagnostics {
+        reason.extend(envelope.hint(reason).map(|hint| format!(". {hint}")));
+    }
     (file.key(), loaded)
 }

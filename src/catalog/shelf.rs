@@ -11,8 +11,9 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::scans::{File, Scans};
 use super::{Services, Snapshot, Terms};
 use crate::config::{Config, Seat};
-use crate::sources::{Diagnostic, folder};
+use crate::sources::{Diagnostic, folder, workspace};
 use crate::watcher::Subscription;
+use crate::workspace::{Kind, Spec};
 
 /// While some scans still run, what the others found is published this much later.
 const PARTIAL_DELAY: Duration = Duration::from_millis(500);
@@ -67,8 +68,7 @@ impl Shelf {
     /// Waits until the tool `name` matches its file again, or a scan would have timed out.
     pub(crate) async fn refreshed(&self, name: &str) -> Arc<Snapshot> {
         self.look_now.notify_one();
-        let fresh =
-            self.when(|snapshot| snapshot.tool(name).is_none_or(|tool| !tool.source.has_changed()));
+        let fresh = self.when(|snapshot| snapshot.tool(name).is_none_or(|tool| !tool.is_stale()));
         timeout(self.scan_timeout + 2 * PARTIAL_DELAY, fresh)
             .await
             .unwrap_or_else(|_| self.current())
@@ -147,6 +147,11 @@ impl Stocker {
     /// Lists the folders and starts the scans that are due. Says whether the listing changed.
     fn look(&mut self) -> bool {
         let mut listing = Listing::default();
+        // The grants follow links and git's pointer files, which may have moved.
+        let before = self.terms.take();
+        self.terms = before.as_ref().and_then(|terms| Terms::of(&terms.config, &self.seat));
+        let envelope = |terms: &Option<Terms>| Some(terms.as_ref()?.usual_envelope.clone());
+        let regranted = envelope(&before) != envelope(&self.terms);
         if let Some(terms) = &self.terms {
             for folder in &terms.role.folders {
                 let found = folder::list(&folder.path, folder.recursive);
@@ -157,11 +162,11 @@ impl Stocker {
                 listing.dirs.extend(found.dirs);
                 listing.diagnostics.extend(found.diagnostics);
             }
-            self.scans.update(&listing.files, &terms.envelope, &self.services);
+            self.scans.update(&listing.files, &terms.usual_envelope, &self.services);
         } else {
             self.scans = Scans::default();
         }
-        let changed = listing != self.listing;
+        let changed = regranted || listing != self.listing;
         self.listing = listing;
         self.watch();
         changed
@@ -183,6 +188,17 @@ impl Stocker {
         for loaded in self.listing.files.iter().filter_map(|file| self.scans.loaded(file)) {
             snapshot.diagnostics.extend_from_slice(&loaded.diagnostics);
             loaded.tools.iter().for_each(|tool| snapshot.offer(tool));
+        }
+        if let Some(terms) = &self.terms {
+            let usable = |spec: &&&Spec| {
+                spec.kind != Kind::Orchestrator || terms.tenant().server_url.is_some()
+            };
+            terms
+                .role
+                .workspace
+                .iter()
+                .filter(usable)
+                .for_each(|spec| snapshot.offer(&workspace::tool(spec)));
         }
         let logged: HashSet<&Diagnostic> = previous.diagnostics.iter().collect();
         for diagnostic in snapshot.diagnostics.iter().filter(|it| !logged.contains(it)) {

@@ -2,49 +2,11 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::path::Path;
 use std::sync::Arc;
 
-use super::envelope::Grant;
-use crate::config::{Config, Role, Seat, Tenant};
-use crate::executor::Envelope;
+use super::Terms;
 use crate::names::ToolName;
 use crate::sources::{Diagnostic, Tool};
-
-/// A seat that the config defines, with the envelope of its default worktree.
-#[derive(Clone)]
-pub(crate) struct Terms {
-    pub(crate) config: Arc<Config>,
-    pub(crate) role: Arc<Role>,
-    seat: Seat,
-    pub(super) envelope: Arc<Envelope>,
-}
-
-impl Terms {
-    pub(super) fn of(config: &Arc<Config>, seat: &Seat) -> Option<Self> {
-        let (tenant, role) = config.seat(seat)?;
-        let envelope = Grant { config, seat, tenant, role }.envelope(tenant.worktree.as_deref());
-        Some(Self {
-            config: config.clone(),
-            role: role.clone(),
-            seat: seat.clone(),
-            envelope: envelope.into(),
-        })
-    }
-
-    pub(crate) fn tenant(&self) -> &Tenant {
-        &self.config.tenants[&self.seat.tenant]
-    }
-
-    /// For a caller with a `worktree` of its own, or without.
-    pub(crate) fn envelope(&self, worktree: Option<&Path>) -> Arc<Envelope> {
-        let Self { config, role, seat, envelope } = self;
-        match worktree {
-            None => envelope.clone(),
-            own => Grant { config, seat, tenant: self.tenant(), role }.envelope(own).into(),
-        }
-    }
-}
 
 /// The tools are all that the role's sources offer; `policy` decides who sees which.
 #[derive(Default)]
@@ -79,15 +41,17 @@ impl Snapshot {
                 self.tools.push(tool.hiding(is_bound));
             }
             Entry::Occupied(taken) => {
-                let holder = &self.tools[*taken.get()].source.path;
-                // One file may be reached through two folders.
-                if *holder != tool.source.path {
+                let holder = &self.tools[*taken.get()].source;
+                // A file may replace a built-in tool, and may be reached through two folders.
+                if let (Some(holder), Some(loser)) = (holder, &tool.source)
+                    && holder.path != loser.path
+                {
                     let reason = format!(
                         "the name `{}` is taken by {}; rename one, or give a folder a `prefix`",
                         tool.name(),
-                        holder.display()
+                        holder.path.display()
                     );
-                    self.diagnostics.push(Diagnostic::new(&tool.source.path, reason));
+                    self.diagnostics.push(Diagnostic::new(&loser.path, reason));
                 }
             }
         }

@@ -7,7 +7,7 @@ use anyhow::Context;
 use clap::Args;
 use serde_json::{Map, Value};
 
-use super::selection::{Opened, Selection};
+use super::selection::{Chosen, Opened, Selection};
 use super::{EXIT_NO, print};
 use crate::executor::Progress;
 use crate::mcp::wire;
@@ -33,7 +33,9 @@ impl Call {
     pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
         let arguments: Map<String, Value> = serde_json::from_str(&self.arguments)
             .context(r#"the arguments must be a JSON object, such as '{"text": "hello"}'"#)?;
-        let Opened { gateway, caller, .. } = self.selection.open_once(self.path).await?;
+        let Opened { gateway, chosen: Chosen { caller, findings, .. } } =
+            self.selection.open_once(self.path).await?;
+        findings.log();
         let snapshot = gateway.catalog.shelf(&caller.seat).complete().await;
         let outcome = gateway.call(&caller, &self.tool, arguments, Progress::channel().0).await;
         gateway.shut_down().await;

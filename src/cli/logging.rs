@@ -9,8 +9,7 @@ use crate::ambient::variable;
 
 pub(super) const SERVING: &str = "error,rappmcp=info";
 /// A command's own output already says what was skipped or failed.
-pub(super) const ONE_SHOT: &str =
-    "error,rappmcp::cli=warn,rappmcp::identity=warn,rappmcp::executor=info";
+pub(super) const ONE_SHOT: &str = "error,rappmcp::cli=warn,rappmcp::identity=warn,rappmcp::catalog::reach=warn,rappmcp::executor=info";
 
 /// Past this, lines are dropped: a client may never read the pipe.
 const MAX_QUEUED_LINES: usize = 512;

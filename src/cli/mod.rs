@@ -1,6 +1,7 @@
 //! The command line, one file for each command.
 
 mod call;
+mod client_config;
 mod init;
 mod kernel;
 mod logging;
@@ -14,7 +15,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::executor::os;
+use crate::builtin;
+use crate::executor::{native, os};
 
 /// The answer is no: a tool error, a denial, a problem found.
 const EXIT_NO: u8 = 1;
@@ -37,6 +39,8 @@ enum Command {
     Tools(tools::Tools),
     /// Call one tool, under the same policy as a client's call
     Call(call::Call),
+    /// Print the settings that add a role to an MCP client
+    ClientConfig(client_config::ClientConfig),
     /// Write a first rappmcp.toml here
     Init(init::Init),
     /// Trust the rappmcp.toml that is found here, as it is now
@@ -49,6 +53,7 @@ pub(crate) fn main() -> ExitCode {
     // Helper processes start often, and need none of what follows.
     match std::env::args_os().nth(1).unwrap_or_default().to_str() {
         Some(os::KEEPER_COMMAND) => return os::run_keeper(),
+        Some(native::COMMAND) => return builtin::serve(),
         Some(os::DISCARD_COMMAND) => {
             return io::copy(&mut io::stdin(), &mut io::sink())
                 .map_or(ExitCode::FAILURE, |_| ExitCode::SUCCESS);
@@ -65,6 +70,7 @@ pub(crate) fn main() -> ExitCode {
         Command::Serve(serve) => block_on(serve.run()),
         Command::Tools(tools) => block_on(tools.run()),
         Command::Call(call) => block_on(call.run()),
+        Command::ClientConfig(client_config) => client_config.run(),
         Command::Init(init) => init.run(),
         Command::Kernel(kernel) => block_on(kernel.run()),
         Command::Trust => trust::run(),

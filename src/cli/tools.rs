@@ -6,11 +6,13 @@ use std::process::ExitCode;
 use clap::Args;
 
 use super::print;
-use super::selection::{Opened, Selection};
+use super::selection::{Chosen, Opened, Selection};
+use crate::catalog::reach::Findings;
 use crate::catalog::{Snapshot, Terms};
 use crate::mcp::wire;
 use crate::policy;
 use crate::sources::folder;
+use crate::workspace::Effect;
 
 const DESCRIPTION_WIDTH: usize = 72;
 
@@ -27,10 +29,11 @@ pub(super) struct Tools {
 
 impl Tools {
     pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
-        let Opened { gateway, caller, .. } = self.selection.open_once(self.path).await?;
+        let Opened { gateway, chosen: Chosen { caller, findings, .. } } =
+            self.selection.open_once(self.path).await?;
         let snapshot = gateway.catalog.shelf(&caller.seat).complete().await;
         gateway.shut_down().await;
-        let notes = notes(&snapshot);
+        let notes = notes(&snapshot, &findings);
         if self.json {
             print(serde_json::to_string_pretty(&wire::tool_list(&snapshot))?)?;
             notes.iter().for_each(|note| eprintln!("{note}"));
@@ -54,7 +57,7 @@ fn table(snapshot: &Snapshot) -> String {
     let mut rows = vec![row("TOOL", "TIMEOUT", "HINT", "DESCRIPTION")];
     for tool in policy::view(snapshot) {
         let timeout = format!("{} s", terms.role.timeout_for(tool.name()).as_secs_f64());
-        let hint = if tool.definition.read_only { "read-only" } else { "" };
+        let hint = if tool.definition.effect == Some(Effect::ReadOnly) { "read-only" } else { "" };
         rows.push(row(tool.name(), &timeout, hint, &summary(&tool.definition.description)));
     }
     rows.join("\n")
@@ -69,14 +72,16 @@ fn summary(description: &str) -> String {
 }
 
 /// The paragraphs that follow the table.
-fn notes(snapshot: &Snapshot) -> Vec<String> {
-    let mut notes = Vec::new();
-    if !snapshot.diagnostics.is_empty() {
-        let lines: Vec<String> = snapshot.diagnostics.iter().map(|it| format!("  {it}")).collect();
-        notes.push(format!("Skipped:\n{}", lines.join("\n")));
-    }
-    notes.extend(snapshot.terms.iter().flat_map(recursion_hints));
-    notes
+fn notes(snapshot: &Snapshot, findings: &Findings) -> Vec<String> {
+    let skipped = snapshot.diagnostics.iter().map(ToString::to_string).collect();
+    let lists = [
+        ("Skipped", &skipped),
+        ("Not enforced on this machine", &findings.gaps),
+        ("Warnings", &findings.warnings),
+    ];
+    let lists = lists.into_iter().filter(|(_, lines)| !lines.is_empty());
+    let lists = lists.map(|(title, lines)| format!("{title}:\n  {}", lines.join("\n  ")));
+    lists.chain(snapshot.terms.iter().flat_map(recursion_hints)).collect()
 }
 
 fn recursion_hints(terms: &Terms) -> impl Iterator<Item = String> {

@@ -6,8 +6,9 @@ use std::num::NonZeroU16;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::Binding;
+use super::limits::NetworkSetting;
 use super::values::{PathOr, Pattern, Scalar, Seconds, Size};
+use super::{Binding, Level, Sandbox};
 use crate::names::{RoleName, StateName};
 
 /// The version of this format.
@@ -20,6 +21,7 @@ pub(super) struct ConfigFile {
     pub(super) default_role: Option<Spanned<RoleName>>,
     pub(super) python: Option<Spanned<String>>,
     pub(super) data_dir: Option<Spanned<String>>,
+    pub(super) sandbox: Option<Sandbox>,
     pub(super) concurrency: Option<NonZeroU16>,
     pub(super) require_pinned_kernel: Option<Spanned<bool>>,
     pub(super) roles: BTreeMap<RoleName, RoleTable>,
@@ -30,12 +32,18 @@ pub(super) struct ConfigFile {
 pub(super) struct RoleTable {
     pub(super) extends: Option<Spanned<String>>,
     pub(super) folders: Option<Vec<Spanned<PathOr<FolderTable>>>>,
+    pub(super) workspace: Option<Vec<Spanned<String>>>,
     pub(super) tools: Option<Vec<Pattern>>,
     pub(super) deny: Vec<Pattern>,
     pub(super) bind: Option<BTreeMap<String, Binding>>,
     pub(super) validate: Option<bool>,
     pub(super) timeout: Option<Seconds>,
     pub(super) timeouts: Option<HashMap<Pattern, Seconds>>,
+    pub(super) level: Option<Spanned<Level>>,
+    pub(super) read: Option<Vec<Spanned<String>>>,
+    pub(super) write: Option<Vec<Spanned<String>>>,
+    pub(super) network: Option<NetworkSetting>,
+    pub(super) memory: Option<Size>,
     pub(super) path: Option<Vec<Spanned<String>>>,
     pub(super) max_output: Option<Spanned<Size>>,
     pub(super) env: Option<BTreeMap<Spanned<String>, Scalar>>,
@@ -64,12 +72,18 @@ impl RoleTable {
         Self {
             extends: None,
             folders: self.folders.or(parent.folders),
+            workspace: self.workspace.or(parent.workspace),
             tools: self.tools.or(parent.tools),
             deny: [parent.deny, self.deny].concat(),
             bind: self.bind.or(parent.bind),
             validate: self.validate.or(parent.validate),
             timeout: self.timeout.or(parent.timeout),
             timeouts: self.timeouts.or(parent.timeouts),
+            level: self.level.or(parent.level),
+            read: self.read.or(parent.read),
+            write: self.write.or(parent.write),
+            network: self.network.or(parent.network),
+            memory: self.memory.or(parent.memory),
             path: self.path.or(parent.path),
             max_output: self.max_output.or(parent.max_output),
             env: self.env.or(parent.env),

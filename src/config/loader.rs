@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 
 use super::file::ConfigFile;
 use super::problem::Report;
-use super::{Config, Problems, parse, paths, resolve, trust};
+use super::{Config, Problems, parse, paths, resolve, stock, trust};
 use crate::ambient;
 use crate::files::{self, Input};
 
@@ -89,6 +89,14 @@ impl Loader {
         Ok(Self { location: Location::of(&options), options })
     }
 
+    pub(crate) fn location(&self) -> Option<&Location> {
+        self.location.as_ref()
+    }
+
+    pub(crate) fn options(&self) -> &Options {
+        &self.options
+    }
+
     pub(crate) fn load(&self) -> Result<Config, Problems> {
         let Some(location) = &self.location else { return self.load_without_file() };
         let path = location.path();
@@ -116,14 +124,10 @@ impl Loader {
     }
 
     fn load_without_file(&self) -> Result<Config, Problems> {
-        if self.options.wants_role || self.options.path.is_none() {
-            return Err(Problems::one(
-                "no config defines roles here; name one with --config, write one with `rappmcp \
-                 init`, or name a PATH and leave out --role and SA_ROLE",
-            ));
-        }
-        let mut report = Report::new(Path::new("the command line"), "");
-        let config = resolve::resolve(&ConfigFile::default(), None, &self.options, &mut report);
+        let drop_in = self.options.path.is_some() && !self.options.wants_role;
+        let file = if drop_in { &ConfigFile::default() } else { &stock::FILE };
+        let mut report = Report::new(Path::new("the environment"), "");
+        let config = resolve::resolve(file, None, &self.options, &mut report);
         report.finish(config)
     }
 }

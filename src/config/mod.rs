@@ -3,12 +3,14 @@
 mod binding;
 mod env_file;
 mod file;
+mod limits;
 mod loader;
 mod parse;
 mod paths;
 mod problem;
 mod resolve;
 mod role;
+mod stock;
 mod template;
 pub(crate) mod trust;
 mod values;
@@ -20,9 +22,11 @@ use std::sync::Arc;
 use secrecy::SecretString;
 
 pub(crate) use self::binding::{Binding, Fact};
+pub(crate) use self::limits::{Level, Limits, Sandbox};
 pub(crate) use self::loader::{FILE_NAME, Loader, Location, Options};
+pub(crate) use self::paths::Place;
 pub(crate) use self::problem::Problems;
-pub(crate) use self::role::{Environment, Folder, Role};
+pub(crate) use self::role::{Environment, Folder, Own, Role};
 pub(crate) use self::values::{Pattern, Seconds};
 use crate::executor::Python;
 use crate::files::Input;
@@ -35,6 +39,7 @@ pub(crate) struct Config {
     pub(crate) default_role: Option<RoleName>,
     pub(crate) tenants: BTreeMap<TenantName, Tenant>,
     pub(crate) project_root: PathBuf,
+    pub(crate) sandbox: Sandbox,
     pub(crate) concurrency: usize,
     /// The files whose change calls for loading it again.
     pub(crate) inputs: Vec<Input>,

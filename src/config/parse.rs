@@ -59,6 +59,11 @@ fn reword(key: Option<&str>, message: &str) -> String {
         let known = expected.split('`').skip(1).step_by(2);
         return format!("unknown key `{key}`; {}", suggest(key, known));
     }
+    if let Some(rest) = message.strip_prefix("unknown variant `") {
+        let mut quoted = rest.split('`').step_by(2);
+        let typed = quoted.next().unwrap_or_default();
+        return format!("`{key}` cannot be {typed:?}; {}", suggest(typed, quoted));
+    }
     let message = message
         .replace("expected a sequence", &format!("expected a list, as in {key} = [\"...\"]"))
         .replace("expected a map", "expected a table")

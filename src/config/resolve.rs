@@ -1,5 +1,6 @@
 //! Checks a [`ConfigFile`] and makes a [`Config`] of it.
 
+mod environment;
 mod inherit;
 mod role;
 
@@ -12,7 +13,7 @@ use toml::Spanned;
 use super::file::{ConfigFile, VERSION};
 use super::paths::Expander;
 use super::problem::Report;
-use super::{Config, Options, Tenant};
+use super::{Config, Options, Tenant, stock};
 use crate::ambient;
 use crate::executor::{cores, os};
 use crate::files::Input;
@@ -31,7 +32,7 @@ struct Resolver<'a, 'text> {
     inputs: Vec<Input>,
 }
 
-/// `path` is where `file` was read, if it was.
+/// `path` is where `file` was read, if it was. A file with no roles stands for drop-in mode.
 pub(super) fn resolve(
     file: &ConfigFile,
     path: Option<&Path>,
@@ -56,10 +57,15 @@ pub(super) fn resolve(
     let mut warnings = Vec::new();
     let mut roles = BTreeMap::new();
     let mut worktree = None;
-    if path.is_some() {
+    let drop_in = path.is_none() && file.roles.is_empty();
+    if !drop_in {
         for name in file.roles.keys() {
             let table = inherit::merged(name, &file.roles, resolver.report);
-            roles.insert(name.clone(), Arc::new(resolver.role(name, table)));
+            let mut role = resolver.role(name, table);
+            if path.is_none() && options.path.is_some() {
+                stock::deny_other_roles_tools(&mut role);
+            }
+            roles.insert(name.clone(), Arc::new(role));
         }
         worktree = ambient::worktree(&resolver.data_dir, &mut warnings);
         if let Some(missing) = worktree.as_ref().filter(|worktree| !worktree.is_dir()) {
@@ -74,15 +80,14 @@ pub(super) fn resolve(
     } else {
         roles.insert(RoleName::default(), Arc::new(resolver.drop_in_role()));
     }
-    let default_role = match path {
-        Some(_) => file.default_role.clone().map(Spanned::into_inner),
-        None => Some(RoleName::default()),
-    };
+    let default_role =
+        file.default_role.clone().map(Spanned::into_inner).or(drop_in.then(RoleName::default));
     let server_url = ambient::variable("SA_SERVER_URL");
     let auth_token = ambient::variable("SA_AUTH_TOKEN").map(Into::into);
     Config {
         path: path.map(Into::into),
         default_role,
+        sandbox: file.sandbox.unwrap_or_default(),
         concurrency: file.concurrency.map_or(CALLS_PER_CORE * cores(), |limit| limit.get().into()),
         inputs: resolver.inputs,
         tenants: [(tenant, Tenant { roles, worktree, server_url, auth_token })].into(),

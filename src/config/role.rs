@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::paths::Place;
-use super::{Binding, Pattern};
+use super::{Binding, Limits, Pattern};
 use crate::executor::{Python, Variables};
+use crate::workspace::Spec;
 
 #[derive(Debug)]
 pub(crate) struct Role {
     pub(crate) folders: Vec<Folder>,
+    pub(crate) workspace: Vec<&'static Spec>,
     /// `None` lets every name through.
     pub(crate) tools: Option<Vec<Pattern>>,
     pub(crate) deny: Vec<Pattern>,
@@ -36,14 +38,21 @@ pub(crate) struct Folder {
 #[derive(Debug)]
 pub(crate) enum Environment {
     /// Drop-in mode: the gateway's own variables, HOME and working directory.
-    Inherited { data_dir: PathBuf },
-    Own {
-        /// From `pass_env`, then `env_file`, then `env`.
-        variables: Variables,
-        path: Vec<Place>,
-        /// Holds `home`, `data` and `tmp`.
-        state_dir: PathBuf,
+    Inherited {
+        data_dir: PathBuf,
     },
+    Own(Own),
+}
+
+#[derive(Debug)]
+pub(crate) struct Own {
+    /// From `pass_env`, then `env_file`, then `env`.
+    pub(crate) variables: Variables,
+    pub(crate) env_file: Option<PathBuf>,
+    pub(crate) path: Vec<Place>,
+    /// Holds `home`, `data` and `tmp`.
+    pub(crate) state_dir: PathBuf,
+    pub(crate) limits: Limits,
 }
 
 impl Folder {

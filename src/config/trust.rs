@@ -38,6 +38,10 @@ pub(super) fn covers(config: &Path, text: &str) -> bool {
         .any(|record: Record| record.version == RECORD_VERSION && record.sha256 == digest)
 }
 
+pub(crate) fn store() -> PathBuf {
+    ambient::user_config_dir().join("trusted")
+}
+
 pub(super) fn records_dir(config: &Path) -> PathBuf {
     let config = real_place(config);
     let in_repository = config
@@ -45,7 +49,7 @@ pub(super) fn records_dir(config: &Path) -> PathBuf {
         .and_then(Checkout::containing)
         .and_then(|checkout| Some(checkout.store.join(config.strip_prefix(&checkout.top).ok()?)));
     let place = in_repository.unwrap_or(config);
-    ambient::user_config_dir().join("trusted").join(sha256(place.as_os_str().as_encoded_bytes()))
+    store().join(sha256(place.as_os_str().as_encoded_bytes()))
 }
 
 /// Resolves the folder but not the file: a link to a trusted config is in another place, where

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 
 use super::interpreter::Interpreter;
-use super::os::Launch;
+use super::os::{self, Launch};
 use super::{Envelope, Python};
 
 const BOOT: &str = include_str!("worker/boot.py");
@@ -43,10 +43,14 @@ pub(super) fn startup(
     "kernel": interpreter.kernel,
         "imports": imports,
         "forks": forks,
+    "ruleset": os::ruleset_descriptor(&envelope.confinement),
     })
     .to_string();
 
     let mut envelope = envelope.clone();
+    if let Some(files) = &mut envelope.confinement.files {
+        files.programs.extend_from_slice(&interpreter.installed_in);
+    }
     let mut arguments: Vec<OsString> = ["-B", "-X", "utf8"].map(Into::into).into();
     if interpreter.version >= (3, 11) {
         arguments.push("-P".into());

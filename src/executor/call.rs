@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use tokio::sync::mpsc;
 
 use super::running::Job;
+use super::stderr::redact;
 use super::{Envelope, Executor, Failure, PythonFile, frame};
 
 /// Allowance for a frame's head, beside the output that it carries.
@@ -29,11 +30,21 @@ pub(crate) struct Program {
 }
 
 #[derive(Serialize)]
+#[serde(untagged)]
+pub(crate) enum Work<'a> {
+    Python(&'a Program),
+    /// Handed to [`super::native::serve`] as it is.
+    Native {
+        task: Value,
+    },
+}
+
+#[derive(Serialize)]
 pub(crate) struct Call<'a> {
     #[serde(skip)]
     pub(crate) label: &'a str,
     #[serde(flatten)]
-    pub(crate) program: &'a Program,
+    pub(crate) work: Work<'a>,
     pub(crate) arguments: &'a Value,
     /// More arguments, which win over those.
     pub(crate) bound: &'a Map<String, Value>,
@@ -51,7 +62,7 @@ pub(crate) struct Call<'a> {
     pub(crate) secret: Option<&'a SecretString>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Progress {
     pub(crate) done: f64,
     pub(crate) total: Option<f64>,
@@ -80,6 +91,16 @@ pub(crate) enum Content {
 }
 
 impl Answer {
+    /// An error may quote a bound secret by accident. A tool that returns one means to.
+    fn without(mut self, secret: Option<&SecretString>) -> Self {
+        if let (Content::Text(text), Some(secret), true) =
+            (&mut self.content, secret, self.is_error)
+        {
+            *text = redact(text, secret);
+        }
+        self
+    }
+
     pub(crate) fn error(text: String) -> Self {
         Self { content: Content::Text(text), structured: None, is_error: true }
     }
@@ -90,35 +111,40 @@ struct Request<'a> {
     call: &'a Call<'a>,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Reply {
+pub(super) enum Reply {
     Progress(Progress),
     Answer(AnswerHead),
 }
 
 /// The body holds `text_bytes` of text, then the structured form if there is one.
-#[derive(Deserialize)]
-struct AnswerHead {
-    is_error: bool,
-    text_bytes: usize,
+#[derive(Serialize, Deserialize)]
+pub(super) struct AnswerHead {
+    pub(super) is_error: bool,
+    pub(super) text_bytes: usize,
     /// Whether the text is a JSON list of content blocks.
     #[serde(default)]
-    blocks: bool,
+    pub(super) blocks: bool,
     /// The size of the text before the worker cut it.
     #[serde(default)]
-    whole_bytes: usize,
+    pub(super) whole_bytes: usize,
 }
 
 impl Executor {
     /// Dropping the future cancels the call and ends its processes.
     pub(crate) async fn call(&self, call: Call<'_>) -> Result<Answer, Failure> {
-        let Program { file, bytecode, .. } = call.program;
+        let (python, imports, bytecode): (_, &[_], &[_]) = match call.work {
+            Work::Python(Program { file, bytecode, .. }) => {
+                (Some(&file.python), &file.imports, bytecode)
+            }
+            Work::Native { .. } => (None, &[], &[]),
+        };
         let job = Job {
             label: call.label,
             envelope: call.envelope,
-            python: &file.python,
-            imports: &file.imports,
+            python,
+            imports,
             request: frame::encode(&Request { call: &call }, bytecode)?,
             timeout: call.timeout,
             secret: call.secret,
@@ -132,6 +158,7 @@ impl Executor {
                     running.answered();
                     return head
                         .into_answer(&body, call.max_output)
+                        .map(|answer| answer.without(call.secret))
                         .map_err(|error| Failure::Garbled(error.into()));
                 }
             }

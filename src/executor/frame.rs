@@ -37,3 +37,12 @@ pub(super) async fn read<T: DeserializeOwned>(
     source.read_exact(&mut body).await?;
     Ok((serde_json::from_slice(&head)?, body))
 }
+
+/// For a worker, whose requests come from the gateway and have no body.
+pub(super) fn read_head<T: DeserializeOwned>(source: &mut impl io::Read) -> io::Result<T> {
+    let mut lengths = [[0; 4]; 2];
+    source.read_exact(lengths.as_flattened_mut())?;
+    let mut head = vec![0; u32::from_le_bytes(lengths[0]) as usize];
+    source.read_exact(&mut head)?;
+    Ok(serde_json::from_slice(&head)?)
+}

@@ -16,7 +16,8 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Valid on any Python 3, so that one that is too old can say so.
 const PROBE: &str = "import site, sys
-fields = [*sys.version_info[:2], sys.executable, site.getuserbase(), site.getusersitepackages()]
+fields = [*sys.version_info[:2], sys.executable, sys.base_prefix]
+fields += site.getuserbase(), site.getusersitepackages()
 print(*fields, sep='\\0', end='')";
 
 /// The interpreter that a folder asks for.
@@ -31,6 +32,8 @@ pub(crate) struct Python {
 pub(super) struct Interpreter {
     pub(super) executable: PathBuf,
     pub(super) version: (u32, u32),
+    /// What it must be able to read in order to run.
+    pub(super) installed_in: Vec<PathBuf>,
     /// Where the gateway's own user has installed packages, if anywhere.
     pub(super) user_base: Option<PathBuf>,
     /// The base class to give it, in place of the built-in one.
@@ -96,13 +99,23 @@ async fn probe(program: &Path) -> Result<Interpreter, String> {
 
 fn parse(report: &str) -> Option<Interpreter> {
     let fields: Vec<&str> = report.split('\0').collect();
-    let [major, minor, executable, user_base, user_site] = fields[..] else {
+    let [major, minor, executable, prefix, user_base, user_site] = fields[..] else {
         return None;
     };
+    let has_user_site = Path::new(user_site).is_dir();
+    let environment =
+        Path::new(executable).ancestors().nth(2).filter(|dir| dir.join("pyvenv.cfg").exists());
+    let installed = [
+        Some(prefix.as_ref()),
+        Some(executable.as_ref()),
+        environment,
+        has_user_site.then_some(user_site.as_ref()),
+    ];
     Some(Interpreter {
+        installed_in: installed.into_iter().flatten().map(PathBuf::from).collect(),
         executable: executable.into(),
         version: (major.parse().ok()?, minor.parse().ok()?),
-        user_base: Path::new(user_site).is_dir().then(|| user_base.into()),
+        user_base: has_user_site.then(|| user_base.into()),
         kernel: None,
     })
 }

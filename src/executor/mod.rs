@@ -2,9 +2,12 @@
 
 mod bundle;
 mod call;
+mod confinement;
 mod envelope;
 mod frame;
+mod hint;
 mod interpreter;
+pub(crate) mod native;
 pub(crate) mod os;
 mod pool;
 mod running;
@@ -16,7 +19,8 @@ use std::time::Duration;
 
 use tokio_util::task::TaskTracker;
 
-pub(crate) use self::call::{Answer, Call, Content, Program, Progress};
+pub(crate) use self::call::{Answer, Call, Content, Program, Progress, Work};
+pub(crate) use self::confinement::{Confinement, Files, Network};
 pub(crate) use self::envelope::{Envelope, Variables};
 pub(crate) use self::interpreter::{Python, PythonError};
 pub(crate) use self::running::Failure;

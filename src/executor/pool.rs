@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use tokio::io::AsyncWriteExt;
 
 use super::interpreter::Interpreter;
-use super::os::{self, FileId, ForkServer, Worker};
-use super::{Envelope, Python, bundle};
+use super::os::{self, FileId, ForkServer, Launch, Worker};
+use super::{Envelope, Python, bundle, native};
 
 /// One spare answers while the next is being made.
 const SPARES: usize = 2;
@@ -23,7 +23,8 @@ const MAX_IMPORTS: usize = 1000;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Key {
     pub(super) envelope: Arc<Envelope>,
-    pub(super) python: Python,
+    /// `None` for this binary's own tools.
+    pub(super) python: Option<Python>,
 }
 
 pub(super) struct Pools {
@@ -45,7 +46,11 @@ impl Pools {
         pools
     }
 
-    pub(super) fn get(&self, key: Key, interpreter: Arc<Interpreter>) -> io::Result<Arc<Pool>> {
+    pub(super) fn get(
+        &self,
+        key: Key,
+        interpreter: Option<Arc<Interpreter>>,
+    ) -> io::Result<Arc<Pool>> {
         let mut guard = self.lock();
         let open = guard.as_mut().ok_or_else(|| io::Error::other("the gateway is stopping"))?;
         let last_used = Instant::now();
@@ -89,7 +94,7 @@ impl Pools {
 /// Dropping a pool ends its spares, and its fork server once the last call on it is over.
 pub(super) struct Pool {
     key: Key,
-    interpreter: Arc<Interpreter>,
+    interpreter: Option<Arc<Interpreter>>,
     forks: bool,
     stock: tokio::sync::Mutex<Stock>,
 }
@@ -141,8 +146,18 @@ impl Pool {
             return Ok(worker);
         }
         let Key { envelope, python } = &self.key;
+        let (Some(python), Some(interpreter)) = (python, &self.interpreter) else {
+            let (program, arguments) = (os::own_program()?, vec![native::COMMAND.into()]);
+            return os::start(&Launch {
+                program,
+                arguments,
+                envelope: Envelope::clone(envelope),
+                forks: false,
+            })
+            .await;
+        };
         let forks = self.forks && os::CAN_FORK;
-        let startup = bundle::startup(envelope, python, &self.interpreter, &stock.imports, forks);
+        let startup = bundle::startup(envelope, python, interpreter, &stock.imports, forks);
         if forks {
             let server = ForkServer::start(&startup.launch, &startup.greeting).await?;
             return stock.server.insert(server).fork(&[]).await;

@@ -52,7 +52,8 @@ pub(super) struct Job<'a> {
     /// Names the job in the log.
     pub(super) label: &'a str,
     pub(super) envelope: &'a Arc<Envelope>,
-    pub(super) python: &'a Python,
+    /// `None` for this binary's own tools.
+    pub(super) python: Option<&'a Python>,
     pub(super) imports: &'a [String],
     pub(super) request: Vec<u8>,
     pub(super) timeout: Duration,
@@ -70,8 +71,11 @@ pub(super) struct Running {
 
 impl Executor {
     pub(super) async fn start(&self, job: Job<'_>) -> Result<Running, Failure> {
-        let interpreter = self.interpreters.resolve(job.python).await?;
-        let key = Key { envelope: job.envelope.clone(), python: job.python.clone() };
+        let interpreter = match job.python {
+            Some(python) => Some(self.interpreters.resolve(python).await?),
+            None => None,
+        };
+        let key = Key { envelope: job.envelope.clone(), python: job.python.cloned() };
         let pool = self.pools.get(key, interpreter)?;
         let hand_over = async {
             // A worker that could not take the whole request has run nothing, so this is safe.

@@ -88,7 +88,7 @@ impl Executor {
         let job = Job {
             label: &file.path.to_string_lossy(),
             envelope,
-            python: &file.python,
+            python: Some(&file.python),
             imports: &file.imports,
             request: frame::encode(&Request { scan: file }, &[])?,
             timeout,

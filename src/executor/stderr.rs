@@ -72,11 +72,15 @@ impl Printed {
         }
         let mut text = String::from_utf8_lossy(self.tail.make_contiguous()).into_owned();
         if let Some(secret) = &self.secret {
-            text = text.replace(secret.expose_secret(), "[secret]");
+            text = redact(&text, secret);
         }
         let dropped_bytes =
             Some(std::mem::take(&mut self.dropped_bytes)).filter(|&bytes| bytes > 0);
         tracing::info!(dropped_bytes, "{} printed {:?}", self.source, text.trim_end());
         self.tail.clear();
     }
+}
+
+pub(super) fn redact(text: &str, secret: &SecretString) -> String {
+    text.replace(secret.expose_secret(), "[secret]")
 }

@@ -9,6 +9,7 @@ use crate::catalog::Snapshot;
 use crate::executor::{Answer, Content};
 use crate::policy;
 use crate::sources::Definition;
+use crate::workspace::Effect;
 
 /// Always one page, since some clients never ask for a second.
 pub(crate) fn tool_list(snapshot: &Snapshot) -> ListToolsResult {
@@ -17,9 +18,13 @@ pub(crate) fn tool_list(snapshot: &Snapshot) -> ListToolsResult {
 }
 
 fn tool(definition: &Definition) -> Tool {
-    let Definition { name, description, schema, read_only } = definition;
+    let Definition { name, description, schema, effect } = definition;
     let mut tool = Tool::new(name.to_string(), description.clone(), schema.clone());
-    tool.annotations = read_only.then(|| ToolAnnotations::new().read_only(true).destructive(false));
+    tool.annotations = effect.map(|effect| {
+        ToolAnnotations::new()
+            .read_only(effect == Effect::ReadOnly)
+            .destructive(effect == Effect::Destructive)
+    });
     tool
 }
 

@@ -31,9 +31,7 @@ pub(super) fn bound_arguments(
 fn know(fact: Fact, caller: &Caller, terms: &Terms) -> Option<String> {
     let tenant = terms.tenant();
     Some(match fact {
-        Fact::Worktree => {
-            caller.worktree.as_ref().or(tenant.worktree.as_ref())?.display().to_string()
-        }
+        Fact::Worktree => terms.worktree(caller.worktree.as_deref())?.display().to_string(),
         Fact::ProjectRoot => terms.config.project_root.display().to_string(),
         Fact::ServerUrl => tenant.server_url.clone()?,
         Fact::AuthToken => tenant.auth_token.as_ref()?.expose_secret().to_owned(),

@@ -4,11 +4,12 @@ pub(crate) mod folder;
 mod imports;
 pub(crate) mod python_file;
 mod tool;
+pub(crate) mod workspace;
 
 use std::fmt;
 use std::path::PathBuf;
 
-pub(crate) use self::tool::{Definition, Tool};
+pub(crate) use self::tool::{Action, Definition, Tool};
 
 /// Why something that looks like a tool is not served.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

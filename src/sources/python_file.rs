@@ -8,10 +8,11 @@ use bytesize::ByteSize;
 use serde_json::{Map, Value};
 
 use super::folder::{helpers_beside, is_agent_file, is_tools_module};
-use super::{Definition, Diagnostic, Tool, imports};
+use super::{Action, Definition, Diagnostic, Tool, imports};
 use crate::config::Folder;
 use crate::executor::{Declared, Envelope, Executor, Failure, Program, PythonFile};
 use crate::files::{self, Input};
+use crate::workspace::Effect;
 
 const MAX_SIZE: ByteSize = ByteSize::mib(8);
 const RETRY_SOON: Duration = Duration::from_secs(2);
@@ -89,8 +90,8 @@ pub(crate) async fn load(
                 loaded.tools.push(Arc::new(Tool::new(
                     definition,
                     declared.context,
-                    program,
-                    source.clone(),
+                    Action::Python(program),
+                    Some(source.clone()),
                 )));
             }
             Err(why) => {
@@ -132,7 +133,7 @@ fn definition(declared: &Declared, prefix: &str) -> Result<Definition, String> {
         name: format!("{prefix}{name}").parse().map_err(|error| format!("{error}"))?,
         description,
         schema: Arc::new(schema(&declared.parameters)?),
-        read_only: declared.read_only,
+        effect: declared.read_only.then_some(Effect::ReadOnly),
     })
 }
 

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use crate::executor::Program;
 use crate::files::Input;
 use crate::names::ToolName;
+use crate::workspace::{Effect, Spec};
 
 /// All that a caller can see of a tool.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -15,16 +16,24 @@ pub(crate) struct Definition {
     pub(crate) name: ToolName,
     pub(crate) description: String,
     pub(crate) schema: Arc<Map<String, Value>>,
-    pub(crate) read_only: bool,
+    /// `None` when its author has not said.
+    pub(crate) effect: Option<Effect>,
+}
+
+/// What a call runs.
+#[derive(Clone)]
+pub(crate) enum Action {
+    Python(Program),
+    Workspace(&'static Spec),
 }
 
 pub(crate) struct Tool {
     pub(crate) definition: Definition,
     /// Its part of the server's instructions.
     pub(crate) instructions: Option<String>,
-    pub(crate) program: Program,
+    pub(crate) action: Action,
     /// The file that it was scanned from.
-    pub(crate) source: Input,
+    pub(crate) source: Option<Input>,
     /// Declared by the tool, but taken out of its definition.
     pub(crate) hidden_parameters: Vec<Parameter>,
     validator: OnceLock<Result<Validator, String>>,
@@ -39,13 +48,13 @@ impl Tool {
     pub(super) fn new(
         definition: Definition,
         instructions: Option<String>,
-        program: Program,
-        source: Input,
+        action: Action,
+        source: Option<Input>,
     ) -> Self {
         Self {
             definition,
             instructions,
-            program,
+            action,
             source,
             hidden_parameters: Vec::new(),
             validator: OnceLock::new(),
@@ -54,6 +63,10 @@ impl Tool {
 
     pub(crate) fn name(&self) -> &str {
         self.definition.name.as_str()
+    }
+
+    pub(crate) fn is_stale(&self) -> bool {
+        self.source.as_ref().is_some_and(Input::has_changed)
     }
 
     /// This tool without the parameters that are `hidden`.
@@ -79,8 +92,8 @@ impl Tool {
             required.retain(|name| !name.as_str().is_some_and(&hidden));
         }
         let definition = Definition { schema: schema.into(), ..self.definition.clone() };
-        let Self { instructions, program, source, .. } = &**self;
-        let tool = Self::new(definition, instructions.clone(), program.clone(), source.clone());
+        let Self { instructions, action, source, .. } = &**self;
+        let tool = Self::new(definition, instructions.clone(), action.clone(), source.clone());
         Arc::new(Self { hidden_parameters, ..tool })
     }
 

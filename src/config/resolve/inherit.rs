@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::config::file::RoleTable;
 use crate::config::problem::Report;
+use crate::config::stock;
 use crate::names::{RoleName, suggest};
 
 /// The role `name` with all that it inherits.
@@ -17,8 +18,13 @@ pub(super) fn merged(
     let mut next = &roles[name].extends;
     while let Some(extends) = next {
         let parent_name = extends.get_ref().as_str();
-        let Some(parent) = roles.get(parent_name) else {
-            let hint = suggest(parent_name, roles.keys().map(RoleName::as_str));
+        let Some(parent) = roles.get(parent_name).or_else(|| stock::role(parent_name)) else {
+            let stock_names: Vec<_> =
+                stock::FILE.roles.keys().map(|name| format!("{}{name}", stock::PREFIX)).collect();
+            let hint = suggest(
+                parent_name,
+                roles.keys().map(RoleName::as_str).chain(stock_names.iter().map(String::as_str)),
+            );
             report.add(
                 extends.span(),
                 format!("`extends`: there is no role `{parent_name}`; {hint}"),

@@ -9,12 +9,11 @@ use toml::Spanned;
 
 use super::Resolver;
 use crate::config::file::{FolderTable, RoleTable};
-use crate::config::paths::Expander;
 use crate::config::values::{PathOr, Size};
-use crate::config::{Environment, Folder, Pattern, Role, env_file};
-use crate::executor::{Python, Variables};
-use crate::files::Input;
-use crate::names::{RoleName, is_name_character};
+use crate::config::{Environment, Folder, Role};
+use crate::executor::Python;
+use crate::names::{RoleName, is_name_character, suggest};
+use crate::workspace::{self, Spec};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const DEFAULT_MAX_OUTPUT: usize = 1 << 20;
@@ -25,7 +24,9 @@ const LARGEST_MAX_OUTPUT: ByteSize = ByteSize::gib(1);
 impl Resolver<'_, '_> {
     pub(super) fn role(&mut self, name: &RoleName, table: RoleTable) -> Role {
         let cap = self.options.timeout.unwrap_or(Duration::MAX);
-        let variables = self.variables(&table);
+        let own = self.own_environment(name, &table);
+        let workspace =
+            table.workspace.iter().flatten().filter_map(|name| self.workspace_tool(name)).collect();
         let listed = table.folders.iter().flatten().filter_map(|folder| self.folder(folder));
         let mut folders: Vec<Folder> = listed.collect();
         folders.extend(self.named_folder());
@@ -33,12 +34,9 @@ impl Resolver<'_, '_> {
         let mut timeouts: Vec<_> =
             timeouts.map(|(tools, limit)| (tools, limit.0.min(cap))).collect();
         timeouts.sort_by_key(|(tools, limit)| (Reverse(tools.as_str().len()), *limit));
-        let path = table.path.iter().flatten().filter_map(|dir| self.expand(dir, Expander::place));
-        let path = path.collect();
-        let state = table.state.unwrap_or_else(|| name.into());
-        let tenant_dir = self.data_dir.join("tenants").join(self.paths.tenant.as_str());
         Role {
             folders,
+            workspace,
             tools: table.tools,
             deny: table.deny,
             bind: table.bind.unwrap_or_default(),
@@ -46,11 +44,7 @@ impl Resolver<'_, '_> {
             timeout: table.timeout.map_or(DEFAULT_TIMEOUT, |limit| limit.0).min(cap),
             timeouts,
             max_output: table.max_output.map_or(DEFAULT_MAX_OUTPUT, |size| self.max_output(&size)),
-            environment: Environment::Own {
-                variables,
-                path,
-                state_dir: tenant_dir.join(state.as_str()),
-            },
+            environment: Environment::Own(own),
             background: table.background.unwrap_or(false),
         }
     }
@@ -58,6 +52,7 @@ impl Resolver<'_, '_> {
     pub(super) fn drop_in_role(&self) -> Role {
         Role {
             folders: self.named_folder().into_iter().collect(),
+            workspace: Vec::new(),
             tools: None,
             deny: Vec::new(),
             bind: BTreeMap::new(),
@@ -114,37 +109,15 @@ impl Resolver<'_, '_> {
         usize::try_from(bytes).unwrap_or(usize::MAX)
     }
 
-    fn variables(&mut self, table: &RoleTable) -> Variables {
-        let mut variables = Variables::default();
-        let patterns = table.pass_env.as_deref().unwrap_or_default();
-        let passed = |name: &str| patterns.iter().any(|pattern| passes(pattern, name));
-        variables.extend(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(passed)));
-        if let Some(text) = &table.env_file
-            && let Some(path) = self.expand(text, Expander::fixed)
-        {
-            self.inputs.push(Input::now(&path));
-            match env_file::read(&path) {
-                Ok(from_file) => variables.extend(from_file.iter()),
-                Err(why) => self.report.add(text.span(), why),
-            }
+    fn workspace_tool(&mut self, name: &Spanned<String>) -> Option<&'static Spec> {
+        let spec = workspace::TOOLS.iter().find(|spec| spec.name == name.get_ref());
+        if spec.is_none() {
+            let hint = suggest(name.get_ref(), workspace::TOOLS.iter().map(|spec| spec.name));
+            self.report.add(
+                name.span(),
+                format!("`workspace`: there is no built-in tool `{name}`; {hint}"),
+            );
         }
-        for (name, value) in table.env.iter().flatten() {
-            let text = name.get_ref();
-            if text.is_empty() || text.contains(['=', '\0']) || value.0.contains('\0') {
-                self.report
-                    .add(name.span(), format!("`env`: {text:?} cannot be set as a variable"));
-            }
-            variables.set(text, &value.0);
-        }
-        variables
-    }
-}
-
-/// No wildcard hands out the orchestrator's token, and nothing hands out the caller's.
-fn passes(pattern: &Pattern, name: &str) -> bool {
-    match name {
-        "RAPPMCP_TOKEN" => false,
-        "SA_AUTH_TOKEN" => pattern.as_str() == name,
-        _ => pattern.matches(name),
+        spec
     }
 }

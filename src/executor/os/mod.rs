@@ -18,10 +18,11 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::files::{FileId, changed_at, create_private_dir, file_id};
 #[cfg(target_os = "linux")]
 use self::linux as platform;
-pub(crate) use self::platform::run_keeper;
 pub(super) use self::platform::{
-    CAN_FORK, ForkServer, Input, Output, Stderr, Tree, all_ended, start,
+    CAN_FORK, ForkServer, Input, Output, Stderr, Tree, all_ended, own_program, ruleset_descriptor,
+    start,
 };
+pub(crate) use self::platform::{gaps, run_keeper};
 #[cfg(not(target_os = "linux"))]
 use self::portable as platform;
 pub(crate) use self::signals::{Hangups, stop_requested};

@@ -10,6 +10,7 @@ pub(in crate::executor) use tokio::process::{
 };
 
 use super::{Launch, Worker};
+use crate::executor::Confinement;
 
 /// Forking without exec is unsafe on macOS and absent on Windows.
 pub(in crate::executor) const CAN_FORK: bool = false;
@@ -80,11 +81,25 @@ pub(crate) fn run_keeper() -> ExitCode {
 
 /// A hidden subcommand of this binary.
 pub(super) fn own_command(subcommand: &str) -> io::Result<tokio::process::Command> {
-    let mut command = tokio::process::Command::new(std::env::current_exe()?);
+    let mut command = tokio::process::Command::new(own_program()?);
     command.arg(subcommand);
     Ok(command)
 }
 
 pub(super) fn into_stdio(printed: Stderr) -> io::Result<Stdio> {
     printed.try_into()
+}
+
+pub(in crate::executor) fn own_program() -> io::Result<std::path::PathBuf> {
+    std::env::current_exe()
+}
+
+pub(in crate::executor) fn ruleset_descriptor(_: &Confinement) -> Option<i32> {
+    None
+}
+
+/// Roles are filtered here, but not confined.
+pub(crate) fn gaps(confinement: &Confinement) -> Vec<String> {
+    let gap = "any limit on files, network or memory: the sandbox needs Linux";
+    (*confinement != Confinement::default()).then(|| gap.to_owned()).into_iter().collect()
 }

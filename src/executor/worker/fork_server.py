@@ -19,13 +19,15 @@ _MAX_REQUEST = 1 << 16
 _KEEPER_GRACE_SECONDS = 2
 
 
-def next_worker(control: int) -> int:
+def next_worker(control: int, ruleset: int | None) -> int:
     """Serves for ever, and returns only in a forked worker, with that worker's channel."""
     server = _Server(control)
     job.rehearse()
     gc.collect()
     gc.freeze()
     channel = server.serve()
+    if ruleset is not None:
+        libc.enter_own_domain(ruleset)
     # Rehearsing copies the pages that a call touches, which is no help once the call is waiting.
     if not _has_input(channel):
         job.rehearse()

@@ -1,16 +1,19 @@
 """The few C calls that the standard library does not wrap."""
 
 import ctypes
+import os
 import signal
 import sys
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
+_SYS_LANDLOCK_RESTRICT_SELF = 446
 
 _c = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None, use_errno=True)
 _fflush = _c.fflush
 if sys.platform == "linux":
     _prctl = _c.prctl
+    _syscall = _c.syscall
 
 
 def flush_stdio() -> None:
@@ -24,3 +27,10 @@ def adopt_orphans() -> None:
 
 def die_with_parent() -> None:
     _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL.value, 0, 0, 0)
+
+
+def enter_own_domain(ruleset: int) -> None:
+    """The same rules once more, which puts the fork server and other calls out of reach."""
+    if _syscall(_SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0):
+        raise OSError(ctypes.get_errno(), "cannot enter a Landlock domain")
+    os.close(ruleset)

@@ -19,7 +19,7 @@ def main(settings: dict[str, Any]) -> None:
         from . import fork_server
 
         os.close(outgoing)
-        incoming = outgoing = fork_server.next_worker(incoming)
+        incoming = outgoing = fork_server.next_worker(incoming, settings["ruleset"])
     else:
         gc.freeze()
     job.serve(Channel(incoming, outgoing))

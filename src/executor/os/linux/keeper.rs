@@ -1,13 +1,14 @@
 //! The keeper process. It starts one child, inherits that child's orphans, and ends them all
 //! when told to or when the gateway is gone.
 //!
-//! Standard input is a socket to the gateway. It carries one line with the [`Launch`], then
-//! orders; the child's wait status goes back. Standard output and error are meant for the child.
+//! Standard input is a socket to the gateway. It carries one line with the [`Launch`] and the
+//! Landlock version, then orders; the child's wait status goes back. Standard output and error are meant for the child.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
 use nix::libc;
@@ -19,6 +20,7 @@ use nix::sys::wait::wait;
 use nix::unistd::{Pid, dup2_stderr, dup2_stdin, dup2_stdout, setsid};
 
 use super::descendants::{children, kill_tree, sweep};
+use super::sandbox::{self, Sandbox};
 use crate::executor::os::Launch;
 
 /// The order to kill strays. Any other number is the pid of a forked worker to kill.
@@ -53,10 +55,15 @@ impl Keeper {
             BufReader::new(UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?));
         let mut line = String::new();
         gateway.read_line(&mut line)?;
-        let launch: Launch = serde_json::from_str(&line)?;
+        let (launch, abi): (Launch, i32) = serde_json::from_str(&line)?;
 
         let channel = io::stdout().as_fd().try_clone_to_owned()?;
-        let child = launch.command().stdin(channel).spawn().map_err(|error| {
+        let sandbox = Sandbox::prepare(&launch.envelope.confinement, abi)?;
+        let (mut command, forks) = (launch.command(), launch.forks);
+        command.stdin(channel).envs(sandbox::variables(&launch.envelope.confinement, abi));
+        // SAFETY: the keeper has one thread, so its fork may do all that the keeper could.
+        unsafe { command.pre_exec(move || sandbox.enter(forks)) };
+        let child = command.spawn().map_err(|error| {
             let (program, cwd) = (launch.program.display(), launch.envelope.cwd.display());
             io::Error::other(format!("cannot run {program} in {cwd}: {error}"))
         })?;

@@ -13,7 +13,7 @@ use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
 use tokio_util::task::TaskTracker;
 
-use super::{Stderr, descendants, own_command, pipe_from_child};
+use super::{Stderr, descendants, own_command, pipe_from_child, sandbox};
 use crate::executor::os::{KEEPER_COMMAND, Launch};
 
 // Parentage belongs to the process as a whole, so these do too.
@@ -43,7 +43,9 @@ impl Keeper {
 
         control.set_nonblocking(true)?;
         let mut control = UnixStream::from_std(control)?;
-        control.write_all(format!("{}\n", serde_json::to_string(launch)?).as_bytes()).await?;
+        control
+            .write_all(format!("{}\n", serde_json::to_string(&(launch, *sandbox::ABI))?).as_bytes())
+            .await?;
         Ok((Self { control }, stderr))
     }
 

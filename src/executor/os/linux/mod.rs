@@ -10,6 +10,7 @@ mod descendants;
 mod fork_server;
 mod keeper;
 mod keeper_handle;
+mod sandbox;
 mod tree;
 
 use std::io;
@@ -22,6 +23,8 @@ pub(in crate::executor) use self::fork_server::ForkServer;
 pub(crate) use self::keeper::run as run_keeper;
 use self::keeper_handle::Keeper;
 pub(in crate::executor) use self::keeper_handle::all_ended;
+pub(crate) use self::sandbox::gaps;
+pub(in crate::executor) use self::sandbox::ruleset_descriptor;
 pub(in crate::executor) use self::tree::Tree;
 use super::{Launch, Worker};
 
@@ -47,12 +50,16 @@ fn pipe_from_child() -> io::Result<(tokio::net::unix::pipe::Receiver, io::PipeWr
 
 /// A hidden subcommand of this binary.
 pub(super) fn own_command(subcommand: &str) -> io::Result<tokio::process::Command> {
-    // Unlike the binary's path, this still names the running version after an upgrade.
-    let mut command = tokio::process::Command::new("/proc/self/exe");
+    let mut command = tokio::process::Command::new(own_program()?);
     command.arg0("rappmcp").arg(subcommand).env_clear().current_dir("/");
     Ok(command)
 }
 
 pub(super) fn into_stdio(printed: Stderr) -> io::Result<std::process::Stdio> {
     printed.into_blocking_fd().map(Into::into)
+}
+
+/// Unlike the binary's path, this still names the running version after an upgrade.
+pub(in crate::executor) fn own_program() -> io::Result<std::path::PathBuf> {
+    Ok("/proc/self/exe".into())
 }

@@ -1,0 +1,75 @@
+//! Tools that are part of this binary, from the call that the gateway sends to the code that runs.
+
+use std::io;
+use std::process::ExitCode;
+
+use secrecy::ExposeSecret;
+use serde::{Deserialize, Serialize};
+
+use crate::catalog::Purpose;
+use crate::executor::Work;
+use crate::executor::native::{self, Job};
+use crate::identity::Caller;
+use crate::policy::Permit;
+use crate::workspace::{self, Context, Kind, Spec, UserGit};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Task {
+    Workspace { tool: String, context: Context },
+}
+
+impl Task {
+    pub(crate) async fn workspace(
+        spec: &Spec,
+        caller: &Caller,
+        permit: &Permit<'_>,
+    ) -> io::Result<(Work<'static>, Purpose)> {
+        let terms = permit.terms();
+        let worktree = terms.worktree(caller.worktree.as_deref()).map(ToOwned::to_owned);
+        let git = match worktree.clone() {
+            Some(worktree) if spec.kind == Kind::Git => {
+                tokio::task::spawn_blocking(move || UserGit::of_this_user(&worktree))
+                    .await
+                    .unwrap_or_default()
+            }
+            _ => UserGit::default(),
+        };
+        let auth_token =
+            terms.tenant().auth_token.as_ref().filter(|_| spec.kind == Kind::Orchestrator);
+        let context = Context {
+            worktree,
+            protected: terms.config.path.iter().cloned().collect(),
+            max_output: terms.role.max_output,
+            role: caller.seat.role.to_string(),
+            task_id: caller.task_id.clone(),
+            session_id: caller.session_id.clone(),
+            server_url: terms.tenant().server_url.clone(),
+            auth_token: auth_token.map(|token| token.expose_secret().to_owned()),
+            traceparent: None,
+            git,
+        };
+        let purpose = match spec.kind {
+            Kind::File => Purpose::General,
+            Kind::Git => Purpose::Git,
+            Kind::Orchestrator => reaching(context.server_url.as_deref().unwrap_or_default()),
+        };
+        Ok((Self::Workspace { tool: spec.name.to_owned(), context }.into_work()?, purpose))
+    }
+
+    fn into_work(self) -> io::Result<Work<'static>> {
+        Ok(Work::Native { task: serde_json::to_value(self)? })
+    }
+}
+
+/// The tool itself reports a URL that makes no sense.
+fn reaching(url: &str) -> Purpose {
+    let port = url::Url::parse(url).ok().and_then(|url| url.port_or_known_default());
+    port.map_or(Purpose::General, Purpose::Reaching)
+}
+
+/// The whole life of the confined process.
+pub(crate) fn serve() -> ExitCode {
+    native::serve(|job: Job<Task>| match job.task {
+        Task::Workspace { tool, context } => workspace::run(&tool, job.arguments, &context),
+    })
+}

@@ -1,0 +1,106 @@
+//! `rappmcp client-config`
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::{Args, ValueEnum};
+use serde_json::json;
+
+use super::print;
+use super::selection::{Chosen, Selection};
+use crate::config::Location;
+
+/// A client must wait a little longer than the gateway, to hear why a call was stopped.
+const TIMEOUT_MARGIN_SECONDS: u64 = 10;
+
+#[derive(Args)]
+pub(super) struct ClientConfig {
+    client: Client,
+    /// An agent file or a folder of them, to add to the role
+    path: Option<PathBuf>,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Client {
+    Claude,
+    Codex,
+    Cursor,
+    Vscode,
+    Generic,
+}
+
+impl Client {
+    fn file(self) -> &'static str {
+        match self {
+            Self::Claude => ".mcp.json in the project",
+            Self::Codex => "~/.codex/config.toml",
+            Self::Cursor => ".cursor/mcp.json in the project",
+            Self::Vscode => ".vscode/mcp.json in the project",
+            Self::Generic => "the app's MCP settings",
+        }
+    }
+
+    /// These start a server in the project that they work on, whichever worktree that is.
+    fn starts_in_project(self) -> bool {
+        matches!(self, Self::Claude | Self::Codex)
+    }
+}
+
+impl ClientConfig {
+    pub(super) fn run(self) -> anyhow::Result<ExitCode> {
+        let chosen = self.selection.choose(self.path, true)?;
+        let Chosen { terms, loader, .. } = &chosen;
+        let mut args = vec!["serve".to_owned(), "--role".to_owned(), terms.seat.role.to_string()];
+        let mut env = BTreeMap::new();
+        match loader.location() {
+            // Naming it would switch off the check that it is still the config that was trusted.
+            Some(Location::Found(_)) => {
+                drop(env.insert("SA_PROJECT_ROOT", text(&terms.config.project_root)?))
+            }
+            Some(Location::Chosen(config)) => args.extend(["--config".to_owned(), text(config)?]),
+            None => args.push("--no-config".to_owned()),
+        }
+        args.extend(chosen.arguments());
+        if let Some(worktree) = terms.worktree(None).filter(|_| !self.client.starts_in_project()) {
+            env.insert("SA_WORKTREE", text(worktree)?);
+        }
+
+        let name = format!("rappmcp-{}", terms.seat.role);
+        let command = text(&std::env::current_exe()?)?;
+        let mut server = json!({ "command": command, "args": args });
+        if !env.is_empty() {
+            server["env"] = json!(env);
+        }
+        eprintln!("Add this to {}:", self.client.file());
+        match self.client {
+            Client::Codex => {
+                let longest = terms
+                    .role
+                    .timeouts
+                    .iter()
+                    .map(|&(_, it)| it)
+                    .fold(terms.role.timeout, Ord::max);
+                let server = toml::Table::try_from(server)?;
+                let seconds = longest.as_secs() + TIMEOUT_MARGIN_SECONDS;
+                print(format!("[mcp_servers.{name}]\ntool_timeout_sec = {seconds}"))?;
+                server.iter().try_for_each(|(key, value)| print(format!("{key} = {value}")))?;
+            }
+            Client::Vscode => {
+                server["type"] = "stdio".into();
+                print(format!("{:#}", json!({ "servers": { name: server } })))?;
+            }
+            _ => print(format!("{:#}", json!({ "mcpServers": { name: server } })))?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn text(path: &Path) -> anyhow::Result<String> {
+    path.to_str()
+        .map(Into::into)
+        .with_context(|| format!("{} is not valid Unicode", path.display()))
+}

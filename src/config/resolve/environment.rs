@@ -1,0 +1,81 @@
+//! What a role's calls are given: variables, state and limits.
+
+use std::path::PathBuf;
+
+use toml::Spanned;
+
+use super::Resolver;
+use crate::config::file::RoleTable;
+use crate::config::paths::Expander;
+use crate::config::{Limits, Own, Pattern, Place, env_file};
+use crate::executor::Variables;
+use crate::files::Input;
+use crate::names::RoleName;
+
+impl Resolver<'_, '_> {
+    pub(super) fn own_environment(&mut self, name: &RoleName, table: &RoleTable) -> Own {
+        let state = table.state.clone().unwrap_or_else(|| name.into());
+        let mut variables = self.passed(table.pass_env.as_deref().unwrap_or_default());
+        let env_file =
+            table.env_file.as_ref().and_then(|file| self.read_env_file(file, &mut variables));
+        for (name, value) in table.env.iter().flatten() {
+            let text = name.get_ref();
+            if text.is_empty() || text.contains(['=', '\0']) || value.0.contains('\0') {
+                self.report
+                    .add(name.span(), format!("`env`: {text:?} cannot be set as a variable"));
+            }
+            variables.set(text, &value.0);
+        }
+        Own {
+            variables,
+            env_file,
+            path: self.places(table.path.as_deref()),
+            state_dir: self
+                .data_dir
+                .join("tenants")
+                .join(self.paths.tenant.as_str())
+                .join(state.as_str()),
+            limits: Limits {
+                level: table.level.as_ref().map(|level| *level.get_ref()).unwrap_or_default(),
+                read: self.places(table.read.as_deref()),
+                write: self.places(table.write.as_deref()),
+                network: table.network.clone().map(|network| network.0).unwrap_or_default(),
+                memory: table.memory.map(|size| size.0),
+            },
+        }
+    }
+
+    fn places(&mut self, texts: Option<&[Spanned<String>]>) -> Vec<Place> {
+        texts.into_iter().flatten().filter_map(|text| self.expand(text, Expander::place)).collect()
+    }
+
+    fn passed(&self, patterns: &[Pattern]) -> Variables {
+        let passed = |name: &str| patterns.iter().any(|pattern| passes(pattern, name));
+        let mut variables = Variables::default();
+        variables.extend(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(passed)));
+        variables
+    }
+
+    pub(super) fn read_env_file(
+        &mut self,
+        text: &Spanned<String>,
+        into: &mut Variables,
+    ) -> Option<PathBuf> {
+        let path = self.expand(text, Expander::fixed)?;
+        self.inputs.push(Input::now(&path));
+        match env_file::read(&path) {
+            Ok(variables) => into.extend(variables.iter()),
+            Err(why) => self.report.add(text.span(), why),
+        }
+        Some(path)
+    }
+}
+
+/// No wildcard hands out the orchestrator's token, and nothing hands out the caller's.
+fn passes(pattern: &Pattern, name: &str) -> bool {
+    match name {
+        "RAPPMCP_TOKEN" => false,
+        "SA_AUTH_TOKEN" => pattern.as_str() == name,
+        _ => pattern.matches(name),
+    }
+}
