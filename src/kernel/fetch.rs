@@ -41,10 +41,17 @@ impl Pin {
                 files::write_private(path, &bytes)
                     .map_err(|error| FetchError::Cache(path.into(), error))
             }
-            Ok(_) | Err(WebError::TooLarge(_)) => Err(FetchError::WrongDigest(url)),
-            Err(error) => Err(FetchError::Download(url, error)),
+            Ok(_) | Err(WebError::TooLarge(_)) => Err(FetchError::WrongDigest(without_login(&url))),
+            Err(error) => Err(FetchError::Download(without_login(&url), error)),
         }
     }
+}
+
+fn without_login(url: &str) -> String {
+    let shown = url::Url::parse(url).ok().and_then(|mut url| {
+        url.set_username("").and(url.set_password(None)).ok().map(|()| url.into())
+    });
+    shown.unwrap_or_else(|| "a malformed URL".into())
 }
 
 #[cfg(test)]
@@ -64,6 +71,19 @@ mod tests {
                 .unwrap();
         });
         url
+    }
+
+    #[tokio::test]
+    async fn a_failure_names_the_address_without_its_login() {
+        let scratch = tempfile::tempdir().unwrap();
+        let address = serve_once("altered");
+        for (url, shown) in [(&*address, &*address), ("http://127.0.0.1:port/", "malformed URL")] {
+            let url = url.replace("//", "//someone:hunter2@");
+            let outcome = Pin::of("genuine").download(url, &scratch.path().join("file")).await;
+            let message = outcome.unwrap_err().to_string();
+            assert!(message.contains(shown), "{message}");
+            assert!(!message.contains("someone") && !message.contains("hunter2"), "{message}");
+        }
     }
 
     #[tokio::test]
