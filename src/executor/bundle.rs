@@ -20,8 +20,8 @@ macro_rules! sources {
 
 const SOURCES: &[(&str, &str)] = sources!(
     "agent_classes" "annotations" "basic_agent" "boot" "call" "channel" "extras" "faults" "finish"
-    "fork_server" "functions" "host" "job" "libc" "loader" "main" "preload" "scan" "spawning"
-    "storage"
+    "fork_server" "functions" "host" "job" "libc" "loader" "main" "packages" "preload" "scan"
+    "spawning" "storage"
 );
 
 /// A process to start, and what to write to it before anything else.
@@ -37,19 +37,25 @@ pub(super) fn startup(
     imports: &BTreeSet<String>,
     forks: bool,
 ) -> Startup {
+    let seeds_hashes = envelope.env.get("PYTHONHASHSEED").is_none();
     let bundle = serde_json::json!({
         "sources": SOURCES.iter().copied().collect::<BTreeMap<_, _>>(),
         "preload": python.preload,
-    "kernel": interpreter.kernel,
+        "kernel": interpreter.kernel,
+        "seeds_hashes": seeds_hashes,
         "imports": imports,
         "forks": forks,
-    "ruleset": os::ruleset_descriptor(&envelope.confinement),
+        "ruleset": os::ruleset_descriptor(&envelope.confinement),
     })
     .to_string();
 
     let mut envelope = envelope.clone();
     if let Some(files) = &mut envelope.confinement.files {
         files.programs.extend_from_slice(&interpreter.installed_in);
+    }
+    // A schema built from a set must be the same on every start.
+    if seeds_hashes {
+        envelope.env.set("PYTHONHASHSEED", "0");
     }
     let mut arguments: Vec<OsString> = ["-B", "-X", "utf8"].map(Into::into).into();
     if interpreter.version >= (3, 11) {

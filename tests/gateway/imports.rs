@@ -114,3 +114,73 @@ fn a_missing_sibling_is_not_reported_as_a_missing_package() {
     let report = project.run(&["tools", "agents"]).printed();
     assert_mentions(&report, &["a_agent.py:2", "no gone.py", "package `not_installed`"]);
 }
+
+#[test]
+fn a_file_in_a_package_has_its_real_name_and_follows_an_edit() {
+    in_both_modes(|project| {
+        project.write("myapp/__init__.py", "");
+        project.write("myapp/agents/__init__.py", "");
+        project.write("myapp/helpers.py", "WORD = 'one'");
+        project.write("myapp/agents/near.py", "from ..helpers import WORD");
+        let imports = "
+            from myapp.helpers import WORD
+            from .. import helpers
+            from .basic_agent import BasicAgent
+            import agents.near, multiprocessing
+            from . import near
+            def word(): return WORD";
+        let perform = "
+            with multiprocessing.get_context('spawn').Pool(1) as pool:
+                return __name__, pool.apply(word), helpers.WORD, near is agents.near";
+        let agent = Agent::new("Inner", perform).on_import(imports);
+        project.agent("myapp/agents", agent.metadata("'description': WORD"));
+        let mut client = project.connect(&["serve", "myapp/agents"]);
+        for word in ["one", "two"] {
+            project.replace("myapp/helpers.py", &format!("WORD = '{word}'"));
+            let expected = format!("('myapp.agents.inner_agent', '{word}', '{word}', True)");
+            assert_eq!(client.call("Inner").text(), expected);
+            assert_eq!(client.tool("Inner")["description"], word);
+        }
+    });
+}
+
+#[test]
+fn only_a_folder_named_agents_imports_the_utils_beside_it() {
+    let project = Project::new();
+    project.write("utils/words.py", "WORD = 'outer'");
+    project.write("utils/storage_factory.py", "import a_cloud_library");
+    let imports = "import utils.storage_factory\nfrom utils.words import WORD";
+    for folder in ["agents", "other"] {
+        project.agent(folder, Agent::new("Word", "return WORD").on_import(imports));
+    }
+    assert_eq!(project.run(&["call", "Word", "--path", "agents"]).success(), "outer\n");
+    assert_mentions(&project.run(&["tools", "other"]).printed(), &["`utils.words`"]);
+}
+
+#[test]
+fn a_set_has_one_order_unless_the_role_seeds_hashes() {
+    in_both_modes(|project| {
+        let perform = "return list(set('abcdefghijkl')), os.environ.get('PYTHONHASHSEED')";
+        let start = |settings| {
+            project.serve_dev(settings, [Agent::new("Order", perform)]).call("Order").text()
+        };
+        let first = start("");
+        assert_mentions(&first, &["None"]);
+        assert_eq!(start(""), first);
+        let seeded = start("env = { PYTHONHASHSEED = '7' }");
+        assert_mentions(&seeded, &["'7'"]);
+        assert_ne!(seeded.replace("'7'", "None"), first);
+    });
+}
+
+#[test]
+fn a_reason_names_the_cause_and_the_line_of_the_class() {
+    let project = Project::new();
+    project.write("agents/a_agent.py", "import os.nope");
+    project.write("agents/b_agent.py", "import os\nclass Bare:\n    def perform(self): pass");
+    let twin = "name, metadata, perform = 'Same', {}, print";
+    project.write("agents/c_agent.py", &format!("class One: {twin}\nclass Two: {twin}"));
+    let report = project.run(&["tools", "agents"]).printed();
+    assert_mentions(&report, &["`os` has no such module", "b_agent.py:2", "has no metadata"]);
+    assert_mentions(&report, &["c_agent.py:1", "c_agent.py:2"]);
+}

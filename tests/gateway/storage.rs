@@ -121,3 +121,19 @@ fn fifty_concurrent_updates_lose_nothing() {
         assert_values(&mut client, &[("len(store.read_json())", "50")]);
     });
 }
+
+#[test]
+fn an_unknown_keyword_is_refused_and_nothing_exists_outside() {
+    let project = Project::new();
+    project.write("../home/private", "kept");
+    let mut client = serve(&project);
+    for call in ["store.write_file('d', 'm', mode='c')", "store.read_file('d', mode='c')"] {
+        assert_mentions(&client.call_with("Eval", code(call)).failure(), &["`mode`"]);
+    }
+    let cases = [
+        ("store.write_file('d', 'm', data='c'), store.list_files('d')", "(True, ['m'])"),
+        ("store.read_file('d/m')", "c"),
+        ("store.file_exists('../home/private'), store.file_exists('d/m')", "(False, True)"),
+    ];
+    assert_values(&mut client, &cases);
+}

@@ -146,3 +146,43 @@ fn a_result_carries_blocks_structure_and_failure() {
     assert_mentions(&make(json!({"content": [{"type": "smell"}]})).failure(), &["content block"]);
     assert_mentions(&make(json!({"structured": [1]})).failure(), &["must be a dict"]);
 }
+
+const BEYOND_JSON: &str = r#"
+    from __future__ import annotations
+    import dataclasses, functools, rappmcp
+    from datetime import date, datetime
+
+    @dataclasses.dataclass
+    class Step:
+        day: date
+        then: Step | None = None
+
+    def plan(step: Step, at: datetime, key: str): return [step.then.day.year, at.hour, key]
+    def numbers(): yield from (1, float("nan"), "NaN")
+    async def later(): yield 1
+    def dated():
+        rappmcp.progress(float("nan"))
+        rappmcp.progress(1, float("inf"))
+        return rappmcp.Result(structured={"a": date(2020, 1, 2)})
+    TOOLS = {"plan": functools.partial(plan, key="fixed"), "numbers": numbers, "later": later,
+             "dated": dated}"#;
+
+#[test]
+fn values_that_json_lacks_are_converted_both_ways() {
+    let project = Project::new();
+    project.write("agents/tools.py", BEYOND_JSON);
+    let mut client = project.connect(&["serve", "agents"]);
+    let properties = client.tool("plan")["inputSchema"]["properties"].clone();
+    assert_eq!(properties.get("key"), None);
+    assert_eq!(properties["at"], json!({"type": "string", "format": "date-time"}));
+    assert_eq!(properties["step"]["required"], json!(["day"]));
+
+    let step = json!({"day": "2020-01-02", "then": {"day": "2021-01-02"}});
+    let arguments = json!({"step": step, "at": "2020-01-02T03:04:05Z", "key": "mine"});
+    assert_eq!(client.call_with("plan", arguments).text(), r#"[2021, 3, "fixed"]"#);
+    let undated = json!({"step": step, "at": "soon"});
+    assert_mentions(&client.call_with("plan", undated).failure(), &["soon"]);
+    assert_eq!(client.call("numbers").text(), r#"[1, null, "NaN"]"#);
+    assert_eq!(client.call("later").text(), "[1]");
+    assert_eq!(client.call("dated").structured(), json!({"a": "2020-01-02"}));
+}

@@ -23,8 +23,19 @@ def find(module: ModuleType, path: str, skipped: list[faults.Skipped]) -> list[T
             try:
                 tools[value] = _describe(entry, value())
             except (Exception, SystemExit) as error:
-                skipped.append(faults.describe(error, path, f"class {entry}: "))
-    return _without_clashes(tools, skipped)
+                fault = faults.describe(error, path, f"class {entry}: ")
+                fault["line"] = fault["line"] or _class_line(value, path)
+                skipped.append(fault)
+    return _without_clashes(tools, path, skipped)
+
+
+def _class_line(cls: type, path: str) -> int | None:
+    import ast
+
+    with open(path, "rb") as file:
+        nodes = ast.walk(ast.parse(file.read()))
+    classes = (node for node in nodes if isinstance(node, ast.ClassDef))
+    return next((node.lineno for node in classes if node.name == cls.__name__), None)
 
 
 def _is_agent(entry: str, value: object, module: ModuleType) -> bool:
@@ -38,6 +49,8 @@ def _is_agent(entry: str, value: object, module: ModuleType) -> bool:
 
 def _describe(entry: str, agent: Any) -> Tool:
     metadata = getattr(agent, "metadata", None)
+    if not hasattr(agent, "metadata"):
+        raise TypeError("it has no metadata; set `self.metadata` to a dict in its constructor")
     if not isinstance(metadata, dict):
         raise TypeError(f"metadata must be a dict, not {type(metadata).__name__}")
     if hasattr(agent, "to_tool"):
@@ -65,7 +78,9 @@ def _context(entry: str, agent: Any) -> str | None:
     return context.strip() or None if isinstance(context, str) else None
 
 
-def _without_clashes(tools: dict[type, Tool], skipped: list[faults.Skipped]) -> list[Tool]:
+def _without_clashes(
+    tools: dict[type, Tool], path: str, skipped: list[faults.Skipped]
+) -> list[Tool]:
     """A subclass that keeps its base's name is an alias. Any other clash costs both classes."""
     kept = []
     for cls, tool in tools.items():
@@ -78,7 +93,7 @@ def _without_clashes(tools: dict[type, Tool], skipped: list[faults.Skipped]) -> 
             reason = (
                 f"class {tool['entry']}: {strangers[0]} is also named `{tool['name']}`; rename one"
             )
-            skipped.append({"line": None, "reason": reason})
+            skipped.append({"line": _class_line(cls, path), "reason": reason})
         else:
             kept.append(tool)
     return kept

@@ -19,7 +19,7 @@ def run(job: dict[str, Any], bytecode: bytes) -> bytes:
     arguments = job["arguments"] | job["bound"]
     as_text: Callable[[object], str] = str
     try:
-        module = loader.execute(loader.restore(bytecode, path), path)
+        module = loader.execute(*loader.restore(bytecode, path), path)
         if entry.startswith(TABLE_PREFIX):
             from . import functions
 
@@ -59,6 +59,10 @@ def _structured(result: object) -> bytes:
 
 def _blocks(result: Result, limit: int) -> bytes:
     structured = _structured(result.structured)
+    if result.structured and not structured:
+        from . import functions
+
+        structured = to_bytes(functions.as_text(result.structured))
     if structured and not result.content:
         return _text(structured.decode(), limit, structured, result.is_error)
     blocks = to_bytes(to_json(result.content))

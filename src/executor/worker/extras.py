@@ -8,6 +8,7 @@ from .channel import Channel, pack
 __all__ = ["Result", "progress"]
 
 _MAX_MESSAGE = 1000
+_INFINITY = float("inf")
 
 # Set while a call runs, and only in the worker itself.
 _channel: Channel | None = None
@@ -36,7 +37,8 @@ class Result:
 
 def progress(done: float, total: float | None = None, message: str | None = None) -> None:
     """Tells the caller how far the call is, if the caller asked to hear."""
-    if _channel:
+    # JSON has neither NaN nor infinity, and both fail these comparisons.
+    if _channel and abs(float(done)) < _INFINITY and abs(float(total or 0)) < _INFINITY:
         report = {
             "done": float(done),
             "total": None if total is None else float(total),

@@ -27,6 +27,11 @@ def _cause(error: BaseException, path: str) -> str:
             return f"imports `{error.name}`, but there is no {rest}.py beside it"
         if package == "utils":
             return f"imports `{error.name}`, which is neither beside it nor offered by this host"
+        parent = error.name.rpartition(".")[0]
+        # A namespace such as `google` has no file, and its parts are installed one by one.
+        is_whole = getattr(sys.modules.get(parent), "__file__", None)
+        if parent and (is_whole or package in sys.stdlib_module_names):
+            return f"imports `{error.name}`, but `{parent}` has no such module"
         return f"needs the package `{error.name}`, which is not installed for {sys.executable}"
     if isinstance(error, SystemExit):
         return f"exited while loading: {error.code or 0}"

@@ -1,10 +1,11 @@
 """The functions of a `TOOLS` table, as tools."""
 
 import dataclasses
+import functools
 import inspect
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
@@ -32,23 +33,37 @@ def find(module: ModuleType, path: str, skipped: list[faults.Skipped]) -> list[T
 
 
 def invoke(function: Callable[..., object], arguments: dict[str, Any]) -> object:
+    for name in _fixed(function):
+        arguments.pop(name, None)
     for parameter in inspect.signature(function).parameters.values():
         if parameter.name in arguments:
             hint = annotations.resolve(parameter.annotation, function)
             arguments[parameter.name] = annotations.convert(arguments[parameter.name], hint)
-    return function(**arguments)
+    result = function(**arguments)
+    return _collect(result) if isinstance(result, AsyncIterator) else result
+
+
+async def _collect(items: AsyncIterator[object]) -> list[object]:
+    return [item async for item in items]
+
+
+def _fixed(function: object) -> Mapping[str, object]:
+    return function.keywords if isinstance(function, functools.partial) else {}
 
 
 def as_text(result: object) -> str:
     if isinstance(result, str):
         return result
-    return json.dumps(result, ensure_ascii=False, default=_plain)
+    text = json.dumps(result, ensure_ascii=False, default=_plain)
+    if "NaN" in text or "Infinity" in text:
+        return json.dumps(json.loads(text, parse_constant=lambda _: None), ensure_ascii=False)
+    return text
 
 
 def _plain(value: Any) -> object:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return dataclasses.asdict(value)
-    if isinstance(value, set | frozenset):
+    if isinstance(value, set | frozenset | Iterator):
         return list(value)
     if hasattr(value, "model_dump"):
         return value.model_dump()
@@ -63,7 +78,7 @@ def _describe(name: object, function: Any) -> Tool:
     for parameter in inspect.signature(function).parameters.values():
         if parameter.kind is parameter.POSITIONAL_ONLY:
             raise TypeError(f"`{parameter.name}` is positional-only, but arguments come by name")
-        if parameter.kind not in _VARIADIC:
+        if parameter.kind not in _VARIADIC and parameter.name not in _fixed(function):
             properties[parameter.name] = _property(parameter, function, description)
             if parameter.default is parameter.empty:
                 required.append(parameter.name)

@@ -10,6 +10,9 @@ from typing import Any
 
 from . import extras
 
+# The folder of a file's outermost package, and the dotted name of its innermost.
+Package = tuple[str, str]
+
 PACKAGE = "agents"
 _PACKAGES = (PACKAGE, "openrappter.agents")
 _STORAGE_MODULES = ("utils.azure_file_storage", "utils.dynamics_storage", "utils.storage_factory")
@@ -19,8 +22,8 @@ _AFTER_STANDARD_LIBRARY = next(
     (index for index, entry in enumerate(sys.path) if entry.endswith("-packages")), len(sys.path)
 )
 
-# The arguments of `install` and `enter`, for interpreters that `multiprocessing` starts.
-_setup: dict[str, Any] = {}
+# The arguments of the three steps below, for interpreters that `multiprocessing` starts.
+_setup: dict[str, Any] = {"package": None}
 
 
 def install(settings: dict[str, Any]) -> None:
@@ -43,6 +46,63 @@ def enter(path: str, root: str) -> None:
         sys.modules[package].__path__ = [*folders, os.path.join(root, PACKAGE)]
     sys.path[_AFTER_STANDARD_LIBRARY:_AFTER_STANDARD_LIBRARY] = folders
     sys.argv[:] = [path]
+
+
+def offer(package: Package) -> None:
+    """Makes `package` importable, but not what lies beside it."""
+    _setup["package"] = package
+    folder, name = package
+    if name.startswith(f"{PACKAGE}."):
+        sys.modules[PACKAGE].__path__.append(folder)
+    parts = name.split(".")
+    for depth, part in enumerate(parts, 1):
+        if part == PACKAGE or depth == len(parts):
+            sys.modules[".".join([*parts[:depth], "basic_agent"])] = sys.modules["basic_agent"]
+
+
+def outer_utils() -> str | None:
+    """Where a Brainstem keeps its `utils`: beside a folder named `agents`."""
+    parent, name = os.path.split(_setup.get("root", ""))
+    return os.path.join(parent, "utils") if name == PACKAGE else None
+
+
+def _utils_spec() -> ModuleSpec:
+    folders = list(sys.path)
+    if outer := outer_utils():
+        installed = (index for index, entry in enumerate(folders) if entry.endswith("-packages"))
+        folders.insert(next(installed, len(folders)), os.path.dirname(outer))
+    spec = PathFinder.find_spec("utils", folders) or ModuleSpec("utils", None)
+    # Even a plain utils.py must be able to have the storage modules beneath it.
+    if spec.submodule_search_locations is None:
+        spec.submodule_search_locations = []
+    # A list, since a namespace's path is otherwise worked out again from sys.path.
+    spec.submodule_search_locations = list(spec.submodule_search_locations)
+    return spec
+
+
+def _package_spec(name: str, package: Package) -> ModuleSpec | None:
+    home, top = os.path.split(package[0])
+    if name == top:
+        return PathFinder.find_spec(name, [home])
+    parent, _, child = name.rpartition(".")
+    real = f"{package[1]}.{child}"
+    is_alias = parent == PACKAGE and not real.startswith(f"{name}.")
+    if is_alias and PathFinder.find_spec(child, [os.path.dirname(_setup["path"])]):
+        return ModuleSpec(name, _Alias(real))  # type: ignore[arg-type]
+    return None
+
+
+class _Alias:
+    """Loads `agents.NAME` under its real name, so that it runs once and may import from `..`."""
+
+    def __init__(self, real: str) -> None:
+        self._real = real
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[module.__name__] = import_module(self._real)
 
 
 def _built_in_base() -> ModuleType:
@@ -73,19 +133,19 @@ def _publish(name: str, module: ModuleType) -> None:
 
 
 class _Finder:
-    """Offers the storage modules where the user has none of that name."""
+    """Offers the file's package, and the storage modules where the user has none of that name."""
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: object = None
     ) -> ModuleSpec | None:
-        if name == "utils":
-            spec = PathFinder.find_spec(name, path) or ModuleSpec(name, None)
-            # Even a plain utils.py must be able to have the storage modules beneath it.
-            if spec.submodule_search_locations is None:
-                spec.submodule_search_locations = []
+        if _setup["package"] and (spec := _package_spec(name, _setup["package"])):
             return spec
+        if name == "utils":
+            return _utils_spec()
         if name in _STORAGE_MODULES:
-            return PathFinder.find_spec(name, path) or ModuleSpec(name, self)  # type: ignore[arg-type]
+            # A Brainstem's own storage modules need its cloud account.
+            own = [folder for folder in path or () if folder != outer_utils()]
+            return PathFinder.find_spec(name, own) or ModuleSpec(name, self)  # type: ignore[arg-type]
         if name == "multiprocessing.spawn":
             from . import spawning
 

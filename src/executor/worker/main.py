@@ -12,6 +12,8 @@ from .channel import Channel
 
 def main(settings: dict[str, Any]) -> None:
     incoming, outgoing = _take_standard_streams()
+    if settings["seeds_hashes"]:
+        os.environ.pop("PYTHONHASHSEED", None)
     host.install(settings)
     preload.packages(settings["preload"])
     preload.known_modules(settings["imports"])

@@ -5,20 +5,23 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from . import agent_classes, faults, loader
+from . import agent_classes, faults, host, loader, packages
 from .channel import pack
 
 
 def run(job: dict[str, Any]) -> bytes:
     path = job["path"]
-    depends_on = _record_python_files(job["root"])
+    package = packages.around(path)
+    outside = [folder for folder in (host.outer_utils(), package and package[0]) if folder]
+    beneath = tuple(os.path.join(folder, "") for folder in (job["root"], *outside))
+    depends_on = _record_python_files(beneath)
     tools: list[agent_classes.Tool] = []
     skipped: list[faults.Skipped] = []
     bytecode = b""
     try:
         code = loader.compile_file(path)
-        bytecode = loader.dump(code)
-        module = loader.execute(code, path)
+        bytecode = loader.dump(code, package)
+        module = loader.execute(code, package, path)
         if job["classes"]:
             tools = agent_classes.find(module, path, skipped)
         if job["table"] and _has_table(module, beside_agents=bool(tools)):
@@ -30,6 +33,9 @@ def run(job: dict[str, Any]) -> bytes:
         if isinstance(error, ImportError):
             # Adding a sibling or installing a package changes one of these folders.
             depends_on.update(entry for entry in sys.path if isinstance(entry, str))
+            depends_on.update(outside)
+    if outside:
+        depends_on.update(_imported_files(beneath[1:]))
     report = {"tools": tools, "skipped": skipped, "depends_on": sorted(depends_on - {path})}
     return pack(report, bytecode)
 
@@ -42,10 +48,16 @@ def _has_table(module: ModuleType, beside_agents: bool) -> bool:
     return table is not None
 
 
-def _record_python_files(root: str) -> set[str]:
-    """The returned set fills with the files beneath `root` that are imported or read as code."""
+def _imported_files(beneath: tuple[str, ...]) -> list[str]:
+    # Not `getattr`, which would wake a lazy module.
+    modules = [module for module in list(sys.modules.values()) if type(module) is ModuleType]
+    files = (vars(module).get("__file__") for module in modules)
+    return [file for file in files if isinstance(file, str) and file.startswith(beneath)]
+
+
+def _record_python_files(beneath: tuple[str, ...]) -> set[str]:
+    """The returned set fills with the files in these folders that are imported or read as code."""
     seen: set[str] = set()
-    beneath = os.path.join(root, "")
 
     def observe(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and isinstance(path := arguments[0], str):
@@ -53,7 +65,7 @@ def _record_python_files(root: str) -> set[str]:
                 seen.add(path)
         elif event == "import":
             # A sibling with a cached .pyc is never opened.
-            seen.update(_sibling(beneath, arguments[0]))
+            seen.update(_sibling(beneath[0], arguments[0]))
 
     sys.addaudithook(observe)
     return seen

@@ -10,6 +10,8 @@ install(settings)
 from _rappmcp import host
 host.install(settings)
 host.enter(path, root)
+if package:
+    host.offer(package)
 """
 
 

@@ -4,15 +4,22 @@ import contextlib
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 _SHARED_GUID = "c0p110t0-aaaa-bbbb-cccc-123456789abc"
 _LOCK = ".rappmcp-storage.lock"
 _DRAFT = ".rappmcp-draft-"
+_FOLDER_KEYWORDS = ("directory_name", "directory_path", "directory", "dir_name", "folder")
+_FILE_KEYWORDS = ("file_path", "path", "file_name", "filename", "name")
+_CONTENT_KEYWORDS = ("content", "data")
 
 _Path = str | os.PathLike[str]
 _locked_by: tuple[int, int] | None = None
+
+
+class _OutsideError(ValueError):
+    pass
 
 
 class _Entry(str):
@@ -83,7 +90,11 @@ class Storage:
             return content
 
     def write_file(self, *arguments: Any, **named: Any) -> bool:
-        *path, content = (*arguments, named.pop("content")) if "content" in named else arguments
+        contents = [named.pop(keyword) for keyword in _CONTENT_KEYWORDS if keyword in named]
+        _refuse_unknown(named)
+        if len(contents) > 1 or not (contents or arguments):
+            raise TypeError("write_file takes one content: last, or as `content` or `data`")
+        *path, content = (*arguments, *contents)
         if hasattr(content, "read"):
             content = content.read()
         if not isinstance(content, bytes | bytearray):
@@ -100,7 +111,10 @@ class Storage:
         return True
 
     def file_exists(self, *path: _Path, **named: _Path) -> bool:
-        return os.path.exists(self._resolve(*path, **named))
+        try:
+            return os.path.exists(self._resolve(*path, **named))
+        except _OutsideError:
+            return False
 
     def list_files(self, *path: _Path, **named: _Path) -> list[str]:
         try:
@@ -119,11 +133,12 @@ class Storage:
 
     def _resolve(self, *parts: _Path, **named: _Path) -> str:
         """Takes one path, or a folder and a name, under whichever keywords the agent's host had."""
-        keywords = sorted(named, key=lambda keyword: not keyword.startswith(("dir", "folder")))
+        _refuse_unknown(named)
+        keywords = [keyword for keyword in _FOLDER_KEYWORDS + _FILE_KEYWORDS if keyword in named]
         relative = os.path.join("", *parts, *(named[keyword] for keyword in keywords))
         path = os.path.realpath(os.path.join(self._root, relative))
         if not os.path.join(path, "").startswith(os.path.join(self._root, "")):
-            raise ValueError(f"{relative!r} is outside the storage folder")
+            raise _OutsideError(f"{relative!r} is outside the storage folder")
         return path
 
     @contextlib.contextmanager
@@ -143,6 +158,15 @@ class Storage:
                 yield
             finally:
                 _locked_by = None
+
+
+def _refuse_unknown(keywords: Iterable[str]) -> None:
+    for keyword in keywords:
+        if keyword not in _FOLDER_KEYWORDS + _FILE_KEYWORDS:
+            raise TypeError(
+                f"storage has no keyword `{keyword}`; use `directory_name`, `file_name`, "
+                "`file_path` or, to write, `content`"
+            )
 
 
 def _wait_for_lock(descriptor: int) -> None:
