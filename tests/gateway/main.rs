@@ -28,3 +28,6 @@ mod tool_modules;
 mod trust;
 mod unflushed;
 mod unreadable;
+mod workspace_files;
+mod workspace_git;
+mod workspace_orchestrator;

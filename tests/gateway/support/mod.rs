@@ -1,7 +1,9 @@
 //! What every topic shares: a scratch project, agents to put in it and a client to call them.
 
 mod agent;
+mod checkout;
 mod client;
+mod orchestrator;
 #[cfg(target_os = "linux")]
 pub mod processes;
 mod project;
@@ -13,6 +15,7 @@ use std::time::{Duration, Instant};
 
 pub use agent::Agent;
 pub use client::{Client, Era};
+pub use orchestrator::Orchestrator;
 pub use project::{Project, python};
 pub use run::Run;
 
