@@ -73,3 +73,12 @@ async def test_bad_arguments_and_a_raising_agent_are_results_that_a_model_can_re
     assert "action" in invalid["content"][0]["text"]
     assert raised["isError"]
     assert raised["content"][0]["text"].startswith("Error: no note has id 7")
+
+
+async def test_the_read_only_roles_agents_read_the_worktree(serve, worktree):
+    (worktree / "draft.py").write_text("def draft():\n    pass  # TODO: finish\n")
+    async with serve("reviewer") as reviewer:
+        outline = await reviewer.call("OutlinePython", path="draft.py")
+        todos = await reviewer.call("FindTodos")
+    assert "def draft()" in outline["content"][0]["text"]
+    assert todos["content"][0]["text"] == "draft.py:2: TODO: finish"

@@ -179,12 +179,19 @@ fn an_unknown_sa_role_is_an_error_where_there_is_no_default() {
 #[test]
 fn an_empty_or_unexpanded_sa_role_never_means_drop_in_mode() {
     let project = Project::new();
-    project.agent("agents", Agent::named("Deploy"));
+    project.agent("agents", Agent::environment());
+    let project = project.with_env("CANARY", "inherited");
     for role in ["", "${SA_ROLE}"] {
-        let run = Run::of(project.rappmcp(&["serve", "agents"]).env("SA_ROLE", role));
-        assert_mentions(run.usage_error(), &["SA_ROLE", "--role"]);
+        let mut serve = project.rappmcp(&["serve", "agents"]);
+        let mut fallback = Client::connect(serve.env("SA_ROLE", role), Era::Legacy);
+        let seen = fallback.call("Env").structured();
+        assert_eq!(seen["SA_ROLE"], "auditor");
+        assert_omits(&seen.to_string(), &["CANARY"]);
+        fallback.await_log(&["SA_ROLE", "--role"]);
     }
-    assert_eq!(project.connect(&["serve", "agents"]).names(), ["Deploy"]);
+    let mut drop_in = project.connect(&["serve", "agents"]);
+    assert_eq!(drop_in.names(), ["Env"]);
+    assert_eq!(drop_in.call("Env").structured()["CANARY"], "inherited");
 }
 
 #[test]
