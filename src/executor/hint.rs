@@ -5,6 +5,10 @@
 use std::path::Path;
 
 use super::{Envelope, Network};
+use crate::files::resolved;
+
+/// Linux takes no longer path, and resolving one would be slow.
+const MAX_PATH_BYTES: usize = 4096;
 
 impl Envelope {
     /// What the operator could change, if `error` looks like the work of the confinement.
@@ -23,8 +27,8 @@ impl Envelope {
             network.to_owned()
         } else if let Some(line) = error.lines().rfind(|line| says_denied(line)) {
             match (&confinement.files, quoted_path(line).map(|path| self.cwd.join(path))) {
-                (Some(files), Some(path)) if files.can_write(&path) => return None,
-                (Some(files), Some(path)) if files.can_read(&path) => {
+                (Some(files), Some(path)) if files.can_write(&resolved(&path)) => return None,
+                (Some(files), Some(path)) if files.can_read(&resolved(&path)) => {
                     format!("`write` with {path:?}, or for the worktree `level = \"read-write\"`")
                 }
                 (Some(_), Some(path)) => format!("`read` or `write` with {path:?}"),
@@ -58,5 +62,9 @@ fn says_denied(line: &str) -> bool {
 }
 
 fn quoted_path(line: &str) -> Option<&Path> {
-    line.rsplit('\'').nth(1).filter(|_| line.matches('\'').count() >= 2).map(Path::new)
+    line.rsplit('\'')
+        .nth(1)
+        .filter(|_| line.matches('\'').count() >= 2)
+        .filter(|path| path.len() <= MAX_PATH_BYTES)
+        .map(Path::new)
 }

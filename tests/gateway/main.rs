@@ -24,6 +24,18 @@ mod protocol;
 mod reload;
 mod reload_edges;
 mod results;
+#[cfg(target_os = "linux")]
+mod sandbox_bench;
+#[cfg(target_os = "linux")]
+mod sandbox_files;
+#[cfg(target_os = "linux")]
+mod sandbox_network;
+#[cfg(target_os = "linux")]
+mod sandbox_processes;
+#[cfg(target_os = "linux")]
+mod sandbox_recipes;
+#[cfg(target_os = "linux")]
+mod sandbox_settings;
 mod stock;
 mod storage;
 mod support;
