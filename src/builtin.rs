@@ -23,10 +23,15 @@ impl Task {
         spec: &Spec,
         caller: &Caller,
         permit: &Permit<'_>,
+        traceparent: Option<&str>,
     ) -> io::Result<(Work<'static>, Purpose)> {
         let terms = permit.terms();
         let worktree = terms.worktree(caller.worktree.as_deref()).map(ToOwned::to_owned);
         let git = match worktree.clone() {
+            // The operator's own git identity is not a remote caller's.
+            _ if terms.config.has_tenants || terms.tenant().worktree.is_none() => {
+                UserGit::named(&caller.subject, &email(caller))
+            }
             Some(worktree) if spec.kind == Kind::Git => {
                 tokio::task::spawn_blocking(move || UserGit::of_this_user(&worktree))
                     .await
@@ -45,7 +50,7 @@ impl Task {
             session_id: caller.session_id.clone(),
             server_url: terms.tenant().server_url.clone(),
             auth_token: auth_token.map(|token| token.expose_secret().to_owned()),
-            traceparent: None,
+            traceparent: traceparent.map(Into::into),
             git,
         };
         let purpose = match spec.kind {
@@ -58,6 +63,15 @@ impl Task {
 
     fn into_work(self) -> io::Result<Work<'static>> {
         Ok(Work::Native { task: serde_json::to_value(self)? })
+    }
+}
+
+fn email(caller: &Caller) -> String {
+    let Caller { subject, seat, .. } = caller;
+    if subject.contains('@') {
+        subject.clone()
+    } else {
+        format!("{subject}@{}.invalid", seat.tenant)
     }
 }
 

@@ -112,3 +112,9 @@ pub(crate) fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
 pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
+
+/// The same for equal values, in whatever order their keys were written.
+pub(crate) fn json_sha256(mut value: serde_json::Value) -> String {
+    value.sort_all_objects();
+    sha256(value.to_string())
+}

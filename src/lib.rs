@@ -4,6 +4,7 @@
 
 mod admission;
 mod ambient;
+mod audit;
 mod builtin;
 mod catalog;
 mod checkout;
@@ -14,7 +15,9 @@ mod files;
 mod gateway;
 mod identity;
 mod kernel;
+mod keys;
 mod mcp;
+mod metrics;
 mod names;
 mod policy;
 mod sources;

@@ -4,6 +4,7 @@ use std::error::Error;
 use std::time::Duration;
 
 use reqwest::{Client, ClientBuilder, Response};
+use url::{Host, Url};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum WebError {
@@ -29,7 +30,8 @@ pub(crate) fn client_for(url: &str) -> ClientBuilder {
 }
 
 pub(crate) async fn get(url: &str, limit: usize, timeout: Duration) -> Result<Vec<u8>, WebError> {
-    let client = client_for(url).timeout(timeout).build()?;
+    let client =
+        client_for(url).https_only(url.starts_with("https://")).timeout(timeout).build()?;
     body(client.get(url).send().await?.error_for_status()?, limit).await
 }
 
@@ -42,4 +44,18 @@ pub(crate) async fn body(mut response: Response, limit: usize) -> Result<Vec<u8>
         }
     }
     Ok(body)
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+/// Whether nobody on the network can read or alter what is fetched from `url`.
+pub(crate) fn is_private_channel(url: &Url) -> bool {
+    url.scheme() == "https" || is_loopback(url)
 }

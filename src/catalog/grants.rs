@@ -20,6 +20,8 @@ pub(super) struct Grants<'a> {
     pub(super) worktree: Option<&'a Path>,
     /// Whether the job is git, which looks at the whole checkout even from a subfolder.
     pub(super) runs_git: bool,
+    /// With tenants, the folder that all of this one's repositories lie beneath.
+    pub(super) tenants_own: Option<PathBuf>,
 }
 
 impl Grants<'_> {
@@ -34,14 +36,20 @@ impl Grants<'_> {
                 .collect(),
             programs: self.programs(),
             changes_metadata: writes_worktree || !limits.write.is_empty(),
-            shared_memory: true,
+            // Tenants could meet there.
+            shared_memory: self.tenants_own.is_none(),
         };
         let Some(worktree) = self.worktree else { return files };
         files.shared_memory &= !worktree.starts_with("/dev/shm");
         if writes_worktree { &mut files.write } else { &mut files.read }.push(worktree.into());
         // A home folder kept in git is not the repository of all that lies in it.
-        if let Some(checkout) =
-            Checkout::containing(worktree).filter(|it| !holds_home(&it.top) || it.top == worktree)
+        if let Some(checkout) = Checkout::containing(worktree)
+            .filter(|it| !holds_home(&it.top) || it.top == worktree)
+            .filter(|it| {
+                self.tenants_own
+                    .iter()
+                    .all(|own| it.store.starts_with(own) && it.top.starts_with(own))
+            })
         {
             if writes_worktree {
                 files.write.extend(WRITTEN_BY_COMMIT.map(|part| checkout.store.join(part)));
@@ -52,6 +60,10 @@ impl Grants<'_> {
                 );
             }
             files.read.push(checkout.store);
+            // These also say what is ignored in a subfolder. A link could lead anywhere.
+            let above = worktree.ancestors().skip(1).filter(|dir| dir.starts_with(&checkout.top));
+            let ignore_files = above.map(|dir| dir.join(".gitignore"));
+            files.read.extend(ignore_files.filter(|file| file.is_file() && !file.is_symlink()));
             files.read.extend([if self.runs_git {
                 checkout.top
             } else {

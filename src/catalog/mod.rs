@@ -9,7 +9,7 @@ mod snapshot;
 mod terms;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use tokio::sync::watch;
@@ -19,7 +19,8 @@ pub(crate) use self::shelf::Shelf;
 pub(crate) use self::snapshot::Snapshot;
 pub(crate) use self::terms::{Purpose, Terms};
 use crate::config::{Config, Loader, Seat};
-use crate::executor::Executor;
+use crate::executor::{Envelope, Executor};
+use crate::names::RoleName;
 use crate::watcher::Watcher;
 
 /// What every shelf works with.
@@ -38,6 +39,8 @@ pub(crate) struct Catalog {
     services: Services,
     config: watch::Sender<Arc<Config>>,
     shelves: Arc<Shelves>,
+    /// A role that could write the config from a token's worktree.
+    config_writer: Arc<OnceLock<RoleName>>,
 }
 
 impl Catalog {
@@ -56,6 +59,7 @@ impl Catalog {
             },
             config: watch::Sender::new(config),
             shelves: Arc::default(),
+            config_writer: Arc::default(),
         }
     }
 
@@ -65,8 +69,7 @@ impl Catalog {
 
     /// Loads the config again whenever its files change, and on SIGHUP.
     pub(crate) fn keep_reloading(&self, loader: Loader) -> std::io::Result<()> {
-        let reload =
-            reload::start(loader, self.config.clone(), self.shelves.clone(), &self.services)?;
+        let reload = reload::start(loader, self)?;
         tokio::spawn(self.services.closed.clone().run_until_cancelled_owned(reload));
         Ok(())
     }
@@ -79,6 +82,13 @@ impl Catalog {
         let shelf = Shelf::start(seat.clone(), self.config.subscribe(), self.services.clone());
         shelves.insert(seat.clone(), shelf.clone());
         shelf
+    }
+
+    /// Must see each envelope that a caller's own worktree leads to, before anything runs in it.
+    pub(crate) fn note_grants(&self, terms: &Terms, envelope: &Envelope) {
+        if reach::can_write_config(&terms.config, envelope) {
+            self.config_writer.get_or_init(|| terms.seat.role.clone());
+        }
     }
 
     /// Stops watching, and cancels the scans that still run.

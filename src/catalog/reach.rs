@@ -1,19 +1,22 @@
 //! Finds grants that would undo the sandbox. Landlock cannot take a subfolder back out of one.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::Terms;
-use crate::config::{Environment, Sandbox, trust};
-use crate::executor::{Files, os};
+use crate::config::{Config, Environment, Sandbox, Seat, trust};
+use crate::executor::{Envelope, Files, os};
 use crate::files::resolved;
+use crate::names::TenantName;
 
 #[derive(Default)]
 pub(crate) struct Findings {
-    /// Reasons not to serve the seat.
-    pub(crate) refusals: Vec<String>,
-    pub(crate) warnings: Vec<String>,
+    /// Reasons not to serve.
+    pub(crate) refusals: BTreeSet<String>,
+    pub(crate) warnings: BTreeSet<String>,
     /// The limits that this machine does not enforce.
-    pub(crate) gaps: Vec<String>,
+    pub(crate) gaps: BTreeSet<String>,
 }
 
 impl Findings {
@@ -21,81 +24,159 @@ impl Findings {
         self.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         self.gaps.iter().for_each(|gap| tracing::warn!("not enforced: {gap}"));
     }
+
+    pub(crate) fn refusal(&self) -> Option<String> {
+        (!self.refusals.is_empty())
+            .then(|| self.refusals.iter().cloned().collect::<Vec<_>>().join("\n"))
+    }
 }
 
-pub(crate) fn examine(terms: &Terms) -> Findings {
-    let (role, confinement) = (&terms.seat.role, &terms.usual_envelope.confinement);
-    let mut findings = Findings { gaps: os::gaps(confinement), ..Findings::default() };
-    match terms.config.sandbox {
-        Sandbox::Required => findings.refusals.extend(findings.gaps.iter().map(|gap| {
-            format!("`sandbox` is \"required\", but for the role {role} this machine cannot enforce {gap}. Use a newer Linux, or set `sandbox = \"best-effort\"`")
-        })),
-        Sandbox::Off => findings.gaps.push("any limit on files, network or memory: `sandbox` is \"off\"".to_owned()),
-        Sandbox::BestEffort => {}
+/// Looks at those of `seats` that `config` has.
+pub(crate) fn examine(config: &Arc<Config>, seats: impl IntoIterator<Item = Seat>) -> Findings {
+    let mut findings =
+        Findings { warnings: config.warnings.iter().cloned().collect(), ..Findings::default() };
+    let owned = tenants_own_paths(config);
+    for terms in seats.into_iter().filter_map(|seat| Terms::of(config, &seat)) {
+        let confinement = &terms.usual_envelope.confinement;
+        findings.gaps.extend(os::gaps(confinement));
+        let Some(files) = &confinement.files else { continue };
+        let who = config.name_of(&terms.seat);
+        let name = |what: String| format!("the role {who} {what}");
+        findings.refusals.extend(secrets(&terms, files, &owned).into_iter().map(name));
+        // One person's repository often holds all of these, but a shared gateway's must not.
+        let doubtful =
+            writable_controls(&terms, files).into_iter().chain(other_roles_secrets(&terms, files));
+        if config.has_tenants { &mut findings.refusals } else { &mut findings.warnings }
+            .extend(doubtful.map(name));
     }
-    if let Some(files) = &confinement.files {
-        let exposed = exposures(terms, files);
-        findings.warnings.extend(exposed.into_iter().map(|what| format!("the role {role} {what}")));
+    match config.sandbox {
+        Sandbox::Required => findings.refusals.extend(findings.gaps.iter().map(|gap| {
+            format!("`sandbox` is \"required\", but this machine cannot enforce {gap}. Use a newer Linux, or set `sandbox = \"best-effort\"`")
+        })),
+        Sandbox::Off => drop(findings.gaps.insert("any limit on files, network or memory: `sandbox` is \"off\"".to_owned())),
+        Sandbox::BestEffort => {}
     }
     findings
 }
 
 /// Whether a confined call could change the config, and so its own rights.
-pub(super) fn can_write_config(terms: &Terms) -> bool {
-    let files = terms.usual_envelope.confinement.files.as_ref();
-    files.zip(terms.config.path.as_ref()).is_some_and(|(files, config)| can_replace(files, config))
+pub(super) fn can_write_config(config: &Config, envelope: &Envelope) -> bool {
+    let files = envelope.confinement.files.as_ref();
+    files.zip(config.path.as_ref()).is_some_and(|(files, config)| can_replace(files, config))
 }
 
-fn exposures(terms: &Terms, files: &Files) -> Vec<String> {
-    let mut exposed = Vec::new();
-    let mut writable = |path: &Path, what: &str, consequence: &str| {
-        if can_replace(files, path) {
-            exposed.push(format!("can write {what} {}; {consequence}", path.display()));
-        }
-    };
-    if let Some(config) = &terms.config.path {
-        writable(
-            config,
-            "the config",
-            "it is not reloaded while this role is served. Keep it outside the role's grants",
-        );
-    }
-    writable(&trust::store(), "the record of trusted configs", "narrow its `write`");
-    let roles = || terms.tenant().roles.iter();
-    for folder in roles().flat_map(|(_, role)| &role.folders) {
-        let consequence = "that code runs with the rights of every role that serves it";
-        writable(&folder.path, "the served folder", consequence);
-        if folder.python.program.is_absolute() {
-            writable(
-                &folder.python.program,
-                "the interpreter",
-                "the gateway starts it once, unconfined",
-            );
-        }
-    }
-    let Environment::Own(ours) = &terms.role.environment else { return exposed };
-    for (name, other) in roles() {
-        let Environment::Own(theirs) = &other.environment else { continue };
-        let mut readable = |path: &PathBuf, what: &str| {
-            if files.can_read(&resolved(path)) {
-                exposed.push(format!("can read {what} of the role {name}, {}; move it outside the worktree and `read`", path.display()));
-            }
-        };
-        theirs
-            .env_file
+/// Sorted by path, so that all that lies beneath a grant is found without a search.
+fn tenants_own_paths(config: &Config) -> BTreeSet<(PathBuf, Option<&TenantName>)> {
+    let mut owned = BTreeSet::new();
+    for (name, tenant) in config.tenants.iter().filter(|_| config.has_tenants) {
+        let folders =
+            tenant.roles.values().flat_map(|role| &role.folders).filter(|folder| folder.per_tenant);
+        let state = config.data_dir.join("tenants").join(name.as_str());
+        let paths = tenant
+            .worktree
             .iter()
-            .filter(|_| theirs.env_file != ours.env_file)
-            .for_each(|file| readable(file, "the env file"));
-        if theirs.state_dir != ours.state_dir {
-            readable(&theirs.state_dir, "the state");
+            .chain(&tenant.env_file)
+            .chain(folders.map(|folder| &folder.path));
+        owned.extend(paths.chain([&state]).map(|path| (resolved(path), Some(name))));
+    }
+    owned
+}
+
+fn secrets(
+    terms: &Terms,
+    files: &Files,
+    owned: &BTreeSet<(PathBuf, Option<&TenantName>)>,
+) -> Vec<String> {
+    const FIX: &str = "move it out of the role's worktree, folders, `read`, `write` and `path`";
+    let config = &terms.config;
+    let keys = config.auth.key_files.iter().map(|key| ("the signing key", key));
+    let log = config
+        .audit
+        .iter()
+        .filter(|_| config.has_tenants)
+        .map(|audit| ("every tenant's audit log", &audit.path));
+    let readable = keys.chain(log).filter(|(_, path)| files.can_read(&resolved(path)));
+    let mut found: Vec<_> =
+        readable.map(|(what, path)| format!("can read {what} {}; {FIX}", path.display())).collect();
+    for grant in files.readable() {
+        let from = |path: &Path| owned.range((path.to_owned(), None)..);
+        let beneath = from(grant).take_while(|(path, _)| path.starts_with(grant));
+        let above =
+            grant.ancestors().flat_map(|dir| from(dir).take_while(move |(path, _)| path == dir));
+        if let Some((path, Some(owner))) =
+            beneath.chain(above).find(|(_, owner)| *owner != Some(&terms.seat.tenant))
+        {
+            found.push(format!(
+                "can read {}, which belongs to the tenant {owner}; {FIX}",
+                path.display()
+            ));
         }
     }
-    exposed.sort();
-    exposed.dedup();
-    exposed
+    found
+}
+
+fn writable_controls(terms: &Terms, files: &Files) -> Vec<String> {
+    const MOVE: &str = "keep it outside the role's grants";
+    let config = &terms.config;
+    let (trusted, revoked) = (trust::store(), config.revocations_dir());
+    let mut controls = vec![
+        (&trusted, "the record of trusted configs", MOVE),
+        (&revoked, "the revocations", MOVE),
+    ];
+    let not_reloaded =
+        "it is not reloaded while this role is served. Keep it outside the role's grants";
+    controls.extend(config.path.iter().map(|path| (path, "the config", not_reloaded)));
+    controls.extend(config.audit.iter().map(|audit| (&audit.path, "the audit log", MOVE)));
+    controls.extend(config.auth.public_key_files.iter().map(|key| (key, "an issuer's key", MOVE)));
+    let folders = || terms.tenant().roles.values().flat_map(|role| &role.folders);
+    let pythons: BTreeSet<_> = folders().map(|folder| &folder.python.program).collect();
+    let pythons: Vec<_> = pythons.into_iter().filter_map(|it| which::which(it).ok()).collect();
+    controls.extend(
+        pythons
+            .iter()
+            .map(|python| (python, "the interpreter", "the gateway starts it once, unconfined")),
+    );
+    for folder in folders() {
+        controls.push((
+            &folder.path,
+            "the served folder",
+            "that code runs with the rights of every role that serves it",
+        ));
+    }
+    controls.retain(|(path, ..)| can_replace(files, path));
+    controls
+        .into_iter()
+        .map(|(path, what, why)| format!("can write {what} {}; {why}", path.display()))
+        .collect()
+}
+
+fn other_roles_secrets(terms: &Terms, files: &Files) -> Vec<String> {
+    let Environment::Own(ours) = &terms.role.environment else { return Vec::new() };
+    let mut secrets: Vec<_> = terms
+        .tenant()
+        .env_file
+        .iter()
+        .map(|file| (file, "its tenant's env file".to_owned()))
+        .collect();
+    for (name, other) in &terms.tenant().roles {
+        let Environment::Own(theirs) = &other.environment else { continue };
+        let env_file = theirs.env_file.as_ref().filter(|_| theirs.env_file != ours.env_file);
+        secrets.extend(env_file.map(|file| (file, format!("the env file of the role {name}"))));
+        if theirs.state_dir != ours.state_dir {
+            secrets.push((&theirs.state_dir, format!("the state of the role {name}")));
+        }
+    }
+    secrets.retain(|(path, _)| files.can_read(&resolved(path)));
+    let describe = |(path, what): (&PathBuf, _)| {
+        format!("can read {what}, {}; move it outside the worktree and `read`", path.display())
+    };
+    secrets.into_iter().map(describe).collect()
 }
 
 /// By writing the file itself, or by repointing a link on the way to it.
 fn can_replace(files: &Files, path: &Path) -> bool {
-    path.ancestors().any(|step| files.can_write(&resolved(step)))
+    let mut steps = path.ancestors().filter(|&step| step == path || step.is_symlink());
+    steps.any(|step| {
+        [Some(step), step.parent()].into_iter().flatten().any(|at| files.can_write(&resolved(at)))
+    })
 }

@@ -2,26 +2,29 @@
 
 use std::collections::HashSet;
 use std::io;
-use std::sync::{Arc, PoisonError};
+use std::sync::{Arc, OnceLock, PoisonError};
 
-use tokio::sync::watch;
-
-use super::{Services, Shelves, Terms, reach};
+use super::{Catalog, Shelves, Terms, reach};
 use crate::config::{Config, Loader, Seat};
 use crate::executor::os::Hangups;
 use crate::executor::{Executor, Python};
 use crate::files::Input;
+use crate::names::RoleName;
 
 /// SIGHUP is caught from the moment that this returns.
 pub(super) fn start(
     loader: Loader,
-    current: watch::Sender<Arc<Config>>,
-    shelves: Arc<Shelves>,
-    services: &Services,
+    catalog: &Catalog,
 ) -> io::Result<impl Future<Output = ()> + use<>> {
     let mut hangups = Hangups::listen()?;
-    let mut subscription = services.watcher.subscribe(Arc::default());
-    let executor = services.executor.clone();
+    let mut subscription = catalog.services.watcher.subscribe(Arc::default());
+    let current = catalog.config.clone();
+    let reloader = Reloader {
+        loader,
+        executor: catalog.services.executor.clone(),
+        shelves: catalog.shelves.clone(),
+        config_writer: catalog.config_writer.clone(),
+    };
     Ok(async move {
         let mut last_problems = None;
         loop {
@@ -35,17 +38,11 @@ pub(super) fn start(
             if !asked && !config.inputs.iter().any(Input::has_changed) {
                 continue;
             }
-            let served: Vec<Seat> =
-                shelves.lock().unwrap_or_else(PoisonError::into_inner).keys().cloned().collect();
-            match load(&loader, &config, &served, &executor).await {
+            match reloader.load(&config).await {
                 Ok(fresh) => {
-                    tracing::info!("reloaded the config");
-                    for warning in fresh.warnings.iter().filter(|it| !config.warnings.contains(it))
-                    {
-                        tracing::warn!("{warning}");
-                    }
                     last_problems = None;
                     current.send_replace(fresh);
+                    tracing::info!("reloaded the config");
                 }
                 Err(problems) if asked || last_problems.as_ref() != Some(&problems) => {
                     tracing::error!("keeping the last good config: {problems}");
@@ -57,33 +54,38 @@ pub(super) fn start(
     })
 }
 
-/// Refuses all that a start would refuse, and a config that the `served` seats could have written.
-async fn load(
-    loader: &Loader,
-    old: &Arc<Config>,
-    served: &[Seat],
-    executor: &Executor,
-) -> Result<Arc<Config>, String> {
-    if let Some(writer) =
-        served.iter().filter_map(|seat| Terms::of(old, seat)).find(reach::can_write_config)
-    {
-        let role = writer.seat.role;
-        return Err(format!(
-            "the role {role} can write the config, so it is not reloaded; check it, then restart"
-        ));
-    }
-    let fresh = Arc::new(loader.load().map_err(|problems| problems.to_string())?);
-    for terms in served.iter().filter_map(|seat| Terms::of(&fresh, seat)) {
-        let findings = reach::examine(&terms);
-        if !findings.refusals.is_empty() {
-            return Err(findings.refusals.join("\n"));
+struct Reloader {
+    loader: Loader,
+    executor: Arc<Executor>,
+    shelves: Arc<Shelves>,
+    config_writer: Arc<OnceLock<RoleName>>,
+}
+
+impl Reloader {
+    /// Refuses all that a start would refuse, and a config that a served role could have written.
+    async fn load(&self, old: &Arc<Config>) -> Result<Arc<Config>, String> {
+        let in_use: Vec<Seat> =
+            self.shelves.lock().unwrap_or_else(PoisonError::into_inner).keys().cloned().collect();
+        let mut terms = in_use.iter().filter_map(|seat| Terms::of(old, seat));
+        let writer = terms.find(|terms| reach::can_write_config(old, &terms.usual_envelope));
+        if let Some(role) =
+            writer.as_ref().map(|terms| &terms.seat.role).or(self.config_writer.get())
+        {
+            return Err(format!(
+                "the role {role} can write the config, so it is not reloaded; check it, then restart"
+            ));
+        }
+        let fresh = Arc::new(self.loader.load().map_err(|problems| problems.to_string())?);
+        let served = if self.loader.options().remote { fresh.seats().collect() } else { in_use };
+        let findings = reach::examine(&fresh, served);
+        findings.refusal().map_or(Ok(()), Err)?;
+        let known: HashSet<&Python> = old.pythons().collect();
+        let new: HashSet<&Python> =
+            fresh.pythons().filter(|python| !known.contains(python)).collect();
+        for python in new {
+            self.executor.check(python).await.map_err(|error| error.to_string())?;
         }
         findings.log();
+        Ok(fresh)
     }
-    let known: HashSet<&Python> = old.pythons().collect();
-    let new: HashSet<&Python> = fresh.pythons().filter(|python| !known.contains(python)).collect();
-    for python in new {
-        executor.check(python).await.map_err(|error| error.to_string())?;
-    }
-    Ok(fresh)
 }

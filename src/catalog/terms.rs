@@ -78,14 +78,28 @@ impl Terms {
 
         let real_worktree = worktree.map(resolved);
         let runs_git = purpose == Purpose::Git;
-        let grants =
-            Grants { role: &self.role, own, level, worktree: real_worktree.as_deref(), runs_git };
+        let tenants_own = self
+            .config
+            .has_tenants
+            .then(|| resolved(self.tenant().worktree.as_ref().unwrap_or(home)));
+        let grants = Grants {
+            role: &self.role,
+            own,
+            level,
+            worktree: real_worktree.as_deref(),
+            runs_git,
+            tenants_own,
+        };
         let mut dirs = private_dirs.to_vec();
         let confinement = if self.config.sandbox == Sandbox::Off {
             Confinement::default()
         } else {
             // A role that may write `target` could not make it, nor be granted what is not there.
-            dirs.extend(grants.places(&own.limits.write));
+            dirs.extend(
+                grants
+                    .places(&own.limits.write)
+                    .filter(|path| path.extension().is_none() || path.exists()),
+            );
             Confinement {
                 files: (level < Level::Everything).then(|| grants.files(private_dirs)),
                 network: network(&own.limits.network, purpose),

@@ -7,9 +7,12 @@ use anyhow::Context;
 use clap::Args;
 use serde_json::{Map, Value};
 
-use super::selection::{Chosen, Opened, Selection};
+use super::selection::{Opened, Selection};
 use super::{EXIT_NO, print};
+use crate::ambient::variable;
+use crate::config::Options;
 use crate::executor::Progress;
+use crate::gateway::{Request, Traceparent};
 use crate::mcp::wire;
 
 #[derive(Args)]
@@ -22,6 +25,9 @@ pub(super) struct Call {
     /// An agent file or a folder of them
     #[arg(long)]
     path: Option<PathBuf>,
+    /// Append the call to this audit log
+    #[arg(long, value_name = "FILE")]
+    audit: Option<PathBuf>,
     /// Print the whole tools/call result
     #[arg(long)]
     json: bool,
@@ -33,11 +39,20 @@ impl Call {
     pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
         let arguments: Map<String, Value> = serde_json::from_str(&self.arguments)
             .context(r#"the arguments must be a JSON object, such as '{"text": "hello"}'"#)?;
-        let Opened { gateway, chosen: Chosen { caller, findings, .. } } =
-            self.selection.open_once(self.path).await?;
+        let Opened { gateway, caller, findings } = self
+            .selection
+            .open_once(Options { path: self.path, audit: self.audit, ..Options::default() })
+            .await?;
         findings.log();
         let snapshot = gateway.catalog.shelf(&caller.seat).complete().await;
-        let outcome = gateway.call(&caller, &self.tool, arguments, Progress::channel().0).await;
+        let traceparent = variable("TRACEPARENT").and_then(|text| Traceparent::parse(&text));
+        let request = Request {
+            caller: &caller,
+            tool: &self.tool,
+            traceparent,
+            progress: Progress::channel().0,
+        };
+        let outcome = gateway.call(request, arguments).await;
         gateway.shut_down().await;
         let answer = match outcome {
             Ok(answer) => answer,

@@ -9,8 +9,9 @@ use clap::{Args, ValueEnum};
 use serde_json::json;
 
 use super::print;
-use super::selection::{Chosen, Selection};
-use crate::config::Location;
+use super::selection::Selection;
+use crate::catalog::Terms;
+use crate::config::{Location, Options};
 
 /// A client must wait a little longer than the gateway, to hear why a call was stopped.
 const TIMEOUT_MARGIN_SECONDS: u64 = 10;
@@ -51,12 +52,19 @@ impl Client {
 }
 
 impl ClientConfig {
-    pub(super) fn run(self) -> anyhow::Result<ExitCode> {
-        let chosen = self.selection.choose(self.path, true)?;
-        let Chosen { terms, loader, .. } = &chosen;
+    pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
+        let chosen = self.selection.choose(Options {
+            path: self.path,
+            wants_role: true,
+            ..Options::default()
+        })?;
+        let (_, caller) = chosen.identify().await?;
+        let terms =
+            Terms::of(&chosen.config, &caller.seat).context("the config lacks the chosen role")?;
+
         let mut args = vec!["serve".to_owned(), "--role".to_owned(), terms.seat.role.to_string()];
         let mut env = BTreeMap::new();
-        match loader.location() {
+        match chosen.loader.location() {
             // Naming it would switch off the check that it is still the config that was trusted.
             Some(Location::Found(_)) => {
                 drop(env.insert("SA_PROJECT_ROOT", text(&terms.config.project_root)?))
@@ -64,8 +72,10 @@ impl ClientConfig {
             Some(Location::Chosen(config)) => args.extend(["--config".to_owned(), text(config)?]),
             None => args.push("--no-config".to_owned()),
         }
-        args.extend(chosen.arguments());
-        if let Some(worktree) = terms.worktree(None).filter(|_| !self.client.starts_in_project()) {
+        args.extend(chosen.arguments(&caller.seat));
+        if let Some(worktree) =
+            terms.worktree(caller.worktree.as_deref()).filter(|_| !self.client.starts_in_project())
+        {
             env.insert("SA_WORKTREE", text(worktree)?);
         }
 

@@ -14,16 +14,21 @@ pub(super) const ONE_SHOT: &str = "error,rappmcp::cli=warn,rappmcp::identity=war
 /// Past this, lines are dropped: a client may never read the pipe.
 const MAX_QUEUED_LINES: usize = 512;
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(super) enum Format {
+    Text,
+    Json,
+}
+
 /// Queued lines are written when the guard is dropped.
-pub(super) fn start(default_filter: &str) -> WorkerGuard {
+pub(super) fn start(format: Format, default_filter: &str) -> WorkerGuard {
     let filter = variable("RAPPMCP_LOG").unwrap_or_else(|| default_filter.to_owned());
     let (writer, guard) =
         NonBlockingBuilder::default().buffered_lines_limit(MAX_QUEUED_LINES).finish(io::stderr());
-    tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::new(filter))
-        .with_ansi(io::stderr().is_terminal())
-        .with_target(false)
-        .with_writer(writer)
-        .init();
+    let log = tracing_subscriber::fmt().with_env_filter(EnvFilter::new(filter)).with_writer(writer);
+    match format {
+        Format::Text => log.with_ansi(io::stderr().is_terminal()).with_target(false).init(),
+        Format::Json => log.json().flatten_event(true).init(),
+    }
     guard
 }

@@ -7,6 +7,7 @@ mod kernel;
 mod logging;
 mod selection;
 mod serve;
+mod token;
 mod tools;
 mod trust;
 
@@ -14,6 +15,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use tokio::runtime::Builder;
 
 use crate::builtin;
 use crate::executor::{native, os};
@@ -29,6 +31,9 @@ const EXIT_UNUSABLE: u8 = 2;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// How log lines are written to standard error
+    #[arg(long, global = true, default_value = "text")]
+    log_format: logging::Format,
 }
 
 #[derive(Subcommand)]
@@ -45,6 +50,9 @@ enum Command {
     Init(init::Init),
     /// Trust the rappmcp.toml that is found here, as it is now
     Trust,
+    /// Make keys, and issue, inspect and revoke tokens
+    #[command(subcommand)]
+    Token(token::Token),
     /// Show which base class agents get, or fetch the pinned one
     Kernel(kernel::Kernel),
 }
@@ -60,17 +68,20 @@ pub(crate) fn main() -> ExitCode {
         }
         _ => {}
     }
-    let Cli { command } = Cli::parse();
-    let log = logging::start(if matches!(command, Command::Serve(_)) {
-        logging::SERVING
-    } else {
-        logging::ONE_SHOT
-    });
+    let Cli { command, log_format } = Cli::parse();
+    let log = logging::start(
+        log_format,
+        if matches!(command, Command::Serve(_)) { logging::SERVING } else { logging::ONE_SHOT },
+    );
     let outcome = match command {
+        Command::Serve(serve) if serve.http.is_some() => {
+            run_on(Builder::new_multi_thread(), serve.run())
+        }
         Command::Serve(serve) => block_on(serve.run()),
         Command::Tools(tools) => block_on(tools.run()),
         Command::Call(call) => block_on(call.run()),
-        Command::ClientConfig(client_config) => client_config.run(),
+        Command::ClientConfig(client_config) => block_on(client_config.run()),
+        Command::Token(token) => block_on(token.run()),
         Command::Init(init) => init.run(),
         Command::Kernel(kernel) => block_on(kernel.run()),
         Command::Trust => trust::run(),
@@ -84,7 +95,14 @@ pub(crate) fn main() -> ExitCode {
 
 /// One thread: the work is in other processes, and waking a second costs a call more than it saves.
 fn block_on(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    run_on(Builder::new_current_thread(), command)
+}
+
+fn run_on(
+    mut runtime: Builder,
+    command: impl Future<Output = anyhow::Result<ExitCode>>,
+) -> anyhow::Result<ExitCode> {
+    let runtime = runtime.enable_all().build()?;
     let outcome = runtime.block_on(command);
     // A read of standard input may still be blocked.
     runtime.shutdown_background();

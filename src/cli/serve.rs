@@ -1,24 +1,36 @@
 //! `rappmcp serve`
 
 use std::io::{self, IsTerminal};
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
+use anyhow::{Context, ensure};
 use clap::Args;
 
-use super::selection::{Chosen, Opened, Selection};
-use crate::catalog::{Shelf, Terms};
-use crate::config::{Environment, Seconds};
+use super::selection::{Chosen, Selection};
+use crate::catalog::Shelf;
+use crate::config::{Config, Environment, Location, Options, Seat, Seconds};
 use crate::executor::os;
+use crate::identity::Caller;
 use crate::kernel::{Origin, Pin, is_offline};
-use crate::mcp;
-use crate::policy;
 use crate::watcher::Watcher;
+use crate::{mcp, policy};
 
 #[derive(Args)]
 pub(super) struct Serve {
     /// An agent file or a folder of them; with no role, it is served with your own rights
     path: Option<PathBuf>,
+    /// Serve every role and tenant over HTTP on HOST:PORT, by token
+    #[arg(long, value_name = "ADDR")]
+    pub(super) http: Option<String>,
+    /// With --http on loopback, serve what stdio would to anyone who connects
+    #[arg(long, requires = "http")]
+    no_auth: bool,
+    /// Append a JSON line to this file for each call
+    #[arg(long, value_name = "FILE")]
+    audit: Option<PathBuf>,
     /// Look at the folders this often, instead of watching them
     #[arg(long, value_name = "SECS")]
     poll: Option<Seconds>,
@@ -28,28 +40,70 @@ pub(super) struct Serve {
 
 impl Serve {
     pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
-        let watcher = Watcher::new(self.poll.map(|Seconds(interval)| interval));
-        let Opened { gateway, chosen } = self.selection.open(self.path, watcher).await?;
-        let Chosen { terms, caller, loader, kernel, findings, .. } = chosen;
+        let address = self.http.as_deref().map(|text| address(text, self.no_auth)).transpose()?;
+        let remote = address.is_some() && !self.no_auth;
+        ensure!(
+            !(remote && self.selection.names_caller()),
+            "over HTTP each request's token decides its role; leave out --role, --tenant and --token-file, or add --no-auth"
+        );
+        let options = Options { path: self.path, audit: self.audit, remote, ..Options::default() };
+        let mut chosen = self.selection.choose(options)?;
+        let config = chosen.config.clone();
+        ensure!(
+            !(remote && config.auth.keys.is_empty() && config.auth.issuers.is_empty()),
+            "there is no way to authenticate: give the config a `key_file` or an issuer under [auth], or pass --no-auth on loopback"
+        );
+        let local = if remote { None } else { Some(chosen.identify().await?) };
+        let seats = local
+            .as_ref()
+            .map_or_else(|| config.seats().collect(), |(_, caller)| vec![caller.seat.clone()]);
+        let (gateway, findings) =
+            chosen.open(seats, Watcher::new(self.poll.map(|poll| poll.0))).await?;
         findings.log();
-        gateway.catalog.keep_reloading(loader)?;
-        if kernel.origin == Origin::BuiltIn
-            && gateway.catalog.config().pythons().next().is_some()
+        if chosen.kernel.origin == Origin::BuiltIn
+            && config.pythons().next().is_some()
             && !is_offline()
         {
             tokio::spawn(fetch_kernel_for_next_start());
         }
-        // The scan runs while the client is still getting ready.
-        let shelf = gateway.catalog.shelf(&caller.seat);
-        tracing::info!("serving {} on stdio", describe(&terms));
-        if io::stdin().is_terminal() {
-            tokio::spawn(greet_person(shelf, terms));
+        if let Some((_, caller)) = &local {
+            // The scan runs while the client is still getting ready.
+            let shelf = gateway.catalog.shelf(&caller.seat);
+            tracing::info!("serving {}", describe(&config, &caller.seat));
+            if address.is_none() && io::stdin().is_terminal() {
+                tokio::spawn(greet_person(
+                    shelf,
+                    caller.clone(),
+                    how_to_connect(&chosen, &caller.seat),
+                ));
+            }
         }
-        let served = mcp::stdio::serve(gateway.clone(), caller, os::stop_requested()?).await;
+        gateway.catalog.keep_reloading(chosen.loader)?;
+
+        let served = match (address, local.map(|(pass, _)| pass)) {
+            (None, Some(pass)) => mcp::stdio::serve(gateway.clone(), pass).await,
+            (address, everyone) => {
+                os::allow_many_connections();
+                mcp::http::serve(gateway.clone(), &address.unwrap_or_default(), everyone).await
+            }
+        };
         gateway.shut_down().await;
         served?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+fn address(text: &str, no_auth: bool) -> anyhow::Result<Vec<SocketAddr>> {
+    let found = text
+        .to_socket_addrs()
+        .with_context(|| format!("--http takes HOST:PORT, such as 127.0.0.1:8080, not {text:?}"))?;
+    let found: Vec<_> = found.collect();
+    let is_loopback = found.iter().all(|address| address.ip().is_loopback());
+    ensure!(
+        is_loopback || !no_auth,
+        "--no-auth works only on loopback, such as 127.0.0.1:8080; elsewhere, set up [auth]"
+    );
+    Ok(found)
 }
 
 async fn fetch_kernel_for_next_start() {
@@ -59,33 +113,48 @@ async fn fetch_kernel_for_next_start() {
     }
 }
 
-fn describe(terms: &Terms) -> String {
-    let role = &terms.seat.role;
-    match (&terms.config.path, &terms.role.environment) {
-        (Some(path), _) => format!("the role {role} of {}", path.display()),
-        (None, Environment::Own(_)) => format!("the stock role {role}"),
-        (None, Environment::Inherited { .. }) => "agents with no role".to_owned(),
+fn is_drop_in(config: &Config, seat: &Seat) -> bool {
+    config
+        .seat(seat)
+        .is_some_and(|(_, role)| matches!(role.environment, Environment::Inherited { .. }))
+}
+
+fn describe(config: &Config, seat: &Seat) -> String {
+    match &config.path {
+        Some(path) => format!("the role {} of {}", config.name_of(seat), path.display()),
+        None if is_drop_in(config, seat) => "agents with no role".to_owned(),
+        None => format!("the stock role {}", seat.role),
     }
 }
 
-/// Whoever starts a stdio server by hand would otherwise see it do nothing.
-async fn greet_person(shelf: Shelf, terms: Terms) {
-    let snapshot = shelf.settled().await;
-    let names: Vec<&str> = policy::view(&snapshot).map(|tool| tool.name()).collect();
-    let config =
-        terms.config.path.as_ref().map_or(String::new(), |path| format!(" --config {path:?}"));
-    let connect = match terms.role.environment {
-        Environment::Own(_) => format!(
-            "This prints the settings for claude, codex, cursor, vscode or a generic one:\n\n    rappmcp client-config claude --role {}{config}",
-            terms.seat.role
-        ),
-        Environment::Inherited { .. } => {
-            "Give it this same command line as its server's command.".to_owned()
+fn how_to_connect(chosen: &Chosen, seat: &Seat) -> String {
+    if is_drop_in(&chosen.config, seat) {
+        return "Give it this same command line as its server's command.".to_owned();
+    }
+    let mut words = vec!["--role".to_owned(), seat.role.to_string()];
+    match chosen.loader.location() {
+        Some(Location::Chosen(config)) => {
+            words.extend(["--config".to_owned(), config.display().to_string()])
         }
-    };
-    eprintln!(
-        "\nTools: {}\nWorking in: {}\n\nThis process speaks MCP on its standard input, so a client should start it.\n{connect}\n\nPress Ctrl-C to stop.",
-        if names.is_empty() { "none".to_owned() } else { names.join(", ") },
-        terms.usual_envelope.cwd.display(),
-    );
+        _ => words.extend(chosen.loader.options().no_config.then(|| "--no-config".to_owned())),
+    }
+    words.extend(chosen.arguments(seat));
+    let words = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
+    format!(
+        "This prints the settings for claude, codex, cursor, vscode or a generic one:\n\n    rappmcp client-config claude {words}"
+    )
+}
+
+/// Whoever starts a stdio server by hand would otherwise see it do nothing.
+async fn greet_person(shelf: Shelf, caller: Arc<Caller>, how_to_connect: String) {
+    let snapshot = shelf.settled().await;
+    let names: Vec<&str> = policy::view(&caller, &snapshot).map(|tool| tool.name()).collect();
+    eprintln!("\nTools: {}", if names.is_empty() { "none".to_owned() } else { names.join(", ") });
+    if let Some(worktree) =
+        snapshot.terms.as_ref().and_then(|terms| terms.worktree(caller.worktree.as_deref()))
+    {
+        eprintln!("Working in: {}", worktree.display());
+    }
+    eprintln!("\nThis process speaks MCP on its standard input, so a client should start it.");
+    eprintln!("{how_to_connect}\n\nPress Ctrl-C to stop.");
 }

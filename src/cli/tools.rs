@@ -6,9 +6,11 @@ use std::process::ExitCode;
 use clap::Args;
 
 use super::print;
-use super::selection::{Chosen, Opened, Selection};
+use super::selection::{Opened, Selection};
 use crate::catalog::reach::Findings;
 use crate::catalog::{Snapshot, Terms};
+use crate::config::Options;
+use crate::identity::Caller;
 use crate::mcp::wire;
 use crate::policy;
 use crate::sources::folder;
@@ -29,24 +31,30 @@ pub(super) struct Tools {
 
 impl Tools {
     pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
-        let Opened { gateway, chosen: Chosen { caller, findings, .. } } =
-            self.selection.open_once(self.path).await?;
+        let Opened { gateway, caller, findings } =
+            self.selection.open_once(Options { path: self.path, ..Options::default() }).await?;
         let snapshot = gateway.catalog.shelf(&caller.seat).complete().await;
         gateway.shut_down().await;
         let notes = notes(&snapshot, &findings);
         if self.json {
-            print(serde_json::to_string_pretty(&wire::tool_list(&snapshot))?)?;
+            print(serde_json::to_string_pretty(&wire::tool_list(&caller, &snapshot))?)?;
             notes.iter().for_each(|note| eprintln!("{note}"));
         } else {
-            print([table(&snapshot)].into_iter().chain(notes).collect::<Vec<_>>().join("\n\n"))?;
+            print(
+                [table(&caller, &snapshot)]
+                    .into_iter()
+                    .chain(notes)
+                    .collect::<Vec<_>>()
+                    .join("\n\n"),
+            )?;
         }
         Ok(ExitCode::SUCCESS)
     }
 }
 
-fn table(snapshot: &Snapshot) -> String {
+fn table(caller: &Caller, snapshot: &Snapshot) -> String {
     let (Some(terms), Some(longest)) =
-        (&snapshot.terms, policy::view(snapshot).map(|tool| tool.name().len()).max())
+        (&snapshot.terms, policy::view(caller, snapshot).map(|tool| tool.name().len()).max())
     else {
         return "No tools.".to_owned();
     };
@@ -55,7 +63,7 @@ fn table(snapshot: &Snapshot) -> String {
         format!("{name:width$}  {timeout:>7}  {hint:9}  {description}").trim_end().to_owned()
     };
     let mut rows = vec![row("TOOL", "TIMEOUT", "HINT", "DESCRIPTION")];
-    for tool in policy::view(snapshot) {
+    for tool in policy::view(caller, snapshot) {
         let timeout = format!("{} s", terms.role.timeout_for(tool.name()).as_secs_f64());
         let hint = if tool.definition.effect == Some(Effect::ReadOnly) { "read-only" } else { "" };
         rows.push(row(tool.name(), &timeout, hint, &summary(&tool.definition.description)));
@@ -73,11 +81,10 @@ fn summary(description: &str) -> String {
 
 /// The paragraphs that follow the table.
 fn notes(snapshot: &Snapshot, findings: &Findings) -> Vec<String> {
-    let skipped = snapshot.diagnostics.iter().map(ToString::to_string).collect();
-    let lists = [
-        ("Skipped", &skipped),
-        ("Not enforced on this machine", &findings.gaps),
-        ("Warnings", &findings.warnings),
+    let lists: [(_, Vec<String>); 3] = [
+        ("Skipped", snapshot.diagnostics.iter().map(ToString::to_string).collect()),
+        ("Not enforced on this machine", findings.gaps.iter().cloned().collect()),
+        ("Warnings", findings.warnings.iter().cloned().collect()),
     ];
     let lists = lists.into_iter().filter(|(_, lines)| !lines.is_empty());
     let lists = lists.map(|(title, lines)| format!("{title}:\n  {}", lines.join("\n  ")));

@@ -7,9 +7,9 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::limits::NetworkSetting;
-use super::values::{PathOr, Pattern, Scalar, Seconds, Size};
+use super::values::{OneOrMore, PathOr, Pattern, Rate, Scalar, Seconds, Size, WebUrl};
 use super::{Binding, Level, Sandbox};
-use crate::names::{RoleName, StateName};
+use crate::names::{RoleName, StateName, TenantName};
 
 /// The version of this format.
 pub(super) const VERSION: u32 = 1;
@@ -25,6 +25,10 @@ pub(super) struct ConfigFile {
     pub(super) concurrency: Option<NonZeroU16>,
     pub(super) require_pinned_kernel: Option<Spanned<bool>>,
     pub(super) roles: BTreeMap<RoleName, RoleTable>,
+    pub(super) tenants: BTreeMap<TenantName, TenantTable>,
+    pub(super) auth: AuthTable,
+    pub(super) http: HttpTable,
+    pub(super) audit: AuditTable,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -51,6 +55,9 @@ pub(super) struct RoleTable {
     pub(super) pass_env: Option<Vec<Pattern>>,
     pub(super) state: Option<StateName>,
     pub(super) background: Option<bool>,
+    pub(super) concurrency: Option<NonZeroU16>,
+    pub(super) rate: Option<Rate>,
+    pub(super) delegates: Option<Vec<Spanned<RoleName>>>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -92,6 +99,70 @@ impl RoleTable {
             // Sharing state means sharing trust, which must be asked for.
             state: self.state,
             background: self.background.or(parent.background),
+            concurrency: self.concurrency.or(parent.concurrency),
+            rate: self.rate.or(parent.rate),
+            delegates: self.delegates,
         }
     }
+
+    /// As [`Self::over`], but it is still the same role, so it keeps what an heir would not get.
+    pub(super) fn overriding(self, role: &Self) -> Self {
+        let merged = self.over(role.clone());
+        Self {
+            state: merged.state.or(role.state.clone()),
+            delegates: merged.delegates.or(role.delegates.clone()),
+            ..merged
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table such as [tenants.acme]")]
+pub(super) struct TenantTable {
+    pub(super) roles: Vec<Spanned<RoleName>>,
+    pub(super) worktrees: Option<Spanned<String>>,
+    pub(super) server_url: Option<WebUrl>,
+    pub(super) env_file: Option<Spanned<String>>,
+    pub(super) concurrency: Option<NonZeroU16>,
+    pub(super) rate: Option<Rate>,
+    #[serde(default, rename = "override")]
+    pub(super) overrides: BTreeMap<Spanned<RoleName>, RoleTable>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct AuthTable {
+    pub(super) key_file: Option<Spanned<OneOrMore>>,
+    pub(super) issuers: Vec<Spanned<IssuerTable>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table under [[auth.issuers]]")]
+pub(super) struct IssuerTable {
+    pub(super) issuer: String,
+    pub(super) jwks_url: Option<WebUrl>,
+    pub(super) public_key_file: Option<String>,
+    pub(super) secret_env: Option<String>,
+    pub(super) audience: OneOrMore,
+    pub(super) role_claim: Option<OneOrMore>,
+    pub(super) role_map: Option<BTreeMap<String, String>>,
+    pub(super) tenant: Option<TenantName>,
+    pub(super) tenant_claim: Option<OneOrMore>,
+    pub(super) tenant_map: Option<BTreeMap<String, TenantName>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct HttpTable {
+    pub(super) public_url: Option<WebUrl>,
+    pub(super) allowed_origins: Vec<WebUrl>,
+    pub(super) sessions: Option<bool>,
+    pub(super) metrics: Option<std::net::SocketAddr>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct AuditTable {
+    pub(super) path: Option<Spanned<String>>,
+    pub(super) arguments: bool,
 }

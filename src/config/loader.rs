@@ -26,6 +26,9 @@ pub(crate) struct Options {
     pub(crate) python: Option<PathBuf>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) kernel_is_pinned: bool,
+    pub(crate) audit: Option<PathBuf>,
+    /// Whether callers are elsewhere, so that the gateway's own folder is not their worktree.
+    pub(crate) remote: bool,
 }
 
 #[derive(Debug)]

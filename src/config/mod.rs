@@ -3,6 +3,7 @@
 mod binding;
 mod env_file;
 mod file;
+mod hosting;
 mod limits;
 mod loader;
 mod parse;
@@ -16,28 +17,36 @@ pub(crate) mod trust;
 mod values;
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use secrecy::SecretString;
 
 pub(crate) use self::binding::{Binding, Fact};
+pub(crate) use self::hosting::{Audit, Auth, Http, Issuer, IssuerKeys, IssuerTenants, KeySetPlace};
 pub(crate) use self::limits::{Level, Limits, Sandbox};
 pub(crate) use self::loader::{FILE_NAME, Loader, Location, Options};
 pub(crate) use self::paths::Place;
 pub(crate) use self::problem::Problems;
 pub(crate) use self::role::{Environment, Folder, Own, Role};
-pub(crate) use self::values::{Pattern, Seconds};
+pub(crate) use self::values::{Pattern, Rate, Seconds};
 use crate::executor::Python;
 use crate::files::Input;
 use crate::names::{RoleName, TenantName};
 
-#[derive(Debug)]
 pub(crate) struct Config {
     /// The file that it came from, if any.
     pub(crate) path: Option<PathBuf>,
     pub(crate) default_role: Option<RoleName>,
     pub(crate) tenants: BTreeMap<TenantName, Tenant>,
+    /// Whether it lists tenants, rather than having only the default one.
+    pub(crate) has_tenants: bool,
+    pub(crate) data_dir: PathBuf,
+    pub(crate) auth: Auth,
+    pub(crate) http: Http,
+    pub(crate) audit: Option<Audit>,
     pub(crate) project_root: PathBuf,
     pub(crate) sandbox: Sandbox,
     pub(crate) concurrency: usize,
@@ -46,7 +55,7 @@ pub(crate) struct Config {
     pub(crate) warnings: Vec<String>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Tenant {
     pub(crate) roles: BTreeMap<RoleName, Arc<Role>>,
     /// Where its calls start, unless the caller has a worktree of its own.
@@ -54,6 +63,21 @@ pub(crate) struct Tenant {
     /// The orchestrator, and its API token.
     pub(crate) server_url: Option<String>,
     pub(crate) auth_token: Option<SecretString>,
+    pub(crate) env_file: Option<PathBuf>,
+    pub(crate) quota: Quota,
+}
+
+/// How much of the gateway a tenant, or a role within it, may use.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Quota {
+    pub(crate) concurrency: Option<usize>,
+    pub(crate) rate: Option<Rate>,
+}
+
+impl Quota {
+    fn new(concurrency: Option<NonZeroU16>, rate: Option<Rate>) -> Self {
+        Self { concurrency: concurrency.map(|limit| limit.get().into()), rate }
+    }
 }
 
 /// A role within a tenant: the key of all that is cached or pooled.
@@ -63,7 +87,28 @@ pub(crate) struct Seat {
     pub(crate) role: RoleName,
 }
 
+impl fmt::Display for Seat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.tenant, self.role)
+    }
+}
+
 impl Config {
+    pub(crate) fn seats(&self) -> impl Iterator<Item = Seat> {
+        self.tenants.iter().flat_map(|(tenant, listed)| {
+            listed.roles.keys().map(|role| Seat { tenant: tenant.clone(), role: role.clone() })
+        })
+    }
+
+    /// `TENANT/ROLE`, or just the role where there are no tenants.
+    pub(crate) fn name_of(&self, seat: &Seat) -> String {
+        if self.has_tenants { seat.to_string() } else { seat.role.to_string() }
+    }
+
+    pub(crate) fn revocations_dir(&self) -> PathBuf {
+        self.data_dir.join("revoked")
+    }
+
     pub(crate) fn pythons(&self) -> impl Iterator<Item = &Python> {
         let roles = self.tenants.values().flat_map(|tenant| tenant.roles.values());
         roles.flat_map(|role| &role.folders).map(|folder| &folder.python)

@@ -1,21 +1,21 @@
 //! Checks a [`ConfigFile`] and makes a [`Config`] of it.
 
+mod auth;
 mod environment;
 mod inherit;
 mod role;
+mod tenants;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use toml::Spanned;
 
-use super::file::{ConfigFile, VERSION};
+use super::file::{ConfigFile, HttpTable, VERSION};
 use super::paths::Expander;
 use super::problem::Report;
-use super::{Config, Options, Tenant, stock};
+use super::{Audit, Config, Http, Options, Sandbox};
 use crate::ambient;
-use crate::executor::{cores, os};
+use crate::executor::{Variables, cores, os};
 use crate::files::Input;
 use crate::names::{RoleName, TenantName, suggest};
 
@@ -29,10 +29,14 @@ struct Resolver<'a, 'text> {
     paths: Expander<'a>,
     python: PathBuf,
     data_dir: PathBuf,
+    has_tenants: bool,
+    /// What `pass_env` picks from.
+    passable: Variables,
     inputs: Vec<Input>,
+    warnings: Vec<String>,
 }
 
-/// `path` is where `file` was read, if it was. A file with no roles stands for drop-in mode.
+/// `path` is where `file` was read, if it was. With neither that nor roles, it is drop-in mode.
 pub(super) fn resolve(
     file: &ConfigFile,
     path: Option<&Path>,
@@ -43,66 +47,66 @@ pub(super) fn resolve(
     let base =
         path.and_then(Path::parent).map_or_else(|| ambient::absolute("".as_ref()), Into::into);
     let project_root = ambient::path_variable("SA_PROJECT_ROOT").unwrap_or_else(|| base.clone());
-    let tenant = TenantName::default();
+    let default_tenant = TenantName::default();
+    let has_tenants = !file.tenants.is_empty();
     let mut resolver = Resolver {
         options,
         report,
-        paths: Expander { base: &base, project_root: &project_root, tenant: &tenant },
+        paths: Expander { base: &base, project_root: &project_root, tenant: &default_tenant },
         python: os::DEFAULT_PYTHON.into(),
         data_dir: ambient::default_data_dir(),
+        has_tenants,
+        passable: Variables::default(),
         inputs: Vec::new(),
+        warnings: Vec::new(),
     };
     resolver.apply_top_level(file);
-
-    let mut warnings = Vec::new();
-    let mut roles = BTreeMap::new();
-    let mut worktree = None;
-    let drop_in = path.is_none() && file.roles.is_empty();
-    if !drop_in {
-        for name in file.roles.keys() {
-            let table = inherit::merged(name, &file.roles, resolver.report);
-            let mut role = resolver.role(name, table);
-            if path.is_none() && options.path.is_some() {
-                stock::deny_other_roles_tools(&mut role);
-            }
-            roles.insert(name.clone(), Arc::new(role));
-        }
-        worktree = ambient::worktree(&resolver.data_dir, &mut warnings);
-        if let Some(missing) = worktree.as_ref().filter(|worktree| !worktree.is_dir()) {
-            resolver.report.add(
-                None,
-                format!(
-                    "SA_WORKTREE is {}, which is not a folder; correct it or unset it",
-                    missing.display()
-                ),
-            );
-        }
+    let auth = resolver.auth(file);
+    let audit_path =
+        file.audit.path.as_ref().and_then(|text| resolver.expand(text, Expander::fixed));
+    let audit_path = options.audit.as_deref().map(ambient::absolute).or(audit_path);
+    let tenants = if has_tenants {
+        resolver.listed_tenants(file)
     } else {
-        roles.insert(RoleName::default(), Arc::new(resolver.drop_in_role()));
-    }
-    let default_role =
-        file.default_role.clone().map(Spanned::into_inner).or(drop_in.then(RoleName::default));
-    let server_url = ambient::variable("SA_SERVER_URL");
-    let auth_token = ambient::variable("SA_AUTH_TOKEN").map(Into::into);
+        let is_secret = |name: &std::ffi::OsStr| {
+            auth.secret_variables.iter().any(|secret| name == secret.as_str())
+        };
+        resolver.passable.extend(std::env::vars_os().filter(|(name, _)| !is_secret(name)));
+        [(default_tenant.clone(), resolver.default_tenant(file, path.is_none()))].into()
+    };
+    let drop_in_role = file.roles.is_empty().then(RoleName::default);
     Config {
         path: path.map(Into::into),
-        default_role,
-        sandbox: file.sandbox.unwrap_or_default(),
+        default_role: file.default_role.clone().map(Spanned::into_inner).or(drop_in_role),
+        tenants,
+        has_tenants,
+        sandbox: file.sandbox.unwrap_or(if has_tenants {
+            Sandbox::Required
+        } else {
+            Sandbox::BestEffort
+        }),
         concurrency: file.concurrency.map_or(CALLS_PER_CORE * cores(), |limit| limit.get().into()),
+        auth,
+        http: http(&file.http),
+        audit: audit_path.map(|path| Audit { path, arguments: file.audit.arguments }),
+        data_dir: resolver.data_dir,
         inputs: resolver.inputs,
-        tenants: [(tenant, Tenant { roles, worktree, server_url, auth_token })].into(),
+        warnings: resolver.warnings,
         project_root,
-        warnings,
+    }
+}
+
+fn http(table: &HttpTable) -> Http {
+    Http {
+        public_url: table.public_url.as_ref().map(|url| url.1.trim_end_matches('/').to_owned()),
+        public_origin: table.public_url.clone().map(|url| url.0),
+        allowed_origins: table.allowed_origins.iter().map(|url| url.0.origin()).collect(),
+        sessions: table.sessions.unwrap_or(true),
+        metrics: table.metrics,
     }
 }
 
 fn check_top_level(file: &ConfigFile, options: &Options, report: &mut Report<'_>) {
-    if let Some(required) = &file.require_pinned_kernel
-        && *required.get_ref()
-        && !options.kernel_is_pinned
-    {
-        report.add(required.span(), "`require_pinned_kernel` is set, but the pinned kernel is not the one in use; run `rappmcp kernel fetch`, and name no other with --kernel");
-    }
     if let Some(version) = &file.version
         && *version.get_ref() != VERSION
     {
@@ -111,15 +115,30 @@ fn check_top_level(file: &ConfigFile, options: &Options, report: &mut Report<'_>
         );
         report.add(version.span(), message);
     }
-    if let Some(default) = &file.default_role
-        && !file.roles.contains_key(default.get_ref())
+    if let Some(required) = &file.require_pinned_kernel
+        && *required.get_ref()
+        && !options.kernel_is_pinned
     {
-        let hint = suggest(default.get_ref().as_str(), file.roles.keys().map(RoleName::as_str));
-        report.add(default.span(), format!("`default_role`: there is no role `{default}`; {hint}"));
+        let message = "`require_pinned_kernel` is set, but the pinned kernel is not the one in use; \
+                       run `rappmcp kernel fetch`, and name no other with --kernel";
+        report.add(required.span(), message);
+    }
+    let default = file.default_role.iter().map(|role| ("default_role", role));
+    let tables = file
+        .roles
+        .values()
+        .chain(file.tenants.values().flat_map(|tenant| tenant.overrides.values()));
+    let delegates =
+        tables.flat_map(|role| role.delegates.iter().flatten()).map(|role| ("delegates", role));
+    for (key, role) in
+        default.chain(delegates).filter(|(_, role)| !file.roles.contains_key(role.get_ref()))
+    {
+        let hint = suggest(role.get_ref().as_str(), file.roles.keys().map(RoleName::as_str));
+        report.add(role.span(), format!("`{key}`: there is no role `{role}`; {hint}"));
     }
 }
 
-impl Resolver<'_, '_> {
+impl<'a> Resolver<'a, '_> {
     fn apply_top_level(&mut self, file: &ConfigFile) {
         let python = file.python.as_ref().and_then(|text| self.expand(text, Expander::program));
         if let Some(python) = self.options.python.clone().or(python) {
@@ -131,9 +150,7 @@ impl Resolver<'_, '_> {
             self.data_dir = dir;
         }
     }
-}
 
-impl<'a> Resolver<'a, '_> {
     fn expand<T>(
         &mut self,
         text: &Spanned<String>,

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::paths::Place;
-use super::{Binding, Limits, Pattern};
+use super::{Binding, Limits, Pattern, Quota};
 use crate::executor::{Python, Variables};
+use crate::names::RoleName;
 use crate::workspace::Spec;
 
 #[derive(Debug)]
@@ -24,12 +25,16 @@ pub(crate) struct Role {
     pub(crate) max_output: usize,
     pub(crate) environment: Environment,
     pub(crate) background: bool,
+    pub(crate) quota: Quota,
+    pub(crate) delegates: Vec<RoleName>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Folder {
     /// A folder, or one file.
     pub(crate) path: PathBuf,
+    /// Whether its path holds `{tenant}`, which makes it that tenant's own.
+    pub(crate) per_tenant: bool,
     pub(crate) recursive: bool,
     pub(crate) prefix: String,
     pub(crate) python: Python,

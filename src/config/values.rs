@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::num::NonZeroU32;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +11,10 @@ use bytesize::ByteSize;
 use globset::{Glob, GlobMatcher};
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use url::Url;
+
+use crate::names::is_name_character;
 
 /// Far enough for any job, and near enough that no clock arithmetic overflows.
 const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
@@ -77,20 +81,24 @@ macro_rules! deserialize_from_scalar {
     )*};
 }
 
-deserialize_from_scalar!(Seconds, Size);
+deserialize_from_scalar!(Seconds, Size, Rate, WebUrl);
 
 /// A glob over names.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "String")]
-pub(crate) struct Pattern(Arc<GlobMatcher>);
+pub(crate) struct Pattern {
+    text: String,
+    /// Most patterns are plain names, and tokens bring theirs with every request.
+    wildcard: Option<Arc<GlobMatcher>>,
+}
 
 impl Pattern {
     pub(crate) fn matches(&self, name: &str) -> bool {
-        self.0.is_match(name)
+        self.wildcard.as_ref().map_or(self.text == name, |glob| glob.is_match(name))
     }
 
     pub(crate) fn as_str(&self) -> &str {
-        self.0.glob().glob()
+        &self.text
     }
 }
 
@@ -98,7 +106,22 @@ impl TryFrom<String> for Pattern {
     type Error = globset::Error;
 
     fn try_from(text: String) -> Result<Self, globset::Error> {
-        Ok(Self(Arc::new(Glob::new(&text)?.compile_matcher())))
+        let glob = (!text.chars().all(is_name_character)).then(|| Glob::new(&text)).transpose()?;
+        Ok(Self { wildcard: glob.map(|glob| glob.compile_matcher().into()), text })
+    }
+}
+
+impl FromStr for Pattern {
+    type Err = globset::Error;
+
+    fn from_str(text: &str) -> Result<Self, globset::Error> {
+        text.trim().to_owned().try_into()
+    }
+}
+
+impl Serialize for Pattern {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.text.serialize(serializer)
     }
 }
 
@@ -142,5 +165,64 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for PathOr<T> {
         }
 
         deserializer.deserialize_any(Either(PhantomData)).map(Self)
+    }
+}
+
+/// So many calls in a period, written as `"120/m"`. All of them may come at once.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Rate {
+    pub(crate) calls: NonZeroU32,
+    pub(crate) period: Duration,
+}
+
+impl FromStr for Rate {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parse = || {
+            let (calls, period) = text.split_once('/')?;
+            let one = if period.trim().starts_with(char::is_numeric) { "" } else { "1" };
+            let Seconds(period) = format!("{one}{}", period.trim()).parse().ok()?;
+            Some(Self { calls: calls.trim().parse().ok()?, period })
+        };
+        parse().ok_or_else(|| {
+            format!("{text:?} is not a rate; write one such as \"10/s\", \"120/m\" or \"1000/h\"")
+        })
+    }
+}
+
+impl fmt::Display for Rate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} calls in {}", self.calls, humantime::format_duration(self.period))
+    }
+}
+
+/// An `http` or `https` URL, with the text that it was written as.
+#[derive(Clone)]
+pub(super) struct WebUrl(pub(super) Url, pub(super) String);
+
+impl FromStr for WebUrl {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.map(|url| Self(url, text.to_owned()))
+            .ok_or_else(|| "expected a URL that starts with https:// or http://".to_owned())
+    }
+}
+
+/// A string, or a list of strings that is not empty.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "serde_json::Value")]
+pub(crate) struct OneOrMore(pub(crate) Vec<String>);
+
+impl TryFrom<serde_json::Value> for OneOrMore {
+    type Error = &'static str;
+
+    fn try_from(value: serde_json::Value) -> Result<Self, Self::Error> {
+        let list = if value.is_array() { value } else { vec![value].into() };
+        let texts =
+            serde_json::from_value(list).ok().filter(|texts: &Vec<String>| !texts.is_empty());
+        texts.map(Self).ok_or("expected text in quotes, or a list of one or more")
     }
 }

@@ -70,6 +70,10 @@ pub(crate) struct Progress {
 }
 
 impl Progress {
+    pub(crate) fn note(message: &str) -> Self {
+        Self { done: 0.0, total: None, message: Some(message.to_owned()) }
+    }
+
     /// Reports that the receiver cannot keep up with are dropped, so that no tool waits for it.
     pub(crate) fn channel() -> (mpsc::Sender<Self>, mpsc::Receiver<Self>) {
         mpsc::channel(MAX_QUEUED_PROGRESS)

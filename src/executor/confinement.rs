@@ -61,9 +61,12 @@ impl Confinement {
 impl Files {
     /// `path` must be resolved.
     pub(crate) fn can_read(&self, path: &Path) -> bool {
-        let granted = self.read.iter().chain(&self.programs).map(PathBuf::as_path);
-        let mut readable = granted.chain(SYSTEM_READ.iter().map(Path::new));
-        readable.any(|grant| path.starts_with(grant)) || self.can_write(path)
+        self.readable().any(|grant| path.starts_with(grant))
+    }
+
+    pub(crate) fn readable(&self) -> impl Iterator<Item = &Path> {
+        let granted = self.read.iter().chain(&self.write).chain(&self.programs);
+        granted.map(PathBuf::as_path).chain(SYSTEM_READ.iter().map(Path::new))
     }
 
     /// `path` must be resolved.

@@ -1,88 +1,109 @@
-//! Settles who is calling. Knows nothing of tools.
+//! Settles who is calling, from flags, the environment or a token. Knows nothing of tools.
+
+mod claims;
+pub(crate) mod delegation;
+mod key_sets;
+mod local;
+mod outside;
+pub(crate) mod revocations;
+mod token;
+mod verify;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use crate::ambient::variable;
-use crate::config::{Config, Seat};
-use crate::names::{RoleName, TenantName, suggest};
+use bytesize::ByteSize;
+use secrecy::{ExposeSecret, SecretString};
+
+pub(crate) use self::claims::{Actor, Claims, DEFAULT_LIFETIME, Scope};
+pub(crate) use self::local::Asked;
+pub(crate) use self::token::{Choice, Token, checked_worktree};
+pub(crate) use self::verify::Verifier;
+use crate::config::{Config, Pattern, Seat};
+use crate::files;
+
+const MAX_TOKEN_FILE: ByteSize = ByteSize::kib(64);
 
 #[derive(Debug, Clone)]
 pub(crate) struct Caller {
     pub(crate) seat: Seat,
+    /// Who vouches for the subject. `None` for whoever started this process.
+    pub(crate) issuer: Option<String>,
     pub(crate) subject: String,
+    /// Each list narrows the role: a tool must match a pattern in every one.
+    pub(crate) tool_limits: Vec<Vec<Pattern>>,
     pub(crate) task_id: Option<String>,
     pub(crate) session_id: Option<String>,
-    /// Replaces the tenant's own.
+    /// Replaces the tenant's own. Resolved.
     pub(crate) worktree: Option<PathBuf>,
+    /// The nearest ancestor comes first.
+    pub(crate) delegated_by: Vec<Actor>,
 }
 
+/// Why a token leads to no caller. No message holds any of the token.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum RoleError {
-    #[error("there is no role {name:?}; {hint}")]
-    Unknown { name: String, hint: String },
-    #[error(
-        "SA_ROLE is {name:?}, which is no role, and there is no `default_role`. Clients may not \
-         expand variables, so pass --role with one of: {known}"
-    )]
-    UnknownInEnvironment { name: String, known: String },
-    #[error("no role was chosen; pass --role, or set SA_ROLE or `default_role`, to one of: {0}")]
-    NotChosen(String),
+pub(crate) enum AuthError {
+    #[error("the token is not accepted: {0}")]
+    Invalid(String),
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("the token holds several roles; choose one of: {}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "))]
+    Ambiguous(Vec<Seat>),
+    #[error("the token cannot be checked now: {0}")]
+    Unavailable(String),
 }
 
-/// The role that this process was asked to serve.
-pub(crate) enum Asked {
-    ByFlag(String),
-    ByEnvironment(String),
-    Nothing,
-}
-
-impl Asked {
-    pub(crate) fn new(flag: Option<String>) -> Self {
-        // An empty variable still asks for a role. Ignoring it could serve every tool.
-        let variable = std::env::var_os("SA_ROLE").map(|role| role.to_string_lossy().into_owned());
-        flag.map(Self::ByFlag).or(variable.map(Self::ByEnvironment)).unwrap_or(Self::Nothing)
+impl AuthError {
+    fn invalid(why: impl std::fmt::Display) -> Self {
+        Self::Invalid(why.to_string())
     }
+}
 
-    fn among(
+/// What a caller shows. It is checked again on every request.
+pub(crate) enum Pass {
+    /// Having started this process, with no token.
+    Local(Arc<Caller>),
+    /// A token that this process was started with. It works in the worktree and on the task that
+    /// the environment names, where the token names none.
+    Started(TokenSource, Choice),
+    Presented(SecretString, Choice),
+}
+
+pub(crate) enum TokenSource {
+    Variable(SecretString),
+    /// Read each time, so that it can be replaced before it expires.
+    File(PathBuf),
+}
+
+impl Pass {
+    pub(crate) async fn caller(
         &self,
-        roles: &[&RoleName],
-        default: Option<&RoleName>,
-    ) -> Result<RoleName, RoleError> {
-        let names = || roles.iter().map(|role| role.as_str());
-        let known = || names().collect::<Vec<_>>().join(", ");
-        let (Self::ByFlag(name) | Self::ByEnvironment(name)) = self else {
-            return default.cloned().ok_or_else(|| RoleError::NotChosen(known()));
+        config: &Config,
+        verifier: &Verifier,
+    ) -> Result<Arc<Caller>, AuthError> {
+        let caller = match self {
+            Self::Local(caller) => return Ok(caller.clone()),
+            Self::Presented(token, choice) => {
+                verifier.verify(config, token.expose_secret()).await?.caller(config, choice)?
+            }
+            Self::Started(source, choice) => {
+                let token = verifier.verify(config, source.read()?.expose_secret()).await?;
+                token.caller(config, choice)?.with_environment(config)?
+            }
         };
-        if let Some(&role) = roles.iter().find(|role| role.as_str() == name) {
-            return Ok(role.clone());
-        }
-        let name = name.clone();
-        match (self, default) {
-            (Self::ByFlag(_), _) => Err(RoleError::Unknown { hint: suggest(&name, names()), name }),
-            (_, None) => Err(RoleError::UnknownInEnvironment { name, known: known() }),
-            (_, Some(default)) => {
-                tracing::warn!(
-                    "SA_ROLE is {name:?}, which is no role, so the default role `{default}` is \
-                     served. Clients may not expand variables; pass --role with one of: {}",
-                    known()
-                );
-                Ok(default.clone())
+        Ok(Arc::new(caller))
+    }
+}
+
+impl TokenSource {
+    fn read(&self) -> Result<SecretString, AuthError> {
+        match self {
+            Self::Variable(token) => Ok(token.clone()),
+            Self::File(path) => {
+                files::read_text(path, MAX_TOKEN_FILE).map(Into::into).map_err(|error| {
+                    AuthError::Unavailable(format!("cannot read {}: {error}", path.display()))
+                })
             }
         }
-    }
-}
-
-impl Caller {
-    /// Whoever started this process.
-    pub(crate) fn local(config: &Config, asked: &Asked) -> Result<Self, RoleError> {
-        let tenant = TenantName::default();
-        let roles: Vec<&RoleName> = config.tenants[&tenant].roles.keys().collect();
-        Ok(Self {
-            seat: Seat { tenant, role: asked.among(&roles, config.default_role.as_ref())? },
-            subject: "local".to_owned(),
-            task_id: variable("SA_TASK_ID"),
-            session_id: variable("SA_SESSION_ID"),
-            worktree: None,
-        })
     }
 }

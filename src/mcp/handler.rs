@@ -2,44 +2,93 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use axum::http::request::Parts;
 use futures_util::FutureExt;
 use rmcp::model::{
-    CacheScope, CallToolRequestParams, CallToolResponse, DiscoverResult, Implementation,
-    InitializeRequestParams, InitializeResult, ListToolsResult, PaginatedRequestParams,
-    ServerCapabilities, SubscriptionFilter,
+    CacheScope, CallToolRequestParams, CallToolResponse, DiscoverResult, Extensions,
+    Implementation, InitializeRequestParams, InitializeResult, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::list_changes::ListChanges;
 use super::{progress, wire};
-use crate::catalog::{Shelf, Snapshot};
 use crate::executor::Progress;
-use crate::gateway::Gateway;
-use crate::identity::Caller;
-use crate::policy;
+use crate::gateway::{Gateway, Request, Traceparent};
+use crate::identity::{Caller, Pass};
 
 /// Clients give up on a slow handshake, so it does not wait out a slow scan.
 const HANDSHAKE_WAIT: Duration = Duration::from_secs(2);
 
+/// The caller of one request.
+#[derive(Clone)]
+pub(super) struct Identified {
+    pub(super) caller: Arc<Caller>,
+    pub(super) pass: Arc<Pass>,
+}
+
+/// The two steps of stopping.
+#[derive(Clone)]
+pub(super) struct Ending {
+    /// Ends the streams that only listen, which would otherwise stay for ever.
+    pub(super) streams: CancellationToken,
+    /// Ends the calls, and the streams too.
+    pub(super) calls: CancellationToken,
+}
+
+impl Ending {
+    pub(super) fn new() -> Self {
+        let calls = CancellationToken::new();
+        Self { streams: calls.child_token(), calls }
+    }
+}
+
+/// Serves one connection on stdio, or one session or request on HTTP.
 pub(super) struct Handler {
-    pub(super) gateway: Arc<Gateway>,
-    pub(super) caller: Caller,
-    /// Ends every call and stream of this handler.
-    pub(super) closing: CancellationToken,
+    gateway: Arc<Gateway>,
+    /// `None` on HTTP, where each request arrives already [`Identified`].
+    pass: Option<Arc<Pass>>,
+    ending: Ending,
+    is_notifying: AtomicBool,
+    _end_own_streams: DropGuard,
 }
 
 impl Handler {
-    fn shelf(&self) -> Shelf {
-        self.gateway.catalog.shelf(&self.caller.seat)
+    pub(super) fn new(gateway: Arc<Gateway>, pass: Option<Arc<Pass>>, ending: &Ending) -> Self {
+        let ending = Ending { streams: ending.streams.child_token(), calls: ending.calls.clone() };
+        Self {
+            gateway,
+            pass,
+            is_notifying: false.into(),
+            _end_own_streams: ending.streams.clone().drop_guard(),
+            ending,
+        }
     }
 
-    async fn instructions(&self) -> Option<String> {
-        let shelf = self.shelf();
+    async fn identify(&self, request: &Extensions) -> Result<Identified, ErrorData> {
+        let Some(pass) = self.pass.clone() else {
+            let identified = request.get::<Parts>().and_then(|parts| parts.extensions.get());
+            return identified
+                .cloned()
+                .ok_or_else(|| ErrorData::invalid_request("No caller", None));
+        };
+        let caller = self.gateway.identify(&pass).await;
+        Ok(Identified {
+            caller: caller.map_err(|why| ErrorData::invalid_request(why.to_string(), None))?,
+            pass,
+        })
+    }
+
+    async fn instructions(&self, request: &Extensions) -> Result<Option<String>, ErrorData> {
+        let Identified { caller, .. } = self.identify(request).await?;
+        let shelf = self.gateway.catalog.shelf(&caller.seat);
         let snapshot = tokio::time::timeout(HANDSHAKE_WAIT, shelf.settled()).await;
-        wire::instructions(&snapshot.unwrap_or_else(|_| shelf.current()))
+        Ok(wire::instructions(&caller, &snapshot.unwrap_or_else(|_| shelf.current())))
     }
 }
 
@@ -57,13 +106,16 @@ impl ServerHandler for Handler {
     ) -> Result<InitializeResult, ErrorData> {
         let mut result = self.negotiate_initialize(&request)?;
         context.peer.set_peer_info(request);
-        result.instructions = self.instructions().await;
+        result.instructions = self.instructions(&context.extensions).await?;
         Ok(result)
     }
 
-    async fn discover(&self, _: RequestContext<RoleServer>) -> Result<DiscoverResult, ErrorData> {
+    async fn discover(
+        &self,
+        context: RequestContext<RoleServer>,
+    ) -> Result<DiscoverResult, ErrorData> {
         let mut info = self.get_info();
-        info.instructions = self.instructions().await;
+        info.instructions = self.instructions(&context.extensions).await?;
         let versions = ServerHandler::supported_protocol_versions(self).into_owned();
         Ok(DiscoverResult::from_server_info(versions, info).with_cache_scope(CacheScope::Private))
     }
@@ -71,10 +123,12 @@ impl ServerHandler for Handler {
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let snapshot = self.closing.run_until_cancelled(self.shelf().settled()).await;
-        snapshot.map(|snapshot| wire::tool_list(&snapshot)).ok_or_else(stopping)
+        let Identified { caller, .. } = self.identify(&context.extensions).await?;
+        let shelf = self.gateway.catalog.shelf(&caller.seat);
+        let snapshot = self.ending.calls.run_until_cancelled(shelf.settled()).await;
+        snapshot.map(|snapshot| wire::tool_list(&caller, &snapshot)).ok_or_else(stopping)
     }
 
     async fn call_tool(
@@ -82,14 +136,21 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        let Identified { caller, .. } = self.identify(&context.extensions).await?;
         let arguments = request.arguments.unwrap_or_default();
         let (progress, reports) = Progress::channel();
-        let call = self.gateway.call(&self.caller, &request.name, arguments, progress);
+        let request = Request {
+            caller: &caller,
+            tool: &request.name,
+            traceparent: traceparent(&context),
+            progress,
+        };
+        let call = self.gateway.call(request, arguments);
         let call = async { tokio::join!(call, progress::relay(reports, &context)).0 };
         tokio::select! {
             biased;
             () = context.ct.cancelled() => Err(ErrorData::internal_error("Cancelled", None)),
-            () = self.closing.cancelled() => Err(stopping()),
+            () = self.ending.calls.cancelled() => Err(stopping()),
             // rmcp sends nothing for a handler that panics, and the client would wait for ever.
             outcome = AssertUnwindSafe(call).catch_unwind() => match outcome {
                 Ok(Ok(answer)) => Ok(wire::call_result(answer).into()),
@@ -100,8 +161,14 @@ impl ServerHandler for Handler {
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
-        let mut changes = ListChanges::from_now(self.shelf());
-        tokio::spawn(self.closing.clone().run_until_cancelled_owned(async move {
+        let Ok(Identified { caller, .. }) = self.identify(&context.extensions).await else {
+            return;
+        };
+        if self.is_notifying.swap(true, Ordering::Relaxed) {
+            return;
+        }
+        let mut changes = ListChanges::from_now(&self.gateway, caller);
+        tokio::spawn(self.ending.streams.clone().run_until_cancelled_owned(async move {
             changes.next().await;
             while context.peer.notify_tool_list_changed().await.is_ok() {
                 changes.next().await;
@@ -116,7 +183,9 @@ impl ServerHandler for Handler {
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
-        let mut changes = ListChanges::from_now(self.shelf());
+        let Identified { caller, pass } =
+            self.identify(&context.request_context().extensions).await?;
+        let mut changes = ListChanges::from_now(&self.gateway, caller);
         let notify = async {
             // The acknowledgement has already gone out, and a change just then would be lost.
             while context.sink().notify_tool_list_changed().await.is_ok() {
@@ -128,7 +197,8 @@ impl ServerHandler for Handler {
         tokio::select! {
             () = notify => {}
             () = context.cancelled() => {}
-            () = self.closing.cancelled() => {}
+            () = self.gateway.lapsed(&pass) => {}
+            () = self.ending.streams.cancelled() => {}
         }
         Ok(())
     }
@@ -138,26 +208,7 @@ fn stopping() -> ErrorData {
     ErrorData::internal_error("The gateway is stopping", None)
 }
 
-/// The moments at which one caller's own list differs from the one before.
-struct ListChanges {
-    shelf: Shelf,
-    last: Arc<Snapshot>,
-}
-
-impl ListChanges {
-    fn from_now(shelf: Shelf) -> Self {
-        Self { last: shelf.current(), shelf }
-    }
-
-    async fn next(&mut self) {
-        // No list goes out before the first scan settles, so nothing before it is a change.
-        if !self.last.settled {
-            self.last = self.shelf.settled().await;
-        }
-        let differs = |snapshot: &Snapshot| {
-            let [old, new] = [&*self.last, snapshot].map(policy::view);
-            old.map(|tool| &tool.definition).ne(new.map(|tool| &tool.definition))
-        };
-        self.last = self.shelf.when(differs).await;
-    }
+fn traceparent(context: &RequestContext<RoleServer>) -> Option<Traceparent> {
+    let in_header = || context.extensions.get::<Parts>()?.headers.get("traceparent")?.to_str().ok();
+    Traceparent::parse(context.meta.get_traceparent().or_else(in_header)?)
 }

@@ -8,42 +8,39 @@ use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use tokio_util::sync::CancellationToken;
 
-use super::handler::Handler;
+use super::handler::{Ending, Handler};
 use super::lines::Lines;
+use crate::executor::os::Stops;
 use crate::gateway::Gateway;
-use crate::identity::Caller;
+use crate::identity::Pass;
 
 /// After input closes, calls get this long to answer a script that piped in its requests.
 const CLOSING_GRACE: Duration = Duration::from_secs(1);
 /// How long the errors of stopped calls may take to go out.
 const LAST_WORDS: Duration = Duration::from_millis(300);
 
-/// Returns when the client has gone, or `stop` resolves.
-pub(crate) async fn serve(
-    gateway: Arc<Gateway>,
-    caller: Caller,
-    stop: impl Future<Output = ()>,
-) -> io::Result<()> {
-    let (closed, closing) = (CancellationToken::new(), CancellationToken::new());
+/// Returns when the client has gone, or on a signal.
+pub(crate) async fn serve(gateway: Arc<Gateway>, pass: Arc<Pass>) -> io::Result<()> {
+    let (mut stops, closed, ending) = (Stops::listen()?, CancellationToken::new(), Ending::new());
     let transport = Lines::on_stdio(closed.clone());
-    let _close_on_return = closing.drop_guard_ref();
+    let _close_on_return = ending.calls.drop_guard_ref();
     let session = async {
-        match (Handler { gateway, caller, closing: closing.clone() }).serve(transport).await {
+        match Handler::new(gateway, Some(pass), &ending).serve(transport).await {
             Ok(service) => service.waiting().await.map(drop).map_err(io::Error::other),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(io::Error::other(error)),
         }
     };
-    let ending = async {
+    let stopped = async {
         tokio::select! {
-            () = stop => {}
+            () = stops.next() => {}
             () = closed.cancelled() => tokio::time::sleep(CLOSING_GRACE).await,
         }
-        closing.cancel();
+        ending.calls.cancel();
         tokio::time::sleep(LAST_WORDS).await;
     };
     tokio::select! {
         ended = session => ended,
-        () = ending => Ok(()),
+        () = stopped => Ok(()),
     }
 }

@@ -7,13 +7,14 @@ use serde_json::Value;
 
 use crate::catalog::Snapshot;
 use crate::executor::{Answer, Content};
+use crate::identity::Caller;
 use crate::policy;
 use crate::sources::Definition;
 use crate::workspace::Effect;
 
 /// Always one page, since some clients never ask for a second.
-pub(crate) fn tool_list(snapshot: &Snapshot) -> ListToolsResult {
-    let tools = policy::view(snapshot).map(|tool| self::tool(&tool.definition)).collect();
+pub(crate) fn tool_list(caller: &Caller, snapshot: &Snapshot) -> ListToolsResult {
+    let tools = policy::view(caller, snapshot).map(|tool| self::tool(&tool.definition)).collect();
     ListToolsResult::with_all_items(tools).with_ttl_ms(0).with_cache_scope(CacheScope::Private)
 }
 
@@ -28,9 +29,9 @@ fn tool(definition: &Definition) -> Tool {
     tool
 }
 
-pub(super) fn instructions(snapshot: &Snapshot) -> Option<String> {
+pub(super) fn instructions(caller: &Caller, snapshot: &Snapshot) -> Option<String> {
     let parts: Vec<&str> =
-        policy::view(snapshot).filter_map(|tool| tool.instructions.as_deref()).collect();
+        policy::view(caller, snapshot).filter_map(|tool| tool.instructions.as_deref()).collect();
     (!parts.is_empty()).then(|| parts.join("\n\n"))
 }
 

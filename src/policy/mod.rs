@@ -22,6 +22,8 @@ pub(crate) enum Denial {
     NotListed,
     #[error("it matches `{}` in `deny`", .0.as_str())]
     Denied(Pattern),
+    #[error("the token's `tools` leaves it out")]
+    OutsideToken,
     #[error("the arguments do not fit its input schema: {0}. Correct them and call again.")]
     BadArguments(String),
     #[error("its own input schema is invalid ({0}). Fix the tool, or set `validate = false`.")]
@@ -33,7 +35,7 @@ pub(crate) enum Denial {
 impl Denial {
     /// Whether the caller must not learn more than that there is no such tool.
     pub(crate) fn is_hidden(&self) -> bool {
-        matches!(self, Self::Absent | Self::NotListed | Self::Denied(_))
+        matches!(self, Self::Absent | Self::NotListed | Self::Denied(_) | Self::OutsideToken)
     }
 }
 
@@ -80,12 +82,16 @@ impl Permit<'_> {
 }
 
 /// The tools that a caller can see, in a stable order.
-pub(crate) fn view(snapshot: &Snapshot) -> impl Iterator<Item = &Arc<Tool>> {
-    snapshot.tools().iter().filter(|tool| visible(snapshot, tool.name()).is_ok())
+pub(crate) fn view<'a>(
+    caller: &Caller,
+    snapshot: &'a Snapshot,
+) -> impl Iterator<Item = &'a Arc<Tool>> {
+    snapshot.tools().iter().filter(|tool| visible(caller, snapshot, tool.name()).is_ok())
 }
 
 /// The one filter, which listing and calling both go through.
 pub(crate) fn visible<'a>(
+    caller: &Caller,
     snapshot: &'a Snapshot,
     name: &str,
 ) -> Result<(&'a Terms, &'a Tool), Denial> {
@@ -94,8 +100,12 @@ pub(crate) fn visible<'a>(
     if let Some(pattern) = deny.iter().find(|pattern| pattern.matches(name)) {
         return Err(Denial::Denied(pattern.clone()));
     }
-    if tools.as_ref().is_some_and(|tools| !tools.iter().any(|pattern| pattern.matches(name))) {
+    let lists_it = |patterns: &Vec<Pattern>| patterns.iter().any(|pattern| pattern.matches(name));
+    if !tools.as_ref().is_none_or(lists_it) {
         return Err(Denial::NotListed);
+    }
+    if !caller.tool_limits.iter().all(lists_it) {
+        return Err(Denial::OutsideToken);
     }
     Ok((terms, tool))
 }
@@ -106,7 +116,7 @@ pub(crate) fn decide<'a>(
     name: &str,
     mut arguments: Map<String, Value>,
 ) -> Result<Permit<'a>, Denial> {
-    let (terms, tool) = visible(snapshot, name)?;
+    let (terms, tool) = visible(caller, snapshot, name)?;
     // Even where the tool does not declare it, since most agents accept any keyword.
     arguments.retain(|name, _| !terms.role.bind.contains_key(name));
     let arguments = Value::Object(arguments);

@@ -42,8 +42,8 @@ pub(crate) async fn load(
         inputs: vec![source.clone()],
         retry_after: None,
     };
-    let file = match describe(folder, path) {
-        Ok(file) => Arc::new(file),
+    let (file, digest) = match files::read_at_most(path, MAX_SIZE) {
+        Ok(text) => (Arc::new(describe(folder, path, &text)), files::sha256(text)),
         Err(error) => {
             loaded.diagnostics.push(Diagnostic::new(path, format!("cannot be read: {error}")));
             return loaded;
@@ -92,6 +92,7 @@ pub(crate) async fn load(
                     declared.context,
                     Action::Python(program),
                     Some(source.clone()),
+                    digest.clone(),
                 )));
             }
             Err(why) => {
@@ -108,17 +109,16 @@ pub(crate) async fn load(
     loaded
 }
 
-fn describe(folder: &Folder, path: &Path) -> std::io::Result<PythonFile> {
-    let source = files::read_at_most(path, MAX_SIZE)?;
+fn describe(folder: &Folder, path: &Path, source: &[u8]) -> PythonFile {
     let named_directly = path == folder.path;
-    Ok(PythonFile {
+    PythonFile {
         path: path.to_owned(),
         root: folder.root().to_owned(),
         classes: named_directly || is_agent_file(path),
         table: named_directly || is_tools_module(path),
         python: folder.python.clone(),
-        imports: imports::of(&String::from_utf8_lossy(&source)),
-    })
+        imports: imports::of(&String::from_utf8_lossy(source)),
+    }
 }
 
 fn definition(declared: &Declared, prefix: &str) -> Result<Definition, String> {

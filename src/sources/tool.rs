@@ -34,6 +34,8 @@ pub(crate) struct Tool {
     pub(crate) action: Action,
     /// The file that it was scanned from.
     pub(crate) source: Option<Input>,
+    /// Which version of its code this is.
+    pub(crate) source_sha256: String,
     /// Declared by the tool, but taken out of its definition.
     pub(crate) hidden_parameters: Vec<Parameter>,
     validator: OnceLock<Result<Validator, String>>,
@@ -50,12 +52,14 @@ impl Tool {
         instructions: Option<String>,
         action: Action,
         source: Option<Input>,
+        source_sha256: String,
     ) -> Self {
         Self {
             definition,
             instructions,
             action,
             source,
+            source_sha256,
             hidden_parameters: Vec::new(),
             validator: OnceLock::new(),
         }
@@ -92,8 +96,14 @@ impl Tool {
             required.retain(|name| !name.as_str().is_some_and(&hidden));
         }
         let definition = Definition { schema: schema.into(), ..self.definition.clone() };
-        let Self { instructions, action, source, .. } = &**self;
-        let tool = Self::new(definition, instructions.clone(), action.clone(), source.clone());
+        let Self { instructions, action, source, source_sha256, .. } = &**self;
+        let tool = Self::new(
+            definition,
+            instructions.clone(),
+            action.clone(),
+            source.clone(),
+            source_sha256.clone(),
+        );
         Arc::new(Self { hidden_parameters, ..tool })
     }
 

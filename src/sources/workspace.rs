@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Action, Definition, Tool};
+use crate::files::sha256;
 use crate::workspace::Spec;
 
 pub(crate) fn tool(spec: &'static Spec) -> Arc<Tool> {
@@ -12,5 +13,11 @@ pub(crate) fn tool(spec: &'static Spec) -> Arc<Tool> {
         schema: spec.schema().into(),
         effect: Some(spec.effect),
     };
-    Arc::new(Tool::new(definition, None, Action::Workspace(spec), None))
+    Arc::new(Tool::new(
+        definition,
+        None,
+        Action::Workspace(spec),
+        None,
+        sha256(concat!("rappmcp ", env!("CARGO_PKG_VERSION"))),
+    ))
 }

@@ -118,6 +118,7 @@ fn a_worktree_that_is_a_subfolder_sees_and_commits_only_itself() {
     let diff = client.call_with("git_diff", json!({"base": "main"})).text();
     assert_mentions(&diff, &["+++ b/b.txt", "+two"]);
     assert_omits(&diff, &["elsewhere"]);
+    assert_eq!(client.call_with("search_files", json!({"pattern": "two"})).text(), "b.txt:1:two\n");
     assert_omits(&client.call("git_log").text(), &["First"]);
     client.call_with("git_commit", json!({"message": "Change the app"})).text();
     assert_eq!(project.git_says(&["show", "--name-only", "--format="]), "app/b.txt\n");

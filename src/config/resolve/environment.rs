@@ -7,8 +7,8 @@ use toml::Spanned;
 use super::Resolver;
 use crate::config::file::RoleTable;
 use crate::config::paths::Expander;
-use crate::config::{Limits, Own, Pattern, Place, env_file};
-use crate::executor::Variables;
+use crate::config::{Level, Limits, Own, Pattern, Place, env_file};
+use crate::executor::{Network, Variables};
 use crate::files::Input;
 use crate::names::RoleName;
 
@@ -26,6 +26,13 @@ impl Resolver<'_, '_> {
             }
             variables.set(text, &value.0);
         }
+        if let Some(level) = &table.level
+            && *level.get_ref() == Level::Everything
+            && self.has_tenants
+        {
+            self.report.add(level.span(), format!("the role {name} has `level = \"everything\"`, which would reach every tenant; use \"read-write\""));
+        }
+        let usual_network = if self.has_tenants { Network::Closed } else { Network::Open };
         Own {
             variables,
             env_file,
@@ -39,7 +46,7 @@ impl Resolver<'_, '_> {
                 level: table.level.as_ref().map(|level| *level.get_ref()).unwrap_or_default(),
                 read: self.places(table.read.as_deref()),
                 write: self.places(table.write.as_deref()),
-                network: table.network.clone().map(|network| network.0).unwrap_or_default(),
+                network: table.network.clone().map_or(usual_network, |network| network.0),
                 memory: table.memory.map(|size| size.0),
             },
         }
@@ -52,7 +59,8 @@ impl Resolver<'_, '_> {
     fn passed(&self, patterns: &[Pattern]) -> Variables {
         let passed = |name: &str| patterns.iter().any(|pattern| passes(pattern, name));
         let mut variables = Variables::default();
-        variables.extend(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(passed)));
+        variables
+            .extend(self.passable.iter().filter(|(name, _)| name.to_str().is_some_and(passed)));
         variables
     }
 

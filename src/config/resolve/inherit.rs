@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use toml::Spanned;
+
 use crate::config::file::RoleTable;
 use crate::config::problem::Report;
 use crate::config::stock;
@@ -40,7 +42,13 @@ pub(super) fn merged(
             break;
         }
         chain.push(parent_name);
-        merged = merged.over(parent.clone());
+        let mut inherited = parent.clone();
+        // A stock role's keys have no line in this file, so a problem with one is shown here.
+        if parent_name.starts_with(stock::PREFIX) {
+            inherited.level =
+                inherited.level.map(|level| Spanned::new(extends.span(), level.into_inner()));
+        }
+        merged = merged.over(inherited);
         next = &parent.extends;
     }
     merged

@@ -10,7 +10,7 @@ use toml::Spanned;
 use super::Resolver;
 use crate::config::file::{FolderTable, RoleTable};
 use crate::config::values::{PathOr, Size};
-use crate::config::{Environment, Folder, Role};
+use crate::config::{Environment, Folder, Quota, Role};
 use crate::executor::Python;
 use crate::names::{RoleName, is_name_character, suggest};
 use crate::workspace::{self, Spec};
@@ -46,6 +46,8 @@ impl Resolver<'_, '_> {
             max_output: table.max_output.map_or(DEFAULT_MAX_OUTPUT, |size| self.max_output(&size)),
             environment: Environment::Own(own),
             background: table.background.unwrap_or(false),
+            quota: Quota::new(table.concurrency, table.rate),
+            delegates: table.delegates.into_iter().flatten().map(Spanned::into_inner).collect(),
         }
     }
 
@@ -62,6 +64,8 @@ impl Resolver<'_, '_> {
             max_output: DROP_IN_MAX_OUTPUT,
             environment: Environment::Inherited { data_dir: self.data_dir.clone() },
             background: true,
+            quota: Quota::default(),
+            delegates: Vec::new(),
         }
     }
 
@@ -69,6 +73,7 @@ impl Resolver<'_, '_> {
     fn named_folder(&self) -> Option<Folder> {
         Some(Folder {
             path: self.options.path.clone()?,
+            per_tenant: false,
             recursive: self.options.recursive,
             prefix: String::new(),
             python: Python { program: self.python.clone(), preload: Vec::new() },
@@ -80,7 +85,8 @@ impl Resolver<'_, '_> {
         let check = || {
             let path = self.paths.fixed(&table.path)?;
             // Not every tenant need have a folder of its own.
-            if !path.exists() && !table.path.contains("{tenant}") {
+            let per_tenant = table.path.contains("{tenant}");
+            if !path.exists() && !per_tenant {
                 let path = path.display();
                 return Err(format!(
                     "the folder {path} does not exist; create it, or correct the path, which is \
@@ -95,7 +101,13 @@ impl Resolver<'_, '_> {
                 None => self.python.clone(),
             };
             let python = Python { program, preload: table.preload.clone() };
-            Ok(Folder { path, recursive: table.recursive, prefix: table.prefix.clone(), python })
+            Ok(Folder {
+                path,
+                per_tenant,
+                recursive: table.recursive,
+                prefix: table.prefix.clone(),
+                python,
+            })
         };
         check().map_err(|why| self.report.add(entry.span(), why)).ok()
     }

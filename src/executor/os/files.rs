@@ -1,9 +1,9 @@
 //! File facts that the standard library offers only per platform.
 
-use std::fs::{DirBuilder, Metadata};
+use std::fs::{DirBuilder, File, Metadata, OpenOptions};
 use std::io;
 #[cfg(unix)]
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 /// Tells a file from another that later took its name.
@@ -40,4 +40,18 @@ pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
     #[cfg(unix)]
     builder.mode(0o700);
     builder.recursive(true).create(path)
+}
+
+pub(crate) fn create_private_file(path: &Path) -> io::Result<File> {
+    open_private(path, File::options().write(true).create_new(true))
+}
+
+pub(crate) fn open_private_for_append(path: &Path) -> io::Result<File> {
+    open_private(path, File::options().append(true).create(true))
+}
+
+fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    #[cfg(unix)]
+    options.mode(0o600);
+    options.open(path)
 }

@@ -15,17 +15,19 @@ use std::process::{Command, Stdio};
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::files::{FileId, changed_at, create_private_dir, file_id};
+pub(crate) use self::files::{
+    FileId, changed_at, create_private_dir, create_private_file, file_id, open_private_for_append,
+};
 #[cfg(target_os = "linux")]
 use self::linux as platform;
 pub(super) use self::platform::{
     CAN_FORK, ForkServer, Input, Output, Stderr, Tree, all_ended, own_program, ruleset_descriptor,
     start,
 };
-pub(crate) use self::platform::{gaps, run_keeper};
+pub(crate) use self::platform::{allow_many_connections, drop_when_stalled, gaps, run_keeper};
 #[cfg(not(target_os = "linux"))]
 use self::portable as platform;
-pub(crate) use self::signals::{Hangups, stop_requested};
+pub(crate) use self::signals::{Hangups, Stops};
 use super::Envelope;
 
 /// The hidden subcommand that stands above every worker and fork server.

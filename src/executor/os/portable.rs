@@ -103,3 +103,9 @@ pub(crate) fn gaps(confinement: &Confinement) -> Vec<String> {
     let gap = "any limit on files, network or memory: the sandbox needs Linux";
     (*confinement != Confinement::default()).then(|| gap.to_owned()).into_iter().collect()
 }
+
+/// The system's own limit stands.
+pub(crate) fn allow_many_connections() {}
+
+/// The system's own timers decide.
+pub(crate) fn drop_when_stalled(_: &tokio::net::TcpStream, _: std::time::Duration) {}

@@ -5,20 +5,30 @@ use std::io;
 #[cfg(unix)]
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-/// Resolves on Ctrl-C or SIGTERM.
-pub(crate) fn stop_requested() -> io::Result<impl Future<Output = ()>> {
+/// Ctrl-C and SIGTERM, or the closing of a Windows console.
+pub(crate) struct Stops {
     #[cfg(unix)]
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    sources: (Signal, Signal),
     #[cfg(windows)]
-    let (mut interrupt, mut terminate) =
-        (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
-    Ok(async move {
+    sources: (tokio::signal::windows::CtrlC, tokio::signal::windows::CtrlClose),
+}
+
+impl Stops {
+    pub(crate) fn listen() -> io::Result<Self> {
+        Ok(Self {
+            #[cfg(unix)]
+            sources: (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?),
+            #[cfg(windows)]
+            sources: (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?),
+        })
+    }
+
+    pub(crate) async fn next(&mut self) {
         tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+            _ = self.sources.0.recv() => {}
+            _ = self.sources.1.recv() => {}
         }
-    })
+    }
 }
 
 /// SIGHUP, where there is such a thing.

@@ -11,6 +11,7 @@ use std::{env, fs, thread};
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
+use crate::checkout::Checkout;
 use crate::files;
 
 const IDENTITY_VARIABLES: [&str; 5] =
@@ -82,7 +83,12 @@ impl UserGit {
 
 /// Runs in the worktree, since `includeIf` lets an identity depend on the repository.
 fn list_settings(worktree: &Path) -> Option<String> {
-    let mut git = Command::new("git");
+    // This git runs unconfined, so it must not be one that a writer left in an activated venv.
+    let checkout =
+        Checkout::containing(worktree).map_or_else(|| files::resolved(worktree), |it| it.top);
+    let is_outside =
+        |git: &PathBuf| git.ancestors().all(|step| !files::resolved(step).starts_with(&checkout));
+    let mut git = Command::new(which::which_all("git").ok()?.find(is_outside)?);
     git.arg("--no-pager").arg("-C").arg(worktree);
     git.args(["config", "--null", "--show-scope", "--get-regexp", CARRIED]);
     let mut child =

@@ -11,6 +11,7 @@ mod fork_server;
 mod keeper;
 mod keeper_handle;
 mod sandbox;
+mod sockets;
 mod tree;
 
 use std::io;
@@ -25,6 +26,7 @@ use self::keeper_handle::Keeper;
 pub(in crate::executor) use self::keeper_handle::all_ended;
 pub(crate) use self::sandbox::gaps;
 pub(in crate::executor) use self::sandbox::ruleset_descriptor;
+pub(crate) use self::sockets::{allow_many_connections, drop_when_stalled};
 pub(in crate::executor) use self::tree::Tree;
 use super::{Launch, Worker};
 

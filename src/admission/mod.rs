@@ -1,0 +1,120 @@
+//! Decides when a permitted call may start. Knows nothing of what the call does.
+
+mod queue;
+mod rates;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use tokio::sync::oneshot;
+
+use self::queue::Queue;
+use self::rates::{Bucket, Rates};
+use crate::config::{Quota, Rate, Seat};
+use crate::identity::Caller;
+
+const MAX_WAITING_PER_TENANT: usize = 1024;
+const MAX_WAIT: Duration = Duration::from_secs(30);
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Busy {
+    #[error("the {whose}'s `rate` limit of {rate} is used up. Try again in {} s.", wait.as_secs_f64().ceil())]
+    OverRate { whose: &'static str, rate: Rate, wait: Duration },
+    #[error(
+        "the queue is full: {MAX_WAITING_PER_TENANT} calls are already waiting. Try again later."
+    )]
+    QueueFull,
+    #[error("no slot came free in {} s. Try again later, or raise `concurrency`.", MAX_WAIT.as_secs())]
+    WaitedTooLong,
+}
+
+/// The limits that one call counts against.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    pub(crate) concurrency: usize,
+    pub(crate) tenant: Quota,
+    pub(crate) role: Quota,
+}
+
+#[derive(Default)]
+pub(crate) struct Admission(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    queue: Queue,
+    rates: Rates,
+}
+
+/// A place in the queue and then the right to run, given back on drop.
+pub(crate) struct Slot<'a> {
+    admission: &'a Admission,
+    seat: Seat,
+    ticket: u64,
+    /// Given back too, unless the call [starts](Self::start).
+    spent: Vec<(Bucket, Rate)>,
+}
+
+impl Admission {
+    /// `on_wait` is called if the call has to queue.
+    pub(crate) async fn admit(
+        &self,
+        caller: &Caller,
+        limits: Limits,
+        on_wait: impl FnOnce(),
+    ) -> Result<Slot<'_>, Busy> {
+        let (slot, mut turn) = self.join(caller, limits)?;
+        if turn.try_recv().is_err() {
+            on_wait();
+            tokio::time::timeout(MAX_WAIT, turn)
+                .await
+                .ok()
+                .and_then(Result::ok)
+                .ok_or(Busy::WaitedTooLong)?;
+        }
+        Ok(slot)
+    }
+
+    /// How many calls run, and how many wait.
+    pub(crate) fn load(&self) -> (usize, usize) {
+        self.lock().queue.load()
+    }
+
+    fn join(
+        &self,
+        caller: &Caller,
+        limits: Limits,
+    ) -> Result<(Slot<'_>, oneshot::Receiver<()>), Busy> {
+        let seat = caller.seat.clone();
+        let subject =
+            || Bucket::Subject(seat.clone(), caller.issuer.clone(), caller.subject.clone());
+        let of_tenant = limits.tenant.rate.map(|rate| (Bucket::Tenant(seat.tenant.clone()), rate));
+        let spent: Vec<_> =
+            limits.role.rate.map(|rate| (subject(), rate)).into_iter().chain(of_tenant).collect();
+        let mut state = self.lock();
+        if state.queue.waiting(&seat.tenant) >= MAX_WAITING_PER_TENANT {
+            return Err(Busy::QueueFull);
+        }
+        state.rates.spend(&spent, Instant::now())?;
+        let (ticket, turn) = state.queue.join(&seat, limits);
+        Ok((Slot { admission: self, seat, ticket, spent }, turn))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Slot<'_> {
+    /// From here on the call counts against its rates.
+    pub(crate) fn start(&mut self) {
+        self.spent.clear();
+    }
+}
+
+impl Drop for Slot<'_> {
+    fn drop(&mut self) {
+        let mut state = self.admission.lock();
+        state.rates.refund(&self.spent);
+        state.queue.leave(&self.seat, self.ticket);
+    }
+}

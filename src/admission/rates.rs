@@ -1,0 +1,49 @@
+//! Rate limits, as the time at which each bucket will be full again.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use super::Busy;
+use crate::config::{Rate, Seat};
+use crate::names::TenantName;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Bucket {
+    Tenant(TenantName),
+    /// With its issuer and its name.
+    Subject(Seat, Option<String>, String),
+}
+
+/// A full bucket needs no entry, so this holds only those used within their period.
+#[derive(Default)]
+pub(super) struct Rates(HashMap<Bucket, Instant>);
+
+impl Rates {
+    /// Takes one call from every bucket, or from none.
+    pub(super) fn spend(&mut self, buckets: &[(Bucket, Rate)], now: Instant) -> Result<(), Busy> {
+        let mut after = Vec::new();
+        for (bucket, rate) in buckets {
+            let full_at =
+                self.0.get(bucket).map_or(now, |&at| at.max(now)) + rate.period / rate.calls.get();
+            let wait = full_at.duration_since(now + rate.period);
+            if !wait.is_zero() {
+                let whose = if matches!(bucket, Bucket::Tenant(_)) { "tenant" } else { "role" };
+                return Err(Busy::OverRate { whose, rate: *rate, wait });
+            }
+            after.push((bucket.clone(), full_at));
+        }
+        if self.0.len() + after.len() > self.0.capacity() {
+            self.0.retain(|_, full_at| *full_at > now);
+        }
+        self.0.extend(after);
+        Ok(())
+    }
+
+    pub(super) fn refund(&mut self, buckets: &[(Bucket, Rate)]) {
+        for (bucket, rate) in buckets {
+            if let Some(full_at) = self.0.get_mut(bucket) {
+                *full_at = full_at.checked_sub(rate.period / rate.calls.get()).unwrap_or(*full_at);
+            }
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! The path of a call, shared by every way in. Knows nothing of wire formats.
+
+mod no_answer;
+mod record;
+mod run;
+mod trace;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+use tokio::sync::mpsc;
+use tokio_util::task::TaskTracker;
+
+use self::no_answer::NoAnswer;
+pub(crate) use self::no_answer::UnknownTool;
+use self::record::Record;
+pub(crate) use self::trace::Traceparent;
+use crate::admission::{Admission, Limits};
+use crate::audit::Trail;
+use crate::catalog::{Catalog, Shelf, Snapshot};
+use crate::executor::{Answer, Executor, Progress};
+use crate::identity::{AuthError, Caller, Pass, Verifier};
+use crate::metrics::Metrics;
+use crate::policy::{self, Permit};
+
+/// How soon a stream ends once its token has expired or been revoked.
+const PASS_RECHECK: Duration = Duration::from_secs(1);
+
+pub(crate) struct Gateway {
+    pub(crate) catalog: Catalog,
+    pub(crate) verifier: Verifier,
+    pub(crate) admission: Admission,
+    pub(crate) metrics: Metrics,
+    executor: Arc<Executor>,
+    trail: Trail,
+    calls: TaskTracker,
+}
+
+pub(crate) struct Request<'a> {
+    pub(crate) caller: &'a Caller,
+    pub(crate) tool: &'a str,
+    pub(crate) traceparent: Option<Traceparent>,
+    pub(crate) progress: mpsc::Sender<Progress>,
+}
+
+impl Gateway {
+    pub(crate) fn new(catalog: Catalog, executor: Arc<Executor>, verifier: Verifier) -> Self {
+        let (admission, metrics, trail, calls) = Default::default();
+        Self { catalog, verifier, admission, metrics, executor, trail, calls }
+    }
+
+    pub(crate) async fn identify(&self, pass: &Pass) -> Result<Arc<Caller>, AuthError> {
+        pass.caller(&self.catalog.config(), &self.verifier).await
+    }
+
+    /// Resolves once `pass` is no longer accepted.
+    pub(crate) async fn lapsed(&self, pass: &Pass) {
+        if let Pass::Local(_) = pass {
+            return std::future::pending().await;
+        }
+        while self.identify(pass).await.is_ok() {
+            tokio::time::sleep(PASS_RECHECK).await;
+        }
+    }
+
+    /// Dropping the future cancels the call, whether it waits or runs.
+    pub(crate) async fn call(
+        &self,
+        request: Request<'_>,
+        arguments: Map<String, Value>,
+    ) -> Result<Answer, UnknownTool> {
+        let _in_flight = self.calls.token();
+        let shelf = self.catalog.shelf(&request.caller.seat);
+        let snapshot = snapshot_for_call(&shelf, &request).await;
+        let mut record = Record::new(self, &request, &snapshot, &arguments);
+        let outcome = self.attempt(&request, arguments, &shelf, &snapshot, &mut record).await;
+        record.finish(&outcome);
+        outcome.or_else(|no_answer| no_answer.for_caller(request.tool))
+    }
+
+    async fn attempt(
+        &self,
+        request: &Request<'_>,
+        arguments: Map<String, Value>,
+        shelf: &Shelf,
+        snapshot: &Arc<Snapshot>,
+        record: &mut Record<'_>,
+    ) -> Result<Answer, NoAnswer> {
+        let Request { caller, tool, progress, .. } = request;
+        let mut permit = policy::decide(caller, snapshot, tool, arguments)?;
+        let say_waiting = || drop(progress.try_send(Progress::note("waiting for a free slot")));
+        let mut slot = self.admission.admit(caller, limits(&permit), say_waiting).await?;
+        let latest = shelf.current();
+        if !Arc::ptr_eq(&latest, snapshot) {
+            permit = permit.renew(caller, &latest)?;
+        }
+        record.start(&permit).map_err(NoAnswer::Unrecorded)?;
+        slot.start();
+        Ok(self.run(request, &permit).await?)
+    }
+
+    /// Whether a call would get past the audit log.
+    pub(crate) fn can_record(&self) -> bool {
+        self.catalog.config().audit.as_ref().is_none_or(|audit| Trail::check(&audit.path).is_ok())
+    }
+
+    /// Resolves when no call waits or runs.
+    pub(crate) async fn idle(&self) {
+        self.calls.close();
+        self.calls.wait().await;
+    }
+
+    /// Returns once every process that the gateway started is gone.
+    pub(crate) async fn shut_down(&self) {
+        self.catalog.close();
+        tokio::task::yield_now().await;
+        self.executor.shut_down().await;
+    }
+}
+
+/// A call right after a save runs the saved code, even if the watcher has not woken yet.
+async fn snapshot_for_call(shelf: &Shelf, request: &Request<'_>) -> Arc<Snapshot> {
+    let snapshot = shelf.settled().await;
+    match policy::visible(request.caller, &snapshot, request.tool) {
+        Ok((_, tool)) if tool.is_stale() => shelf.refreshed(request.tool).await,
+        _ => snapshot,
+    }
+}
+
+fn limits(permit: &Permit<'_>) -> Limits {
+    let terms = permit.terms();
+    Limits {
+        concurrency: terms.config.concurrency,
+        tenant: terms.tenant().quota,
+        role: terms.role.quota,
+    }
+}

@@ -1,0 +1,53 @@
+//! The ways in which a call ends without an answer from its tool.
+
+use crate::admission::Busy;
+use crate::executor::{Answer, Failure};
+use crate::policy::Denial;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum NoAnswer {
+    #[error(transparent)]
+    Denied(#[from] Denial),
+    #[error(transparent)]
+    Busy(#[from] Busy),
+    #[error("the audit log cannot be written ({0}). Tell the gateway's operator.")]
+    Unrecorded(std::io::Error),
+    #[error(transparent)]
+    Failed(#[from] Failure),
+}
+
+/// A tool that is absent, or hidden from the caller, who cannot tell which.
+#[derive(Debug, thiserror::Error)]
+#[error("Unknown tool: {0}")]
+pub(crate) struct UnknownTool(String);
+
+impl NoAnswer {
+    /// What the caller of the tool `name` is told.
+    pub(super) fn for_caller(self, name: &str) -> Result<Answer, UnknownTool> {
+        Ok(Answer::error(match self {
+            Self::Denied(denial) if denial.is_hidden() => return Err(UnknownTool(name.to_owned())),
+            Self::Failed(failure) => {
+                tracing::warn!("{name} {failure}");
+                let caveat =
+                    if failure.may_have_run() { " It may have done part of its work." } else { "" };
+                format!("{name} {failure}.{caveat}")
+            }
+            refusal => format!("{name} was not run: {refusal}"),
+        }))
+    }
+
+    /// One word for the audit trail and the metrics.
+    pub(super) fn outcome(&self) -> &'static str {
+        match self {
+            Self::Denied(Denial::Absent) => "absent",
+            Self::Denied(denial) if denial.is_hidden() => "hidden",
+            Self::Denied(_) => "denied",
+            Self::Busy(Busy::OverRate { .. }) => "rate_limited",
+            Self::Busy(_) => "busy",
+            Self::Unrecorded(_) => "unrecorded",
+            Self::Failed(Failure::TimedOut(_)) => "timeout",
+            Self::Failed(failure) if failure.may_have_run() => "crash",
+            Self::Failed(_) => "not_started",
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! The claims of the gateway's own tokens, and issuing them.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::verify::MAX_TOKEN_BYTES;
+use crate::config::{Config, Pattern, Seat};
+use crate::names::{RoleName, TenantName};
+
+pub(crate) const DEFAULT_LIFETIME: Duration = Duration::from_secs(3600);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Claims {
+    iss: String,
+    aud: String,
+    pub(super) sub: String,
+    /// Who vouched for `sub`, when the first token of a delegation was an outside issuer's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) sub_iss: Option<String>,
+    iat: u64,
+    pub(super) exp: u64,
+    pub(super) jti: String,
+    pub(super) role: RoleName,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) tenant: Option<TenantName>,
+    #[serde(flatten)]
+    pub(crate) scope: Scope,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) act: Option<Box<Actor>>,
+}
+
+/// The claims that narrow a token to one piece of work.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Scope {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) tools: Option<Vec<Pattern>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) task_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) session_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) worktree: Option<PathBuf>,
+}
+
+/// The token that another was delegated from, nested as in RFC 8693.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Actor {
+    pub(crate) role: RoleName,
+    pub(crate) jti: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) tools: Option<Vec<Pattern>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) act: Option<Box<Actor>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum IssueError {
+    #[error(
+        "the config has no signing key; make one with `rappmcp token keygen --out FILE`, and name it as `key_file` under [auth]"
+    )]
+    NoKey,
+    #[error("the token would be larger than the limit of {} KiB", MAX_TOKEN_BYTES / 1024)]
+    TooLarge,
+    #[error("cannot sign the token: {0}")]
+    Signing(#[from] jsonwebtoken::errors::Error),
+}
+
+impl Claims {
+    pub(crate) fn new(config: &Config, seat: &Seat, subject: String, lifetime: Duration) -> Self {
+        let now = now();
+        Self {
+            iss: own_name(config).to_owned(),
+            aud: own_name(config).to_owned(),
+            sub: subject,
+            sub_iss: None,
+            iat: now,
+            exp: now.saturating_add(lifetime.as_secs().max(1)),
+            jti: uuid::Uuid::new_v4().to_string(),
+            role: seat.role.clone(),
+            tenant: config.has_tenants.then(|| seat.tenant.clone()),
+            scope: Scope::default(),
+            act: None,
+        }
+    }
+
+    pub(crate) fn sign(&self, config: &Config) -> Result<String, IssueError> {
+        let token = config.auth.keys.first().ok_or(IssueError::NoKey)?.sign(self)?;
+        if token.len() > MAX_TOKEN_BYTES { Err(IssueError::TooLarge) } else { Ok(token) }
+    }
+
+    pub(crate) fn lifetime_seconds(&self) -> u64 {
+        self.exp.saturating_sub(self.iat)
+    }
+}
+
+/// The issuer and the audience of the gateway's own tokens.
+pub(super) fn own_name(config: &Config) -> &str {
+    config.http.public_url.as_deref().unwrap_or("rappmcp")
+}
+
+/// Seconds since 1970, as tokens count time.
+pub(crate) fn now() -> u64 {
+    jsonwebtoken::get_current_timestamp()
+}

@@ -1,0 +1,146 @@
+//! The keys that outside issuers publish, fetched when they are needed and no more often.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use jsonwebtoken::Header;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::AuthError;
+use crate::config::KeySetPlace;
+use crate::keys::VerifyingKey;
+use crate::web;
+
+/// A retired key is refused after this at the latest, while its issuer can be reached.
+const FRESH_FOR: Duration = Duration::from_secs(300);
+/// While it cannot, the last good keys serve this long.
+const USABLE_FOR: Duration = Duration::from_secs(3600);
+/// Anyone can send unknown key ids, and must not make us flood the issuer.
+const REFETCH_GAP: Duration = Duration::from_secs(5);
+const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_DOCUMENT_BYTES: usize = 1 << 20;
+
+type Keys = Arc<[VerifyingKey]>;
+
+/// One entry for each issuer that a config has named.
+#[derive(Default)]
+pub(super) struct KeySets(Mutex<HashMap<KeySetPlace, Arc<KeySet>>>);
+
+#[derive(Default)]
+struct KeySet {
+    last_good: Mutex<Option<(Keys, Instant)>>,
+    /// Held while fetching, so that all who wait share one fetch.
+    next_fetch: tokio::sync::Mutex<Option<Instant>>,
+}
+
+impl KeySets {
+    pub(super) async fn keys_for(
+        &self,
+        place: &KeySetPlace,
+        header: &Header,
+    ) -> Result<Keys, AuthError> {
+        let set = self
+            .0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(place.clone())
+            .or_default()
+            .clone();
+        let fitting =
+            |age| set.younger_than(age).filter(|keys| keys.iter().any(|key| key.fits(header)));
+        if let Some(keys) = fitting(FRESH_FOR) {
+            return Ok(keys);
+        }
+        // A token that the old keys can settle does not queue behind a fetch.
+        let mut next_fetch = match (set.next_fetch.try_lock(), fitting(USABLE_FOR)) {
+            (Ok(turn), _) => turn,
+            (Err(_), Some(keys)) => return Ok(keys),
+            (Err(_), None) => set.next_fetch.lock().await,
+        };
+        if fitting(FRESH_FOR).is_none()
+            && next_fetch.is_none_or(|allowed| Instant::now() >= allowed)
+        {
+            // Set first too, since a caller that hangs up cancels the fetch.
+            *next_fetch = Some(Instant::now() + REFETCH_GAP);
+            let fetched = fetch(place).await;
+            *next_fetch = Some(Instant::now() + REFETCH_GAP);
+            match fetched {
+                // The very first fetch does not count, so that a rotation just after it is seen.
+                Ok(keys) if set.store(keys.clone()) => *next_fetch = None,
+                Ok(_) => {}
+                Err(why) => tracing::warn!("cannot fetch an issuer's keys: {why}"),
+            }
+        }
+        set.younger_than(USABLE_FOR)
+            .ok_or_else(|| AuthError::Unavailable("its issuer's keys cannot be fetched".to_owned()))
+    }
+}
+
+impl KeySet {
+    fn younger_than(&self, age: Duration) -> Option<Keys> {
+        let last_good = self.last_good.lock().unwrap_or_else(PoisonError::into_inner);
+        last_good.as_ref().filter(|(_, at)| at.elapsed() < age).map(|(keys, _)| keys.clone())
+    }
+
+    /// Says whether these are the first.
+    fn store(&self, keys: Keys) -> bool {
+        self.last_good
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .replace((keys, Instant::now()))
+            .is_none()
+    }
+}
+
+#[derive(Deserialize)]
+struct Discovery {
+    issuer: String,
+    jwks_uri: String,
+}
+
+#[derive(Deserialize)]
+struct Published {
+    keys: Vec<Value>,
+}
+
+async fn fetch(place: &KeySetPlace) -> Result<Keys, String> {
+    let url = match place {
+        KeySetPlace::At(url) => url.clone(),
+        KeySetPlace::Discovered(issuer) => {
+            let found: Discovery =
+                get(&format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/')))
+                    .await?;
+            if found.issuer != *issuer {
+                return Err(format!(
+                    "{issuer} calls itself {:?}; `issuer` must match that exactly",
+                    found.issuer
+                ));
+            }
+            found.jwks_uri
+        }
+    };
+    // A kind of key that we do not know must not cost the others.
+    let keys = get::<Published>(&url)
+        .await?
+        .keys
+        .into_iter()
+        .filter_map(|key| serde_json::from_value(key).ok());
+    Ok(keys.filter_map(|key| VerifyingKey::from_jwk(&key)).collect())
+}
+
+async fn get<T: DeserializeOwned>(url: &str) -> Result<T, String> {
+    let mut parsed =
+        url::Url::parse(url).map_err(|error| format!("the key set's URL is invalid: {error}"))?;
+    let _ = parsed.set_password(None);
+    if !web::is_private_channel(&parsed) {
+        return Err(format!("{parsed} is neither https nor on loopback"));
+    }
+    let body = web::get(url, MAX_DOCUMENT_BYTES, FETCH_TIMEOUT)
+        .await
+        .map_err(|error| format!("{parsed}: {error}"))?;
+    serde_json::from_slice(&body).map_err(|error| format!("{parsed}: {error}"))
+}

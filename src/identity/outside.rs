@@ -1,0 +1,74 @@
+//! Reads the claims of an outside issuer, however that provider shapes them.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::claims::Scope;
+use super::{AuthError, Token};
+use crate::config::{Issuer, IssuerTenants, Seat};
+use crate::files::sha256;
+use crate::names::{RoleName, TenantName};
+
+/// `claims` are those of `text`, whose signature has been checked.
+pub(super) fn token(issuer: &Issuer, text: &str, claims: &Value) -> Result<Token, AuthError> {
+    if issuer.role_claim.first().is_some_and(|claim| !claims["_claim_names"][claim].is_null()) {
+        return Err(AuthError::Forbidden(
+            "the subject has too many groups, so the issuer left them out of the token (`_claim_names`); \
+             use app roles, or send only the groups that are assigned to the application".to_owned(),
+        ));
+    }
+    let malformed = || AuthError::invalid("a claim is malformed");
+    // A signature can be rewritten and stay valid, so a token with no id is known by the rest.
+    let digest = || sha256(text.rsplit_once('.').map_or(text, |(signed, _)| signed));
+    let mut scope = Scope::deserialize(claims).map_err(|_| malformed())?;
+    // Only a tenant's `worktrees` would stop an issuer from naming any folder of this machine.
+    scope.worktree.take_if(
+        |_| matches!(&issuer.tenants, IssuerTenants::One(only) if *only == TenantName::default()),
+    );
+    Ok(Token {
+        id: claims["jti"].as_str().map_or_else(digest, Into::into),
+        issuer: issuer.name.clone(),
+        subject: claims["sub"].as_str().ok_or_else(malformed)?.to_owned(),
+        expires: claims["exp"].as_f64().ok_or_else(malformed)? as u64,
+        seats: seats(issuer, claims).into_iter().collect(),
+        scope,
+        act: None,
+    })
+}
+
+fn seats(issuer: &Issuer, claims: &Value) -> BTreeSet<Seat> {
+    let tenants: Vec<&TenantName> = match &issuer.tenants {
+        IssuerTenants::One(tenant) => vec![tenant],
+        IssuerTenants::ByClaim { claim, map } => {
+            texts(claims, claim).filter_map(|text| map.get(text)).collect()
+        }
+        IssuerTenants::ByRoleMap => {
+            issuer.role_map.iter().flatten().filter_map(|(_, seat)| seat.0.as_ref()).collect()
+        }
+    };
+    let role = |text: &str| -> Option<(Option<TenantName>, RoleName)> {
+        issuer
+            .role_map
+            .as_ref()
+            .map_or_else(|| Some((None, text.parse().ok()?)), |map| map.get(text).cloned())
+    };
+    let mut seats = BTreeSet::new();
+    for (only_in, role) in texts(claims, &issuer.role_claim).filter_map(role) {
+        let tenants =
+            tenants.iter().filter(|&&tenant| only_in.as_ref().is_none_or(|only| only == tenant));
+        seats.extend(tenants.map(|&tenant| Seat { tenant: tenant.clone(), role: role.clone() }));
+    }
+    seats
+}
+
+/// The string, or the strings in the array, at the end of a path of keys.
+fn texts<'a>(claims: &'a Value, path: &[String]) -> impl Iterator<Item = &'a str> + use<'a> {
+    let value = path.iter().fold(claims, |value, key| &value[key]);
+    value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice)
+        .iter()
+        .filter_map(Value::as_str)
+}

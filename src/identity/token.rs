@@ -1,0 +1,151 @@
+//! A token whose signature holds, and the caller that it makes under today's config.
+
+use std::path::{Path, PathBuf};
+
+use super::claims::Scope;
+use super::{Actor, AuthError, Caller};
+use crate::config::{Config, Seat};
+use crate::files::resolved;
+
+#[derive(Debug)]
+pub(crate) struct Token {
+    /// Its `jti`, or else a digest.
+    pub(crate) id: String,
+    pub(crate) issuer: String,
+    pub(crate) subject: String,
+    pub(crate) expires: u64,
+    /// As it claims them. The config may know none of them.
+    pub(crate) seats: Vec<Seat>,
+    pub(crate) scope: Scope,
+    pub(super) act: Option<Box<Actor>>,
+}
+
+/// Picks among a token's seats. It can never add one.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Choice {
+    pub(crate) tenant: Option<String>,
+    pub(crate) role: Option<String>,
+}
+
+impl Choice {
+    pub(crate) fn allows(&self, seat: &Seat) -> bool {
+        self.tenant.as_ref().is_none_or(|tenant| tenant == seat.tenant.as_str())
+            && self.role.as_ref().is_none_or(|role| role == seat.role.as_str())
+    }
+}
+
+impl Token {
+    /// The nearest comes first.
+    pub(crate) fn ancestors(&self) -> impl Iterator<Item = &Actor> {
+        std::iter::successors(self.act.as_deref(), |actor| actor.act.as_deref())
+    }
+
+    /// The seats that it claims and the config has. Says nothing of which others exist.
+    pub(crate) fn granted_seats<'a>(
+        &'a self,
+        config: &'a Config,
+    ) -> impl Iterator<Item = &'a Seat> {
+        self.seats.iter().filter(|seat| config.seat(seat).is_some())
+    }
+
+    pub(crate) fn caller(&self, config: &Config, choice: &Choice) -> Result<Caller, AuthError> {
+        let seats: Vec<&Seat> =
+            self.granted_seats(config).filter(|seat| choice.allows(seat)).collect();
+        let seat = match seats[..] {
+            [seat] => seat,
+            [] if self.granted_seats(config).next().is_none() => {
+                return Err(forbidden(
+                    "the token grants no role of this gateway; check its role and tenant claims",
+                ));
+            }
+            [] => {
+                return Err(forbidden(
+                    "the token does not grant the role or tenant that was asked for",
+                ));
+            }
+            _ => return Err(AuthError::Ambiguous(seats.into_iter().cloned().collect())),
+        };
+        self.check_delegation(config, seat)?;
+        let Scope { tools, task_id, session_id, worktree } = self.scope.clone();
+        Ok(Caller {
+            seat: seat.clone(),
+            issuer: Some(self.issuer.clone()),
+            subject: self.subject.clone(),
+            tool_limits: self
+                .ancestors()
+                .filter_map(|actor| actor.tools.clone())
+                .chain(tools)
+                .collect(),
+            task_id,
+            session_id,
+            worktree: worktree.map(|claimed| self.worktree(config, seat, &claimed)).transpose()?,
+            delegated_by: self.ancestors().cloned().collect(),
+        })
+    }
+
+    /// Taking a role out of `delegates` ends the tokens that were delegated through it.
+    fn check_delegation(&self, config: &Config, seat: &Seat) -> Result<(), AuthError> {
+        let mut child = &seat.role;
+        for parent in self.ancestors() {
+            let role = config.tenants[&seat.tenant].roles.get(&parent.role);
+            if !role.is_some_and(|role| role.delegates.contains(child)) {
+                return Err(forbidden(format!(
+                    "the role {} may no longer delegate to {child}",
+                    parent.role
+                )));
+            }
+            child = &parent.role;
+        }
+        Ok(())
+    }
+
+    fn worktree(&self, config: &Config, seat: &Seat, claimed: &Path) -> Result<PathBuf, AuthError> {
+        let worktree = checked_worktree(config, seat, claimed)?;
+        // It was resolved when it was delegated. A link planted since could leave its parent's.
+        if self.act.is_some() && worktree != claimed {
+            return Err(forbidden("the token's worktree has become a link to another folder"));
+        }
+        Ok(worktree)
+    }
+}
+
+/// Resolves `claimed`, which must be a folder that the seat may work in.
+pub(crate) fn checked_worktree(
+    config: &Config,
+    seat: &Seat,
+    claimed: &Path,
+) -> Result<PathBuf, AuthError> {
+    let bound = config.tenants[&seat.tenant]
+        .worktree
+        .as_deref()
+        .filter(|_| config.has_tenants)
+        .map(resolved);
+    let path = bound.as_deref().map_or_else(|| claimed.to_owned(), |bound| bound.join(claimed));
+    let found = path.canonicalize().ok().filter(|found| path.is_absolute() && found.is_dir());
+    if config.has_tenants {
+        // One message for both, so that a tenant cannot learn which other folders exist.
+        let found = found.filter(|found| bound.is_some_and(|bound| found.starts_with(bound)));
+        return found.ok_or_else(|| {
+            forbidden("the worktree must be a folder beneath the tenant's `worktrees`")
+        });
+    }
+    let found =
+        found.ok_or_else(|| forbidden("the worktree must be the absolute path of a folder"))?;
+    let auth = &config.auth;
+    let guarded = auth
+        .key_files
+        .iter()
+        .chain(&auth.public_key_files)
+        .cloned()
+        .chain([config.revocations_dir()]);
+    if guarded.into_iter().any(|secret| resolved(&secret).starts_with(&found)) {
+        return Err(forbidden(
+            "the worktree holds one of the gateway's keys, or its `data_dir`; move that elsewhere",
+        ));
+    }
+    Ok(found)
+}
+
+pub(super) fn forbidden(why: impl Into<String>) -> AuthError {
+    AuthError::Forbidden(why.into())
+}

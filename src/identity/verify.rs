@@ -1,0 +1,133 @@
+//! Checks a token's signature, audience, lifetime and revocation.
+
+use jsonwebtoken::errors::ErrorKind;
+use jsonwebtoken::{Header, Validation};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::claims::{now, own_name};
+use super::key_sets::KeySets;
+use super::{AuthError, Claims, Token, outside, revocations};
+use crate::config::{Config, IssuerKeys, Seat};
+use crate::keys::VerifyingKey;
+
+pub(super) const MAX_TOKEN_BYTES: usize = 16 * 1024;
+/// For `nbf` alone: an issuer's clock may run ahead of ours.
+const CLOCK_SKEW_SECONDS: u64 = 30;
+
+#[derive(Default)]
+pub(crate) struct Verifier {
+    key_sets: KeySets,
+}
+
+#[derive(Deserialize)]
+struct Unverified {
+    iss: String,
+}
+
+impl Verifier {
+    pub(crate) async fn verify(&self, config: &Config, text: &str) -> Result<Token, AuthError> {
+        let token = self.read(config, text).await?;
+        if token.expires <= now() {
+            return Err(AuthError::invalid("it has expired"));
+        }
+        let ids = token.ancestors().map(|actor| &actor.jti).chain([&token.id]);
+        for id in ids {
+            let unreadable = |error: std::io::Error| {
+                AuthError::Unavailable(format!("cannot read the revocations: {error}"))
+            };
+            if revocations::contains(config, id).map_err(unreadable)? {
+                return Err(AuthError::invalid("it has been revoked"));
+            }
+        }
+        Ok(token)
+    }
+
+    /// Checks that it is genuine and meant for us, but not whether it is still good.
+    pub(crate) async fn read(&self, config: &Config, text: &str) -> Result<Token, AuthError> {
+        let text = text.trim();
+        if text.len() > MAX_TOKEN_BYTES {
+            return Err(AuthError::invalid(format!(
+                "it is larger than the limit of {} KiB",
+                MAX_TOKEN_BYTES / 1024
+            )));
+        }
+        let unverified = jsonwebtoken::dangerous::insecure_decode::<Unverified>(text)
+            .map_err(|_| AuthError::invalid("it is not a signed JWT that names its issuer"))?;
+        let (header, name) = (unverified.header, unverified.claims.iss);
+        let token = if let Some(issuer) =
+            config.auth.issuers.iter().find(|issuer| issuer.name == name)
+        {
+            let keys = match &issuer.keys {
+                IssuerKeys::Fixed(key) => [key.clone()].into(),
+                IssuerKeys::Published(place) => self.key_sets.keys_for(place, &header).await?,
+            };
+            outside::token(issuer, text, &decode(text, &header, keys.iter(), &issuer.audience)?)?
+        } else if name == own_name(config) {
+            let keys = config.auth.keys.iter().map(|key| &key.public);
+            own_token(config, decode(text, &header, keys, &[name])?)?
+        } else {
+            return Err(AuthError::invalid("its `iss` is no issuer of this gateway"));
+        };
+        let Token { subject, scope, .. } = &token;
+        // These reach a call's environment and the logs.
+        let texts = [Some(subject), scope.task_id.as_ref(), scope.session_id.as_ref()];
+        if subject.is_empty() || texts.iter().flatten().any(|text| text.contains(char::is_control))
+        {
+            return Err(AuthError::invalid(
+                "its `sub` is empty, or a claim holds a control character",
+            ));
+        }
+        Ok(token)
+    }
+}
+
+fn decode<'a>(
+    text: &str,
+    header: &Header,
+    keys: impl Iterator<Item = &'a VerifyingKey>,
+    audience: &[String],
+) -> Result<Value, AuthError> {
+    let mut validation = Validation::new(header.alg);
+    validation.set_audience(audience);
+    validation.set_required_spec_claims(&["exp", "aud", "iss", "sub"]);
+    (validation.validate_exp, validation.validate_nbf, validation.leeway) =
+        (false, true, CLOCK_SKEW_SECONDS);
+    for key in keys.filter(|key| key.fits(header)) {
+        let why = match jsonwebtoken::decode(text, &key.key, &validation)
+            .map_err(|error| error.into_kind())
+        {
+            Ok(decoded) => return Ok(decoded.claims),
+            Err(ErrorKind::InvalidAudience) => format!(
+                "its `aud` does not include {}; have the issuer add it (in Keycloak, with an audience mapper)",
+                audience.join(" or ")
+            ),
+            Err(ErrorKind::MissingRequiredClaim(claim) | ErrorKind::InvalidClaimFormat(claim)) => {
+                format!("it has no usable `{claim}` claim")
+            }
+            Err(ErrorKind::ImmatureSignature) => "it is not valid yet".to_owned(),
+            Err(_) => continue,
+        };
+        return Err(AuthError::Invalid(why));
+    }
+    Err(AuthError::invalid("no current key of its issuer has signed it"))
+}
+
+fn own_token(config: &Config, claims: Value) -> Result<Token, AuthError> {
+    let claims: Claims = serde_json::from_value(claims)
+        .map_err(|_| AuthError::invalid("a claim is missing or malformed"))?;
+    if config.has_tenants && claims.tenant.is_none() {
+        return Err(AuthError::Forbidden(
+            "the token names no tenant; issue it with --tenant".to_owned(),
+        ));
+    }
+    Ok(Token {
+        id: claims.jti,
+        issuer: claims.sub_iss.unwrap_or_else(|| own_name(config).to_owned()),
+        subject: claims.sub,
+        expires: claims.exp,
+        seats: vec![Seat { tenant: claims.tenant.unwrap_or_default(), role: claims.role }],
+        scope: claims.scope,
+        act: claims.act,
+    })
+}

@@ -1,0 +1,104 @@
+//! Settles which tenant and role a request acts as.
+
+use std::sync::Arc;
+
+use axum::http::header::{AUTHORIZATION, HeaderValue, WWW_AUTHENTICATE};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::Response;
+
+use super::{Server, metadata, refuse};
+use crate::identity::{AuthError, Choice, Pass};
+use crate::mcp::handler::Identified;
+
+/// Takes the token out of the request, so that nothing further on can log it or pass it on.
+pub(super) async fn identify(server: &Server, request: &mut Parts) -> Result<Identified, Response> {
+    let choice = choice(request.uri.path()).ok_or_else(|| {
+        refuse(StatusCode::NOT_FOUND, "not_found", "use /mcp, /mcp/ROLE or /mcp/TENANT/ROLE")
+    })?;
+    let token = take_token(&mut request.headers);
+    let pass = match (&server.everyone, token) {
+        (Some(everyone), _) => everyone.clone(),
+        (None, Some(token)) => Arc::new(Pass::Presented(token.into(), choice.clone())),
+        (None, None) => {
+            server.gateway.metrics.count_auth_failure("missing");
+            let response = refuse(
+                StatusCode::UNAUTHORIZED,
+                "invalid_request",
+                "send one header `Authorization: Bearer TOKEN`",
+            );
+            return Err(challenge(server, request, response, ""));
+        }
+    };
+    let caller = server.gateway.identify(&pass).await.and_then(|caller| {
+        let served = choice.allows(&caller.seat).then_some(caller);
+        served.ok_or_else(|| {
+            AuthError::Forbidden("without tokens, only one role is served".to_owned())
+        })
+    });
+    Ok(Identified { caller: caller.map_err(|error| refusal(server, request, &error))?, pass })
+}
+
+pub(super) fn refusal(server: &Server, request: &Parts, error: &AuthError) -> Response {
+    tracing::debug!("refused a request: {error}");
+    let count = |reason| server.gateway.metrics.count_auth_failure(reason);
+    match error {
+        AuthError::Invalid(_) => {
+            count("invalid");
+            let response = refuse(StatusCode::UNAUTHORIZED, "invalid_token", error);
+            challenge(server, request, response, r#"error="invalid_token", "#)
+        }
+        AuthError::Forbidden(_) => {
+            count("forbidden");
+            refuse(StatusCode::FORBIDDEN, "access_denied", error)
+        }
+        AuthError::Ambiguous(seats) => {
+            count("ambiguous");
+            let config = server.gateway.catalog.config();
+            let base = metadata::endpoint_url(&config, &request.headers);
+            let urls: Vec<String> =
+                seats.iter().map(|seat| format!("{base}/{}", config.name_of(seat))).collect();
+            refuse(
+                StatusCode::FORBIDDEN,
+                "access_denied",
+                format!("the token holds several roles; use one of: {}", urls.join(" ")),
+            )
+        }
+        AuthError::Unavailable(_) => {
+            count("unavailable");
+            refuse(StatusCode::SERVICE_UNAVAILABLE, "temporarily_unavailable", error)
+        }
+    }
+}
+
+fn challenge(server: &Server, request: &Parts, mut response: Response, error: &str) -> Response {
+    let path = Some(request.uri.path()).filter(|path| path.starts_with("/mcp")).unwrap_or("/mcp");
+    let url = metadata::url_for(
+        &server.gateway.catalog.config(),
+        &request.headers,
+        path.trim_end_matches('/'),
+    );
+    let value = HeaderValue::try_from(format!("Bearer {error}resource_metadata={url:?}"));
+    response
+        .headers_mut()
+        .insert(WWW_AUTHENTICATE, value.unwrap_or(HeaderValue::from_static("Bearer")));
+    response
+}
+
+fn choice(path: &str) -> Option<Choice> {
+    let steps: Vec<&str> = path.trim_end_matches('/').split('/').skip(2).collect();
+    let (tenant, role) = match steps[..] {
+        [] => (None, None),
+        [role] => (None, Some(role)),
+        [tenant, role] => (Some(tenant), Some(role)),
+        _ => return None,
+    };
+    Some(Choice { tenant: tenant.map(Into::into), role: role.map(Into::into) })
+}
+
+fn take_token(headers: &mut HeaderMap) -> Option<String> {
+    let is_single = headers.get_all(AUTHORIZATION).iter().count() == 1;
+    let value = headers.remove(AUTHORIZATION).filter(|_| is_single)?;
+    let (scheme, token) = value.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.to_owned())
+}

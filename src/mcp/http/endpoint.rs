@@ -1,0 +1,91 @@
+//! `/mcp`: everything that must hold before rmcp sees a request.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, Bytes, HttpBody};
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, Method, StatusCode};
+use axum::response::Response;
+use futures_util::StreamExt;
+
+use super::{Server, bearer, refuse};
+
+pub(super) const MAX_BODY: usize = 4 << 20;
+const BODY_TIMEOUT: Duration = Duration::from_secs(20);
+const SESSION_HEADER: &str = "mcp-session-id";
+
+pub(super) async fn handle(
+    State(server): State<Arc<Server>>,
+    request: Request,
+) -> Result<Response, Response> {
+    let (mut request, body) = request.into_parts();
+    let identified = bearer::identify(&server, &mut request).await?;
+    let with_sessions = server.gateway.catalog.config().http.sessions;
+    let session = session_id(&request.headers).filter(|_| with_sessions);
+    // Another's session answers exactly as one that never was.
+    let no_session =
+        || refuse(StatusCode::NOT_FOUND, "not_found", "there is no such session; initialize again");
+    let in_use = session
+        .as_ref()
+        .map(|id| server.sessions.enter(id, &identified.caller).ok_or_else(no_session))
+        .transpose()?;
+    let body = read(body, MAX_BODY).await?;
+
+    let method = request.method.clone();
+    request.extensions.insert(identified.clone());
+    let service = &server.mcp[usize::from(!with_sessions)];
+    let mut response =
+        service.handle(Request::from_parts(request, Body::from(body))).await.map(Body::new);
+    match (&session, session_id(response.headers())) {
+        (None, Some(new)) => {
+            let opened = server.sessions.open(&new, &identified.caller).await;
+            opened
+                .map_err(|full| refuse(StatusCode::TOO_MANY_REQUESTS, "too_many_sessions", full))?;
+        }
+        (Some(id), _) if method == Method::DELETE && response.status().is_success() => {
+            server.sessions.close(id).await;
+            // The 1.x Python client logs rmcp's 202 as a failure.
+            *response.status_mut() = StatusCode::OK;
+        }
+        _ => {}
+    }
+    if in_use.is_none() || response.body().size_hint().exact().is_some() {
+        return Ok(response);
+    }
+    // A call's stream runs to its answer. A listening stream lasts only as long as its token.
+    let ends = async move {
+        let _in_use = in_use;
+        if method != Method::GET {
+            return std::future::pending().await;
+        }
+        server.ending.streams.run_until_cancelled(server.gateway.lapsed(&identified.pass)).await;
+    };
+    Ok(response.map(|body| Body::from_stream(body.into_data_stream().take_until(ends))))
+}
+
+pub(super) async fn read(body: Body, limit: usize) -> Result<Bytes, Response> {
+    let too_large = || {
+        let why =
+            format!("the message is larger than the limit of {}", bytesize::ByteSize(limit as u64));
+        refuse(StatusCode::PAYLOAD_TOO_LARGE, "too_large", why)
+    };
+    if body.size_hint().lower() > limit as u64 {
+        return Err(too_large());
+    }
+    let too_slow = |_| {
+        refuse(
+            StatusCode::REQUEST_TIMEOUT,
+            "too_slow",
+            format!("the body took more than {BODY_TIMEOUT:?}"),
+        )
+    };
+    tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, limit))
+        .await
+        .map_err(too_slow)?
+        .map_err(|_| too_large())
+}
+
+fn session_id(headers: &HeaderMap) -> Option<String> {
+    headers.get(SESSION_HEADER).map(|id| String::from_utf8_lossy(id.as_bytes()).into_owned())
+}

@@ -1,0 +1,81 @@
+//! `POST /token`: token exchange, after RFC 8693.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::http::header::CACHE_CONTROL;
+use axum::response::{IntoResponse, Response};
+
+use super::{Server, bearer, endpoint, refuse};
+use crate::config::{Pattern, Seconds};
+use crate::identity::{DEFAULT_LIFETIME, Scope, delegation};
+
+const GRANT_TYPE: &str = "urn:ietf:params:oauth:grant-type:token-exchange";
+const TOKEN_TYPE: &str = "urn:ietf:params:oauth:token-type:access_token";
+const MAX_FORM: usize = 64 * 1024;
+
+type Form = HashMap<String, String>;
+
+pub(super) async fn handle(
+    State(server): State<Arc<Server>>,
+    request: Request,
+) -> Result<Response, Response> {
+    let (request, body) = request.into_parts();
+    let body = endpoint::read(body, MAX_FORM).await?;
+    // OAuth treats a parameter with no value as one that was left out.
+    let mut form: Form = url::form_urlencoded::parse(&body)
+        .into_owned()
+        .filter(|(_, value)| !value.is_empty())
+        .collect();
+    if form.get("grant_type").is_some_and(|kind| kind != GRANT_TYPE) {
+        return Err(refuse(
+            StatusCode::BAD_REQUEST,
+            "unsupported_grant_type",
+            format!("use {GRANT_TYPE}"),
+        ));
+    }
+    let bad = |why: String| refuse(StatusCode::BAD_REQUEST, "invalid_request", why);
+    let refusal = |error| bearer::refusal(&server, &request, &error);
+
+    let config = server.gateway.catalog.config();
+    let parent = required(&mut form, "subject_token").map_err(bad)?;
+    let parent = server.gateway.verifier.verify(&config, &parent).await.map_err(refusal)?;
+    let claims =
+        delegation::delegate(&config, &parent, asked(form).map_err(bad)?).map_err(refusal)?;
+    let answer = serde_json::json!({
+        "access_token": claims.sign(&config).map_err(|error| bad(error.to_string()))?,
+        "issued_token_type": TOKEN_TYPE,
+        "token_type": "Bearer",
+        "expires_in": claims.lifetime_seconds(),
+    });
+    Ok(([(CACHE_CONTROL, "no-store")], Json(answer)).into_response())
+}
+
+fn asked(mut form: Form) -> Result<delegation::Request, String> {
+    let patterns = |list: String| {
+        let patterns =
+            list.split([',', ' ']).filter(|text| !text.is_empty()).map(str::parse::<Pattern>);
+        patterns.collect::<Result<_, _>>().map_err(|error| format!("`tools`: {error}"))
+    };
+    let lifetime = form.remove("expires_in").map(|text| text.parse::<Seconds>()).transpose()?;
+    Ok(delegation::Request {
+        role: required(&mut form, "role")?,
+        tenant: form.remove("tenant"),
+        lifetime: lifetime.map_or(DEFAULT_LIFETIME, |seconds| seconds.0),
+        scope: Scope {
+            tools: form.remove("tools").map(patterns).transpose()?,
+            task_id: form.remove("task_id"),
+            session_id: form.remove("session_id"),
+            worktree: form.remove("worktree").map(Into::into),
+        },
+    })
+}
+
+fn required(form: &mut Form, name: &str) -> Result<String, String> {
+    form.remove(name).ok_or_else(|| {
+        format!("`{name}` is missing; send it in an application/x-www-form-urlencoded body")
+    })
+}

@@ -1,0 +1,145 @@
+//! Streamable HTTP: one listener for every tenant and role.
+
+mod bearer;
+mod endpoint;
+mod exchange;
+mod listener;
+mod metadata;
+mod origin;
+mod sessions;
+
+use std::io;
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{any, get, post};
+use axum::{Json, Router, middleware};
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use tokio::net::TcpListener;
+
+use self::sessions::Sessions;
+use super::handler::{Ending, Handler};
+use crate::executor::os::Stops;
+use crate::gateway::Gateway;
+use crate::identity::Pass;
+
+const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
+
+struct Server {
+    gateway: Arc<Gateway>,
+    /// With `--no-auth`, who every request is.
+    everyone: Option<Arc<Pass>>,
+    /// The second serves older clients without a session.
+    mcp: [StreamableHttpService<Handler, LocalSessionManager>; 2],
+    sessions: Arc<Sessions>,
+    ending: Ending,
+}
+
+/// Returns after a signal, once the calls in flight have finished or a second signal has come.
+pub(crate) async fn serve(
+    gateway: Arc<Gateway>,
+    address: &[std::net::SocketAddr],
+    everyone: Option<Arc<Pass>>,
+) -> io::Result<()> {
+    let mut stops = Stops::listen()?;
+    let server = Arc::new(Server::new(gateway.clone(), everyone));
+    let Ending { streams, calls } = &server.ending;
+    let _end_calls_on_return = calls.drop_guard_ref();
+    let main = bind(address).await?;
+    if let Some(address) = gateway.catalog.config().http.metrics {
+        let metrics = bind(&[address]).await?;
+        tracing::info!("metrics on http://{}/metrics", metrics.local_addr()?);
+        let routes =
+            Router::new().route("/metrics", get(render_metrics)).with_state(server.clone());
+        tokio::spawn(listener::serve(metrics, routes, calls.clone()));
+    }
+    tokio::spawn(calls.clone().run_until_cancelled_owned(server.sessions.clone().expire_idle()));
+    tracing::info!("listening on http://{}/mcp", main.local_addr()?);
+
+    let drained = async {
+        listener::serve(main, routes(server.clone()), streams.clone()).await;
+        gateway.idle().await;
+    };
+    let signals = async {
+        stops.next().await;
+        tracing::info!("finishing the calls in flight; signal again to stop them");
+        streams.cancel();
+        stops.next().await;
+    };
+    tokio::select! {
+        () = drained => {}
+        () = signals => {}
+    }
+    Ok(())
+}
+
+async fn bind(address: &[std::net::SocketAddr]) -> io::Result<TcpListener> {
+    TcpListener::bind(address)
+        .await
+        .map_err(|error| io::Error::other(format!("cannot listen on {address:?}: {error}")))
+}
+
+impl Server {
+    fn new(gateway: Arc<Gateway>, everyone: Option<Arc<Pass>>) -> Self {
+        let (sessions, ending) = (Arc::new(Sessions::new()), Ending::new());
+        let mcp = [true, false].map(|with_sessions| {
+            // `origin` checks hosts and origins, for every route and under the current config.
+            let settings = StreamableHttpServerConfig::default()
+                .disable_allowed_hosts()
+                .disable_allowed_origins()
+                .with_legacy_session_mode(with_sessions)
+                .with_json_response(true)
+                .with_max_request_body_bytes(endpoint::MAX_BODY)
+                .with_cancellation_token(ending.calls.clone());
+            let (gateway, ending) = (gateway.clone(), ending.clone());
+            let handler = move || Ok(Handler::new(gateway.clone(), None, &ending));
+            StreamableHttpService::new(handler, sessions.manager.clone(), settings)
+        });
+        Self { gateway, everyone, mcp, sessions, ending }
+    }
+}
+
+fn routes(server: Arc<Server>) -> Router {
+    Router::new()
+        .route("/mcp", any(endpoint::handle))
+        .route("/mcp/", any(endpoint::handle))
+        .route("/mcp/{*seat}", any(endpoint::handle))
+        .route("/token", post(exchange::handle))
+        .route(METADATA_PATH, get(metadata::handle))
+        .route(&format!("{METADATA_PATH}/mcp"), get(metadata::handle))
+        .route(&format!("{METADATA_PATH}/mcp/{{*seat}}"), get(metadata::handle))
+        .layer(middleware::from_fn_with_state(server.clone(), origin::check))
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(readiness))
+        .with_state(server)
+}
+
+async fn readiness(State(server): State<Arc<Server>>) -> (StatusCode, &'static str) {
+    if server.ending.streams.is_cancelled() {
+        (StatusCode::SERVICE_UNAVAILABLE, "draining\n")
+    } else if !server.gateway.can_record() {
+        (StatusCode::SERVICE_UNAVAILABLE, "the audit log cannot be written\n")
+    } else {
+        (StatusCode::OK, "ready\n")
+    }
+}
+
+async fn render_metrics(State(server): State<Arc<Server>>) -> impl IntoResponse {
+    let (running, waiting) = server.gateway.admission.load();
+    let text = server.gateway.metrics.render(&[
+        ("calls_running", "Calls that hold a slot.", running),
+        ("calls_waiting", "Calls in the queue.", waiting),
+        ("http_sessions", "Open sessions of older clients.", server.sessions.count()),
+    ]);
+    ([(CONTENT_TYPE, "text/plain; version=0.0.4")], text.unwrap_or_default())
+}
+
+/// Every refusal made before MCP sees the request, in the shape that OAuth gives errors.
+fn refuse(status: StatusCode, code: &str, why: impl std::fmt::Display) -> Response {
+    (status, Json(serde_json::json!({ "error": code, "error_description": why.to_string() })))
+        .into_response()
+}

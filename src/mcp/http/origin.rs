@@ -1,0 +1,81 @@
+//! Keeps web pages out: a rebound name shows in `Host`, and a foreign page in `Origin`.
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::header::{self, HeaderValue};
+use axum::http::{Method, StatusCode};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use url::{Host, Url};
+
+use super::{Server, refuse};
+use crate::config::Http;
+use crate::web;
+
+/// Nobody can register a name under these, so none can be rebound from outside.
+const INTERNAL_DOMAINS: [&str; 4] = [".internal", ".local", ".svc", ".home.arpa"];
+
+pub(super) async fn check(
+    State(server): State<Arc<Server>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let (config, headers) = (server.gateway.catalog.config(), request.headers());
+    let as_url =
+        |prefix, value: &HeaderValue| Url::parse(&format!("{prefix}{}", value.to_str().ok()?)).ok();
+    let host = headers.get(header::HOST).and_then(|host| as_url("http://", host));
+    if !host.is_some_and(|host| is_ours(&host, &config.http)) {
+        let why = "the Host header is not a name of this gateway; behind a proxy, set `public_url` under [http]";
+        return refuse(StatusCode::FORBIDDEN, "invalid_host", why);
+    }
+    let Some(origin) = headers.get(header::ORIGIN).cloned() else { return next.run(request).await };
+    if !as_url("", &origin).is_some_and(|origin| is_allowed(&origin, &config.http)) {
+        return refuse(
+            StatusCode::FORBIDDEN,
+            "invalid_origin",
+            "this Origin is not in `allowed_origins` under [http]",
+        );
+    }
+
+    let mut response = if request.method() == Method::OPTIONS {
+        let asked = headers.get(header::ACCESS_CONTROL_REQUEST_HEADERS).cloned();
+        let methods = [(header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, DELETE")];
+        (
+            StatusCode::NO_CONTENT,
+            methods,
+            asked.map(|asked| [(header::ACCESS_CONTROL_ALLOW_HEADERS, asked)]),
+            (),
+        )
+            .into_response()
+    } else {
+        next.run(request).await
+    };
+    response.headers_mut().extend([
+        (header::ACCESS_CONTROL_ALLOW_ORIGIN, origin),
+        (
+            header::ACCESS_CONTROL_EXPOSE_HEADERS,
+            HeaderValue::from_static("Mcp-Session-Id, WWW-Authenticate"),
+        ),
+        (header::VARY, HeaderValue::from_static("Origin")),
+    ]);
+    response
+}
+
+fn is_ours(host: &Url, http: &Http) -> bool {
+    // An address is not looked up, so it cannot be rebound.
+    let Some(Host::Domain(name)) = host.host() else { return true };
+    let is_internal =
+        !name.contains('.') || INTERNAL_DOMAINS.iter().any(|domain| name.ends_with(domain));
+    web::is_loopback(host)
+        || http
+            .public_origin
+            .as_ref()
+            .is_some_and(|public| is_internal || public.host_str() == Some(name))
+}
+
+fn is_allowed(origin: &Url, http: &Http) -> bool {
+    http.allowed_origins.is_empty() && web::is_loopback(origin)
+        || http.allowed_origins.contains(&origin.origin())
+        || http.public_origin.as_ref().is_some_and(|public| public.origin() == origin.origin())
+}

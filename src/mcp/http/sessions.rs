@@ -1,0 +1,144 @@
+//! Gives the sessions of older clients an owner and a bound. rmcp's own have neither.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use rmcp::transport::streamable_http_server::SessionManager;
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+
+use crate::config::Seat;
+use crate::identity::Caller;
+
+const MAX_PER_SUBJECT: usize = 256;
+const IDLE_LIMIT: Duration = Duration::from_secs(30 * 60);
+/// Many clients never close a session. At the cap, one this idle makes room for a new one.
+const ABANDONED_AFTER: Duration = Duration::from_secs(60);
+const SWEEP_INTERVAL: Duration = Duration::from_secs(15);
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "a subject may have {MAX_PER_SUBJECT} sessions open; close one with DELETE, or try again in a minute"
+)]
+pub(super) struct Full;
+
+/// A subject's issuer and name.
+type Subject = (Option<String>, String);
+type Table = HashMap<Subject, HashMap<String, Session>>;
+
+struct Session {
+    seat: Seat,
+    /// Each request in flight holds a clone.
+    last_used: Arc<Mutex<Instant>>,
+}
+
+/// Keeps a session from counting as idle.
+pub(super) struct InUse(Arc<Mutex<Instant>>);
+
+pub(super) struct Sessions {
+    pub(super) manager: Arc<LocalSessionManager>,
+    table: Mutex<Table>,
+}
+
+impl Sessions {
+    pub(super) fn new() -> Self {
+        let mut manager = LocalSessionManager::default();
+        // rmcp's own timer would end a session in the middle of a long, silent call.
+        manager.session_config.keep_alive = None;
+        Self { manager: Arc::new(manager), table: Mutex::default() }
+    }
+
+    /// `None` unless the session exists and is this caller's, in this role.
+    pub(super) fn enter(&self, id: &str, caller: &Caller) -> Option<InUse> {
+        let table = lock(&self.table);
+        let session =
+            table.get(&subject(caller))?.get(id).filter(|session| session.seat == caller.seat)?;
+        Some(InUse(session.last_used.clone()))
+    }
+
+    /// Records a session that rmcp has just made, or closes it again.
+    pub(super) async fn open(&self, id: &str, caller: &Caller) -> Result<(), Full> {
+        let surplus = {
+            let mut table = lock(&self.table);
+            let own = table.entry(subject(caller)).or_default();
+            let session = Session {
+                seat: caller.seat.clone(),
+                last_used: Arc::new(Mutex::new(Instant::now())),
+            };
+            own.insert(id.to_owned(), session);
+            (own.len() > MAX_PER_SUBJECT).then(|| {
+                let idlest = own.iter().max_by_key(|(_, session)| session.idle_for());
+                let surplus = idlest
+                    .filter(|(_, it)| it.idle_for() > ABANDONED_AFTER)
+                    .map_or(id, |(id, _)| id)
+                    .to_owned();
+                own.remove(&surplus);
+                surplus
+            })
+        };
+        let Some(surplus) = surplus else { return Ok(()) };
+        self.end(&surplus).await;
+        if surplus == id { Err(Full) } else { Ok(()) }
+    }
+
+    pub(super) async fn close(&self, id: &str) {
+        lock(&self.table).retain(|_, own| own.remove(id).is_none() || !own.is_empty());
+        self.end(id).await;
+    }
+
+    pub(super) fn count(&self) -> usize {
+        lock(&self.table).values().map(HashMap::len).sum()
+    }
+
+    pub(super) async fn expire_idle(self: Arc<Self>) {
+        // A client that hangs up during `initialize` leaves a session that was never recorded,
+        // but so, for a moment, does every other. Those are ended on the second look.
+        let mut unrecorded = HashSet::new();
+        loop {
+            tokio::time::sleep(SWEEP_INTERVAL).await;
+            let mut all: HashSet<_> = self.manager.sessions.read().await.keys().cloned().collect();
+            lock(&self.table).retain(|_, own| {
+                own.retain(|id, session| {
+                    session.idle_for() < IDLE_LIMIT && {
+                        all.remove(id.as_str());
+                        true
+                    }
+                });
+                !own.is_empty()
+            });
+            for id in all.intersection(&unrecorded) {
+                self.end(id).await;
+            }
+            unrecorded = all;
+        }
+    }
+
+    async fn end(&self, id: &str) {
+        // It fails only for a session that has already ended.
+        let _ = self.manager.close_session(&id.into()).await;
+    }
+}
+
+impl Session {
+    fn idle_for(&self) -> Duration {
+        if Arc::strong_count(&self.last_used) > 1 {
+            Duration::ZERO
+        } else {
+            lock(&self.last_used).elapsed()
+        }
+    }
+}
+
+impl Drop for InUse {
+    fn drop(&mut self) {
+        *lock(&self.0) = Instant::now();
+    }
+}
+
+fn subject(caller: &Caller) -> Subject {
+    (caller.issuer.clone(), caller.subject.clone())
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

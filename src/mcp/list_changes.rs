@@ -1,0 +1,33 @@
+//! The moments at which one caller's own tool list differs from the one before.
+
+use std::sync::Arc;
+
+use crate::catalog::{Shelf, Snapshot};
+use crate::gateway::Gateway;
+use crate::identity::Caller;
+use crate::policy;
+
+pub(super) struct ListChanges {
+    caller: Arc<Caller>,
+    shelf: Shelf,
+    last: Arc<Snapshot>,
+}
+
+impl ListChanges {
+    pub(super) fn from_now(gateway: &Gateway, caller: Arc<Caller>) -> Self {
+        let shelf = gateway.catalog.shelf(&caller.seat);
+        Self { caller, last: shelf.current(), shelf }
+    }
+
+    pub(super) async fn next(&mut self) {
+        // No list goes out before the first scan settles, so nothing before it is a change.
+        if !self.last.settled {
+            self.last = self.shelf.settled().await;
+        }
+        let differs = |snapshot: &Snapshot| {
+            let [old, new] = [&*self.last, snapshot].map(|it| policy::view(&self.caller, it));
+            old.map(|tool| &tool.definition).ne(new.map(|tool| &tool.definition))
+        };
+        self.last = self.shelf.when(differs).await;
+    }
+}
