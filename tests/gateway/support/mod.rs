@@ -3,6 +3,7 @@
 mod agent;
 mod checkout;
 mod client;
+pub mod http;
 mod orchestrator;
 #[cfg(target_os = "linux")]
 pub mod processes;
