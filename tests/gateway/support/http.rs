@@ -289,8 +289,9 @@ impl Response {
     /// The body of an answer that must have this status.
     #[track_caller]
     pub fn expect(&mut self, status: u16) -> String {
-        assert_eq!(self.status, status, "{}", self.text());
-        self.text()
+        let text = self.text();
+        assert_eq!(self.status, status, "{text}");
+        text
     }
 
     #[track_caller]
