@@ -1,15 +1,19 @@
 """One face for both major versions of the official client; the installed one is used."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from importlib.metadata import version
 from typing import Any
+
+from mcp.client.streamable_http import streamable_http_client
 
 import mcp
 
 IS_MODERN = not version("mcp").startswith("1.")
 ProtocolError = mcp.MCPError if IS_MODERN else mcp.McpError
+httpx = import_module("httpx2" if IS_MODERN else "httpx")
 
 
 @dataclass
@@ -28,13 +32,27 @@ class Connection:
         return as_sent(await self.client.call_tool(name, arguments))
 
 
+def connect(server: mcp.StdioServerParameters) -> AbstractAsyncContextManager[Connection]:
+    return connect_over(mcp.stdio_client(server))
+
+
 @asynccontextmanager
-async def connect(server: mcp.StdioServerParameters) -> AsyncIterator[Connection]:
+async def connect_http(url: str, token: str | None = None) -> AsyncIterator[Connection]:
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    async with (
+        httpx.AsyncClient(headers=headers, timeout=60, trust_env=False) as http,
+        connect_over(streamable_http_client(url, http_client=http)) as connection,
+    ):
+        yield connection
+
+
+@asynccontextmanager
+async def connect_over(transport: Any) -> AsyncIterator[Connection]:
     if IS_MODERN:
-        async with mcp.Client(server) as client:
+        async with mcp.Client(transport) as client:
             yield Connection(client, client.protocol_version, client.instructions)
     else:
-        async with mcp.stdio_client(server) as streams, mcp.ClientSession(*streams) as session:
+        async with transport as (read, write, *_), mcp.ClientSession(read, write) as session:
             greeting = await session.initialize()
             yield Connection(session, greeting.protocolVersion, greeting.instructions)
 
