@@ -79,8 +79,12 @@ pub(crate) fn resolved(path: &Path) -> PathBuf {
 }
 
 pub(crate) fn read_at_most(path: &Path, limit: ByteSize) -> io::Result<Vec<u8>> {
+    take_at_most(File::open(path)?, limit)
+}
+
+pub(crate) fn take_at_most(source: impl Read, limit: ByteSize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(limit.as_u64() + 1).read_to_end(&mut bytes)?;
+    source.take(limit.as_u64() + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit.as_u64() {
         let message = format!("it is larger than the limit of {limit}");
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));

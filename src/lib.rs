@@ -1,8 +1,10 @@
 //! A role-filtered MCP gateway that runs every tool call in a fresh process.
 //!
-//! The product is the `rappmcp` command; `docs/architecture.md` maps the modules.
+//! The product is the `rappmcp` command; `docs/architecture.md` maps the modules. As a library,
+//! the crate offers [`agentsmd`].
 
 mod admission;
+pub mod agentsmd;
 mod ambient;
 mod audit;
 mod builtin;

@@ -2,9 +2,13 @@
 
 mod call;
 mod client_config;
+mod generate_agentsmd;
+mod generate_mcp;
 mod init;
 mod kernel;
+mod list_commands;
 mod logging;
+mod piping;
 mod selection;
 mod serve;
 mod token;
@@ -55,6 +59,12 @@ enum Command {
     Token(token::Token),
     /// Show which base class agents get, or fetch the pinned one
     Kernel(kernel::Kernel),
+    /// List the commands of an AGENTS.md that become tools
+    ListCommands(list_commands::ListCommands),
+    /// Write a Python MCP server for the commands of an AGENTS.md
+    GenerateMcp(generate_mcp::GenerateMcp),
+    /// Write an AGENTS.md section for a list of MCP tools
+    GenerateAgentsmd(generate_agentsmd::GenerateAgentsmd),
 }
 
 pub(crate) fn main() -> ExitCode {
@@ -84,6 +94,9 @@ pub(crate) fn main() -> ExitCode {
         Command::Token(token) => block_on(token.run()),
         Command::Init(init) => init.run(),
         Command::Kernel(kernel) => block_on(kernel.run()),
+        Command::ListCommands(list) => list.run(),
+        Command::GenerateMcp(generate) => generate.run(),
+        Command::GenerateAgentsmd(generate) => generate.run(),
         Command::Trust => trust::run(),
     };
     drop(log);

@@ -1,6 +1,7 @@
 //! Tests of the real binary, driven the way its users drive it: one module per topic.
 
 mod access;
+mod agentsmd_forms;
 mod bad_input;
 mod binding;
 mod cli;

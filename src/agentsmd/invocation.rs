@@ -1,0 +1,80 @@
+//! Sorts an argv into the runner, what it runs, and flags.
+
+use super::words;
+
+pub(super) struct Invocation<'a> {
+    /// The words that are not flags or their values. The program is cut to its file name.
+    pub(super) operands: Vec<&'a str>,
+    /// Flags, each followed by its value where it is known to take one.
+    pub(super) flags: Vec<&'a str>,
+    /// How many operands are runner words, such as `uv run` or `make`.
+    runner_length: usize,
+    /// The last runner, if its targets are the repository's own.
+    script_runner: Option<&'a str>,
+}
+
+impl<'a> Invocation<'a> {
+    pub(super) fn of(argv: &'a [String]) -> Self {
+        let (mut operands, mut flags) = (vec![file_name(&argv[0])], Vec::new());
+        let mut rest = argv[1..].iter().map(String::as_str);
+        while let Some(word) = rest.next() {
+            let previous = operands[operands.len() - 1];
+            if word.starts_with(['-', '+']) || word.contains('=') {
+                flags.push(word);
+                let runs_module = word == "-m" && previous.starts_with("python");
+                if words::VALUE_FLAGS.has(word) && !runs_module {
+                    flags.extend(rest.next());
+                }
+            } else if (previous, word) == ("yarn", "workspace") {
+                flags.extend([word].into_iter().chain(rest.next()));
+            } else {
+                operands.push(word);
+            }
+        }
+        let (mut runner_length, mut script_runner) = (0, None);
+        while script_runner.is_none() {
+            let rest = &operands[runner_length..];
+            let wrapper = words::WRAPPERS.leading(rest);
+            let length = wrapper.or_else(|| words::SCRIPT_RUNNERS.leading(rest));
+            let Some(length) = length.filter(|&length| length < rest.len()) else { break };
+            script_runner = wrapper.is_none().then_some(rest[0]);
+            runner_length += length;
+        }
+        Self { operands, flags, runner_length, script_runner }
+    }
+
+    pub(super) fn runner(&self) -> &[&'a str] {
+        &self.operands[..self.runner_length]
+    }
+
+    /// The operands after the runner; never empty.
+    pub(super) fn subject(&self) -> &[&'a str] {
+        &self.operands[self.runner_length..]
+    }
+
+    /// The targets given to a script runner.
+    pub(super) fn scripts(&self) -> &[&'a str] {
+        match self.script_runner {
+            Some(runner) if words::MANY_TARGETS.has(runner) => self.subject(),
+            Some(_) => &self.subject()[..1],
+            None => &[],
+        }
+    }
+
+    /// The words that say what is done, without the paths and test names that it is done to.
+    pub(super) fn targets(&self) -> Vec<&'a str> {
+        let subject = self.subject();
+        let test = words::TEST_WORDS.position(subject).map_or(subject.len(), |at| at + 1);
+        let rest = subject[1..test.max(self.scripts().len())].iter().copied();
+        [file_name(subject[0])].into_iter().chain(rest.filter(|word| !word.contains('/'))).collect()
+    }
+}
+
+pub(super) fn file_name(path: &str) -> &str {
+    path.rsplit('/').find(|part| part.contains(char::is_alphanumeric)).unwrap_or_default()
+}
+
+/// The runs of letters and digits in `text`.
+pub(super) fn parts(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|part| !part.is_empty())
+}

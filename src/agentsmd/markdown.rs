@@ -1,0 +1,193 @@
+//! Walks the Markdown, and gathers each piece of code that might be a command.
+
+use std::mem;
+use std::sync::Arc;
+
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
+
+use super::prose::{self, Ban, Note, Passage};
+use super::{block, words};
+
+/// An AGENTS.md, as [`parse`] read it for [`extract`](super::extract).
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Document {
+    pub(super) blocks: Vec<Snippet>,
+    pub(super) spans: Vec<Snippet>,
+}
+
+/// Lines that one shell would read in order: a code block, or a single span.
+#[derive(Debug, Clone)]
+pub(super) struct Snippet {
+    pub(super) heading: Option<Arc<str>>,
+    pub(super) mentions: Vec<Mention>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Mention {
+    pub(super) line: usize,
+    pub(super) code: String,
+    pub(super) note: Note,
+    pub(super) ban: Ban,
+    /// It is a line of a loop, a heredoc or a quotation, and means nothing alone.
+    pub(super) is_fragment: bool,
+    /// Nothing around it says to run it, so a single word there is just a name.
+    pub(super) is_in_passing: bool,
+}
+
+/// Reads `text` as CommonMark with tables. Any text is a document; a byte order mark and CRLF
+/// change nothing.
+#[must_use]
+pub fn parse(text: &str) -> Document {
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    let breaks: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
+    let mut walk = Walk::default();
+    for (event, range) in Parser::new_ext(&text, Options::ENABLE_TABLES).into_offset_iter() {
+        walk.visit(event, || 1 + breaks.partition_point(|&at| at < range.start));
+    }
+    walk.document
+}
+
+#[derive(Default)]
+struct Walk {
+    document: Document,
+    heading: Option<Arc<str>>,
+    /// The level of the heading that forbids its section, such as "Never run".
+    banned_section: Option<usize>,
+    /// For each open list, whether its lead-in forbids its items.
+    banned_lists: Vec<bool>,
+    banned_columns: Vec<bool>,
+    /// What the passage just before says of the list or block that follows it.
+    lead_in: prose::LeadIn,
+    passage: Passage,
+    row: Vec<Passage>,
+    code: Option<Code>,
+}
+
+struct Code {
+    first_line: usize,
+    is_shell: bool,
+    text: String,
+}
+
+impl Walk {
+    fn visit(&mut self, event: Event, line: impl Fn() -> usize) {
+        match event {
+            Event::Text(text) => match &mut self.code {
+                Some(code) => code.text.push_str(&text),
+                None => self.passage.push_text(&text),
+            },
+            Event::Code(code) => self.passage.push_span(&code, line()),
+            Event::SoftBreak | Event::HardBreak => self.passage.push_text(" "),
+            Event::Start(Tag::CodeBlock(kind)) => {
+                self.end_passage();
+                let (first_line, is_shell) = match kind {
+                    CodeBlockKind::Indented => (line(), true),
+                    CodeBlockKind::Fenced(info) => (line() + 1, is_shell_tag(&info)),
+                };
+                self.code = Some(Code { first_line, is_shell, text: String::new() });
+            }
+            Event::End(TagEnd::CodeBlock) => self.end_code(),
+            Event::Start(Tag::List(_)) => {
+                self.end_passage();
+                self.banned_lists.push(self.lead_in.bans);
+            }
+            Event::End(TagEnd::List(_)) => {
+                self.banned_lists.pop();
+            }
+            Event::End(TagEnd::Item | TagEnd::Table) => {
+                self.end_passage();
+                self.lead_in = prose::LeadIn::default();
+            }
+            Event::Start(Tag::Paragraph | Tag::Heading { .. } | Tag::Table(_))
+            | Event::End(TagEnd::Paragraph) => self.end_passage(),
+            Event::End(TagEnd::Heading(level)) => self.end_heading(level as usize),
+            Event::End(TagEnd::TableCell) => self.row.push(mem::take(&mut self.passage)),
+            Event::End(TagEnd::TableHead) => {
+                let cells = self.row.drain(..);
+                self.banned_columns = cells.map(|cell| cell.read(false).1.bans).collect();
+            }
+            Event::End(TagEnd::TableRow) => self.end_row(),
+            _ => {}
+        }
+    }
+
+    fn is_banned_here(&self) -> bool {
+        self.banned_section.is_some() || self.banned_lists.last() == Some(&true)
+    }
+
+    fn end_passage(&mut self) {
+        let passage = mem::take(&mut self.passage);
+        if !passage.text().trim().is_empty() {
+            let (mentions, lead_in) = passage.read(self.is_banned_here());
+            self.lead_in = lead_in;
+            self.add_spans(mentions);
+        }
+    }
+
+    fn end_heading(&mut self, level: usize) {
+        let passage = mem::take(&mut self.passage);
+        let (mentions, lead_in) = passage.read(false);
+        self.heading = Some(prose::summary(passage.text().chars()));
+        self.banned_section.take_if(|banned| *banned >= level);
+        if lead_in.bans {
+            self.banned_section.get_or_insert(level);
+        }
+        self.lead_in = prose::LeadIn::default();
+        self.add_spans(mentions);
+    }
+
+    fn end_row(&mut self) {
+        let cells = mem::take(&mut self.row);
+        let condemning: Vec<_> = cells.iter().map(|cell| prose::condemns(cell.text())).collect();
+        let verdicts = condemning.iter().filter(|&&condemns| condemns).count();
+        for (column, cell) in cells.iter().enumerate() {
+            let is_banned = self.banned_columns.get(column) == Some(&true)
+                || self.is_banned_here()
+                || self.lead_in.bans;
+            let (mut mentions, _) = cell.read(is_banned);
+            let others = cells.iter().enumerate().filter(|&(other, _)| other != column);
+            let others = others.flat_map(|(_, other)| other.text().chars().chain([' ']));
+            let note = Note::new(prose::summary(others));
+            for mention in &mut mentions {
+                if cell.is_only_code() {
+                    mention.note = note.clone();
+                }
+                if verdicts > usize::from(condemning[column]) && cell.is_only_code() {
+                    mention.ban = mention.ban.max(Ban::Exact);
+                }
+            }
+            self.add_spans(mentions);
+        }
+    }
+
+    fn end_code(&mut self) {
+        let lead_in = mem::take(&mut self.lead_in);
+        let Some(code) = self.code.take().filter(|code| code.is_shell) else { return };
+        let mut mentions = block::read(&code.text, code.first_line);
+        let is_banned = lead_in.bans || (self.is_banned_here() && lead_in.sentence.is_empty());
+        if is_banned {
+            mentions.iter_mut().for_each(|mention| mention.ban = mention.ban.max(Ban::Exact));
+        }
+        if let [only] = &mut mentions[..]
+            && only.note.text.is_empty()
+            && lead_in.introduces
+        {
+            only.note = Note::new(lead_in.sentence);
+        }
+        self.document.blocks.push(Snippet { heading: self.heading.clone(), mentions });
+    }
+
+    fn add_spans(&mut self, mentions: Vec<Mention>) {
+        for mut mention in mentions {
+            block::take_comment(&mut mention);
+            let heading = self.heading.clone();
+            self.document.spans.push(Snippet { heading, mentions: vec![mention] });
+        }
+    }
+}
+
+fn is_shell_tag(info: &str) -> bool {
+    let tag = info.split([' ', ',', '{']).next().unwrap_or_default();
+    info.is_empty() || words::SHELL_TAGS.has(&tag.to_lowercase())
+}
