@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from official_client import connect_http
 from servers import http_gateway
 
 HERE = Path(__file__).parent
@@ -30,3 +31,11 @@ def test_only_the_features_that_are_not_offered_fail(tmp_path, version):
         checks = json.loads(report.read_text())
         assert any(check["status"] == "SUCCESS" for check in checks), scenario
         assert [check for check in checks if check["status"] in {"FAILURE", "WARNING"}] == []
+
+
+@pytest.mark.anyio
+async def test_no_listed_schema_promises_a_header_check(tmp_path):
+    with http_gateway(tmp_path, "--no-auth", HERE / "agents/header_agent.py") as gateway:
+        async with connect_http(gateway.url()) as client:
+            schema = (await client.tools())["region"]["inputSchema"]
+    assert schema["properties"] == {"region": {"type": "string"}}
