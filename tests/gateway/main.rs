@@ -44,6 +44,12 @@ mod tool_modules;
 mod trust;
 mod unflushed;
 mod unreadable;
+#[cfg(unix)]
+mod wingman;
+#[cfg(unix)]
+mod wingman_guardrails;
+#[cfg(unix)]
+mod wingman_stand_in;
 mod workspace_files;
 mod workspace_git;
 mod workspace_orchestrator;
