@@ -63,6 +63,8 @@ pub(crate) enum IssueError {
     NoKey,
     #[error("the token would be larger than the limit of {} KiB", MAX_TOKEN_BYTES / 1024)]
     TooLarge,
+    #[error("the subject, the task id or the session id holds a control character; remove it")]
+    ControlCharacter,
     #[error("cannot sign the token: {0}")]
     Signing(#[from] jsonwebtoken::errors::Error),
 }
@@ -86,6 +88,9 @@ impl Claims {
     }
 
     pub(crate) fn sign(&self, config: &Config) -> Result<String, IssueError> {
+        if holds_control_character(&self.sub, &self.scope) {
+            return Err(IssueError::ControlCharacter);
+        }
         let token = config.auth.keys.first().ok_or(IssueError::NoKey)?.sign(self)?;
         if token.len() > MAX_TOKEN_BYTES { Err(IssueError::TooLarge) } else { Ok(token) }
     }
@@ -93,6 +98,12 @@ impl Claims {
     pub(crate) fn lifetime_seconds(&self) -> u64 {
         self.exp.saturating_sub(self.iat)
     }
+}
+
+/// These claims reach a call's environment and the logs.
+pub(super) fn holds_control_character(subject: &str, scope: &Scope) -> bool {
+    let texts = [Some(subject), scope.task_id.as_deref(), scope.session_id.as_deref()];
+    texts.iter().flatten().any(|text| text.contains(char::is_control))
 }
 
 /// The issuer and the audience of the gateway's own tokens.

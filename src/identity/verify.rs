@@ -5,7 +5,7 @@ use jsonwebtoken::{Header, Validation};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::claims::{now, own_name};
+use super::claims::{holds_control_character, now, own_name};
 use super::key_sets::KeySets;
 use super::{AuthError, Claims, Token, outside, revocations};
 use crate::config::{Config, IssuerKeys, Seat};
@@ -69,11 +69,7 @@ impl Verifier {
         } else {
             return Err(AuthError::invalid("its `iss` is no issuer of this gateway"));
         };
-        let Token { subject, scope, .. } = &token;
-        // These reach a call's environment and the logs.
-        let texts = [Some(subject), scope.task_id.as_ref(), scope.session_id.as_ref()];
-        if subject.is_empty() || texts.iter().flatten().any(|text| text.contains(char::is_control))
-        {
+        if token.subject.is_empty() || holds_control_character(&token.subject, &token.scope) {
             return Err(AuthError::invalid(
                 "its `sub` is empty, or a claim holds a control character",
             ));
