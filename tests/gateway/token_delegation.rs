@@ -77,7 +77,6 @@ fn a_child_gets_one_role_task_and_worktree() {
 
     for (field, status, why) in [
         (("role", "admin"), 403, "delegates"),
-        (("role", ""), 400, "`role`"),
         (("tenant", "b"), 403, "delegates"),
         (("worktree", "../job-2"), 403, "beneath"),
         (("expires_in", "soon"), 400, "soon"),
@@ -88,6 +87,7 @@ fn a_child_gets_one_role_task_and_worktree() {
     ] {
         assert_mentions(&gateway.exchange(&lead, &[("role", "dev"), field]).expect(status), &[why]);
     }
+    assert_mentions(&gateway.exchange(&lead, &[("role", "")]).expect(400), &["`role`"]);
     let deepest = (0..4).fold(lead.clone(), |parent, _| child_of(&parent, &[("role", "lead")]));
     assert_mentions(&gateway.exchange(&deepest, &[("role", "lead")]).expect(403), &["4 deep"]);
 
