@@ -90,10 +90,15 @@ impl Grants<'_> {
 
     /// A file that is served alone brings its siblings, unless those are the user's whole home.
     fn served(&self) -> impl Iterator<Item = PathBuf> {
-        self.role.folders.iter().flat_map(|folder| {
+        let folders = self.role.folders.iter().flat_map(|folder| {
             let root = Some(resolved(folder.root())).filter(|root| !holds_home(root));
             root.into_iter().chain([resolved(&folder.path)])
-        })
+        });
+        // Those in the worktree are readable already, and a link there must not lead a grant out.
+        let fixed = self.role.commands.iter().filter(|file| matches!(file.place, Place::Fixed(_)));
+        folders.chain(
+            fixed.filter_map(|file| file.run_dir(self.worktree)).filter(|dir| !holds_home(dir)),
+        )
     }
 
     fn programs(&self) -> Vec<PathBuf> {

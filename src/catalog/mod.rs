@@ -6,9 +6,11 @@ mod reload;
 mod scans;
 mod shelf;
 mod snapshot;
+mod stocker;
 mod terms;
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
@@ -74,14 +76,10 @@ impl Catalog {
         Ok(())
     }
 
-    pub(crate) fn shelf(&self, seat: &Seat) -> Shelf {
+    pub(crate) fn shelf(&self, seat: &Seat, own_worktree: Option<&Path>) -> Shelf {
         let mut shelves = self.shelves.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(shelf) = shelves.get(seat) {
-            return shelf.clone();
-        }
-        let shelf = Shelf::start(seat.clone(), self.config.subscribe(), self.services.clone());
-        shelves.insert(seat.clone(), shelf.clone());
-        shelf
+        let start = || Shelf::start(seat.clone(), self.config.subscribe(), &self.services);
+        shelves.entry(seat.clone()).or_insert_with(start).seen_from(own_worktree)
     }
 
     /// Must see each envelope that a caller's own worktree leads to, before anything runs in it.

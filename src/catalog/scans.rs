@@ -11,8 +11,7 @@ use super::Services;
 use crate::config::Folder;
 use crate::executor::Envelope;
 use crate::files::Input;
-use crate::sources::Diagnostic;
-use crate::sources::python_file::{self, Loaded};
+use crate::sources::{Diagnostic, Loaded, python_file};
 
 #[derive(Clone, PartialEq, Eq)]
 pub(super) struct File {

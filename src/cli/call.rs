@@ -44,7 +44,7 @@ impl Call {
             .open_once(Options { path: self.path, audit: self.audit, ..Options::default() })
             .await?;
         findings.log();
-        let snapshot = gateway.catalog.shelf(&caller.seat).complete().await;
+        let snapshot = gateway.shelf(&caller).complete().await;
         let traceparent = variable("TRACEPARENT").and_then(|text| Traceparent::parse(&text));
         let request = Request {
             caller: &caller,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow, bail, ensure};
 use clap::Args;
 
 use super::kernel::KernelChoice;
@@ -13,11 +13,12 @@ use crate::ambient::{self, variable};
 use crate::audit::Trail;
 use crate::catalog::Catalog;
 use crate::catalog::reach::{self, Findings};
-use crate::config::{Config, Loader, Options, Seat, Seconds};
+use crate::config::{CommandsFile, Config, Loader, Options, Seat, Seconds, WebUrl};
 use crate::executor::Executor;
 use crate::gateway::Gateway;
 use crate::identity::{Asked, Caller, Pass, TokenSource, Verifier};
 use crate::kernel::{Kernel, Origin};
+use crate::sources::{Loaded, commands};
 use crate::watcher::Watcher;
 
 const DEFAULT_SCAN_TIMEOUT: Duration = Duration::from_secs(10);
@@ -60,6 +61,9 @@ pub(super) struct Selection {
     python: Option<PathBuf>,
     #[command(flatten)]
     kernel: KernelChoice,
+    /// Offer brainstem_chat, which asks the Brainstem here [with no role, else RAPPMCP_BRAINSTEM_URL]
+    #[arg(long, value_name = "URL")]
+    chat_url: Option<WebUrl>,
     /// Look for agents in PATH's subfolders too
     #[arg(long)]
     recursive: bool,
@@ -109,6 +113,7 @@ impl Selection {
             no_config: self.config.no_config,
             wants_role: options.wants_role || has_identity || !matches!(asked, Asked::Nothing),
             recursive: self.recursive,
+            chat_url: self.chat_url.map(|url| url.1),
             python: self.python.or_else(|| variable("RAPPMCP_PYTHON").map(Into::into)),
             timeout: seconds(self.timeout, "RAPPMCP_TIMEOUT")?,
             kernel_is_pinned: kernel.is_pinned,
@@ -161,6 +166,15 @@ impl Chosen {
         let folders =
             seats.iter().filter_map(|seat| config.seat(seat)).flat_map(|(_, role)| &role.folders);
         let pythons: HashSet<_> = folders.map(|folder| &folder.python).collect();
+        if let Some(path) = self.loader.options().named_markdown() {
+            let named = CommandsFile::at(path);
+            let Loaded { tools, diagnostics, .. } = commands::load(&named.into(), path);
+            ensure!(
+                !tools.is_empty(),
+                "{}",
+                diagnostics.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
+            );
+        }
         let findings = reach::examine(config, seats);
         if let Some(refusal) = findings.refusal() {
             bail!(refusal);
@@ -194,6 +208,7 @@ impl Chosen {
             ("--tenant", self.config.has_tenants.then(|| seat.tenant.to_string())),
             ("--token-file", self.token_file.as_ref().map(shown)),
             ("--python", python.as_ref().map(shown)),
+            ("--chat-url", options.chat_url.clone()),
             ("--kernel", named_kernel.map(|file| shown(&file.path))),
             ("--timeout", options.timeout.map(in_seconds)),
             ("--scan-timeout", self.scan_timeout.map(in_seconds)),

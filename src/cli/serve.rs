@@ -20,7 +20,7 @@ use crate::{mcp, policy};
 
 #[derive(Args)]
 pub(super) struct Serve {
-    /// An agent file or a folder of them; with no role, it is served with your own rights
+    /// An agent file, a folder of them, or an AGENTS.md; with no role, it is served with your own rights
     path: Option<PathBuf>,
     /// Serve every role and tenant over HTTP on HOST:PORT, by token
     #[arg(long, value_name = "ADDR")]
@@ -68,7 +68,7 @@ impl Serve {
         }
         if let Some((_, caller)) = &local {
             // The scan runs while the client is still getting ready.
-            let shelf = gateway.catalog.shelf(&caller.seat);
+            let shelf = gateway.shelf(caller);
             tracing::info!("serving {}", describe(&config, &caller.seat));
             if address.is_none() && io::stdin().is_terminal() {
                 tokio::spawn(greet_person(

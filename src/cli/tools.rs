@@ -33,7 +33,7 @@ impl Tools {
     pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
         let Opened { gateway, caller, findings } =
             self.selection.open_once(Options { path: self.path, ..Options::default() }).await?;
-        let snapshot = gateway.catalog.shelf(&caller.seat).complete().await;
+        let snapshot = gateway.shelf(&caller).complete().await;
         gateway.shut_down().await;
         let notes = notes(&snapshot, &findings);
         if self.json {

@@ -36,6 +36,8 @@ pub(super) struct ConfigFile {
 pub(super) struct RoleTable {
     pub(super) extends: Option<Spanned<String>>,
     pub(super) folders: Option<Vec<Spanned<PathOr<FolderTable>>>>,
+    pub(super) commands: Option<Vec<Spanned<PathOr<CommandsTable>>>>,
+    pub(super) chat_url: Option<WebUrl>,
     pub(super) workspace: Option<Vec<Spanned<String>>>,
     pub(super) tools: Option<Vec<Pattern>>,
     pub(super) deny: Vec<Pattern>,
@@ -73,12 +75,30 @@ pub(super) struct FolderTable {
     pub(super) preload: Vec<String>,
 }
 
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct CommandsTable {
+    pub(super) path: String,
+    #[serde(default)]
+    pub(super) prefix: String,
+    #[serde(default)]
+    pub(super) strict: bool,
+    #[serde(default)]
+    pub(super) launchers: Vec<String>,
+    #[serde(default)]
+    pub(super) include: Vec<String>,
+    #[serde(default)]
+    pub(super) exclude: Vec<String>,
+}
+
 impl RoleTable {
     /// This table's keys replace `parent`'s, but restrictions add up.
     pub(super) fn over(self, parent: Self) -> Self {
         Self {
             extends: None,
             folders: self.folders.or(parent.folders),
+            commands: self.commands.or(parent.commands),
+            chat_url: self.chat_url.or(parent.chat_url),
             workspace: self.workspace.or(parent.workspace),
             tools: self.tools.or(parent.tools),
             deny: [parent.deny, self.deny].concat(),

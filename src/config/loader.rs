@@ -27,8 +27,19 @@ pub(crate) struct Options {
     pub(crate) timeout: Option<Duration>,
     pub(crate) kernel_is_pinned: bool,
     pub(crate) audit: Option<PathBuf>,
+    pub(crate) chat_url: Option<String>,
     /// Whether callers are elsewhere, so that the gateway's own folder is not their worktree.
     pub(crate) remote: bool,
+}
+
+impl Options {
+    /// The PATH, when it is an AGENTS.md or the like rather than agents.
+    pub(crate) fn named_markdown(&self) -> Option<&Path> {
+        let is_markdown = |path: &&Path| {
+            path.extension().is_some_and(|it| it.eq_ignore_ascii_case("md")) && !path.is_dir()
+        };
+        self.path.as_deref().filter(is_markdown)
+    }
 }
 
 #[derive(Debug)]

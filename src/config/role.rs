@@ -2,18 +2,24 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::paths::Place;
 use super::{Binding, Limits, Pattern, Quota};
+use crate::agentsmd;
+use crate::checkout::Checkout;
 use crate::executor::{Python, Variables};
+use crate::files::resolved;
 use crate::names::RoleName;
 use crate::workspace::Spec;
 
 #[derive(Debug)]
 pub(crate) struct Role {
     pub(crate) folders: Vec<Folder>,
+    pub(crate) commands: Vec<Arc<CommandsFile>>,
     pub(crate) workspace: Vec<&'static Spec>,
+    pub(crate) chat_url: Option<String>,
     /// `None` lets every name through.
     pub(crate) tools: Option<Vec<Pattern>>,
     pub(crate) deny: Vec<Pattern>,
@@ -58,6 +64,37 @@ pub(crate) struct Own {
     /// Holds `home`, `data` and `tmp`.
     pub(crate) state_dir: PathBuf,
     pub(crate) limits: Limits,
+}
+
+/// An AGENTS.md whose commands are tools.
+#[derive(Debug)]
+pub(crate) struct CommandsFile {
+    pub(crate) place: Place,
+    pub(crate) prefix: String,
+    pub(crate) options: agentsmd::Options,
+}
+
+impl CommandsFile {
+    pub(crate) fn at(path: &Path) -> Self {
+        Self {
+            place: Place::Fixed(path.into()),
+            prefix: String::new(),
+            options: agentsmd::Options::default(),
+        }
+    }
+
+    /// The file's folder. If `worktree` is another checkout of its repository, it is the same
+    /// folder there, so that each caller tests its own code.
+    pub(crate) fn run_dir(&self, worktree: Option<&Path>) -> Option<PathBuf> {
+        let dir = resolved(self.place.within(worktree)?.parent()?);
+        let in_callers = || {
+            let (its, callers) = (Checkout::containing(&dir)?, Checkout::containing(worktree?)?);
+            let same_folder =
+                callers.top.components().chain(dir.strip_prefix(&its.top).ok()?.components());
+            (its.store == callers.store).then(|| same_folder.collect())
+        };
+        in_callers().or(Some(dir))
+    }
 }
 
 impl Folder {

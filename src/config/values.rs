@@ -199,7 +199,7 @@ impl fmt::Display for Rate {
 
 /// An `http` or `https` URL, with the text that it was written as.
 #[derive(Clone)]
-pub(super) struct WebUrl(pub(super) Url, pub(super) String);
+pub(crate) struct WebUrl(pub(crate) Url, pub(crate) String);
 
 impl FromStr for WebUrl {
     type Err = String;

@@ -1,5 +1,6 @@
 //! The worker for tools that are written in Rust: this binary again, in a fresh confined process.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -23,6 +24,8 @@ pub(crate) struct Job<T> {
     pub(crate) task: T,
     pub(crate) arguments: Value,
     bound: serde_json::Map<String, Value>,
+    /// For the programs that the task starts.
+    pub(crate) env: BTreeMap<String, String>,
     pub(crate) max_output: usize,
 }
 

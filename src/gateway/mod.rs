@@ -54,6 +54,10 @@ impl Gateway {
         pass.caller(&self.catalog.config(), &self.verifier).await
     }
 
+    pub(crate) fn shelf(&self, caller: &Caller) -> Shelf {
+        self.catalog.shelf(&caller.seat, caller.worktree.as_deref())
+    }
+
     /// Resolves once `pass` is no longer accepted.
     pub(crate) async fn lapsed(&self, pass: &Pass) {
         if let Pass::Local(_) = pass {
@@ -71,7 +75,7 @@ impl Gateway {
         arguments: Map<String, Value>,
     ) -> Result<Answer, UnknownTool> {
         let _in_flight = self.calls.token();
-        let shelf = self.catalog.shelf(&request.caller.seat);
+        let shelf = self.shelf(request.caller);
         let snapshot = snapshot_for_call(&shelf, &request).await;
         let mut record = Record::new(self, &request, &snapshot, &arguments);
         let outcome = self.attempt(&request, arguments, &shelf, &snapshot, &mut record).await;

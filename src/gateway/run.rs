@@ -3,12 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::{Gateway, Request};
-use crate::builtin::Task;
-use crate::catalog::Purpose;
+use crate::builtin;
 use crate::config::Environment;
-use crate::executor::{Answer, Call, Content, Failure, Work};
+use crate::executor::{Answer, Call, Content, Failure};
 use crate::policy::Permit;
-use crate::sources::Action;
 
 impl Gateway {
     pub(super) async fn run(
@@ -18,10 +16,7 @@ impl Gateway {
     ) -> Result<Answer, Failure> {
         let (caller, terms, name) = (request.caller, permit.terms(), permit.tool().name());
         let traceparent = request.traceparent.as_ref().map(|parent| parent.as_str());
-        let (work, purpose) = match &permit.tool().action {
-            Action::Python(program) => (Work::Python(program), Purpose::General),
-            Action::Workspace(spec) => Task::workspace(spec, caller, permit, traceparent).await?,
-        };
+        let (work, purpose) = builtin::work(caller, permit, traceparent).await?;
         let envelope = terms.envelope(caller.worktree.as_deref(), purpose);
         if caller.worktree.is_some() {
             self.catalog.note_grants(terms, &envelope);

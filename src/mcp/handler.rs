@@ -86,7 +86,7 @@ impl Handler {
 
     async fn instructions(&self, request: &Extensions) -> Result<Option<String>, ErrorData> {
         let Identified { caller, .. } = self.identify(request).await?;
-        let shelf = self.gateway.catalog.shelf(&caller.seat);
+        let shelf = self.gateway.shelf(&caller);
         let snapshot = tokio::time::timeout(HANDSHAKE_WAIT, shelf.settled()).await;
         Ok(wire::instructions(&caller, &snapshot.unwrap_or_else(|_| shelf.current())))
     }
@@ -126,7 +126,7 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let Identified { caller, .. } = self.identify(&context.extensions).await?;
-        let shelf = self.gateway.catalog.shelf(&caller.seat);
+        let shelf = self.gateway.shelf(&caller);
         let snapshot = self.ending.calls.run_until_cancelled(shelf.settled()).await;
         snapshot.map(|snapshot| wire::tool_list(&caller, &snapshot)).ok_or_else(stopping)
     }

@@ -15,7 +15,7 @@ pub(super) struct ListChanges {
 
 impl ListChanges {
     pub(super) fn from_now(gateway: &Gateway, caller: Arc<Caller>) -> Self {
-        let shelf = gateway.catalog.shelf(&caller.seat);
+        let shelf = gateway.shelf(&caller);
         Self { caller, last: shelf.current(), shelf }
     }
 

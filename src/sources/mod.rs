@@ -1,15 +1,41 @@
 //! Turns a place that offers tools into tools and diagnostics. Knows nothing of roles.
 
+pub(crate) mod built_in;
+pub(crate) mod commands;
 pub(crate) mod folder;
 mod imports;
 pub(crate) mod python_file;
 mod tool;
-pub(crate) mod workspace;
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
 pub(crate) use self::tool::{Action, Definition, Tool};
+use crate::files::Input;
+
+/// What a source gave.
+#[derive(Default)]
+pub(crate) struct Loaded {
+    pub(crate) tools: Vec<Arc<Tool>>,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    /// The file itself, and all else whose change calls for loading it again.
+    pub(crate) inputs: Vec<Input>,
+    /// Set when the file may not be to blame, and deserves another try although it is unchanged.
+    pub(crate) retry_after: Option<Duration>,
+}
+
+impl Loaded {
+    fn from(source: Input) -> Self {
+        Self { inputs: vec![source], ..Self::default() }
+    }
+
+    fn skipping(mut self, diagnostic: Diagnostic) -> Self {
+        self.diagnostics.push(diagnostic);
+        self
+    }
+}
 
 /// Why something that looks like a tool is not served.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

@@ -8,7 +8,7 @@ use bytesize::ByteSize;
 use serde_json::{Map, Value};
 
 use super::folder::{helpers_beside, is_agent_file, is_tools_module};
-use super::{Action, Definition, Diagnostic, Tool, imports};
+use super::{Action, Definition, Diagnostic, Loaded, Tool, imports};
 use crate::config::Folder;
 use crate::executor::{Declared, Envelope, Executor, Failure, Program, PythonFile};
 use crate::files::{self, Input};
@@ -19,15 +19,6 @@ const RETRY_SOON: Duration = Duration::from_secs(2);
 /// A scan may have timed out only because the machine was busy.
 const RETRY_SLOW_FILE: Duration = Duration::from_secs(60);
 
-pub(crate) struct Loaded {
-    pub(crate) tools: Vec<Arc<Tool>>,
-    pub(crate) diagnostics: Vec<Diagnostic>,
-    /// The file itself, and all else whose change calls for another scan.
-    pub(crate) inputs: Vec<Input>,
-    /// Set when the file may not be to blame, and deserves another try although it is unchanged.
-    pub(crate) retry_after: Option<Duration>,
-}
-
 pub(crate) async fn load(
     executor: &Executor,
     envelope: &Arc<Envelope>,
@@ -36,17 +27,11 @@ pub(crate) async fn load(
     timeout: Duration,
 ) -> Loaded {
     let source = Input::now(path);
-    let mut loaded = Loaded {
-        tools: Vec::new(),
-        diagnostics: Vec::new(),
-        inputs: vec![source.clone()],
-        retry_after: None,
-    };
+    let mut loaded = Loaded::from(source.clone());
     let (file, digest) = match files::read_at_most(path, MAX_SIZE) {
         Ok(text) => (Arc::new(describe(folder, path, &text)), files::sha256(text)),
         Err(error) => {
-            loaded.diagnostics.push(Diagnostic::new(path, format!("cannot be read: {error}")));
-            return loaded;
+            return loaded.skipping(Diagnostic::new(path, format!("cannot be read: {error}")));
         }
     };
     let started = SystemTime::now();
@@ -66,8 +51,7 @@ pub(crate) async fn load(
             };
             // The scan could not say what it imported, and the fault may be in any of it.
             loaded.inputs.extend(helpers_beside(path).into_iter().map(Input::now));
-            loaded.diagnostics.push(Diagnostic::new(path, format!("loading it {failure}{fix}")));
-            return loaded;
+            return loaded.skipping(Diagnostic::new(path, format!("loading it {failure}{fix}")));
         }
     };
 

@@ -5,6 +5,8 @@ use std::sync::{Arc, OnceLock};
 use jsonschema::Validator;
 use serde_json::{Map, Value};
 
+use crate::agentsmd::Step;
+use crate::config::CommandsFile;
 use crate::executor::Program;
 use crate::files::Input;
 use crate::names::ToolName;
@@ -24,7 +26,9 @@ pub(crate) struct Definition {
 #[derive(Clone)]
 pub(crate) enum Action {
     Python(Program),
+    Command { file: Arc<CommandsFile>, steps: Vec<Step> },
     Workspace(&'static Spec),
+    Chat { url: String },
 }
 
 pub(crate) struct Tool {

@@ -2,18 +2,20 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use toml::Spanned;
 
 use super::Resolver;
-use crate::config::file::{FolderTable, RoleTable};
+use crate::config::file::{CommandsTable, FolderTable, RoleTable};
 use crate::config::values::{PathOr, Size};
-use crate::config::{Environment, Folder, Quota, Role};
+use crate::config::{CommandsFile, Environment, Folder, Place, Quota, Role};
 use crate::executor::Python;
 use crate::names::{RoleName, is_name_character, suggest};
 use crate::workspace::{self, Spec};
+use crate::{agentsmd, ambient};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const DEFAULT_MAX_OUTPUT: usize = 1 << 20;
@@ -30,13 +32,18 @@ impl Resolver<'_, '_> {
         let listed = table.folders.iter().flatten().filter_map(|folder| self.folder(folder));
         let mut folders: Vec<Folder> = listed.collect();
         folders.extend(self.named_folder());
+        let listed = table.commands.iter().flatten().filter_map(|file| self.commands_file(file));
+        let mut commands: Vec<_> = listed.collect();
+        commands.extend(self.named_commands());
         let timeouts = table.timeouts.into_iter().flatten();
         let mut timeouts: Vec<_> =
             timeouts.map(|(tools, limit)| (tools, limit.0.min(cap))).collect();
         timeouts.sort_by_key(|(tools, limit)| (Reverse(tools.as_str().len()), *limit));
         Role {
             folders,
+            commands,
             workspace,
+            chat_url: self.options.chat_url.clone().or(table.chat_url.map(|url| url.1)),
             tools: table.tools,
             deny: table.deny,
             bind: table.bind.unwrap_or_default(),
@@ -54,7 +61,13 @@ impl Resolver<'_, '_> {
     pub(super) fn drop_in_role(&self) -> Role {
         Role {
             folders: self.named_folder().into_iter().collect(),
+            commands: self.named_commands().into_iter().collect(),
             workspace: Vec::new(),
+            chat_url: self
+                .options
+                .chat_url
+                .clone()
+                .or_else(|| ambient::variable("RAPPMCP_BRAINSTEM_URL")),
             tools: None,
             deny: Vec::new(),
             bind: BTreeMap::new(),
@@ -72,7 +85,7 @@ impl Resolver<'_, '_> {
     /// The PATH of the command line.
     fn named_folder(&self) -> Option<Folder> {
         Some(Folder {
-            path: self.options.path.clone()?,
+            path: self.options.path.clone().filter(|_| self.options.named_markdown().is_none())?,
             per_tenant: false,
             recursive: self.options.recursive,
             prefix: String::new(),
@@ -93,9 +106,7 @@ impl Resolver<'_, '_> {
                      relative to this file"
                 ));
             }
-            if !table.prefix.chars().all(is_name_character) {
-                return Err("`prefix` may hold only ASCII letters, digits, `_` and `-`".to_owned());
-            }
+            check_prefix(&table.prefix)?;
             let program = match &table.python {
                 Some(python) => self.paths.program(python)?,
                 None => self.python.clone(),
@@ -110,6 +121,36 @@ impl Resolver<'_, '_> {
             })
         };
         check().map_err(|why| self.report.add(entry.span(), why)).ok()
+    }
+
+    fn named_commands(&self) -> Option<Arc<CommandsFile>> {
+        self.options.named_markdown().map(|path| CommandsFile::at(path).into())
+    }
+
+    fn commands_file(
+        &mut self,
+        entry: &Spanned<PathOr<CommandsTable>>,
+    ) -> Option<Arc<CommandsFile>> {
+        let CommandsTable { path, prefix, strict, launchers, include, exclude } =
+            entry.get_ref().0.clone();
+        let check = || {
+            check_prefix(&prefix)?;
+            match self.paths.place(&path)? {
+                Place::Fixed(file) if !file.is_file() && !path.contains("{tenant}") => {
+                    Err(format!(
+                        "the file {} does not exist; correct the path, which is relative to this file",
+                        file.display()
+                    ))
+                }
+                place => Ok(place),
+            }
+        };
+        let place = check().map_err(|why| self.report.add(entry.span(), why)).ok()?;
+        Some(Arc::new(CommandsFile {
+            place,
+            prefix,
+            options: agentsmd::Options { strict, launchers, include, exclude },
+        }))
     }
 
     fn max_output(&mut self, size: &Spanned<Size>) -> usize {
@@ -132,4 +173,9 @@ impl Resolver<'_, '_> {
         }
         spec
     }
+}
+
+fn check_prefix(prefix: &str) -> Result<(), &'static str> {
+    let is_valid = prefix.chars().all(is_name_character);
+    is_valid.then_some(()).ok_or("`prefix` may hold only ASCII letters, digits, `_` and `-`")
 }

@@ -1,0 +1,156 @@
+//! The task that keeps one seat's snapshot in step with its config and its files.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, sleep_until};
+
+use super::scans::{File, Scans};
+use super::{Services, Snapshot, Terms};
+use crate::config::{Config, Seat};
+use crate::files::Input;
+use crate::sources::{Diagnostic, Loaded, folder};
+use crate::watcher::Subscription;
+
+/// While some scans still run, what the others found is published this much later.
+pub(super) const PARTIAL_DELAY: Duration = Duration::from_millis(500);
+
+/// Notifying `look_now` makes it look without waiting for the watcher.
+pub(super) fn start(
+    seat: Seat,
+    mut config: watch::Receiver<Arc<Config>>,
+    services: &Services,
+    look_now: Arc<Notify>,
+) -> watch::Receiver<Arc<Snapshot>> {
+    let (publisher, snapshots) = watch::channel(Arc::default());
+    let stocker = Stocker {
+        terms: Terms::of(&config.borrow_and_update(), &seat),
+        subscription: services.watcher.subscribe(Arc::default()),
+        give_up_at: Instant::now() + 2 * services.scan_timeout,
+        seat,
+        services: services.clone(),
+        publisher,
+        scans: Scans::default(),
+        listing: Listing::default(),
+    };
+    tokio::spawn(services.closed.clone().run_until_cancelled_owned(stocker.run(config, look_now)));
+    snapshots
+}
+
+#[derive(Default, PartialEq, Eq)]
+struct Listing {
+    files: Vec<File>,
+    dirs: Vec<PathBuf>,
+    diagnostics: Vec<Diagnostic>,
+}
+
+struct Stocker {
+    seat: Seat,
+    terms: Option<Terms>,
+    services: Services,
+    subscription: Subscription,
+    publisher: watch::Sender<Arc<Snapshot>>,
+    /// When the first list goes out although some files still hang.
+    give_up_at: Instant,
+    scans: Scans,
+    listing: Listing,
+}
+
+impl Stocker {
+    async fn run(mut self, mut config: watch::Receiver<Arc<Config>>, look_now: Arc<Notify>) {
+        self.look();
+        self.publish();
+        let mut publish_at = None;
+        loop {
+            let settled = self.publisher.borrow().settled;
+            let due = publish_at.or((!settled).then_some(self.give_up_at));
+            let changed = tokio::select! {
+                biased;
+                Ok(()) = config.changed() => {
+                    self.terms = Terms::of(&config.borrow_and_update(), &self.seat);
+                    if self.terms.is_none() {
+                        tracing::error!("the config no longer has the role {}, which now has no tools", self.seat.role);
+                    }
+                    self.look();
+                    // A revoked tool goes at once, whatever is still being scanned.
+                    self.publish();
+                    false
+                }
+                () = sleep_until(due.unwrap_or(self.give_up_at)), if due.is_some() => {
+                    publish_at = None;
+                    self.publish();
+                    false
+                }
+                () = self.scans.finish_one() => true,
+                () = look_now.notified() => self.look(),
+                () = self.subscription.changed() => self.look(),
+            };
+            if changed && self.scans.is_idle() {
+                publish_at = None;
+                self.publish();
+            } else if changed {
+                publish_at.get_or_insert_with(|| Instant::now() + PARTIAL_DELAY);
+            }
+        }
+    }
+
+    /// Lists the folders and starts the scans that are due. Says whether the listing changed.
+    fn look(&mut self) -> bool {
+        let mut listing = Listing::default();
+        // The grants follow links and git's pointer files, which may have moved.
+        let before = self.terms.take();
+        self.terms = before.as_ref().and_then(|terms| Terms::of(&terms.config, &self.seat));
+        let envelope = |terms: &Option<Terms>| Some(terms.as_ref()?.usual_envelope.clone());
+        let regranted = envelope(&before) != envelope(&self.terms);
+        if let Some(terms) = &self.terms {
+            for folder in &terms.role.folders {
+                let found = folder::list(&folder.path, folder.recursive);
+                let folder = Arc::new(folder.clone());
+                let files =
+                    found.files.into_iter().map(|path| File { folder: folder.clone(), path });
+                listing.files.extend(files);
+                listing.dirs.extend(found.dirs);
+                listing.diagnostics.extend(found.diagnostics);
+            }
+            self.scans.update(&listing.files, &terms.usual_envelope, &self.services);
+        } else {
+            self.scans = Scans::default();
+        }
+        let commands_changed =
+            self.publisher.borrow().commands_files.iter().any(Input::has_changed);
+        let changed = regranted || commands_changed || listing != self.listing;
+        self.listing = listing;
+        self.watch();
+        changed
+    }
+
+    fn watch(&mut self) {
+        let snapshot = self.publisher.borrow().clone();
+        let folders = self.listing.dirs.iter().map(PathBuf::as_path).chain(self.scans.dirs());
+        self.subscription
+            .watch(folders.chain(snapshot.commands_files.iter().filter_map(Input::dir)));
+    }
+
+    fn publish(&mut self) {
+        let previous = self.publisher.borrow().clone();
+        let mut scanned =
+            Loaded { diagnostics: self.listing.diagnostics.clone(), ..Loaded::default() };
+        for loaded in self.listing.files.iter().filter_map(|file| self.scans.loaded(file)) {
+            scanned.diagnostics.extend_from_slice(&loaded.diagnostics);
+            scanned.tools.extend_from_slice(&loaded.tools);
+        }
+        let complete = self.scans.is_idle();
+        let settled = previous.settled || complete || Instant::now() >= self.give_up_at;
+        let snapshot = Snapshot::assemble(self.terms.clone(), scanned.into(), None)
+            .progressed(settled, complete);
+        let logged: HashSet<&Diagnostic> = previous.diagnostics.iter().collect();
+        for diagnostic in snapshot.diagnostics.iter().filter(|it| !logged.contains(it)) {
+            tracing::warn!(role = %self.seat.role, "skipped {diagnostic}");
+        }
+        self.publisher.send_replace(Arc::new(snapshot));
+        self.watch();
+    }
+}

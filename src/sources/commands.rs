@@ -1,0 +1,74 @@
+//! The commands of an AGENTS.md, as tools.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use bytesize::ByteSize;
+use serde_json::Map;
+
+use super::{Action, Definition, Diagnostic, Loaded, Tool};
+use crate::agentsmd;
+use crate::checkout::Checkout;
+use crate::config::CommandsFile;
+use crate::files::{self, Input, resolved};
+
+/// `path` is where `file` is for this caller.
+pub(crate) fn load(file: &Arc<CommandsFile>, path: &Path) -> Loaded {
+    let source = Input::now(path);
+    let mut loaded = Loaded::from(source.clone());
+    let text = match read(path) {
+        Ok(text) => text,
+        Err(error) => {
+            return loaded.skipping(Diagnostic::new(path, format!("cannot be read: {error}")));
+        }
+    };
+    let extraction = agentsmd::extract(&agentsmd::parse(&text), &file.options);
+    let at =
+        |line, reason: String| Diagnostic { line: Some(line), ..Diagnostic::new(path, reason) };
+    let skipped =
+        extraction.skipped.iter().map(|it| at(it.line, format!("{}: `{}`", it.reason, it.text)));
+    loaded.diagnostics.extend(skipped);
+
+    let digest = files::sha256(&text);
+    let no_arguments = [("type", "object".into()), ("properties", Map::new().into())];
+    let schema = Arc::new(
+        no_arguments.into_iter().map(|(key, value)| (key.to_owned(), value)).collect::<Map<_, _>>(),
+    );
+    for command in extraction.commands {
+        match format!("{}{}", file.prefix, command.name).parse() {
+            Ok(name) => {
+                let definition = Definition {
+                    name,
+                    description: command.description,
+                    schema: schema.clone(),
+                    effect: None,
+                };
+                let action = Action::Command { file: file.clone(), steps: command.steps };
+                loaded.tools.push(Arc::new(Tool::new(
+                    definition,
+                    None,
+                    action,
+                    Some(source.clone()),
+                    digest.clone(),
+                )));
+            }
+            Err(too_long) => loaded.diagnostics.push(at(command.line, format!("{too_long}"))),
+        }
+    }
+    if loaded.tools.is_empty() {
+        loaded.skipping(Diagnostic::new(path, "no commands found"))
+    } else {
+        loaded
+    }
+}
+
+/// The gateway reads this unconfined, and a stranger's link could name any file.
+fn read(path: &Path) -> io::Result<String> {
+    let (real, dir) = (path.canonicalize()?, resolved(path.parent().unwrap_or(path)));
+    let bound = Checkout::containing(&dir).map_or(dir, |checkout| checkout.top);
+    if !real.starts_with(bound) || !real.is_file() {
+        return Err(io::Error::other("it is not a file, or is a link that leaves the repository"));
+    }
+    files::read_text(&real, ByteSize(agentsmd::MAX_BYTES as u64))
+}
