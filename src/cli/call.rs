@@ -39,7 +39,7 @@ impl Call {
     pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
         let arguments: Map<String, Value> = serde_json::from_str(&self.arguments)
             .context(r#"the arguments must be a JSON object, such as '{"text": "hello"}'"#)?;
-        let Opened { gateway, caller, findings } = self
+        let Opened { gateway, pass, caller, findings } = self
             .selection
             .open_once(Options { path: self.path, audit: self.audit, ..Options::default() })
             .await?;
@@ -48,6 +48,7 @@ impl Call {
         let traceparent = variable("TRACEPARENT").and_then(|text| Traceparent::parse(&text));
         let request = Request {
             caller: &caller,
+            pass: &pass,
             tool: &self.tool,
             traceparent,
             progress: Progress::channel().0,

@@ -7,7 +7,8 @@ use tracing_subscriber::EnvFilter;
 
 use crate::ambient::variable;
 
-pub(super) const SERVING: &str = "error,rappmcp=info";
+/// rmcp counts a client that hangs up as an error.
+pub(super) const SERVING: &str = "error,rappmcp=info,rmcp::service=off";
 /// A command's own output already says what was skipped or failed.
 pub(super) const ONE_SHOT: &str = "error,rappmcp::cli=warn,rappmcp::identity=warn,rappmcp::catalog::reach=warn,rappmcp::executor=info";
 

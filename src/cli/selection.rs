@@ -90,6 +90,7 @@ pub(super) struct Chosen {
 /// A gateway for the one caller that started this process.
 pub(super) struct Opened {
     pub(super) gateway: Arc<Gateway>,
+    pub(super) pass: Arc<Pass>,
     pub(super) caller: Arc<Caller>,
     pub(super) findings: Findings,
 }
@@ -135,11 +136,11 @@ impl Selection {
     /// For a command that is over before any file could change.
     pub(super) async fn open_once(self, options: Options) -> anyhow::Result<Opened> {
         let mut chosen = self.choose(options)?;
-        let (_, caller) = chosen.identify().await?;
+        let (pass, caller) = chosen.identify().await?;
         let (gateway, findings) = chosen
             .open(vec![caller.seat.clone()], Watcher::new(Some(Duration::from_secs(3600))))
             .await?;
-        Ok(Opened { gateway, caller, findings })
+        Ok(Opened { gateway, pass, caller, findings })
     }
 }
 

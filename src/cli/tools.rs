@@ -31,7 +31,7 @@ pub(super) struct Tools {
 
 impl Tools {
     pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
-        let Opened { gateway, caller, findings } =
+        let Opened { gateway, caller, findings, .. } =
             self.selection.open_once(Options { path: self.path, ..Options::default() }).await?;
         let snapshot = gateway.shelf(&caller).complete().await;
         gateway.shut_down().await;

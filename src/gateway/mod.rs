@@ -39,6 +39,8 @@ pub(crate) struct Gateway {
 
 pub(crate) struct Request<'a> {
     pub(crate) caller: &'a Caller,
+    /// What the caller showed, to be checked again if the call has to wait.
+    pub(crate) pass: &'a Pass,
     pub(crate) tool: &'a str,
     pub(crate) traceparent: Option<Traceparent>,
     pub(crate) progress: mpsc::Sender<Progress>,
@@ -93,8 +95,15 @@ impl Gateway {
     ) -> Result<Answer, NoAnswer> {
         let Request { caller, tool, progress, .. } = request;
         let mut permit = policy::decide(caller, snapshot, tool, arguments)?;
-        let say_waiting = || drop(progress.try_send(Progress::note("waiting for a free slot")));
+        let mut has_waited = false;
+        let say_waiting = || {
+            has_waited = true;
+            drop(progress.try_send(Progress::note("waiting for a free slot")));
+        };
         let mut slot = self.admission.admit(caller, limits(&permit), say_waiting).await?;
+        if has_waited {
+            self.identify(request.pass).await?;
+        }
         let latest = shelf.current();
         if !Arc::ptr_eq(&latest, snapshot) {
             permit = permit.renew(caller, &latest)?;

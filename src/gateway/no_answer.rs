@@ -2,6 +2,7 @@
 
 use crate::admission::Busy;
 use crate::executor::{Answer, Failure};
+use crate::identity::AuthError;
 use crate::policy::Denial;
 
 #[derive(Debug, thiserror::Error)]
@@ -10,6 +11,8 @@ pub(super) enum NoAnswer {
     Denied(#[from] Denial),
     #[error(transparent)]
     Busy(#[from] Busy),
+    #[error(transparent)]
+    Lapsed(#[from] AuthError),
     #[error("the audit log cannot be written ({0}). Tell the gateway's operator.")]
     Unrecorded(std::io::Error),
     #[error(transparent)]
@@ -41,7 +44,7 @@ impl NoAnswer {
         match self {
             Self::Denied(Denial::Absent) => "absent",
             Self::Denied(denial) if denial.is_hidden() => "hidden",
-            Self::Denied(_) => "denied",
+            Self::Denied(_) | Self::Lapsed(_) => "denied",
             Self::Busy(Busy::OverRate { .. }) => "rate_limited",
             Self::Busy(_) => "busy",
             Self::Unrecorded(_) => "unrecorded",

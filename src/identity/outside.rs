@@ -22,7 +22,11 @@ pub(super) fn token(issuer: &Issuer, text: &str, claims: &Value) -> Result<Token
     let malformed = || AuthError::invalid("a claim is malformed");
     // A signature can be rewritten and stay valid, so a token with no id is known by the rest.
     let digest = || sha256(text.rsplit_once('.').map_or(text, |(signed, _)| signed));
-    let mut scope = Scope::deserialize(claims).map_err(|_| malformed())?;
+    let mut scope = Scope::deserialize(claims).map_err(|_| {
+        AuthError::invalid(
+            "`tools` must be a list of globs, and `task_id`, `session_id` and `worktree` text",
+        )
+    })?;
     // Only a tenant's `worktrees` would stop an issuer from naming any folder of this machine.
     scope.worktree.take_if(
         |_| matches!(&issuer.tenants, IssuerTenants::One(only) if *only == TenantName::default()),

@@ -17,26 +17,33 @@ const KEPT_AFTER_EXPIRY_SECONDS: u64 = 24 * 3600;
 #[derive(Serialize, Deserialize)]
 struct Record {
     version: u32,
+    issuer: String,
     jti: String,
     /// No token that was delegated from it lives longer.
     exp: u64,
 }
 
-pub(super) fn contains(config: &Config, id: &str) -> io::Result<bool> {
-    path(config, id).try_exists()
+pub(super) fn contains(config: &Config, issuer: &str, id: &str) -> io::Result<bool> {
+    path(config, issuer, id).try_exists()
 }
 
 pub(crate) fn add(config: &Config, token: &Token) -> io::Result<()> {
-    let record = Record { version: RECORD_VERSION, jti: token.id.clone(), exp: token.expires };
-    files::write_private(&path(config, &token.id), &serde_json::to_vec(&record)?)?;
+    let record = Record {
+        version: RECORD_VERSION,
+        issuer: token.issuer.clone(),
+        jti: token.id.clone(),
+        exp: token.expires,
+    };
+    files::write_private(&path(config, &token.issuer, &token.id), &serde_json::to_vec(&record)?)?;
     let paths = fs::read_dir(config.revocations_dir())?.flatten().map(|entry| entry.path());
     // Another revocation may be tidying at the same moment.
     paths.filter(|path| is_obsolete(path)).for_each(|path| drop(fs::remove_file(path)));
     Ok(())
 }
 
-fn path(config: &Config, id: &str) -> PathBuf {
-    config.revocations_dir().join(format!("{}.json", sha256(id)))
+/// Two issuers may well use the same id.
+fn path(config: &Config, issuer: &str, id: &str) -> PathBuf {
+    config.revocations_dir().join(format!("{}.json", sha256(format!("{issuer}\n{id}"))))
 }
 
 fn is_obsolete(path: &Path) -> bool {

@@ -36,7 +36,7 @@ impl Verifier {
             let unreadable = |error: std::io::Error| {
                 AuthError::Unavailable(format!("cannot read the revocations: {error}"))
             };
-            if revocations::contains(config, id).map_err(unreadable)? {
+            if revocations::contains(config, &token.issuer, id).map_err(unreadable)? {
                 return Err(AuthError::invalid("it has been revoked"));
             }
         }
@@ -112,6 +112,15 @@ fn decode<'a>(
 fn own_token(config: &Config, claims: Value) -> Result<Token, AuthError> {
     let claims: Claims = serde_json::from_value(claims)
         .map_err(|_| AuthError::invalid("a claim is missing or malformed"))?;
+    if claims
+        .sub_iss
+        .as_ref()
+        .is_some_and(|first| config.auth.issuers.iter().all(|it| it.name != *first))
+    {
+        return Err(AuthError::invalid(
+            "it was delegated from an issuer that this gateway no longer has",
+        ));
+    }
     if config.has_tenants && claims.tenant.is_none() {
         return Err(AuthError::Forbidden(
             "the token names no tenant; issue it with --tenant".to_owned(),

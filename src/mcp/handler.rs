@@ -136,11 +136,12 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Identified { caller, .. } = self.identify(&context.extensions).await?;
+        let Identified { caller, pass } = self.identify(&context.extensions).await?;
         let arguments = request.arguments.unwrap_or_default();
         let (progress, reports) = Progress::channel();
         let request = Request {
             caller: &caller,
+            pass: &pass,
             tool: &request.name,
             traceparent: traceparent(&context),
             progress,

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use rmcp::transport::streamable_http_server::SessionManager;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 
-use crate::config::Seat;
 use crate::identity::Caller;
+use crate::names::TenantName;
 
 const MAX_PER_SUBJECT: usize = 256;
 const IDLE_LIMIT: Duration = Duration::from_secs(30 * 60);
@@ -22,12 +22,12 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(15);
 )]
 pub(super) struct Full;
 
-/// A subject's issuer and name.
-type Subject = (Option<String>, String);
+/// A subject's tenant, issuer and name.
+type Subject = (TenantName, Option<String>, String);
 type Table = HashMap<Subject, HashMap<String, Session>>;
 
 struct Session {
-    seat: Seat,
+    owner: Caller,
     /// Each request in flight holds a clone.
     last_used: Arc<Mutex<Instant>>,
 }
@@ -51,8 +51,10 @@ impl Sessions {
     /// `None` unless the session exists and is this caller's, in this role.
     pub(super) fn enter(&self, id: &str, caller: &Caller) -> Option<InUse> {
         let table = lock(&self.table);
-        let session =
-            table.get(&subject(caller))?.get(id).filter(|session| session.seat == caller.seat)?;
+        let session = table
+            .get(&subject(caller))?
+            .get(id)
+            .filter(|session| is_same_party(&session.owner, caller))?;
         Some(InUse(session.last_used.clone()))
     }
 
@@ -61,10 +63,8 @@ impl Sessions {
         let surplus = {
             let mut table = lock(&self.table);
             let own = table.entry(subject(caller)).or_default();
-            let session = Session {
-                seat: caller.seat.clone(),
-                last_used: Arc::new(Mutex::new(Instant::now())),
-            };
+            let session =
+                Session { owner: caller.clone(), last_used: Arc::new(Mutex::new(Instant::now())) };
             own.insert(id.to_owned(), session);
             (own.len() > MAX_PER_SUBJECT).then(|| {
                 let idlest = own.iter().max_by_key(|(_, session)| session.idle_for());
@@ -135,8 +135,17 @@ impl Drop for InUse {
     }
 }
 
+/// An orchestrator's children share its subject, and must not read each other's results.
+fn is_same_party(owner: &Caller, caller: &Caller) -> bool {
+    let is_delegated = !(owner.delegated_by.is_empty() && caller.delegated_by.is_empty());
+    let same_work = owner.worktree == caller.worktree
+        && owner.task_id == caller.task_id
+        && owner.tool_limits == caller.tool_limits;
+    owner.seat == caller.seat && (same_work || !is_delegated)
+}
+
 fn subject(caller: &Caller) -> Subject {
-    (caller.issuer.clone(), caller.subject.clone())
+    (caller.seat.tenant.clone(), caller.issuer.clone(), caller.subject.clone())
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
