@@ -16,6 +16,8 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use super::{TOO_DEEP, is_too_deep};
+
 const MAX_MESSAGE: usize = 16 << 20;
 
 pub(super) struct Lines {
@@ -103,8 +105,8 @@ fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, ErrorData> {
     serde_json::from_slice(line).map_err(|error| {
         if error.is_data() {
             ErrorData::invalid_request("not one JSON-RPC request, response or notification", None)
-        } else if error.to_string().starts_with("recursion limit") {
-            ErrorData::invalid_request("the message is nested deeper than the limit of 128", None)
+        } else if is_too_deep(&error) {
+            ErrorData::invalid_request(TOO_DEEP, None)
         } else {
             ErrorData::parse_error(format!("the message is not valid JSON: {error}"), None)
         }

@@ -7,3 +7,9 @@ mod list_changes;
 mod progress;
 pub(crate) mod stdio;
 pub(crate) mod wire;
+
+const TOO_DEEP: &str = "the message is nested deeper than the limit of 128";
+
+fn is_too_deep(error: &serde_json::Error) -> bool {
+    error.to_string().starts_with("recursion limit")
+}

@@ -8,8 +8,10 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::Response;
 use futures_util::StreamExt;
+use serde_json::Value;
 
 use super::{Server, bearer, refuse};
+use crate::mcp::{TOO_DEEP, is_too_deep};
 
 pub(super) const MAX_BODY: usize = 4 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(20);
@@ -36,7 +38,12 @@ pub(super) async fn handle(
     request.extensions.insert(identified.clone());
     let service = &server.mcp[usize::from(!with_sessions)];
     let mut response =
-        service.handle(Request::from_parts(request, Body::from(body))).await.map(Body::new);
+        service.handle(Request::from_parts(request, Body::from(body.clone()))).await.map(Body::new);
+    if response.status().is_client_error()
+        && serde_json::from_slice::<Value>(&body).is_err_and(|error| is_too_deep(&error))
+    {
+        return Err(refuse(StatusCode::BAD_REQUEST, "too_deep", TOO_DEEP));
+    }
     match (&session, session_id(response.headers())) {
         (None, Some(new)) => {
             let opened = server.sessions.open(&new, &identified.caller).await;
