@@ -1,0 +1,1 @@
+"""What the benchmarks share. Linux only, since memory and CPU time come from /proc."""
