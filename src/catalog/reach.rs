@@ -1,6 +1,6 @@
 //! Finds grants that would undo the sandbox. Landlock cannot take a subfolder back out of one.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -36,6 +36,7 @@ pub(crate) fn examine(config: &Arc<Config>, seats: impl IntoIterator<Item = Seat
     let mut findings =
         Findings { warnings: config.warnings.iter().cloned().collect(), ..Findings::default() };
     let owned = tenants_own_paths(config);
+    let shared = shared_folders(config);
     for terms in seats.into_iter().filter_map(|seat| Terms::of(config, &seat)) {
         let confinement = &terms.usual_envelope.confinement;
         findings.gaps.extend(os::gaps(confinement));
@@ -44,8 +45,9 @@ pub(crate) fn examine(config: &Arc<Config>, seats: impl IntoIterator<Item = Seat
         let name = |what: String| format!("the role {who} {what}");
         findings.refusals.extend(secrets(&terms, files, &owned).into_iter().map(name));
         // One person's repository often holds all of these, but a shared gateway's must not.
-        let doubtful =
-            writable_controls(&terms, files).into_iter().chain(other_roles_secrets(&terms, files));
+        let doubtful = writable_controls(&terms, files, &shared)
+            .into_iter()
+            .chain(other_roles_secrets(&terms, files));
         if config.has_tenants { &mut findings.refusals } else { &mut findings.warnings }
             .extend(doubtful.map(name));
     }
@@ -68,6 +70,7 @@ pub(super) fn can_write_config(config: &Config, envelope: &Envelope) -> bool {
 /// Sorted by path, so that all that lies beneath a grant is found without a search.
 fn tenants_own_paths(config: &Config) -> BTreeSet<(PathBuf, Option<&TenantName>)> {
     let mut owned = BTreeSet::new();
+    let mut env_file_users = BTreeMap::<_, BTreeSet<_>>::new();
     for (name, tenant) in config.tenants.iter().filter(|_| config.has_tenants) {
         let folders =
             tenant.roles.values().flat_map(|role| &role.folders).filter(|folder| folder.per_tenant);
@@ -78,8 +81,25 @@ fn tenants_own_paths(config: &Config) -> BTreeSet<(PathBuf, Option<&TenantName>)
             .chain(&tenant.env_file)
             .chain(folders.map(|folder| &folder.path));
         owned.extend(paths.chain([&state]).map(|path| (resolved(path), Some(name))));
+        for role in tenant.roles.values() {
+            if let Environment::Own(own) = &role.environment
+                && let Some(file) = &own.env_file
+            {
+                env_file_users.entry(resolved(file)).or_default().insert(name);
+            }
+        }
     }
+    // A role's env file that several tenants use belongs to none of them.
+    env_file_users.retain(|_, users| users.len() == 1);
+    owned.extend(env_file_users.into_iter().map(|(file, mut users)| (file, users.pop_first())));
     owned
+}
+
+/// The folders that any tenant serves from a path without `{tenant}`.
+fn shared_folders(config: &Config) -> BTreeSet<&PathBuf> {
+    let roles = config.tenants.values().flat_map(|tenant| tenant.roles.values());
+    let folders = roles.flat_map(|role| &role.folders).filter(|folder| !folder.per_tenant);
+    folders.map(|folder| &folder.path).collect()
 }
 
 fn secrets(
@@ -115,7 +135,7 @@ fn secrets(
     found
 }
 
-fn writable_controls(terms: &Terms, files: &Files) -> Vec<String> {
+fn writable_controls(terms: &Terms, files: &Files, shared: &BTreeSet<&PathBuf>) -> Vec<String> {
     const MOVE: &str = "keep it outside the role's grants";
     let config = &terms.config;
     let (trusted, revoked) = (trust::store(), config.revocations_dir());
@@ -136,9 +156,10 @@ fn writable_controls(terms: &Terms, files: &Files) -> Vec<String> {
             .iter()
             .map(|python| (python, "the interpreter", "the gateway starts it once, unconfined")),
     );
-    for folder in folders() {
+    let own = folders().filter(|folder| folder.per_tenant).map(|folder| &folder.path);
+    for folder in own.chain(shared.iter().copied()) {
         controls.push((
-            &folder.path,
+            folder,
             "the served folder",
             "that code runs with the rights of every role that serves it",
         ));
