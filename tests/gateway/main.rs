@@ -1,7 +1,9 @@
 //! Tests of the real binary, driven the way its users drive it: one module per topic.
 
 mod access;
+mod admission;
 mod agentsmd_forms;
+mod audit;
 mod bad_input;
 mod binding;
 mod cli;
@@ -20,6 +22,7 @@ mod isolation;
 mod kernel;
 mod loading;
 mod lookup;
+mod metrics;
 mod orchestrating;
 mod ordinary_python;
 #[cfg(target_os = "linux")]
@@ -43,6 +46,9 @@ mod sandbox_settings;
 mod stock;
 mod storage;
 mod support;
+mod tenants;
+mod tenants_bench;
+mod tenants_reach;
 mod token_commands;
 mod token_delegation;
 mod token_issuers;
