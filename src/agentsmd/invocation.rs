@@ -21,8 +21,11 @@ impl<'a> Invocation<'a> {
             let previous = operands[operands.len() - 1];
             if word.starts_with(['-', '+']) || word.contains('=') {
                 flags.push(word);
-                let runs_module = word == "-m" && previous.starts_with("python");
-                if words::VALUE_FLAGS.has(word) && !runs_module {
+                let runs_module =
+                    word == "-m" && (previous.starts_with("python") || previous == "run");
+                let is_likely =
+                    words::LIKELY_VALUE_FLAGS.has(word) && !words::MANY_TARGETS.has(operands[0]);
+                if (needs_value(operands[0], word) || is_likely) && !runs_module {
                     flags.extend(rest.next());
                 }
             } else if (previous, word) == ("yarn", "workspace") {
@@ -68,6 +71,12 @@ impl<'a> Invocation<'a> {
         let rest = subject[1..test.max(self.scripts().len())].iter().copied();
         [file_name(subject[0])].into_iter().chain(rest.filter(|word| !word.contains('/'))).collect()
     }
+}
+
+/// In `make -k deploy`, unlike `pytest -k deploy`, the last word is a target.
+pub(super) fn needs_value(program: &str, flag: &str) -> bool {
+    let is_short = flag.len() == "-k".len() && flag != "-C";
+    words::VALUE_FLAGS.has(flag) && !(is_short && words::MANY_TARGETS.has(program))
 }
 
 pub(super) fn file_name(path: &str) -> &str {

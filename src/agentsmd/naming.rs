@@ -59,7 +59,7 @@ fn digest(steps: &[Step]) -> String {
 fn stem(path: &str) -> &str {
     let name = file_name(path);
     match name.rsplit_once('.') {
-        Some((stem, extension)) if words::SCRIPT_EXTENSIONS.has(extension) => stem,
+        Some((stem, extension)) if words::UNNAMED_EXTENSIONS.has(extension) => stem,
         _ => name,
     }
 }

@@ -1,6 +1,6 @@
 //! The reasons to skip a command that show in the command alone.
 
-use super::invocation::{Invocation, file_name, parts};
+use super::invocation::{Invocation, file_name, needs_value, parts};
 use super::{Step, shell, words};
 
 pub(super) fn is_script(program: &str) -> bool {
@@ -15,8 +15,10 @@ pub(super) fn is_script(program: &str) -> bool {
 pub(super) fn has_placeholder(code: &str) -> bool {
     let mut words = code.split([' ', '/', '=', '"', '\'', ':']);
     let has_prefix = |word: &str| words::PLACEHOLDER_PREFIXES.iter().any(|p| word.starts_with(p));
+    let is_blank =
+        |word: &str| word == "..." || words::PLACEHOLDER_ENDINGS.iter().any(|e| word.ends_with(e));
     code.match_indices(['<', '[', '{']).any(|(at, _)| opens_blank(&code[..at], &code[at..]))
-        || code.split([' ', '=', '"', '\'']).any(|word| word == "...")
+        || code.split([' ', '=', '"', '\'']).any(is_blank)
         || words::PLACEHOLDER_TEXTS.iter().any(|text| code.contains(text))
         || parts(code).any(|part| words::PLACEHOLDER_WORDS.has(part))
         || words.any(has_prefix)
@@ -60,11 +62,16 @@ pub(super) fn is_incomplete(step: &Step) -> bool {
     let is_bare = call.scripts().is_empty()
         && matches!(call.subject(), [name] if words::LAUNCHERS.has(name) && !words::WORK_BARE.has(name))
         && (call.runner().is_empty() || words::WRAPPERS.leading(call.subject()).is_some());
-    words::VALUE_FLAGS.has(last) || last == "--" || (call.flags.is_empty() && (is_stub || is_bare))
+    needs_value(operands[0], last)
+        || words::UNFINISHED_ENDINGS.has(last)
+        || (call.flags.is_empty() && (is_stub || is_bare))
 }
 
 pub(super) fn is_endless(step: &Step) -> bool {
     let call = Invocation::of(&step.argv);
+    if call.scripts().len() <= 1 && words::SERVER_CONTROLS.has(&step.argv[step.argv.len() - 1]) {
+        return false;
+    }
     let targets = call.targets();
     let is_endless_script = |script: &&str| {
         let mut first_words = script.split(':').filter_map(|part| parts(part).next());

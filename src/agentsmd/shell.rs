@@ -1,6 +1,6 @@
 //! The little shell syntax that needs no shell: quotes, comments, `&&`, `cd` and variables.
 
-use super::{Reason, Step};
+use super::{Reason, Step, rules};
 
 /// Every step copies what `cd` and `export` have set, so that must stay small.
 const MAX_CARRIED_BYTES: usize = 512;
@@ -103,7 +103,11 @@ impl Shell {
             Some("export") => {
                 argv.iter().filter_map(|word| assignment(word)).for_each(|v| set(&mut self.env, v));
             }
-            Some(_) => {
+            Some(program) => {
+                // `scripts/test` and `./scripts/test` are one command.
+                if rules::is_script(program) && !program.starts_with("./") {
+                    argv[0].insert_str(0, "./");
+                }
                 let mut env = self.env.clone();
                 own_env.into_iter().for_each(|variable| set(&mut env, variable));
                 return Some(Step { argv, cwd: self.cwd.join("/"), env });

@@ -11,12 +11,13 @@ pub(super) static LAUNCHERS: Words = Words::of(
      bun bunx deno uvx pipx pdm hatch pixi zig swift swiftlint cmake ctest ninja meson bazel \
      bazelisk buck2 sbt mix bundle rake composer dart flutter turbo nx vitest jest biome pyright ty \
      pylint isort pre-commit prek gofmt gofumpt goimports golangci-lint staticcheck rustfmt \
-     shellcheck buf mkdocs alembic",
+     shellcheck buf mkdocs alembic hk astro playwright rspec rubocop xcodebuild",
 );
 pub(super) static WORK_BARE: Words =
     Words::of("make just task pytest tox nox mypy pyright tsc ctest ninja rake flake8 yarn");
-pub(super) static SCRIPT_FOLDERS: Words = Words::of(". scripts bin");
+pub(super) static SCRIPT_FOLDERS: Words = Words::of(". script scripts bin");
 pub(super) static SCRIPT_EXTENSIONS: Words = Words::of("sh py");
+pub(super) static UNNAMED_EXTENSIONS: Words = Words::of("sh py js mjs cjs ts");
 pub(super) static SHELLS: Words = Words::of("sh bash zsh dash fish");
 /// What follows is a target that the repository defines.
 pub(super) static SCRIPT_RUNNERS: Words = Words::phrases(
@@ -36,9 +37,11 @@ pub(super) static WRAPPERS: Words = Words::phrases(
 /// Flags whose value is the next word.
 pub(super) static VALUE_FLAGS: Words = Words::of(
     "-p -k -m -C -F -run --filter --package --prefix --cwd --dir --directory --project --profile \
-     --config --features --target --with --group --extra --python --bin --test --example \
-     --manifest-path --grep --preset",
+     --config --features --target --with --group --extra --python --bin --example \
+     --manifest-path --grep --preset --precise --cd --only-group",
 );
+/// These take the next word too, but in some programs they stand alone.
+pub(super) static LIKELY_VALUE_FLAGS: Words = Words::of("-D -W -t --test");
 
 // Markdown.
 
@@ -87,25 +90,33 @@ pub(super) static BAD_LABELS: Words = Words::of("wrong bad incorrect forbidden �
 
 // Skips.
 
-pub(super) static PLACEHOLDER_TEXTS: Words = Words::of("path/to owner/repo @example.com …");
+pub(super) static PLACEHOLDER_TEXTS: Words =
+    Words::phrases("path/to, owner/repo, @example.com, …, test name");
 pub(super) static PLACEHOLDER_PREFIXES: Words = Words::of("your- your_ my- my_");
 pub(super) static PLACEHOLDER_WORDS: Words = Words::of("foo TestName");
+/// As in `cargo:name` and `npm:...`.
+pub(super) static PLACEHOLDER_ENDINGS: Words = Words::of(":name :...");
 pub(super) static STUBS: Words = Words::phrases(
     "npm run, pnpm run, yarn run, bun run, mise run, deno task, deno run, turbo run, nx run, \
      pixi run, npm exec, pnpm exec, pnpm dlx, yarn dlx, mise exec, mise x, uv run, uv tool run, \
      poetry run, pdm run, hatch run, pipx run, bundle exec, cargo nextest, cargo add, cargo install, \
      cargo insta, cargo xtask, pip install, pip3 install, uv pip install, uv pip, uv add, uv remove, \
      uv tool, poetry add, pnpm add, yarn add, bun add, go get, go run, go mod, go tool, docker run, \
-     docker exec, docker build, docker compose",
+     docker exec, docker build, docker compose, pnpm patch, mise use, \
+     astro add",
 );
+/// Last in a command, these lack their value whatever the program.
+pub(super) static UNFINISHED_ENDINGS: Words = Words::of("-- -e --eval");
 pub(super) static ENDLESS_TARGETS: Words =
     Words::of("dev serve server start watch preview repl shell storybook");
 pub(super) static ENDLESS_WORDS: Words = Words::phrases(
     "serve, watch, runserver, uvicorn, gunicorn, nodemon, http.server, next dev, next start, \
-     vite dev, vite preview, astro dev, wrangler dev, fastapi dev, flask run, streamlit run, \
+     vite dev, vite preview, astro dev, astro preview, wrangler dev, fastapi dev, flask run, streamlit run, \
      poetry shell, flutter run",
 );
 pub(super) static ENDLESS_FLAGS: Words = Words::of("--watch --reload --port -it --follow --ui");
+/// After a server's target, as in `pnpm dev stop`, these make it return at once.
+pub(super) static SERVER_CONTROLS: Words = Words::of("stop status --background");
 pub(super) static DETACH_FLAGS: Words = Words::of("-d --detach --wait");
 pub(super) static ENDLESS_DESCRIPTIONS: Words =
     Words::phrases("dev server, development server, watch mode, interactive, interactively");

@@ -50,6 +50,9 @@ const VARIATIONS: &[Form] = &[
     ("`cargo build --release` `cargo test login` `./scripts/release.sh`", &["cargo_build: cargo,build,--release", "cargo_test_login: cargo,test,login", "1 risky"]),
     ("`pnpm --filter server test` `pnpm --filter web dev`", &["test: pnpm,--filter,server,test", "1 long_running"]),
     ("We like `tox`. Run `pytest`.", &["pytest: pytest"]),
+    ("`cargo update --precise` `pnpm patch` `node --test` `make -k` `make -k deploy`", &["node: node,--test", "make: make,-k", "1 incomplete", "1 incomplete", "1 risky"]),
+    ("`mise use cargo:name` `mise use npm:...` `npx jest -t 'test name'`", &["1 placeholder", "1 placeholder", "1 placeholder"]),
+    ("`node -e` `pnpm dev stop` `make dev stop` `scripts/test` `./scripts/test`", &["dev_stop: pnpm,dev,stop", "test: ./scripts/test", "1 incomplete", "1 long_running"]),
     // Prose
     ("Never run `make a`, use `make b`. If not, run `make c`.", &["b: make,b", "c: make,c", "1 forbidden"]),
     ("Run `make a`; do not run `make b`. `make c` is forbidden.", &["a: make,a", "1 forbidden", "1 forbidden"]),
@@ -60,6 +63,7 @@ const VARIATIONS: &[Form] = &[
     ("Don’t run `make a`. Try `make b && CI=1 make a`.", &["1 forbidden", "1 forbidden"]),
     ("- `make a` starts the dev server\n- `make b` is non-interactive\n\n`make a`", &["b: make,b", "1 long_running", "4 long_running"]),
     // Names
+    ("`cargo clippy -- -D warnings` `uv run --only-group dev -m pytest` `node x/sync.mjs`", &["cargo_clippy: cargo,clippy,--,-D,warnings", "pytest: uv,run,--only-group,dev,-m,pytest", "sync: node,x/sync.mjs"]),
     ("`cargo test --doc` `cargo test` `npm run lint` `make lint` `CI=1 make lint`", &["cargo_test_doc: cargo,test,--doc", "cargo_test: cargo,test", "npm_run_lint: npm,run,lint", "lint: make,lint", "make_lint_ci: CI=1 make,lint"]),
 ];
 

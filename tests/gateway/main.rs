@@ -2,7 +2,9 @@
 
 mod access;
 mod admission;
+mod agentsmd_cli;
 mod agentsmd_forms;
+mod agentsmd_properties;
 mod audit;
 mod bad_input;
 mod binding;
