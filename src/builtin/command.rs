@@ -132,13 +132,17 @@ impl Excerpt {
         self.head.extend(self.tail);
         let kept = self.head;
         if self.size <= room {
-            return String::from_utf8_lossy(&kept).into_owned();
+            return readable(&kept);
         }
         let (head, tail) = (&kept[..room / 2], &kept[kept.len() - room / 2..]);
         let left_out = self.size - head.len() - tail.len();
-        let [head, tail] = [head, tail].map(String::from_utf8_lossy);
-        // A cut may fall inside a character.
-        let (head, tail) = (head.trim_end_matches('\u{fffd}'), tail.trim_start_matches('\u{fffd}'));
+        let [head, tail] = [head, tail].map(readable);
         format!("{head}\n[{left_out} bytes cut here, at the max_output limit]\n{tail}")
     }
+}
+
+/// Marks what is not UTF-8 with `?`, since U+FFFD is three bytes and would outgrow `max_output`.
+fn readable(bytes: &[u8]) -> String {
+    let chunks = bytes.utf8_chunks();
+    chunks.flat_map(|it| [it.valid(), if it.invalid().is_empty() { "" } else { "?" }]).collect()
 }
