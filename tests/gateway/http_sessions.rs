@@ -6,6 +6,7 @@ use serde_json::json;
 
 use crate::support::http::{AUTH, HttpClient, Response};
 use crate::support::{Agent, Era, Project, assert_mentions, eventually};
+use crate::token_commands::with_input;
 
 /// `Hold` creates `NAME.started` for its `name` argument, and answers once `go` exists.
 pub fn holding_project(settings: &str) -> Project {
@@ -115,4 +116,41 @@ fn without_sessions_any_replica_answers_an_older_client() {
     assert_eq!(client.listen().status, 405);
     assert_eq!(client.call("Hello").text(), "Hello");
     assert_eq!(another.client(Era::Legacy, &token).call("Hello").text(), "Hello");
+}
+
+#[test]
+fn a_subjects_sessions_in_one_tenant_leave_room_in_another() {
+    let project = Project::new();
+    project.keygen();
+    let tenants = "tenants.a.roles = ['dev']\ntenants.b.roles = ['dev']";
+    project.config(&format!("sandbox = 'best-effort'\nroles.dev = {{}}\n{tenants}\n{AUTH}"));
+    let gateway = project.serve_http(&[]);
+    let [a, b] = ["a", "b"].map(|tenant| project.issue(&["--role", "dev", "--tenant", tenant]));
+    let initialize = |token| gateway.client(Era::Legacy, token).greeting().send().status;
+    (0..256).for_each(|_| assert_eq!(initialize(&a), 200));
+    assert_eq!([initialize(&a), initialize(&b)], [429, 200]);
+}
+
+#[test]
+fn a_call_that_waited_does_not_run_once_its_token_is_revoked() {
+    let project = holding_project("");
+    project.dev_role(&format!("concurrency = 1\n{AUTH}"));
+    let gateway = project.serve_http(&[]);
+    let [kept, revoked] =
+        [(); 2].map(|()| gateway.connect(Era::Legacy, &project.issue(&["--role", "dev"])));
+    let _running = kept.calling("Hold", json!({"name": "first"})).send();
+    eventually("the call starts", || project.data("dev", "first.started").exists());
+    let [mut refused, mut served] =
+        [(&revoked, "revoked"), (&kept, "kept")].map(|(client, name)| {
+            let call =
+                json!({"name": "Hold", "arguments": {"name": name}, "_meta": {"progressToken": 1}});
+            let mut response = client.message("tools/call", call).send();
+            assert_mentions(&response.event().unwrap().to_string(), &["waiting for a free slot"]);
+            response
+        });
+    with_input(&project, &["revoke"], &revoked.token).success();
+    fs::write(project.data("dev", "go"), "").unwrap();
+    assert_mentions(&refused.reply().failure(), &["revoked"]);
+    assert_eq!(served.reply().text(), "released");
+    assert!(!project.data("dev", "revoked.started").exists());
 }

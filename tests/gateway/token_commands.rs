@@ -8,7 +8,7 @@ use crate::support::http::{AUTH, Gateway};
 use crate::support::{Agent, Client, Era, Project, Run, assert_mentions, assert_omits, eventually};
 use crate::token_provider::claims_of;
 
-fn with_input(project: &Project, args: &[&str], input: &str) -> Run {
+pub fn with_input(project: &Project, args: &[&str], input: &str) -> Run {
     project.write_bytes("../cache/input", input);
     let mut command = project.rappmcp(&["token"]);
     command.args(args).args(["--config", "rappmcp.toml"]);

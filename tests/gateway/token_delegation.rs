@@ -169,3 +169,20 @@ fn no_chain_of_requests_widens_a_role_tool_path_or_lifetime() {
     outcome.unwrap();
     assert!(granted_at_depth.iter().all(|count| count.get() > 0), "{granted_at_depth:?}");
 }
+
+#[test]
+fn siblings_cannot_use_each_others_sessions() {
+    let (_project, gateway, lead) = start();
+    let child = |field| {
+        let answer = gateway.exchange(&lead, &[("role", "lead"), field]).json();
+        answer["access_token"].as_str().unwrap().to_owned()
+    };
+    let same_work = ("expires_in", "300");
+    let owner = gateway.connect(Era::Legacy, &child(same_work));
+    for other_work in [("task_id", "8"), ("worktree", "sub"), ("tools", "Read")] {
+        let sibling = owner.with_token(&child(other_work));
+        sibling.calling("Read", serde_json::json!({})).send().expect(404);
+        sibling.bare("DELETE").send().expect(404);
+    }
+    assert_eq!(owner.with_token(&child(same_work)).names(), ["Read", "Review", "Where"]);
+}

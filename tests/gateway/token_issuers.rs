@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::support::http::{AUTH, Gateway, Response};
 use crate::support::{Agent, Era, Project, assert_mentions, assert_omits, eventually};
+use crate::token_commands::with_input;
 use crate::token_provider::{AUDIENCE, Key, KeyServer, issuer_table};
 
 const SECRET: &str = "a-shared-secret-of-at-least-32-bytes";
@@ -238,4 +239,31 @@ fn an_issuer_that_cannot_be_trusted_is_a_config_error() {
         assert_mentions(issue(settings).usage_error(), &[why]);
     }
     issue("secret_env = 'LONG'").success();
+}
+
+#[test]
+fn revoking_a_token_or_removing_its_issuer_touches_no_other_issuer() {
+    let project = Project::new().with_env("SHARED", SECRET);
+    project.keygen();
+    let trust = |issuers: &[&str]| {
+        let tables = issuers.iter().map(|name| issuer_table(name, "secret_env = 'SHARED'"));
+        project.dev_role(&format!("delegates = ['dev']\n{AUTH}{}", tables.collect::<String>()));
+    };
+    trust(&["one", "two"]);
+    let gateway = project.serve_http(&[]);
+    let family = |issuer, id: &str| {
+        let parent = Key::secret(SECRET).token(issuer, json!({"role": "dev", "jti": id}));
+        let answer = gateway.exchange(&parent, &[("role", "dev")]).json();
+        [parent, answer["access_token"].as_str().unwrap().to_owned()]
+    };
+    let statuses = |family: &[String; 2]| family.each_ref().map(|it| greet(&gateway, it).status);
+    let (revoked, namesake, kept) = (family("one", "1"), family("two", "1"), family("one", "2"));
+
+    with_input(&project, &["revoke"], &revoked[0]).success();
+    assert_eq!([&revoked, &namesake, &kept].map(statuses), [[401; 2], [200; 2], [200; 2]]);
+
+    trust(&["one"]);
+    eventually("the issuer is gone", || greet(&gateway, &namesake[0]).status == 401);
+    assert_mentions(&greet(&gateway, &namesake[1]).expect(401), &["no longer has"]);
+    assert_eq!(statuses(&kept), [200; 2]);
 }
