@@ -8,8 +8,11 @@ mod agentsmd_properties;
 mod audit;
 mod bad_input;
 mod binding;
+mod chat;
 mod cli;
 mod client_config;
+#[cfg(unix)]
+mod commands;
 mod concurrency;
 mod deadlines;
 mod drop_in;

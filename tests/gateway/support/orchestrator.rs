@@ -13,6 +13,7 @@ pub struct Request {
     /// The method and the target, such as `GET /api/questions/7`.
     pub route: String,
     pub authorization: Option<String>,
+    pub brainstem_secret: Option<String>,
     pub body: Value,
 }
 
@@ -82,6 +83,7 @@ fn read_request(stream: &TcpStream) -> Request {
     Request {
         route: head[0].trim_end_matches(" HTTP/1.1").to_owned(),
         authorization: header("authorization"),
+        brainstem_secret: header("x-brainstem-secret"),
         body: if body.is_empty() { Value::Null } else { serde_json::from_slice(&body).unwrap() },
     }
 }
