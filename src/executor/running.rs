@@ -62,8 +62,6 @@ pub(super) struct Job<'a> {
 }
 
 pub(super) struct Running {
-    _input: Input,
-    output: BufReader<Output>,
     deadline: Instant,
     timeout: Duration,
     guard: Guard,
@@ -92,27 +90,23 @@ impl Executor {
     }
 
     async fn hand_over(&self, pool: &Arc<Pool>, job: &Job<'_>) -> io::Result<Running> {
-        let Worker { mut input, output, stderr, mut tree } = pool.take(job.imports).await?;
+        let Worker { input, output, stderr, mut tree } = pool.take(job.imports).await?;
         tree.born().await?;
         let background = job.envelope.background;
         let ended = CancellationToken::new();
         let printed = Printed::by(job.label, job.secret);
         self.cleanups.spawn(log_until(ended.clone(), printed, stderr, background));
-        let guard = Guard {
-            tree: Some((tree, ended.drop_guard())),
+        let mut guard = Guard {
+            process: None,
             pool: pool.clone(),
             cleanups: self.cleanups.clone(),
             background,
             answered: false,
         };
-        input.write_all(&job.request).await?;
-        Ok(Running {
-            _input: input,
-            output: BufReader::new(output),
-            deadline: Instant::now() + job.timeout,
-            timeout: job.timeout,
-            guard,
-        })
+        let process =
+            Process { input, output: BufReader::new(output), tree, ended: ended.drop_guard() };
+        guard.process.insert(process).input.write_all(&job.request).await?;
+        Ok(Running { deadline: Instant::now() + job.timeout, timeout: job.timeout, guard })
     }
 }
 
@@ -140,13 +134,15 @@ impl Running {
         &mut self,
         limit: usize,
     ) -> Result<(T, Vec<u8>), Failure> {
-        let Some((tree, _)) = &mut self.guard.tree else { return Err(Failure::Lost) };
+        let Some(Process { output, tree, .. }) = &mut self.guard.process else {
+            return Err(Failure::Lost);
+        };
         // A worker that never stops sending would never let the timer below fire.
         if Instant::now() >= self.deadline {
             return Err(Failure::TimedOut(self.timeout));
         }
         let receive = async {
-            let mut message = std::pin::pin!(frame::read(&mut self.output, limit));
+            let mut message = std::pin::pin!(frame::read(output, limit));
             // Children may hold the channel open, so the worker's exit ends the wait too.
             let message = tokio::select! {
                 biased;
@@ -172,10 +168,17 @@ impl Running {
     }
 }
 
+struct Process {
+    input: Input,
+    output: BufReader<Output>,
+    tree: Tree,
+    /// Tells whoever logs its output that it has ended.
+    ended: DropGuard,
+}
+
 /// Ends the tree when dropped, which is also how a job is cancelled.
 struct Guard {
-    /// With the signal that it has ended.
-    tree: Option<(Tree, DropGuard)>,
+    process: Option<Process>,
     pool: Arc<Pool>,
     cleanups: TaskTracker,
     background: bool,
@@ -184,7 +187,7 @@ struct Guard {
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        let Some((mut tree, ended)) = self.tree.take() else { return };
+        let Some(Process { input, mut tree, ended, .. }) = self.process.take() else { return };
         let pool = self.pool.clone();
         let grace = match (self.answered, self.background) {
             (false, _) => None,
@@ -192,8 +195,9 @@ impl Drop for Guard {
             (true, true) => Some(BACKGROUND_EXIT_GRACE),
         };
         self.cleanups.spawn(async move {
-            // Forking competes for the processor, so the reply goes out first.
+            // Exiting and forking compete for the processor, so the reply goes out first.
             tokio::task::yield_now().await;
+            drop(input);
             let end = async {
                 if let Some(grace) = grace {
                     let _ = timeout(grace, tree.exited()).await;

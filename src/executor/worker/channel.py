@@ -46,12 +46,16 @@ class Channel:
             while rest:
                 rest = rest[os.write(self._outgoing, rest) :]
 
+    def wait_until_closed(self) -> None:
+        if os.getpid() == self._owner:
+            self._read(1)
+
     def _read(self, size: int) -> bytes:
         chunks = []
         while size:
             chunk = os.read(self._incoming, size)
             if not chunk:
-                os._exit(0)  # The gateway retired this spare.
+                os._exit(0)  # The gateway has no more use for this worker.
             chunks.append(chunk)
             size -= len(chunk)
         return b"".join(chunks)

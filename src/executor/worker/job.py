@@ -6,7 +6,7 @@ import sys
 from typing import Any, NoReturn
 
 from . import call, extras, finish, host, loader, scan
-from .channel import Channel, from_json, to_json
+from .channel import Channel, pack
 
 _REHEARSAL_PATH = "/rehearsal/rehearsal_agent.py"
 _REHEARSAL_SOURCE = """
@@ -14,30 +14,33 @@ from agents.basic_agent import BasicAgent
 
 class Rehearsal(BasicAgent):
     def __init__(self):
-        self.name, self.metadata = "Rehearsal", {"description": ""}
+        self.name = "Rehearsal"
+        self.metadata = {"name": self.name, "description": "", "parameters": {"type": "object"}}
+        super().__init__(name=self.name, metadata=self.metadata)
 
-    def perform(self, text="", **rest):
-        return f"{text}"
+    def perform(self, **arguments):
+        return f"{arguments.get('text', '')}"
 """
-_REHEARSAL_CODE = loader.dump(compile(_REHEARSAL_SOURCE, _REHEARSAL_PATH, "exec"))
-_REHEARSAL_JOB = to_json(
+_REHEARSAL_VARIABLE = "_RAPPMCP_REHEARSAL"
+_REHEARSAL = pack(
     {
-        "path": _REHEARSAL_PATH,
-        "entry": "Rehearsal",
-        "arguments": {"text": "x"},
-        "bound": {},
-        "max_output": 9,
-    }
+        "call": {
+            "path": _REHEARSAL_PATH,
+            "root": os.path.dirname(_REHEARSAL_PATH),
+            "entry": "Rehearsal",
+            "arguments": {"text": "x"},
+            "bound": {},
+            "env": {_REHEARSAL_VARIABLE: "1"},
+            "max_output": 9,
+        }
+    },
+    loader.dump(compile(_REHEARSAL_SOURCE, _REHEARSAL_PATH, "exec")),
 )
 
 
 def serve(channel: Channel) -> NoReturn:
     last_host_module = next(reversed(sys.modules))
-    request, bytecode = channel.receive()
-    job: dict[str, Any]
-    ((kind, job),) = request.items()
-    host.enter(job["path"], job["root"])
-    os.environ.update(job.get("env", ()))
+    kind, job, bytecode = _accept(channel)
     extras._channel = channel if kind == "call" else None
     reply, status = b"", 0
     try:
@@ -49,15 +52,32 @@ def serve(channel: Channel) -> NoReturn:
         finish.join_threads()
     finish.save_everything(last_host_module)
     extras._channel = None
-    channel.send(reply)
+    if reply:
+        channel.send(reply)
+        # Exiting is the dearest part of a call, and must not compete with passing the reply on.
+        channel.wait_until_closed()
     os._exit(status)
 
 
 def rehearse() -> None:
     """Runs a call of our own, so that the real one finds its memory pages already copied."""
-    last_host_module = next(reversed(sys.modules))
-    os.environ.update(_RAPPMCP_REHEARSAL="")
-    del os.environ["_RAPPMCP_REHEARSAL"]
-    call.run(from_json(_REHEARSAL_JOB), _REHEARSAL_CODE)
+    last_host_module, path = next(reversed(sys.modules)), sys.path[:]
+    ends = os.pipe()
+    channel = Channel(*ends)
+    channel.send(_REHEARSAL)
+    _, job, bytecode = _accept(channel)
+    channel.send(call.run(job, bytecode))
     finish.release(last_host_module)
+    for end in ends:
+        os.close(end)
+    sys.path[:] = path
+    del os.environ[_REHEARSAL_VARIABLE]
     gc.freeze()
+
+
+def _accept(channel: Channel) -> tuple[str, dict[str, Any], bytes]:
+    request, bytecode = channel.receive()
+    ((kind, job),) = request.items()
+    host.enter(job["path"], job["root"])
+    os.environ.update(job.get("env", ()))
+    return kind, job, bytecode
