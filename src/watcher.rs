@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
@@ -14,13 +15,18 @@ use crate::files::Stamp;
 const SLOW_TIMER: Duration = Duration::from_secs(5);
 /// One save is often several events.
 const SETTLE: Duration = Duration::from_millis(40);
+/// Where looking is dear, both waits stretch, so that it takes one part in so many of the time.
+const IDLE_SHARE: u32 = 500;
+const BUSY_SHARE: u32 = 10;
+const SLOWEST_TIMER: Duration = Duration::from_secs(120);
 
 type Listeners = Mutex<HashMap<PathBuf, Vec<Weak<Notify>>>>;
 
 pub(crate) struct Watcher {
     backend: Option<Mutex<RecommendedWatcher>>,
     listeners: Arc<Listeners>,
-    timer: Duration,
+    poll: Option<Duration>,
+    subscribers: AtomicU32,
 }
 
 impl Watcher {
@@ -28,10 +34,11 @@ impl Watcher {
     pub(crate) fn new(poll: Option<Duration>) -> Arc<Self> {
         let listeners = Arc::<Listeners>::default();
         let backend = if poll.is_none() { backend(listeners.clone()) } else { None };
-        Arc::new(Self { backend, listeners, timer: poll.unwrap_or(SLOW_TIMER) })
+        Arc::new(Self { backend, listeners, poll, subscribers: 0.into() })
     }
 
     pub(crate) fn subscribe(self: &Arc<Self>, wake: Arc<Notify>) -> Subscription {
+        self.subscribers.fetch_add(1, Ordering::Relaxed);
         Subscription { watcher: self.clone(), wake, dirs: HashMap::new() }
     }
 }
@@ -97,9 +104,12 @@ impl Subscription {
         }
     }
 
-    pub(crate) async fn changed(&self) {
-        if tokio::time::timeout(self.watcher.timer, self.wake.notified()).await.is_ok() {
-            tokio::time::sleep(SETTLE).await;
+    /// `cost` is how long the caller's last look took.
+    pub(crate) async fn changed(&self, cost: Duration) {
+        let stretched = cost * IDLE_SHARE * self.watcher.subscribers.load(Ordering::Relaxed);
+        let timer = self.watcher.poll.unwrap_or(stretched.clamp(SLOW_TIMER, SLOWEST_TIMER));
+        if tokio::time::timeout(timer, self.wake.notified()).await.is_ok() {
+            tokio::time::sleep(SETTLE.max(cost * BUSY_SHARE).min(SLOW_TIMER)).await;
         }
     }
 }

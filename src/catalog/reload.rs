@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::io;
 use std::sync::{Arc, OnceLock, PoisonError};
+use std::time::Duration;
 
 use super::{Catalog, Shelves, Terms, reach};
 use crate::config::{Config, Loader, Seat};
@@ -32,7 +33,7 @@ pub(super) fn start(
             subscription.watch(config.inputs.iter().filter_map(Input::dir));
             let asked = tokio::select! {
                 () = hangups.next() => true,
-                () = subscription.changed() => false,
+                () = subscription.changed(Duration::ZERO) => false,
             };
             // After a bad edit the inputs stay changed, so a fix made elsewhere is found too.
             if !asked && !config.inputs.iter().any(Input::has_changed) {

@@ -35,6 +35,7 @@ pub(super) fn start(
         publisher,
         scans: Scans::default(),
         listing: Listing::default(),
+        look_cost: Duration::ZERO,
     };
     tokio::spawn(services.closed.clone().run_until_cancelled_owned(stocker.run(config, look_now)));
     snapshots
@@ -57,6 +58,8 @@ struct Stocker {
     give_up_at: Instant,
     scans: Scans,
     listing: Listing,
+    /// How long a look takes. It rises by steps, so that one slow look on a busy machine counts little.
+    look_cost: Duration,
 }
 
 impl Stocker {
@@ -86,7 +89,7 @@ impl Stocker {
                 }
                 () = self.scans.finish_one() => true,
                 () = look_now.notified() => self.look(),
-                () = self.subscription.changed() => self.look(),
+                () = self.subscription.changed(self.look_cost) => self.look(),
             };
             if changed && self.scans.is_idle() {
                 publish_at = None;
@@ -99,12 +102,16 @@ impl Stocker {
 
     /// Lists the folders and starts the scans that are due. Says whether the listing changed.
     fn look(&mut self) -> bool {
-        let mut listing = Listing::default();
+        let (started, mut listing) = (Instant::now(), Listing::default());
         // The grants follow links and git's pointer files, which may have moved.
         let before = self.terms.take();
         self.terms = before.as_ref().and_then(|terms| Terms::of(&terms.config, &self.seat));
         let envelope = |terms: &Option<Terms>| Some(terms.as_ref()?.usual_envelope.clone());
         let regranted = envelope(&before) != envelope(&self.terms);
+        if !regranted {
+            // Each file's scan holds the old one, and comparing by address is free.
+            self.terms = before;
+        }
         if let Some(terms) = &self.terms {
             for folder in &terms.role.folders {
                 let found = folder::list(&folder.path, folder.recursive);
@@ -123,6 +130,7 @@ impl Stocker {
             self.publisher.borrow().commands_files.iter().any(Input::has_changed);
         let changed = regranted || commands_changed || listing != self.listing;
         self.listing = listing;
+        self.look_cost = started.elapsed().min(4 * self.look_cost + Duration::from_millis(2));
         self.watch();
         changed
     }

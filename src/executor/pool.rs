@@ -15,8 +15,10 @@ use super::{Envelope, Python, bundle, native};
 const SPARES: usize = 2;
 /// Past this, the pool that was used longest ago is retired.
 const MAX_POOLS: usize = 64;
-const IDLE_LIMIT: Duration = Duration::from_secs(300);
-const IDLE_CHECK: Duration = Duration::from_secs(30);
+const IDLE_LIMIT: Duration = Duration::from_secs(60);
+/// Preloaded packages can take seconds to load again.
+const IDLE_LIMIT_WITH_PRELOAD: Duration = Duration::from_secs(900);
+const IDLE_CHECK: Duration = Duration::from_secs(5);
 /// Import names come from agents' text; far fewer than this are standard modules.
 const MAX_IMPORTS: usize = 1000;
 
@@ -25,6 +27,16 @@ pub(super) struct Key {
     pub(super) envelope: Arc<Envelope>,
     /// `None` for this binary's own tools.
     pub(super) python: Option<Python>,
+}
+
+impl Key {
+    fn idle_limit(&self) -> Duration {
+        if self.python.as_ref().is_some_and(|python| !python.preload.is_empty()) {
+            IDLE_LIMIT_WITH_PRELOAD
+        } else {
+            IDLE_LIMIT
+        }
+    }
 }
 
 pub(super) struct Pools {
@@ -81,7 +93,7 @@ impl Pools {
             tokio::time::sleep(IDLE_CHECK).await;
             let Some(pools) = pools.upgrade() else { return };
             if let Some(open) = pools.lock().as_mut() {
-                open.retain(|_, entry| entry.last_used.elapsed() < IDLE_LIMIT);
+                open.retain(|key, entry| entry.last_used.elapsed() < key.idle_limit());
             }
         }
     }
