@@ -39,7 +39,17 @@ pub(crate) fn examine(config: &Arc<Config>, seats: impl IntoIterator<Item = Seat
     let shared = shared_folders(config);
     for terms in seats.into_iter().filter_map(|seat| Terms::of(config, &seat)) {
         let confinement = &terms.usual_envelope.confinement;
-        findings.gaps.extend(os::gaps(confinement));
+        let gaps = os::gaps(confinement);
+        findings
+            .refusals
+            .extend(gaps.iter().filter(|_| config.sandbox == Sandbox::Required).map(|gap| {
+            format!(
+                "`sandbox` is \"required\", but for the role {} this machine cannot enforce {gap}. \
+                 Use a newer Linux, or set `sandbox = \"best-effort\"`",
+                terms.seat.role
+            )
+        }));
+        findings.gaps.extend(gaps);
         let Some(files) = &confinement.files else { continue };
         let who = config.name_of(&terms.seat);
         let name = |what: String| format!("the role {who} {what}");
@@ -51,12 +61,10 @@ pub(crate) fn examine(config: &Arc<Config>, seats: impl IntoIterator<Item = Seat
         if config.has_tenants { &mut findings.refusals } else { &mut findings.warnings }
             .extend(doubtful.map(name));
     }
-    match config.sandbox {
-        Sandbox::Required => findings.refusals.extend(findings.gaps.iter().map(|gap| {
-            format!("`sandbox` is \"required\", but this machine cannot enforce {gap}. Use a newer Linux, or set `sandbox = \"best-effort\"`")
-        })),
-        Sandbox::Off => drop(findings.gaps.insert("any limit on files, network or memory: `sandbox` is \"off\"".to_owned())),
-        Sandbox::BestEffort => {}
+    if config.sandbox == Sandbox::Off {
+        findings
+            .gaps
+            .insert("any limit on files, network or memory: `sandbox` is \"off\"".to_owned());
     }
     findings
 }

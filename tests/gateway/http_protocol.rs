@@ -78,7 +78,7 @@ fn huge_deep_and_silent_requests_are_refused_while_others_are_served() {
         for depth in [129, 100_000] {
             let mut response = nested(depth);
             assert!((400..500).contains(&response.status), "{}", response.status);
-            assert_mentions(&response.text(), &["recursion limit"]);
+            assert_mentions(&response.text(), &["limit of 128"]);
         }
     }
     for Pending(mut stream) in silent {
