@@ -122,3 +122,28 @@ pub(crate) fn json_sha256(mut value: serde_json::Value) -> String {
     value.sort_all_objects();
     sha256(value.to_string())
 }
+
+/// The same for either line ending, since git may check one file out with each.
+pub(crate) fn text_sha256(text: &[u8]) -> String {
+    let mut digest = Sha256::new();
+    let mut start = 0;
+    for carriage_return in memchr::memmem::find_iter(text, b"\r\n") {
+        digest.update(&text[start..carriage_return]);
+        start = carriage_return + 1;
+    }
+    hex::encode(digest.chain_update(&text[start..]).finalize())
+}
+
+/// As a path is written in a file that every platform reads.
+pub(crate) fn with_slashes(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+/// Replaces `path` in one step with a file of the usual permissions.
+pub(crate) fn write_shared(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::Builder::new()
+        .make_in(path.parent().unwrap_or(Path::new(".")), |draft| File::create_new(draft))?;
+    file.write_all(bytes)?;
+    file.persist(path)?;
+    Ok(())
+}

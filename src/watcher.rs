@@ -37,6 +37,11 @@ impl Watcher {
         Arc::new(Self { backend, listeners, poll, subscribers: 0.into() })
     }
 
+    /// For a command that is over before any file could change.
+    pub(crate) fn idle() -> Arc<Self> {
+        Self::new(Some(Duration::from_secs(3600)))
+    }
+
     pub(crate) fn subscribe(self: &Arc<Self>, wake: Arc<Notify>) -> Subscription {
         self.subscribers.fetch_add(1, Ordering::Relaxed);
         Subscription { watcher: self.clone(), wake, dirs: HashMap::new() }

@@ -34,7 +34,7 @@ pub(crate) async fn work<'a>(
 ) -> io::Result<(Work<'a>, Purpose)> {
     let (task, purpose) = match &permit.tool().action {
         Action::Python(program) => return Ok((Work::Python(program), Purpose::General)),
-        Action::Command { file, steps } => {
+        Action::Command { file, steps, .. } => {
             let dir = file.run_dir(permit.terms().worktree(caller.worktree.as_deref()));
             let dir = dir.ok_or_else(|| io::Error::other("the caller has no worktree"))?;
             (Task::Command { dir, steps: steps.clone() }, Purpose::General)

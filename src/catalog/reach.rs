@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Terms;
-use crate::config::{Config, Environment, Sandbox, Seat, trust};
+use crate::config::{Config, Environment, Lock, Sandbox, Seat, trust};
 use crate::executor::{Envelope, Files, os};
 use crate::files::resolved;
 use crate::names::TenantName;
@@ -69,10 +69,13 @@ pub(crate) fn examine(config: &Arc<Config>, seats: impl IntoIterator<Item = Seat
     findings
 }
 
-/// Whether a confined call could change the config, and so its own rights.
+/// Whether a confined call could change the config or its lock, and so its own rights.
 pub(super) fn can_write_config(config: &Config, envelope: &Envelope) -> bool {
     let files = envelope.confinement.files.as_ref();
-    files.zip(config.path.as_ref()).is_some_and(|(files, config)| can_replace(files, config))
+    files.zip(config.path.as_ref()).is_some_and(|(files, path)| {
+        can_replace(files, path)
+            || config.lock.is_some() && can_replace(files, &Lock::path_beside(path))
+    })
 }
 
 /// Sorted by path, so that all that lies beneath a grant is found without a search.
@@ -154,6 +157,8 @@ fn writable_controls(terms: &Terms, files: &Files, shared: &BTreeSet<&PathBuf>) 
     let not_reloaded =
         "it is not reloaded while this role is served. Keep it outside the role's grants";
     controls.extend(config.path.iter().map(|path| (path, "the config", not_reloaded)));
+    let lock = config.lock.as_ref().and(config.path.as_deref()).map(Lock::path_beside);
+    controls.extend(lock.iter().map(|lock| (lock, "the lock", not_reloaded)));
     controls.extend(config.audit.iter().map(|audit| (&audit.path, "the audit log", MOVE)));
     controls.extend(config.auth.public_key_files.iter().map(|key| (key, "an issuer's key", MOVE)));
     let folders = || terms.tenant().roles.values().flat_map(|role| &role.folders);

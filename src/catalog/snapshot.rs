@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Terms;
+use crate::config::Environment;
 use crate::files::Input;
 use crate::names::ToolName;
 use crate::sources::{Diagnostic, Loaded, Tool, built_in, commands};
@@ -27,6 +28,8 @@ pub(crate) struct Snapshot {
     scanned: Arc<Loaded>,
     tools: Vec<Arc<Tool>>,
     by_name: HashMap<ToolName, usize>,
+    /// Which file claimed each name. `None` stands for this binary.
+    holders: HashMap<ToolName, Option<Input>>,
 }
 
 impl Snapshot {
@@ -87,29 +90,46 @@ impl Snapshot {
         loaded.tools.iter().for_each(|tool| self.offer(tool));
     }
 
-    /// The first to offer a name keeps it.
+    /// The first to offer a name keeps it, even when withheld: no other must slip into its place.
     fn offer(&mut self, tool: &Arc<Tool>) {
-        match self.by_name.entry(tool.definition.name.clone()) {
+        let outcome = match self.holders.entry(tool.definition.name.clone()) {
             Entry::Vacant(free) => {
-                free.insert(self.tools.len());
-                let is_bound =
-                    |name: &str| self.terms.iter().any(|terms| terms.role.bind.contains_key(name));
-                self.tools.push(tool.hiding(is_bound));
+                free.insert(tool.source.clone());
+                self.as_served(tool)
             }
-            Entry::Occupied(taken) => {
-                let holder = &self.tools[*taken.get()].source;
+            Entry::Occupied(taken) => match taken.get().as_ref().zip(tool.source.as_ref()) {
+                Some((holder, loser)) if holder.path != loser.path => Err(format!(
+                    "its name is taken by {}; rename one, or give a folder a `prefix`",
+                    holder.path.display()
+                )),
                 // A file may replace a built-in tool, and may be reached through two folders.
-                if let (Some(holder), Some(loser)) = (holder, &tool.source)
-                    && holder.path != loser.path
-                {
-                    let reason = format!(
-                        "the name `{}` is taken by {}; rename one, or give a folder a `prefix`",
-                        tool.name(),
-                        holder.path.display()
-                    );
-                    self.diagnostics.push(Diagnostic::new(&loser.path, reason));
-                }
+                _ => return,
+            },
+        };
+        match outcome {
+            Ok(tool) => {
+                self.by_name.insert(tool.definition.name.clone(), self.tools.len());
+                self.tools.push(tool);
+            }
+            Err(why) => {
+                let path =
+                    tool.source.as_ref().map(|source| source.path.clone()).unwrap_or_default();
+                self.diagnostics.push(Diagnostic::new(path, format!("`{}`: {why}", tool.name())));
             }
         }
+    }
+
+    fn as_served(&self, tool: &Arc<Tool>) -> Result<Arc<Tool>, String> {
+        let in_role = self
+            .terms
+            .as_ref()
+            .filter(|terms| matches!(terms.role.environment, Environment::Own(_)));
+        let Some(Terms { config, role, .. }) = in_role else { return Ok(tool.clone()) };
+        if let Some(lock) = &config.lock
+            && tool.fingerprint().is_some_and(|found| !lock.has_tool(tool.name(), &found))
+        {
+            return Err("its definition or its file differs from rappmcp.lock; review it, then run `rappmcp lock`".to_owned());
+        }
+        tool.for_role(|name| role.bind.contains_key(name))
     }
 }

@@ -12,6 +12,7 @@ use super::scans::{File, Scans};
 use super::{Services, Snapshot, Terms};
 use crate::config::{Config, Seat};
 use crate::files::Input;
+use crate::sources::locked::Hasher;
 use crate::sources::{Diagnostic, Loaded, folder};
 use crate::watcher::Subscription;
 
@@ -33,6 +34,7 @@ pub(super) fn start(
         seat,
         services: services.clone(),
         publisher,
+        hasher: Hasher::default(),
         scans: Scans::default(),
         listing: Listing::default(),
         look_cost: Duration::ZERO,
@@ -56,6 +58,7 @@ struct Stocker {
     publisher: watch::Sender<Arc<Snapshot>>,
     /// When the first list goes out although some files still hang.
     give_up_at: Instant,
+    hasher: Hasher,
     scans: Scans,
     listing: Listing,
     /// How long a look takes. It rises by steps, so that one slow look on a busy machine counts little.
@@ -114,7 +117,10 @@ impl Stocker {
         }
         if let Some(terms) = &self.terms {
             for folder in &terms.role.folders {
-                let found = folder::list(&folder.path, folder.recursive);
+                let mut found = folder::list(&folder.path, folder.recursive);
+                if let Some(locked) = &folder.locked {
+                    self.hasher.withhold(folder, locked, &mut found);
+                }
                 let folder = Arc::new(folder.clone());
                 let files =
                     found.files.into_iter().map(|path| File { folder: folder.clone(), path });

@@ -1,5 +1,6 @@
 //! `rappmcp call`
 
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -12,7 +13,7 @@ use super::{EXIT_NO, print};
 use crate::ambient::variable;
 use crate::config::Options;
 use crate::executor::Progress;
-use crate::gateway::{Request, Traceparent};
+use crate::gateway::{Approval, Question, Reply, Request, Traceparent};
 use crate::mcp::wire;
 
 #[derive(Args)]
@@ -46,14 +47,26 @@ impl Call {
         findings.log();
         let snapshot = gateway.shelf(&caller).complete().await;
         let traceparent = variable("TRACEPARENT").and_then(|text| Traceparent::parse(&text));
-        let request = Request {
+        let approval = if io::stdin().is_terminal() {
+            Approval::CanAsk
+        } else {
+            Approval::CannotAsk("there is no terminal to ask on. Run this in one.")
+        };
+        let mut request = Request {
             caller: &caller,
             pass: &pass,
             tool: &self.tool,
             traceparent,
+            approval,
             progress: Progress::channel().0,
         };
-        let outcome = gateway.call(request, arguments).await;
+        let outcome = loop {
+            match gateway.call(&request, arguments.clone()).await {
+                Reply::Answer(answer) => break Ok(answer),
+                Reply::Unknown(unknown) => break Err(unknown),
+                Reply::Ask(question) => request.approval = ask(question),
+            }
+        };
         gateway.shut_down().await;
         let answer = match outcome {
             Ok(answer) => answer,
@@ -78,5 +91,14 @@ impl Call {
             }
         }
         Ok(if result.is_error == Some(true) { EXIT_NO.into() } else { ExitCode::SUCCESS })
+    }
+}
+
+fn ask(Question { id, text }: Question) -> Approval {
+    eprint!("{text}\n\nType yes to run it: ");
+    let answer = io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
+    Approval::Answered {
+        question: id,
+        accepted: matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"),
     }
 }

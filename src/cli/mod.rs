@@ -7,6 +7,7 @@ mod generate_mcp;
 mod init;
 mod kernel;
 mod list_commands;
+mod lock;
 mod logging;
 mod piping;
 mod selection;
@@ -54,6 +55,8 @@ enum Command {
     Init(init::Init),
     /// Trust the rappmcp.toml that is found here, as it is now
     Trust,
+    /// Record the digests of every tool and Python file in rappmcp.lock
+    Lock(lock::Lock),
     /// Make keys, and issue, inspect and revoke tokens
     #[command(subcommand)]
     Token(token::Token),
@@ -91,6 +94,7 @@ pub(crate) fn main() -> ExitCode {
         Command::Tools(tools) => block_on(tools.run()),
         Command::Call(call) => block_on(call.run()),
         Command::ClientConfig(client_config) => block_on(client_config.run()),
+        Command::Lock(lock) => block_on(lock.run()),
         Command::Token(token) => block_on(token.run()),
         Command::Init(init) => init.run(),
         Command::Kernel(kernel) => block_on(kernel.run()),

@@ -137,9 +137,7 @@ impl Selection {
     pub(super) async fn open_once(self, options: Options) -> anyhow::Result<Opened> {
         let mut chosen = self.choose(options)?;
         let (pass, caller) = chosen.identify().await?;
-        let (gateway, findings) = chosen
-            .open(vec![caller.seat.clone()], Watcher::new(Some(Duration::from_secs(3600))))
-            .await?;
+        let (gateway, findings) = chosen.open(vec![caller.seat.clone()], Watcher::idle()).await?;
         Ok(Opened { gateway, pass, caller, findings })
     }
 }

@@ -8,7 +8,7 @@ use toml::Spanned;
 
 use super::limits::NetworkSetting;
 use super::values::{OneOrMore, PathOr, Pattern, Rate, Scalar, Seconds, Size, WebUrl};
-use super::{Binding, Level, Sandbox};
+use super::{Binding, Level, Rule, Sandbox};
 use crate::names::{RoleName, StateName, TenantName};
 
 /// The version of this format.
@@ -23,6 +23,7 @@ pub(super) struct ConfigFile {
     pub(super) data_dir: Option<Spanned<String>>,
     pub(super) sandbox: Option<Sandbox>,
     pub(super) concurrency: Option<NonZeroU16>,
+    pub(super) locked: Option<Spanned<bool>>,
     pub(super) require_pinned_kernel: Option<Spanned<bool>>,
     pub(super) roles: BTreeMap<RoleName, RoleTable>,
     pub(super) tenants: BTreeMap<TenantName, TenantTable>,
@@ -39,8 +40,11 @@ pub(super) struct RoleTable {
     pub(super) commands: Option<Vec<Spanned<PathOr<CommandsTable>>>>,
     pub(super) chat_url: Option<WebUrl>,
     pub(super) workspace: Option<Vec<Spanned<String>>>,
-    pub(super) tools: Option<Vec<Pattern>>,
-    pub(super) deny: Vec<Pattern>,
+    pub(super) tools: Option<Spanned<Vec<Spanned<Pattern>>>>,
+    pub(super) deny: Vec<Spanned<Pattern>>,
+    pub(super) approve: Vec<Spanned<Pattern>>,
+    pub(super) rules: Vec<Rule>,
+    pub(super) expect: Option<Expect>,
     pub(super) bind: Option<BTreeMap<String, Binding>>,
     pub(super) validate: Option<bool>,
     pub(super) timeout: Option<Seconds>,
@@ -91,6 +95,14 @@ pub(super) struct CommandsTable {
     pub(super) exclude: Vec<String>,
 }
 
+/// The tools that `check` asserts a role to have, and not to have.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Expect {
+    pub(crate) allow: Vec<Spanned<Pattern>>,
+    pub(crate) deny: Vec<Spanned<Pattern>>,
+}
+
 impl RoleTable {
     /// This table's keys replace `parent`'s, but restrictions add up.
     pub(super) fn over(self, parent: Self) -> Self {
@@ -102,6 +114,9 @@ impl RoleTable {
             workspace: self.workspace.or(parent.workspace),
             tools: self.tools.or(parent.tools),
             deny: [parent.deny, self.deny].concat(),
+            approve: [parent.approve, self.approve].concat(),
+            rules: [parent.rules, self.rules].concat(),
+            expect: self.expect,
             bind: self.bind.or(parent.bind),
             validate: self.validate.or(parent.validate),
             timeout: self.timeout.or(parent.timeout),
@@ -130,6 +145,7 @@ impl RoleTable {
         let merged = self.over(role.clone());
         Self {
             state: merged.state.or(role.state.clone()),
+            expect: merged.expect.or(role.expect.clone()),
             delegates: merged.delegates.or(role.delegates.clone()),
             ..merged
         }

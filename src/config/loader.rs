@@ -27,6 +27,8 @@ pub(crate) struct Options {
     pub(crate) timeout: Option<Duration>,
     pub(crate) kernel_is_pinned: bool,
     pub(crate) audit: Option<PathBuf>,
+    /// For writing a new lock, which the old one must not hold back.
+    pub(crate) ignore_lock: bool,
     pub(crate) chat_url: Option<String>,
     /// Whether callers are elsewhere, so that the gateway's own folder is not their worktree.
     pub(crate) remote: bool,

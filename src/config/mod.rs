@@ -6,11 +6,13 @@ mod file;
 mod hosting;
 mod limits;
 mod loader;
+mod lock;
 mod parse;
 mod paths;
 mod problem;
 mod resolve;
 mod role;
+mod rule;
 mod stock;
 mod template;
 pub(crate) mod trust;
@@ -25,12 +27,15 @@ use std::sync::Arc;
 use secrecy::SecretString;
 
 pub(crate) use self::binding::{Binding, Fact};
+pub(crate) use self::file::Expect;
 pub(crate) use self::hosting::{Audit, Auth, Http, Issuer, IssuerKeys, IssuerTenants, KeySetPlace};
 pub(crate) use self::limits::{Level, Limits, Sandbox};
 pub(crate) use self::loader::{FILE_NAME, Loader, Location, Options};
+pub(crate) use self::lock::{Digests, Lock, LockedTool};
 pub(crate) use self::paths::Place;
 pub(crate) use self::problem::Problems;
 pub(crate) use self::role::{CommandsFile, Environment, Folder, Own, Role};
+pub(crate) use self::rule::Rule;
 pub(crate) use self::values::{Pattern, Rate, Seconds, WebUrl};
 use crate::executor::Python;
 use crate::files::Input;
@@ -39,6 +44,10 @@ use crate::names::{RoleName, TenantName};
 pub(crate) struct Config {
     /// The file that it came from, if any.
     pub(crate) path: Option<PathBuf>,
+    /// What that file held, which spans point into.
+    text: String,
+    /// Set by `locked`.
+    pub(crate) lock: Option<Lock>,
     pub(crate) default_role: Option<RoleName>,
     pub(crate) tenants: BTreeMap<TenantName, Tenant>,
     /// Whether it lists tenants, rather than having only the default one.
@@ -103,6 +112,11 @@ impl Config {
     /// `TENANT/ROLE`, or just the role where there are no tenants.
     pub(crate) fn name_of(&self, seat: &Seat) -> String {
         if self.has_tenants { seat.to_string() } else { seat.role.to_string() }
+    }
+
+    /// The line of the config that `span` is on. `None` for what was not written in it.
+    pub(crate) fn line(&self, span: &std::ops::Range<usize>) -> Option<usize> {
+        (self.path.is_some() && !span.is_empty()).then(|| problem::line_of(&self.text, span.start))
     }
 
     pub(crate) fn revocations_dir(&self) -> PathBuf {

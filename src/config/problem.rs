@@ -18,7 +18,7 @@ impl Problems {
 /// Collects problems against the text of one file.
 pub(super) struct Report<'a> {
     path: &'a Path,
-    text: &'a str,
+    pub(super) text: &'a str,
     found: Vec<(Option<usize>, String)>,
 }
 

@@ -13,7 +13,7 @@ use toml::Spanned;
 use super::file::{ConfigFile, HttpTable, VERSION};
 use super::paths::Expander;
 use super::problem::Report;
-use super::{Audit, Config, Http, Options, Sandbox};
+use super::{Audit, Config, Http, Lock, Options, Sandbox};
 use crate::ambient;
 use crate::executor::{Variables, cores, os};
 use crate::files::Input;
@@ -30,6 +30,7 @@ struct Resolver<'a, 'text> {
     python: PathBuf,
     data_dir: PathBuf,
     has_tenants: bool,
+    lock: Option<Lock>,
     /// What `pass_env` picks from.
     passable: Variables,
     inputs: Vec<Input>,
@@ -56,11 +57,13 @@ pub(super) fn resolve(
         python: os::DEFAULT_PYTHON.into(),
         data_dir: ambient::default_data_dir(),
         has_tenants,
+        lock: None,
         passable: Variables::default(),
         inputs: Vec::new(),
         warnings: Vec::new(),
     };
     resolver.apply_top_level(file);
+    resolver.read_lock(file, path);
     let auth = resolver.auth(file);
     let audit_path =
         file.audit.path.as_ref().and_then(|text| resolver.expand(text, Expander::fixed));
@@ -77,6 +80,8 @@ pub(super) fn resolve(
     let drop_in_role = file.roles.is_empty().then(RoleName::default);
     Config {
         path: path.map(Into::into),
+        text: resolver.report.text.to_owned(),
+        lock: resolver.lock,
         default_role: file.default_role.clone().map(Spanned::into_inner).or(drop_in_role),
         tenants,
         has_tenants,
@@ -148,6 +153,15 @@ impl<'a> Resolver<'a, '_> {
             file.data_dir.as_ref().and_then(|text| self.expand(text, Expander::fixed))
         {
             self.data_dir = dir;
+        }
+    }
+
+    fn read_lock(&mut self, file: &ConfigFile, config: Option<&Path>) {
+        let locked =
+            file.locked.as_ref().filter(|locked| *locked.get_ref() && !self.options.ignore_lock);
+        if let Some((locked, path)) = locked.zip(config.map(Lock::path_beside)) {
+            self.inputs.push(Input::now(&path));
+            self.lock = Lock::read(&path).map_err(|why| self.report.add(locked.span(), why)).ok();
         }
     }
 

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use toml::Spanned;
+
 use super::paths::Place;
-use super::{Binding, Limits, Pattern, Quota};
+use super::{Binding, Digests, Expect, Limits, Pattern, Quota, Rule};
 use crate::agentsmd;
 use crate::checkout::Checkout;
 use crate::executor::{Python, Variables};
@@ -21,8 +23,11 @@ pub(crate) struct Role {
     pub(crate) workspace: Vec<&'static Spec>,
     pub(crate) chat_url: Option<String>,
     /// `None` lets every name through.
-    pub(crate) tools: Option<Vec<Pattern>>,
-    pub(crate) deny: Vec<Pattern>,
+    pub(crate) tools: Option<Spanned<Vec<Spanned<Pattern>>>>,
+    pub(crate) deny: Vec<Spanned<Pattern>>,
+    pub(crate) approve: Vec<Spanned<Pattern>>,
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) expect: Expect,
     pub(crate) bind: BTreeMap<String, Binding>,
     pub(crate) validate: bool,
     pub(crate) timeout: Duration,
@@ -44,6 +49,8 @@ pub(crate) struct Folder {
     pub(crate) recursive: bool,
     pub(crate) prefix: String,
     pub(crate) python: Python,
+    /// Under a lock, the only files that it may hold.
+    pub(crate) locked: Option<Arc<Digests>>,
 }
 
 #[derive(Debug)]

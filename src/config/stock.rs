@@ -20,5 +20,8 @@ pub(super) fn role(name: &str) -> Option<&'static RoleTable> {
 pub(super) fn deny_other_roles_tools(role: &mut Role) {
     let has = |name| role.workspace.iter().any(|spec| spec.name == name);
     let others = workspace::TOOLS.iter().map(|spec| spec.name).filter(|&name| !has(name));
-    role.deny = others.filter_map(|name| Pattern::try_from(name.to_owned()).ok()).collect();
+    role.deny = others
+        .filter_map(|name| Pattern::try_from(name.to_owned()).ok())
+        .map(|name| toml::Spanned::new(0..0, name))
+        .collect();
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::loader;
 use crate::ambient;
 use crate::checkout::Checkout;
-use crate::files::{self, sha256};
+use crate::files::{self, sha256, text_sha256};
 
 const RECORD_VERSION: u32 = 1;
 
@@ -24,14 +24,14 @@ struct Record {
 
 /// Trusts what the file at `config` holds now.
 pub(crate) fn grant(config: &Path) -> io::Result<()> {
-    let sha256_now = digest(&files::read_text(config, loader::MAX_SIZE)?);
+    let sha256_now = text_sha256(files::read_text(config, loader::MAX_SIZE)?.as_bytes());
     let record = Record { version: RECORD_VERSION, config: real_place(config), sha256: sha256_now };
     let name = format!("{}.json", sha256(record.config.as_os_str().as_encoded_bytes()));
     files::write_private(&records_dir(config).join(name), &serde_json::to_vec_pretty(&record)?)
 }
 
 pub(super) fn covers(config: &Path, text: &str) -> bool {
-    let digest = digest(text);
+    let digest = text_sha256(text.as_bytes());
     let records = fs::read_dir(records_dir(config)).into_iter().flatten().flatten();
     records
         .filter_map(|entry| serde_json::from_slice(&fs::read(entry.path()).ok()?).ok())
@@ -58,9 +58,4 @@ fn real_place(config: &Path) -> PathBuf {
     let real =
         config.parent().and_then(|dir| Some(dir.canonicalize().ok()?.join(config.file_name()?)));
     real.unwrap_or_else(|| config.to_owned())
-}
-
-/// Git may check one file out with either line ending.
-fn digest(text: &str) -> String {
-    sha256(text.replace("\r\n", "\n"))
 }

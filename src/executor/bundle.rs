@@ -20,7 +20,7 @@ macro_rules! sources {
 
 const SOURCES: &[(&str, &str)] = sources!(
     "agent_classes" "annotations" "basic_agent" "boot" "call" "channel" "extras" "faults" "finish"
-    "fork_server" "functions" "host" "job" "libc" "loader" "main" "packages" "preload" "scan"
+    "fork_server" "functions" "host" "job" "libc" "loader" "locked" "main" "packages" "preload" "scan"
     "spawning" "storage"
 );
 

@@ -1,5 +1,6 @@
 //! The job of loading a Python file to learn its tools.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,6 +26,8 @@ pub(crate) struct PythonFile {
     pub(crate) classes: bool,
     /// Whether to look in it for a `TOOLS` table.
     pub(crate) table: bool,
+    /// Under a lock, the digests of the only files in `root` that may be loaded.
+    pub(crate) locked: Option<Arc<BTreeMap<String, String>>>,
     #[serde(skip)]
     pub(crate) python: Python,
     /// Modules that it seems to import. Workers load the standard ones ahead of time.
@@ -36,6 +39,7 @@ pub(crate) struct PythonFile {
 pub(crate) struct ScanReport {
     pub(crate) tools: Vec<Declared>,
     pub(crate) skipped: Vec<Skipped>,
+    pub(crate) requires_env: Vec<String>,
     /// Other files and folders whose change could change this report.
     pub(crate) depends_on: Vec<PathBuf>,
     #[serde(skip)]

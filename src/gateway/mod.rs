@@ -1,5 +1,6 @@
 //! The path of a call, shared by every way in. Knows nothing of wire formats.
 
+mod approvals;
 mod no_answer;
 mod record;
 mod run;
@@ -12,8 +13,10 @@ use serde_json::{Map, Value};
 use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 
+use self::approvals::Approvals;
+pub(crate) use self::approvals::{ANSWER_WITHIN, Approval, Question};
 use self::no_answer::NoAnswer;
-pub(crate) use self::no_answer::UnknownTool;
+pub(crate) use self::no_answer::Reply;
 use self::record::Record;
 pub(crate) use self::trace::Traceparent;
 use crate::admission::{Admission, Limits};
@@ -22,7 +25,7 @@ use crate::catalog::{Catalog, Shelf, Snapshot};
 use crate::executor::{Answer, Executor, Progress};
 use crate::identity::{AuthError, Caller, Pass, Verifier};
 use crate::metrics::Metrics;
-use crate::policy::{self, Permit};
+use crate::policy::{self, Decision, Permit};
 
 /// How soon a stream ends once its token has expired or been revoked.
 const PASS_RECHECK: Duration = Duration::from_secs(1);
@@ -33,6 +36,7 @@ pub(crate) struct Gateway {
     pub(crate) admission: Admission,
     pub(crate) metrics: Metrics,
     executor: Arc<Executor>,
+    approvals: Approvals,
     trail: Trail,
     calls: TaskTracker,
 }
@@ -43,13 +47,14 @@ pub(crate) struct Request<'a> {
     pub(crate) pass: &'a Pass,
     pub(crate) tool: &'a str,
     pub(crate) traceparent: Option<Traceparent>,
+    pub(crate) approval: Approval,
     pub(crate) progress: mpsc::Sender<Progress>,
 }
 
 impl Gateway {
     pub(crate) fn new(catalog: Catalog, executor: Arc<Executor>, verifier: Verifier) -> Self {
-        let (admission, metrics, trail, calls) = Default::default();
-        Self { catalog, verifier, admission, metrics, executor, trail, calls }
+        let (admission, metrics, approvals, trail, calls) = Default::default();
+        Self { catalog, verifier, admission, metrics, executor, approvals, trail, calls }
     }
 
     pub(crate) async fn identify(&self, pass: &Pass) -> Result<Arc<Caller>, AuthError> {
@@ -71,18 +76,14 @@ impl Gateway {
     }
 
     /// Dropping the future cancels the call, whether it waits or runs.
-    pub(crate) async fn call(
-        &self,
-        request: Request<'_>,
-        arguments: Map<String, Value>,
-    ) -> Result<Answer, UnknownTool> {
+    pub(crate) async fn call(&self, request: &Request<'_>, arguments: Map<String, Value>) -> Reply {
         let _in_flight = self.calls.token();
         let shelf = self.shelf(request.caller);
-        let snapshot = snapshot_for_call(&shelf, &request).await;
-        let mut record = Record::new(self, &request, &snapshot, &arguments);
-        let outcome = self.attempt(&request, arguments, &shelf, &snapshot, &mut record).await;
+        let snapshot = snapshot_for_call(&shelf, request).await;
+        let mut record = Record::new(self, request, &snapshot, &arguments);
+        let outcome = self.attempt(request, arguments, &shelf, &snapshot, &mut record).await;
         record.finish(&outcome);
-        outcome.or_else(|no_answer| no_answer.for_caller(request.tool))
+        outcome.map_or_else(|no_answer| no_answer.for_caller(request.tool), Reply::Answer)
     }
 
     async fn attempt(
@@ -93,8 +94,11 @@ impl Gateway {
         snapshot: &Arc<Snapshot>,
         record: &mut Record<'_>,
     ) -> Result<Answer, NoAnswer> {
-        let Request { caller, tool, progress, .. } = request;
-        let mut permit = policy::decide(caller, snapshot, tool, arguments)?;
+        let Request { caller, tool, approval, progress, .. } = request;
+        let mut permit = match policy::decide(caller, snapshot, tool, arguments)? {
+            Decision::Run(permit) => permit,
+            Decision::Ask(call) => self.approvals.settle(caller, call, approval)?,
+        };
         let mut has_waited = false;
         let say_waiting = || {
             has_waited = true;

@@ -1,5 +1,7 @@
 //! The ways in which a call ends without an answer from its tool.
 
+use super::Question;
+use super::approvals::NotApproved;
 use crate::admission::Busy;
 use crate::executor::{Answer, Failure};
 use crate::identity::AuthError;
@@ -9,6 +11,8 @@ use crate::policy::Denial;
 pub(super) enum NoAnswer {
     #[error(transparent)]
     Denied(#[from] Denial),
+    #[error(transparent)]
+    NotApproved(#[from] NotApproved),
     #[error(transparent)]
     Busy(#[from] Busy),
     #[error(transparent)]
@@ -24,11 +28,22 @@ pub(super) enum NoAnswer {
 #[error("Unknown tool: {0}")]
 pub(crate) struct UnknownTool(String);
 
+/// What a caller gets.
+pub(crate) enum Reply {
+    Answer(Answer),
+    Unknown(UnknownTool),
+    /// The call is to be made again, with the person's answer.
+    Ask(Question),
+}
+
 impl NoAnswer {
     /// What the caller of the tool `name` is told.
-    pub(super) fn for_caller(self, name: &str) -> Result<Answer, UnknownTool> {
-        Ok(Answer::error(match self {
-            Self::Denied(denial) if denial.is_hidden() => return Err(UnknownTool(name.to_owned())),
+    pub(super) fn for_caller(self, name: &str) -> Reply {
+        Reply::Answer(Answer::error(match self {
+            Self::Denied(denial) if denial.is_hidden() => {
+                return Reply::Unknown(UnknownTool(name.to_owned()));
+            }
+            Self::NotApproved(NotApproved::Asked(question)) => return Reply::Ask(question),
             Self::Failed(failure) => {
                 tracing::warn!("{name} {failure}");
                 let caveat =
@@ -45,6 +60,8 @@ impl NoAnswer {
             Self::Denied(Denial::Absent) => "absent",
             Self::Denied(denial) if denial.is_hidden() => "hidden",
             Self::Denied(_) | Self::Lapsed(_) => "denied",
+            Self::NotApproved(NotApproved::Asked(_)) => "approval_asked",
+            Self::NotApproved(_) => "not_approved",
             Self::Busy(Busy::OverRate { .. }) => "rate_limited",
             Self::Busy(_) => "busy",
             Self::Unrecorded(_) => "unrecorded",

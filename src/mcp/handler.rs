@@ -14,13 +14,14 @@ use rmcp::model::{
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use tokio::sync::mpsc;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::list_changes::ListChanges;
-use super::{progress, wire};
+use super::{elicitation, progress, wire};
 use crate::executor::Progress;
-use crate::gateway::{Gateway, Request, Traceparent};
-use crate::identity::{Caller, Pass};
+use crate::gateway::{Gateway, Reply, Request, Traceparent};
+use crate::identity::{AuthError, Caller, Pass};
 
 /// Clients give up on a slow handshake, so it does not wait out a slow scan.
 const HANDSHAKE_WAIT: Duration = Duration::from_secs(2);
@@ -78,10 +79,44 @@ impl Handler {
                 .ok_or_else(|| ErrorData::invalid_request("No caller", None));
         };
         let caller = self.gateway.identify(&pass).await;
-        Ok(Identified {
-            caller: caller.map_err(|why| ErrorData::invalid_request(why.to_string(), None))?,
+        Ok(Identified { caller: caller.map_err(refused)?, pass })
+    }
+
+    async fn call(
+        &self,
+        Identified { caller, pass }: &Identified,
+        call: CallToolRequestParams,
+        progress: mpsc::Sender<Progress>,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let has_session = self.pass.is_some() || self.gateway.catalog.config().http.sessions;
+        let approval = elicitation::approval(&call, context, has_session);
+        let mut request = Request {
+            caller,
             pass,
-        })
+            tool: &call.name,
+            traceparent: traceparent(context),
+            approval,
+            progress,
+        };
+        let arguments = call.arguments.unwrap_or_default();
+        loop {
+            match self.gateway.call(&request, arguments.clone()).await {
+                Reply::Answer(answer) => return Ok(wire::call_result(answer).into()),
+                Reply::Unknown(unknown) => {
+                    return Err(ErrorData::invalid_params(unknown.to_string(), None));
+                }
+                Reply::Ask(question) if elicitation::is_modern(context) => {
+                    return Ok(elicitation::input_required(question).into());
+                }
+                Reply::Ask(question) => {
+                    request.approval = elicitation::ask(question, context).await;
+                    // A person can take long enough for the token to be revoked.
+
+                    self.gateway.identify(pass).await.map_err(refused)?;
+                }
+            }
+        }
     }
 
     async fn instructions(&self, request: &Extensions) -> Result<Option<String>, ErrorData> {
@@ -136,28 +171,18 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Identified { caller, pass } = self.identify(&context.extensions).await?;
-        let arguments = request.arguments.unwrap_or_default();
+        let identified = self.identify(&context.extensions).await?;
         let (progress, reports) = Progress::channel();
-        let request = Request {
-            caller: &caller,
-            pass: &pass,
-            tool: &request.name,
-            traceparent: traceparent(&context),
-            progress,
-        };
-        let call = self.gateway.call(request, arguments);
+        let call = self.call(&identified, request, progress, &context);
         let call = async { tokio::join!(call, progress::relay(reports, &context)).0 };
         tokio::select! {
             biased;
             () = context.ct.cancelled() => Err(ErrorData::internal_error("Cancelled", None)),
             () = self.ending.calls.cancelled() => Err(stopping()),
             // rmcp sends nothing for a handler that panics, and the client would wait for ever.
-            outcome = AssertUnwindSafe(call).catch_unwind() => match outcome {
-                Ok(Ok(answer)) => Ok(wire::call_result(answer).into()),
-                Ok(Err(unknown)) => Err(ErrorData::invalid_params(unknown.to_string(), None)),
-                Err(_) => Err(ErrorData::internal_error("The gateway failed; see its log", None)),
-            },
+            outcome = AssertUnwindSafe(call).catch_unwind() => {
+                outcome.unwrap_or_else(|_| Err(ErrorData::internal_error("The gateway failed; see its log", None)))
+            }
         }
     }
 
@@ -203,6 +228,10 @@ impl ServerHandler for Handler {
         }
         Ok(())
     }
+}
+
+fn refused(why: AuthError) -> ErrorData {
+    ErrorData::invalid_request(why.to_string(), None)
 }
 
 fn stopping() -> ErrorData {

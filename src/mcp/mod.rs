@@ -1,5 +1,6 @@
 //! The Model Context Protocol, for both of its eras. Knows nothing of how tools run.
 
+mod elicitation;
 mod handler;
 pub(crate) mod http;
 mod lines;

@@ -2,40 +2,45 @@
 
 mod arguments;
 mod bind;
+mod denial;
+mod rules;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
+use toml::Spanned;
 
+pub(crate) use self::denial::Denial;
 use crate::catalog::{Snapshot, Terms};
 use crate::config::{Pattern, Role};
 use crate::identity::Caller;
 use crate::sources::Tool;
 
-/// Why a call does not run.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Denial {
-    #[error("no source of the role offers it")]
-    Absent,
-    #[error("no pattern in `tools` matches it")]
-    NotListed,
-    #[error("it matches `{}` in `deny`", .0.as_str())]
-    Denied(Pattern),
-    #[error("the token's `tools` leaves it out")]
-    OutsideToken,
-    #[error("the arguments do not fit its input schema: {0}. Correct them and call again.")]
-    BadArguments(String),
-    #[error("its own input schema is invalid ({0}). Fix the tool, or set `validate = false`.")]
-    BadSchema(String),
-    #[error("the role binds its argument `{argument}` to {{{fact}}}, which this caller lacks. Set SA_{}.", fact.to_uppercase())]
-    Unbound { argument: String, fact: String },
+pub(crate) enum Decision<'a> {
+    Run(Permit<'a>),
+    Ask(Unapproved<'a>),
 }
 
-impl Denial {
-    /// Whether the caller must not learn more than that there is no such tool.
-    pub(crate) fn is_hidden(&self) -> bool {
-        matches!(self, Self::Absent | Self::NotListed | Self::Denied(_) | Self::OutsideToken)
+/// A call that is allowed once a person has confirmed it.
+pub(crate) struct Unapproved<'a> {
+    permit: Permit<'a>,
+    /// The pattern in `approve` that asks for that.
+    pub(crate) because: &'a Spanned<Pattern>,
+}
+
+impl<'a> Unapproved<'a> {
+    pub(crate) fn tool(&self) -> &Tool {
+        self.permit.tool
+    }
+
+    pub(crate) fn arguments(&self) -> &Value {
+        &self.permit.arguments
+    }
+
+    /// Only for the one place that has checked the person's answer.
+    pub(crate) fn approved(self) -> Permit<'a> {
+        Permit { is_approved: true, ..self.permit }
     }
 }
 
@@ -47,6 +52,7 @@ pub(crate) struct Permit<'a> {
     arguments: Value,
     /// As the role binds them. These may be secret.
     bound: Map<String, Value>,
+    is_approved: bool,
 }
 
 impl Permit<'_> {
@@ -73,7 +79,15 @@ impl Permit<'_> {
         snapshot: &'a Snapshot,
     ) -> Result<Permit<'a>, Denial> {
         let arguments = self.arguments.as_object().cloned().unwrap_or_default();
-        decide(caller, snapshot, self.tool.name(), arguments)
+        match decide(caller, snapshot, self.tool.name(), arguments)? {
+            Decision::Run(permit) => Ok(permit),
+            Decision::Ask(again)
+                if self.is_approved && again.tool().source_sha256 == self.tool.source_sha256 =>
+            {
+                Ok(again.approved())
+            }
+            Decision::Ask(_) => Err(Denial::ApprovalOutdated),
+        }
     }
 
     pub(crate) fn timeout(&self) -> Duration {
@@ -97,14 +111,14 @@ pub(crate) fn visible<'a>(
 ) -> Result<(&'a Terms, &'a Tool), Denial> {
     let (terms, tool) = snapshot.terms.as_ref().zip(snapshot.tool(name)).ok_or(Denial::Absent)?;
     let Role { tools, deny, .. } = &*terms.role;
-    if let Some(pattern) = deny.iter().find(|pattern| pattern.matches(name)) {
+    if let Some(pattern) = first_match(deny, name) {
         return Err(Denial::Denied(pattern.clone()));
     }
-    let lists_it = |patterns: &Vec<Pattern>| patterns.iter().any(|pattern| pattern.matches(name));
-    if !tools.as_ref().is_none_or(lists_it) {
-        return Err(Denial::NotListed);
+    if let Some(tools) = tools.as_ref().filter(|tools| first_match(tools.get_ref(), name).is_none())
+    {
+        return Err(Denial::NotListed(tools.span()));
     }
-    if !caller.tool_limits.iter().all(lists_it) {
+    if !caller.tool_limits.iter().all(|patterns| patterns.iter().any(|it| it.matches(name))) {
         return Err(Denial::OutsideToken);
     }
     Ok((terms, tool))
@@ -115,7 +129,7 @@ pub(crate) fn decide<'a>(
     snapshot: &'a Snapshot,
     name: &str,
     mut arguments: Map<String, Value>,
-) -> Result<Permit<'a>, Denial> {
+) -> Result<Decision<'a>, Denial> {
     let (terms, tool) = visible(caller, snapshot, name)?;
     // Even where the tool does not declare it, since most agents accept any keyword.
     arguments.retain(|name, _| !terms.role.bind.contains_key(name));
@@ -124,5 +138,17 @@ pub(crate) fn decide<'a>(
         arguments::validate(tool, &arguments)?;
     }
     let bound = bind::bound_arguments(caller, terms, tool)?;
-    Ok(Permit { terms, tool, arguments, bound })
+    rules::check(caller, &terms.role, name, &arguments, &bound)?;
+    let permit = Permit { terms, tool, arguments, bound, is_approved: false };
+    Ok(match first_match(&terms.role.approve, name) {
+        Some(because) => Decision::Ask(Unapproved { permit, because }),
+        None => Decision::Run(permit),
+    })
+}
+
+pub(crate) fn first_match<'a>(
+    patterns: &'a [Spanned<Pattern>],
+    name: &str,
+) -> Option<&'a Spanned<Pattern>> {
+    patterns.iter().find(|pattern| pattern.get_ref().matches(name))
 }

@@ -39,5 +39,5 @@ fn tool(
     let definition =
         Definition { name, description: description.to_owned(), schema: schema.into(), effect };
     let version = sha256(concat!("rappmcp ", env!("CARGO_PKG_VERSION")));
-    Arc::new(Tool::new(definition, None, action, None, version))
+    Arc::new(Tool::new(definition, action, None, version))
 }

@@ -30,7 +30,7 @@ pub(crate) fn load(file: &Arc<CommandsFile>, path: &Path) -> Loaded {
         extraction.skipped.iter().map(|it| at(it.line, format!("{}: `{}`", it.reason, it.text)));
     loaded.diagnostics.extend(skipped);
 
-    let digest = files::sha256(&text);
+    let digest = files::text_sha256(text.as_bytes());
     let no_arguments = [("type", "object".into()), ("properties", Map::new().into())];
     let schema = Arc::new(
         no_arguments.into_iter().map(|(key, value)| (key.to_owned(), value)).collect::<Map<_, _>>(),
@@ -44,10 +44,13 @@ pub(crate) fn load(file: &Arc<CommandsFile>, path: &Path) -> Loaded {
                     schema: schema.clone(),
                     effect: None,
                 };
-                let action = Action::Command { file: file.clone(), steps: command.steps };
+                let action = Action::Command {
+                    file: file.clone(),
+                    line: command.line,
+                    steps: command.steps,
+                };
                 loaded.tools.push(Arc::new(Tool::new(
                     definition,
-                    None,
                     action,
                     Some(source.clone()),
                     digest.clone(),

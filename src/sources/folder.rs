@@ -19,6 +19,22 @@ pub(crate) struct Listing {
 
 /// `path` is a folder, or a file that serves only itself.
 pub(crate) fn list(path: &Path, recursive: bool) -> Listing {
+    walk(path, recursive, is_served)
+}
+
+/// Every Python file that could be imported from `root`.
+pub(super) fn python_files(root: &Path) -> Listing {
+    walk(root, true, is_python)
+}
+
+impl Listing {
+    pub(super) fn refuse_all(&mut self, at: &Path, reason: String) {
+        self.files.clear();
+        self.diagnostics = vec![Diagnostic::new(at, reason)];
+    }
+}
+
+fn walk(path: &Path, recursive: bool, wanted: fn(&Path) -> bool) -> Listing {
     // The parent sees the folder itself come, go or be repointed.
     let mut listing =
         Listing { dirs: path.parent().map(Into::into).into_iter().collect(), ..Listing::default() };
@@ -38,19 +54,18 @@ pub(crate) fn list(path: &Path, recursive: bool) -> Listing {
     for (count, entry) in entries.enumerate() {
         if count > MAX_FILES {
             let reason = format!("holds more than {MAX_FILES} files; serve a smaller folder");
-            listing.diagnostics = vec![Diagnostic::new(path, reason)];
-            listing.files.clear();
+            listing.refuse_all(path, reason);
             break;
         }
         match entry {
             Ok(entry) if entry.file_type().is_dir() => listing.dirs.push(entry.into_path()),
-            Ok(entry) if entry.file_type().is_file() && is_served(entry.path()) => {
+            Ok(entry) if entry.file_type().is_file() && wanted(entry.path()) => {
                 listing.files.push(entry.into_path());
             }
             Ok(_) => {}
             Err(error) => {
                 let at = error.path().unwrap_or(path);
-                if at.is_dir() || is_served(at) {
+                if at.is_dir() || wanted(at) {
                     listing.diagnostics.push(Diagnostic::new(at, &error));
                 }
             }
@@ -62,12 +77,15 @@ pub(crate) fn list(path: &Path, recursive: bool) -> Listing {
 /// The Python files in the same folder as `file` that are not served themselves.
 pub(super) fn helpers_beside(file: &Path) -> Vec<PathBuf> {
     let entries = file.parent().and_then(|dir| dir.read_dir().ok()).into_iter().flatten().flatten();
-    let is_helper =
-        |path: &PathBuf| path.extension().is_some_and(|it| it == "py") && !is_served(path);
+    let is_helper = |path: &PathBuf| is_python(path) && !is_served(path);
     entries.take(MAX_FILES).map(|entry| entry.path()).filter(is_helper).collect()
 }
 
-fn is_served(path: &Path) -> bool {
+fn is_python(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it == "py")
+}
+
+pub(super) fn is_served(path: &Path) -> bool {
     is_agent_file(path) || is_tools_module(path)
 }
 

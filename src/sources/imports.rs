@@ -2,6 +2,9 @@
 
 use std::collections::BTreeSet;
 
+/// Stands for the part of the worker that enforces a lock.
+pub(super) const LOCKED: &str = "LOCKED";
+
 /// More than any real file has.
 const MAX_NAMES: usize = 200;
 const MAX_NAME_LENGTH: usize = 64;

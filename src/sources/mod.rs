@@ -4,7 +4,9 @@ pub(crate) mod built_in;
 pub(crate) mod commands;
 pub(crate) mod folder;
 mod imports;
+pub(crate) mod locked;
 pub(crate) mod python_file;
+mod schema_repair;
 mod tool;
 
 use std::fmt;

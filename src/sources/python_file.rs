@@ -14,7 +14,7 @@ use crate::executor::{Declared, Envelope, Executor, Failure, Program, PythonFile
 use crate::files::{self, Input};
 use crate::workspace::Effect;
 
-const MAX_SIZE: ByteSize = ByteSize::mib(8);
+pub(super) const MAX_SIZE: ByteSize = ByteSize::mib(8);
 const RETRY_SOON: Duration = Duration::from_secs(2);
 /// A scan may have timed out only because the machine was busy.
 const RETRY_SLOW_FILE: Duration = Duration::from_secs(60);
@@ -29,7 +29,7 @@ pub(crate) async fn load(
     let source = Input::now(path);
     let mut loaded = Loaded::from(source.clone());
     let (file, digest) = match files::read_at_most(path, MAX_SIZE) {
-        Ok(text) => (Arc::new(describe(folder, path, &text)), files::sha256(text)),
+        Ok(text) => (Arc::new(describe(folder, path, &text)), files::text_sha256(&text)),
         Err(error) => {
             return loaded.skipping(Diagnostic::new(path, format!("cannot be read: {error}")));
         }
@@ -71,13 +71,15 @@ pub(crate) async fn load(
                     bytecode: bytecode.clone(),
                     entry: declared.entry,
                 };
-                loaded.tools.push(Arc::new(Tool::new(
+                let mut tool = Tool::new(
                     definition,
-                    declared.context,
                     Action::Python(program),
                     Some(source.clone()),
                     digest.clone(),
-                )));
+                );
+                (tool.instructions, tool.requires_env) =
+                    (declared.context, report.requires_env.clone());
+                loaded.tools.push(tool.into());
             }
             Err(why) => {
                 loaded.diagnostics.push(Diagnostic::new(path, format!("{}: {why}", declared.entry)))
@@ -95,13 +97,16 @@ pub(crate) async fn load(
 
 fn describe(folder: &Folder, path: &Path, source: &[u8]) -> PythonFile {
     let named_directly = path == folder.path;
+    let mut imports = imports::of(&String::from_utf8_lossy(source));
+    imports.extend(folder.locked.as_ref().map(|_| imports::LOCKED.to_owned()));
     PythonFile {
+        locked: folder.locked.clone(),
         path: path.to_owned(),
         root: folder.root().to_owned(),
         classes: named_directly || is_agent_file(path),
         table: named_directly || is_tools_module(path),
         python: folder.python.clone(),
-        imports: imports::of(&String::from_utf8_lossy(source)),
+        imports,
     }
 }
 

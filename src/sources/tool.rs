@@ -3,12 +3,13 @@
 use std::sync::{Arc, OnceLock};
 
 use jsonschema::Validator;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
+use super::schema_repair;
 use crate::agentsmd::Step;
-use crate::config::CommandsFile;
+use crate::config::{CommandsFile, LockedTool};
 use crate::executor::Program;
-use crate::files::Input;
+use crate::files::{Input, json_sha256};
 use crate::names::ToolName;
 use crate::workspace::{Effect, Spec};
 
@@ -26,25 +27,34 @@ pub(crate) struct Definition {
 #[derive(Clone)]
 pub(crate) enum Action {
     Python(Program),
-    Command { file: Arc<CommandsFile>, steps: Vec<Step> },
+    Command { file: Arc<CommandsFile>, line: usize, steps: Vec<Step> },
     Workspace(&'static Spec),
     Chat { url: String },
 }
 
+#[derive(Clone)]
 pub(crate) struct Tool {
+    /// As it is served.
     pub(crate) definition: Definition,
+    /// As its author wrote it.
+    declared_schema: Arc<Map<String, Value>>,
     /// Its part of the server's instructions.
     pub(crate) instructions: Option<String>,
     pub(crate) action: Action,
-    /// The file that it was scanned from.
+    /// The file that it came from, unless it is built in.
     pub(crate) source: Option<Input>,
     /// Which version of its code this is.
     pub(crate) source_sha256: String,
+    /// The variables that its file says it needs. Saying so grants nothing.
+    pub(crate) requires_env: Vec<String>,
     /// Declared by the tool, but taken out of its definition.
     pub(crate) hidden_parameters: Vec<Parameter>,
-    validator: OnceLock<Result<Validator, String>>,
+    /// How its schema was changed so that clients accept it.
+    pub(crate) repairs: Vec<String>,
+    validator: OnceLock<Result<Arc<Validator>, String>>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Parameter {
     pub(crate) name: String,
     pub(crate) required: bool,
@@ -53,19 +63,24 @@ pub(crate) struct Parameter {
 impl Tool {
     pub(super) fn new(
         definition: Definition,
-        instructions: Option<String>,
         action: Action,
         source: Option<Input>,
         source_sha256: String,
     ) -> Self {
+        let declared_schema = definition.schema.clone();
+        let (instructions, requires_env, hidden_parameters, repairs, validator) =
+            Default::default();
         Self {
             definition,
+            declared_schema,
             instructions,
             action,
             source,
             source_sha256,
-            hidden_parameters: Vec::new(),
-            validator: OnceLock::new(),
+            requires_env,
+            hidden_parameters,
+            repairs,
+            validator,
         }
     }
 
@@ -77,46 +92,66 @@ impl Tool {
         self.source.as_ref().is_some_and(Input::has_changed)
     }
 
-    /// This tool without the parameters that are `hidden`.
-    pub(crate) fn hiding(self: &Arc<Self>, hidden: impl Fn(&str) -> bool) -> Arc<Self> {
-        let schema = &self.definition.schema;
-        let declared =
-            schema.get("properties").and_then(Value::as_object).into_iter().flat_map(Map::keys);
-        let required = schema.get("required").and_then(Value::as_array);
-        let parameter = |name: &String| Parameter {
-            name: name.clone(),
-            required: required.is_some_and(|names| names.iter().any(|it| it == name)),
-        };
-        let hidden_parameters: Vec<_> =
-            declared.filter(|name| hidden(name)).map(parameter).collect();
-        if hidden_parameters.is_empty() {
-            return self.clone();
-        }
-        let mut schema = Map::clone(schema);
-        if let Some(Value::Object(properties)) = schema.get_mut("properties") {
-            properties.retain(|name, _| !hidden(name));
-        }
-        if let Some(Value::Array(required)) = schema.get_mut("required") {
-            required.retain(|name| !name.as_str().is_some_and(&hidden));
+    /// What the lock holds of it. `None` for a tool that is part of the binary.
+    pub(crate) fn fingerprint(&self) -> Option<LockedTool> {
+        let Definition { name, description, effect, .. } = &self.definition;
+        let read_only = *effect == Some(Effect::ReadOnly);
+        let definition = json!({ "name": name, "description": description, "schema": self.declared_schema, "read_only": read_only });
+        self.source.as_ref()?;
+        Some(LockedTool {
+            definition_sha256: json_sha256(definition),
+            source_sha256: self.source_sha256.clone(),
+        })
+    }
+
+    /// This tool as a role serves it: without the parameters that are `hidden`, and with a schema
+    /// that clients accept. Fails with the reason if there is no such schema.
+    pub(crate) fn for_role(
+        self: &Arc<Self>,
+        hidden: impl Fn(&str) -> bool,
+    ) -> Result<Arc<Self>, String> {
+        let mut schema = Map::clone(&self.declared_schema);
+        let hidden_parameters = take_parameters(&mut schema, hidden);
+        let repairs = schema_repair::repair(&mut schema)?;
+        if hidden_parameters.is_empty() && repairs.is_empty() {
+            return Ok(self.clone());
         }
         let definition = Definition { schema: schema.into(), ..self.definition.clone() };
-        let Self { instructions, action, source, source_sha256, .. } = &**self;
-        let tool = Self::new(
+        Ok(Arc::new(Self {
             definition,
-            instructions.clone(),
-            action.clone(),
-            source.clone(),
-            source_sha256.clone(),
-        );
-        Arc::new(Self { hidden_parameters, ..tool })
+            hidden_parameters,
+            repairs,
+            validator: OnceLock::new(),
+            ..Self::clone(self)
+        }))
     }
 
     /// Compiled on first use. The library is built without resolvers, so no `$ref` is fetched.
     pub(crate) fn validator(&self) -> Result<&Validator, &str> {
         let compile = || {
             let schema = Value::Object(Map::clone(&self.definition.schema));
-            jsonschema::validator_for(&schema).map_err(|error| error.to_string())
+            jsonschema::validator_for(&schema).map(Arc::new).map_err(|error| error.to_string())
         };
-        self.validator.get_or_init(compile).as_ref().map_err(String::as_str)
+        self.validator.get_or_init(compile).as_deref().map_err(String::as_str)
     }
+}
+
+fn take_parameters(
+    schema: &mut Map<String, Value>,
+    wanted: impl Fn(&str) -> bool,
+) -> Vec<Parameter> {
+    let mut taken = Vec::new();
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        taken.extend(properties.iter().filter(|(name, _)| wanted(name)).map(|(name, property)| {
+            Parameter { name: name.clone(), required: property["required"] == true }
+        }));
+        properties.retain(|name, _| !wanted(name));
+    }
+    if let Some(Value::Array(required)) = schema.get_mut("required") {
+        for parameter in &mut taken {
+            parameter.required |=
+                required.extract_if(.., |name| *name == parameter.name).count() > 0;
+        }
+    }
+    taken
 }

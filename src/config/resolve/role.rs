@@ -11,7 +11,7 @@ use toml::Spanned;
 use super::Resolver;
 use crate::config::file::{CommandsTable, FolderTable, RoleTable};
 use crate::config::values::{PathOr, Size};
-use crate::config::{CommandsFile, Environment, Folder, Place, Quota, Role};
+use crate::config::{CommandsFile, Environment, Expect, Folder, Place, Quota, Role};
 use crate::executor::Python;
 use crate::names::{RoleName, is_name_character, suggest};
 use crate::workspace::{self, Spec};
@@ -32,6 +32,9 @@ impl Resolver<'_, '_> {
         let listed = table.folders.iter().flatten().filter_map(|folder| self.folder(folder));
         let mut folders: Vec<Folder> = listed.collect();
         folders.extend(self.named_folder());
+        for folder in &mut folders {
+            folder.locked = self.lock.as_ref().map(|lock| lock.folder(folder.root()).into());
+        }
         let listed = table.commands.iter().flatten().filter_map(|file| self.commands_file(file));
         let mut commands: Vec<_> = listed.collect();
         commands.extend(self.named_commands());
@@ -46,6 +49,9 @@ impl Resolver<'_, '_> {
             chat_url: self.options.chat_url.clone().or(table.chat_url.map(|url| url.1)),
             tools: table.tools,
             deny: table.deny,
+            approve: table.approve,
+            rules: table.rules,
+            expect: table.expect.unwrap_or_default(),
             bind: table.bind.unwrap_or_default(),
             validate: table.validate.unwrap_or(true),
             timeout: table.timeout.map_or(DEFAULT_TIMEOUT, |limit| limit.0).min(cap),
@@ -70,6 +76,9 @@ impl Resolver<'_, '_> {
                 .or_else(|| ambient::variable("RAPPMCP_BRAINSTEM_URL")),
             tools: None,
             deny: Vec::new(),
+            approve: Vec::new(),
+            rules: Vec::new(),
+            expect: Expect::default(),
             bind: BTreeMap::new(),
             validate: false,
             timeout: self.options.timeout.unwrap_or(DEFAULT_TIMEOUT),
@@ -86,6 +95,7 @@ impl Resolver<'_, '_> {
     fn named_folder(&self) -> Option<Folder> {
         Some(Folder {
             path: self.options.path.clone().filter(|_| self.options.named_markdown().is_none())?,
+            locked: None,
             per_tenant: false,
             recursive: self.options.recursive,
             prefix: String::new(),
@@ -117,6 +127,7 @@ impl Resolver<'_, '_> {
                 per_tenant,
                 recursive: table.recursive,
                 prefix: table.prefix.clone(),
+                locked: None,
                 python,
             })
         };

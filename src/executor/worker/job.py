@@ -27,6 +27,7 @@ _REHEARSAL = pack(
         "call": {
             "path": _REHEARSAL_PATH,
             "root": os.path.dirname(_REHEARSAL_PATH),
+            "locked": None,
             "entry": "Rehearsal",
             "arguments": {"text": "x"},
             "bound": {},
@@ -78,6 +79,10 @@ def rehearse() -> None:
 def _accept(channel: Channel) -> tuple[str, dict[str, Any], bytes]:
     request, bytecode = channel.receive()
     ((kind, job),) = request.items()
+    if job["locked"] is not None:
+        from . import locked
+
+        locked.enforce(job["root"], job["locked"])
     host.enter(job["path"], job["root"])
     os.environ.update(job.get("env", ()))
     return kind, job, bytecode

@@ -10,7 +10,11 @@ _NOT_AHEAD = frozenset(
     "turtledemo".split()
 )
 # Parts of the worker that only some files need, by the import that gives such a file away.
-_OWN = {"utils": (".storage", "fcntl", "threading"), "TOOLS": (".functions",)}
+_OWN = {
+    "utils": (".storage", "fcntl", "threading"),
+    "TOOLS": (".functions",),
+    "LOCKED": (".locked",),
+}
 
 
 def known_modules(names: list[str]) -> None:

@@ -17,11 +17,12 @@ def run(job: dict[str, Any]) -> bytes:
     depends_on = _record_python_files(beneath)
     tools: list[agent_classes.Tool] = []
     skipped: list[faults.Skipped] = []
-    bytecode = b""
+    bytecode, requires_env = b"", []
     try:
         code = loader.compile_file(path)
         bytecode = loader.dump(code, package)
         module = loader.execute(code, package, path)
+        requires_env = _requires_env(module)
         if job["classes"]:
             tools = agent_classes.find(module, path, skipped)
         if job["table"] and _has_table(module, beside_agents=bool(tools)):
@@ -37,7 +38,13 @@ def run(job: dict[str, Any]) -> bytes:
     if outside:
         depends_on.update(_imported_files(beneath[1:]))
     report = {"tools": tools, "skipped": skipped, "depends_on": sorted(depends_on - {path})}
-    return pack(report, bytecode)
+    return pack({**report, "requires_env": requires_env}, bytecode)
+
+
+def _requires_env(module: ModuleType) -> list[str]:
+    manifest = vars(module).get("__manifest__")
+    names = manifest.get("requires_env") if isinstance(manifest, dict) else None
+    return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
 
 
 def _has_table(module: ModuleType, beside_agents: bool) -> bool:

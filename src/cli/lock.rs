@@ -1,0 +1,63 @@
+//! `rappmcp lock`
+
+use std::collections::BTreeSet;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::Args;
+
+use super::print;
+use super::selection::Selection;
+use crate::config::{self, Options};
+use crate::sources::locked::Hasher;
+use crate::watcher::Watcher;
+
+#[derive(Args)]
+pub(super) struct Lock {
+    #[command(flatten)]
+    selection: Selection,
+}
+
+impl Lock {
+    pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
+        let mut chosen =
+            self.selection.choose(Options { ignore_lock: true, ..Options::default() })?;
+        let config = chosen.config.clone();
+        let path =
+            config.path.as_deref().context("there is no config to lock; name one with --config")?;
+        let path = config::Lock::path_beside(path);
+        let (gateway, _) = chosen.open(config.seats().collect(), Watcher::idle()).await?;
+
+        let (mut lock, mut hasher, mut skipped) =
+            (config::Lock::empty(&path), Hasher::default(), BTreeSet::new());
+        // Hashed before they are scanned: a file that is saved in between then matches neither.
+        let folders = config
+            .tenants
+            .values()
+            .flat_map(|tenant| tenant.roles.values())
+            .flat_map(|role| &role.folders);
+        for root in folders.map(|folder| folder.root()).filter(|root| root.exists()) {
+            let (digests, _) =
+                hasher.digests(root).with_context(|| format!("cannot lock {}", root.display()))?;
+            lock.add_folder(root, digests);
+        }
+        for seat in config.seats() {
+            let snapshot = gateway.catalog.shelf(&seat, None).complete().await;
+            skipped.extend(snapshot.diagnostics.iter().map(ToString::to_string));
+            for tool in snapshot.tools() {
+                tool.fingerprint().into_iter().for_each(|it| lock.add_tool(tool.name(), it));
+            }
+        }
+        gateway.shut_down().await;
+
+        skipped.iter().for_each(|diagnostic| eprintln!("skipped {diagnostic}"));
+        crate::files::write_shared(&path, lock.to_toml()?.as_bytes())
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        let (files, tools) = lock.size();
+        print(format!(
+            "Wrote {}: {tools} tool(s), {files} file(s). It applies with `locked = true`.",
+            path.display()
+        ))?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,100 @@
+//! `rappmcp.lock`: the code and the tool definitions that someone has reviewed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
+
+use crate::files;
+
+const FILE_NAME: &str = "rappmcp.lock";
+const VERSION: u32 = 1;
+const MAX_SIZE: ByteSize = ByteSize::mib(64);
+const HEADER: &str =
+    "# Written by `rappmcp lock`. With `locked = true`, only what is listed here is served.\n";
+
+/// Digests by path within a folder, written with `/` on every platform.
+pub(crate) type Digests = BTreeMap<String, String>;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Lock {
+    version: u32,
+    /// By path from the lock's own folder.
+    #[serde(default)]
+    folders: BTreeMap<String, Digests>,
+    /// One name may stand for several tools, in different roles or tenants.
+    #[serde(default)]
+    tools: BTreeMap<String, BTreeSet<LockedTool>>,
+    #[serde(skip)]
+    dir: PathBuf,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct LockedTool {
+    pub(crate) definition_sha256: String,
+    pub(crate) source_sha256: String,
+}
+
+impl Lock {
+    pub(crate) fn path_beside(config: &Path) -> PathBuf {
+        config.with_file_name(FILE_NAME)
+    }
+
+    pub(crate) fn empty(path: &Path) -> Self {
+        let dir = path.parent().unwrap_or(path).to_owned();
+        Self { version: VERSION, folders: BTreeMap::new(), tools: BTreeMap::new(), dir }
+    }
+
+    pub(super) fn read(path: &Path) -> Result<Self, String> {
+        let unusable = |why: &dyn std::fmt::Display| {
+            format!(
+                "cannot use {}: {why}; review the tools, then run `rappmcp lock`",
+                path.display()
+            )
+        };
+        let text = files::read_text(path, MAX_SIZE).map_err(|error| unusable(&error))?;
+        let lock: Self = toml::from_str(&text).map_err(|error| unusable(&error.message()))?;
+        if lock.version != VERSION {
+            return Err(unusable(&format_args!("this rappmcp reads version {VERSION} only")));
+        }
+        Ok(Self { dir: Self::empty(path).dir, ..lock })
+    }
+
+    pub(crate) fn to_toml(&self) -> Result<String, toml::ser::Error> {
+        Ok(format!("{HEADER}{}", toml::to_string(self)?))
+    }
+
+    /// Empty for a folder that is not listed.
+    pub(crate) fn folder(&self, root: &Path) -> Digests {
+        self.folders.get(&self.key(root)).cloned().unwrap_or_default()
+    }
+
+    pub(crate) fn add_folder(&mut self, root: &Path, digests: Digests) {
+        self.folders.entry(self.key(root)).or_default().extend(digests);
+    }
+
+    pub(crate) fn has_tool(&self, name: &str, tool: &LockedTool) -> bool {
+        self.tools.get(name).is_some_and(|versions| versions.contains(tool))
+    }
+
+    pub(crate) fn add_tool(&mut self, name: &str, tool: LockedTool) {
+        self.tools.entry(name.to_owned()).or_default().insert(tool);
+    }
+
+    /// How many files and how many tools.
+    pub(crate) fn size(&self) -> (usize, usize) {
+        (
+            self.folders.values().map(BTreeMap::len).sum(),
+            self.tools.values().map(BTreeSet::len).sum(),
+        )
+    }
+
+    /// Relative where it can be, so that the lock holds in every checkout.
+    fn key(&self, root: &Path) -> String {
+        let key = files::with_slashes(root.strip_prefix(&self.dir).unwrap_or(root));
+        if key.is_empty() { ".".to_owned() } else { key }
+    }
+}

@@ -1,0 +1,106 @@
+//! A condition on a call's arguments, in the Common Expression Language.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value;
+use toml::Spanned;
+
+use super::Pattern;
+
+/// The parser recurses, and a rule is meant to be read by a person.
+const MAX_LENGTH: usize = 2000;
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table under [[roles.NAME.rules]]")]
+pub(crate) struct Rule {
+    /// A glob over the tools that it applies to.
+    pub(crate) tool: Spanned<Pattern>,
+    /// CEL over `args`, `role`, `tenant` and `subject`. False, or an error, denies the call.
+    pub(crate) require: Spanned<Condition>,
+    /// What the caller is told.
+    pub(crate) message: Option<String>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Condition {
+    text: String,
+    program: Arc<cel::Program>,
+}
+
+impl TryFrom<String> for Condition {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if text.len() > MAX_LENGTH {
+            return Err(format!("a rule can be {MAX_LENGTH} bytes long at most; split it in two"));
+        }
+        let compiled =
+            catch_unwind(|| cel::Program::compile(&text)).map_err(|_| "this is not valid CEL")?;
+        let program = compiled.map_err(|mut errors| {
+            let first = errors
+                .errors
+                .drain(..)
+                .next()
+                .map(|it| format!(" at column {}: {}", it.pos.1, it.msg));
+            format!("this is not valid CEL{}", first.unwrap_or_default())
+        })?;
+        Ok(Self { text, program: program.into() })
+    }
+}
+
+impl Condition {
+    /// An error never quotes a value, since bound arguments may be secret.
+    pub(crate) fn holds(&self, variables: &[(&str, Value)]) -> Result<bool, &'static str> {
+        let mut context = cel::Context::default();
+        for (name, value) in variables {
+            context.add_variable_from_value(*name, to_cel(value));
+        }
+        match catch_unwind(AssertUnwindSafe(|| self.program.execute(&context))) {
+            Ok(Ok(cel::Value::Bool(holds))) => Ok(holds),
+            Ok(Ok(_)) => Err("it gives something other than true or false"),
+            Ok(Err(cel::ExecutionError::NoSuchKey(_))) => {
+                Err("an argument that it needs is missing")
+            }
+            Ok(Err(cel::ExecutionError::UndeclaredReference(_))) => {
+                Err("it names something other than args, role, tenant, subject or a known function")
+            }
+            _ => Err("an argument has a type that it does not expect"),
+        }
+    }
+}
+
+impl fmt::Display for Condition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl fmt::Debug for Condition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.text, f)
+    }
+}
+
+/// Whole numbers become `int`, which is what CEL's own literals are.
+fn to_cel(value: &Value) -> cel::Value {
+    match value {
+        Value::Null => cel::Value::Null,
+        Value::Bool(truth) => cel::Value::Bool(*truth),
+        Value::Number(number) => number.as_i64().map_or_else(
+            || cel::Value::Float(number.as_str().parse().unwrap_or(f64::NAN)),
+            cel::Value::Int,
+        ),
+        Value::String(text) => text.as_str().into(),
+        Value::Array(items) => items.iter().map(to_cel).collect::<Vec<_>>().into(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(name, value)| (name.clone(), to_cel(value)))
+            .collect::<HashMap<_, _>>()
+            .into(),
+    }
+}

@@ -1,0 +1,59 @@
+//! Why a call does not run.
+
+use std::ops::Range;
+
+use toml::Spanned;
+
+use crate::config::{Pattern, Rule};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Denial {
+    #[error("no source of the role offers it")]
+    Absent,
+    #[error("no pattern in `tools` matches it")]
+    NotListed(Range<usize>),
+    #[error("it matches `{}` in `deny`", .0.get_ref().as_str())]
+    Denied(Spanned<Pattern>),
+    #[error("the token's `tools` leaves it out")]
+    OutsideToken,
+    #[error("the arguments do not fit its input schema: {0}. Correct them and call again.")]
+    BadArguments(String),
+    #[error("its own input schema is invalid ({0}). Fix the tool, or set `validate = false`.")]
+    BadSchema(String),
+    #[error("the role binds its argument `{argument}` to {{{fact}}}, which this caller lacks. Set SA_{}.", fact.to_uppercase())]
+    Unbound { argument: String, fact: String },
+    #[error("{}", broken(rule, *error))]
+    BrokenRule { rule: Box<Rule>, error: Option<&'static str> },
+    #[error(
+        "it, or the role, changed while the call waited, and it now needs a new approval. Call it again."
+    )]
+    ApprovalOutdated,
+}
+
+impl Denial {
+    /// Whether the caller must not learn more than that there is no such tool.
+    pub(crate) fn is_hidden(&self) -> bool {
+        matches!(self, Self::Absent | Self::NotListed(_) | Self::Denied(_) | Self::OutsideToken)
+    }
+
+    /// Where in the config the reason is written.
+    pub(crate) fn span(&self) -> Option<Range<usize>> {
+        match self {
+            Self::NotListed(tools) => Some(tools.clone()),
+            Self::Denied(pattern) => Some(pattern.span()),
+            Self::BrokenRule { rule, .. } => Some(rule.require.span()),
+            _ => None,
+        }
+    }
+}
+
+fn broken(rule: &Rule, error: Option<&str>) -> String {
+    let message = rule
+        .message
+        .clone()
+        .unwrap_or_else(|| format!("a rule of this role requires `{}`.", rule.require));
+    match error {
+        Some(why) => format!("{message} (The rule could not be evaluated: {why}.)"),
+        None => message,
+    }
+}

@@ -1,0 +1,36 @@
+//! Holds a call against its role's rules.
+
+use serde_json::{Map, Value};
+
+use super::Denial;
+use crate::config::Role;
+use crate::identity::Caller;
+
+pub(super) fn check(
+    caller: &Caller,
+    role: &Role,
+    tool: &str,
+    given: &Value,
+    bound: &Map<String, Value>,
+) -> Result<(), Denial> {
+    let mut rules = role.rules.iter().filter(|rule| rule.tool.get_ref().matches(tool)).peekable();
+    if rules.peek().is_none() {
+        return Ok(());
+    }
+    let arguments = given
+        .as_object()
+        .into_iter()
+        .flatten()
+        .chain(bound)
+        .map(|(name, value)| (name.clone(), value.clone()));
+    let variables = [
+        ("args", arguments.collect()),
+        ("role", caller.seat.role.as_str().into()),
+        ("tenant", caller.seat.tenant.as_str().into()),
+        ("subject", caller.subject.as_str().into()),
+    ];
+    rules.try_for_each(|rule| match rule.require.get_ref().holds(&variables) {
+        Ok(true) => Ok(()),
+        verdict => Err(Denial::BrokenRule { rule: rule.clone().into(), error: verdict.err() }),
+    })
+}
