@@ -2,6 +2,8 @@
 
 mod call;
 mod client_config;
+mod completions;
+mod config_schema;
 mod generate_agentsmd;
 mod generate_mcp;
 mod init;
@@ -68,6 +70,10 @@ enum Command {
     GenerateMcp(generate_mcp::GenerateMcp),
     /// Write an AGENTS.md section for a list of MCP tools
     GenerateAgentsmd(generate_agentsmd::GenerateAgentsmd),
+    /// Print the JSON Schema of the config, for editors
+    ConfigSchema,
+    /// Print a shell's completion script
+    Completions(completions::Completions),
 }
 
 pub(crate) fn main() -> ExitCode {
@@ -101,6 +107,8 @@ pub(crate) fn main() -> ExitCode {
         Command::ListCommands(list) => list.run(),
         Command::GenerateMcp(generate) => generate.run(),
         Command::GenerateAgentsmd(generate) => generate.run(),
+        Command::ConfigSchema => config_schema::run(),
+        Command::Completions(completions) => completions.run(),
         Command::Trust => trust::run(),
     };
     drop(log);

@@ -1,204 +1,144 @@
 //! The config file as it is written: nothing merged, expanded or defaulted yet.
+//!
+//! These doc comments are the hover text of the JSON Schema. `Spanned` has no schema, so a key
+//! that holds one repeats its type without it.
 
-use std::collections::{BTreeMap, HashMap};
+mod role;
+
+use std::collections::BTreeMap;
 use std::num::NonZeroU16;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::limits::NetworkSetting;
-use super::values::{OneOrMore, PathOr, Pattern, Rate, Scalar, Seconds, Size, WebUrl};
-use super::{Binding, Level, Rule, Sandbox};
-use crate::names::{RoleName, StateName, TenantName};
+pub(crate) use self::role::Expect;
+pub(super) use self::role::{CommandsTable, FolderTable, RoleTable};
+use super::Sandbox;
+use super::values::{OneOrMore, Rate, WebUrl};
+use crate::names::{RoleName, TenantName};
 
 /// The version of this format.
 pub(super) const VERSION: u32 = 1;
 
-#[derive(Default, Deserialize)]
+/// Which tools each role gets, and what its calls may use. Paths are relative to this file.
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ConfigFile {
+    /// The version of this format: 1.
+    #[schemars(with = "Option<u32>", range(min = VERSION, max = VERSION))]
     pub(super) version: Option<Spanned<u32>>,
+    /// The role when neither `--role` nor `SA_ROLE` names one.
+    #[schemars(with = "Option<RoleName>")]
     pub(super) default_role: Option<Spanned<RoleName>>,
+    /// The interpreter: a path, or a name to find on PATH. `python3` by default.
+    #[schemars(with = "Option<String>")]
     pub(super) python: Option<Spanned<String>>,
+    /// Holds each role's state, and revoked tokens. `~/.rappmcp/data` by default.
+    #[schemars(with = "Option<String>")]
     pub(super) data_dir: Option<Spanned<String>>,
+    /// How strictly limits are enforced. "best-effort" by default; with tenants, "required".
     pub(super) sandbox: Option<Sandbox>,
+    /// Calls that run at once, in all tenants together. 8 per core by default.
     pub(super) concurrency: Option<NonZeroU16>,
+    /// Withhold tools that differ from `rappmcp.lock`. False by default.
+    #[schemars(with = "Option<bool>")]
     pub(super) locked: Option<Spanned<bool>>,
+    /// Refuse this config unless the pinned kernel is in use. False by default.
+    #[schemars(with = "Option<bool>")]
     pub(super) require_pinned_kernel: Option<Spanned<bool>>,
+    /// The roles, each in a table such as `[roles.reviewer]`.
     pub(super) roles: BTreeMap<RoleName, RoleTable>,
+    /// The tenants, each in a table such as `[tenants.acme]`. With none there is one, "default".
     pub(super) tenants: BTreeMap<TenantName, TenantTable>,
+    /// Whose tokens are accepted.
     pub(super) auth: AuthTable,
+    /// Settings for `serve --http`.
     pub(super) http: HttpTable,
+    /// The audit trail.
     pub(super) audit: AuditTable,
 }
 
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table such as [roles.reviewer]")]
-pub(super) struct RoleTable {
-    pub(super) extends: Option<Spanned<String>>,
-    pub(super) folders: Option<Vec<Spanned<PathOr<FolderTable>>>>,
-    pub(super) commands: Option<Vec<Spanned<PathOr<CommandsTable>>>>,
-    pub(super) chat_url: Option<WebUrl>,
-    pub(super) workspace: Option<Vec<Spanned<String>>>,
-    pub(super) tools: Option<Spanned<Vec<Spanned<Pattern>>>>,
-    pub(super) deny: Vec<Spanned<Pattern>>,
-    pub(super) approve: Vec<Spanned<Pattern>>,
-    pub(super) rules: Vec<Rule>,
-    pub(super) expect: Option<Expect>,
-    pub(super) bind: Option<BTreeMap<String, Binding>>,
-    pub(super) validate: Option<bool>,
-    pub(super) timeout: Option<Seconds>,
-    pub(super) timeouts: Option<HashMap<Pattern, Seconds>>,
-    pub(super) level: Option<Spanned<Level>>,
-    pub(super) read: Option<Vec<Spanned<String>>>,
-    pub(super) write: Option<Vec<Spanned<String>>>,
-    pub(super) network: Option<NetworkSetting>,
-    pub(super) memory: Option<Size>,
-    pub(super) path: Option<Vec<Spanned<String>>>,
-    pub(super) max_output: Option<Spanned<Size>>,
-    pub(super) env: Option<BTreeMap<Spanned<String>, Scalar>>,
-    pub(super) env_file: Option<Spanned<String>>,
-    pub(super) pass_env: Option<Vec<Pattern>>,
-    pub(super) state: Option<StateName>,
-    pub(super) background: Option<bool>,
-    pub(super) concurrency: Option<NonZeroU16>,
-    pub(super) rate: Option<Rate>,
-    pub(super) delegates: Option<Vec<Spanned<RoleName>>>,
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct FolderTable {
-    pub(super) path: String,
-    #[serde(default)]
-    pub(super) recursive: bool,
-    #[serde(default)]
-    pub(super) prefix: String,
-    pub(super) python: Option<String>,
-    #[serde(default)]
-    pub(super) preload: Vec<String>,
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct CommandsTable {
-    pub(super) path: String,
-    #[serde(default)]
-    pub(super) prefix: String,
-    #[serde(default)]
-    pub(super) strict: bool,
-    #[serde(default)]
-    pub(super) launchers: Vec<String>,
-    #[serde(default)]
-    pub(super) include: Vec<String>,
-    #[serde(default)]
-    pub(super) exclude: Vec<String>,
-}
-
-/// The tools that `check` asserts a role to have, and not to have.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Expect {
-    pub(crate) allow: Vec<Spanned<Pattern>>,
-    pub(crate) deny: Vec<Spanned<Pattern>>,
-}
-
-impl RoleTable {
-    /// This table's keys replace `parent`'s, but restrictions add up.
-    pub(super) fn over(self, parent: Self) -> Self {
-        Self {
-            extends: None,
-            folders: self.folders.or(parent.folders),
-            commands: self.commands.or(parent.commands),
-            chat_url: self.chat_url.or(parent.chat_url),
-            workspace: self.workspace.or(parent.workspace),
-            tools: self.tools.or(parent.tools),
-            deny: [parent.deny, self.deny].concat(),
-            approve: [parent.approve, self.approve].concat(),
-            rules: [parent.rules, self.rules].concat(),
-            expect: self.expect,
-            bind: self.bind.or(parent.bind),
-            validate: self.validate.or(parent.validate),
-            timeout: self.timeout.or(parent.timeout),
-            timeouts: self.timeouts.or(parent.timeouts),
-            level: self.level.or(parent.level),
-            read: self.read.or(parent.read),
-            write: self.write.or(parent.write),
-            network: self.network.or(parent.network),
-            memory: self.memory.or(parent.memory),
-            path: self.path.or(parent.path),
-            max_output: self.max_output.or(parent.max_output),
-            env: self.env.or(parent.env),
-            env_file: self.env_file.or(parent.env_file),
-            pass_env: self.pass_env.or(parent.pass_env),
-            // Sharing state means sharing trust, which must be asked for.
-            state: self.state,
-            background: self.background.or(parent.background),
-            concurrency: self.concurrency.or(parent.concurrency),
-            rate: self.rate.or(parent.rate),
-            delegates: self.delegates,
-        }
-    }
-
-    /// As [`Self::over`], but it is still the same role, so it keeps what an heir would not get.
-    pub(super) fn overriding(self, role: &Self) -> Self {
-        let merged = self.over(role.clone());
-        Self {
-            state: merged.state.or(role.state.clone()),
-            expect: merged.expect.or(role.expect.clone()),
-            delegates: merged.delegates.or(role.delegates.clone()),
-            ..merged
-        }
-    }
-}
-
-#[derive(Deserialize)]
+/// A tenant: its roles, and what it has of its own.
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table such as [tenants.acme]")]
 pub(super) struct TenantTable {
+    /// The roles that it has.
+    #[schemars(with = "Vec<RoleName>")]
     pub(super) roles: Vec<Spanned<RoleName>>,
+    /// Its default worktree. A token's worktree must be beneath it.
+    #[schemars(with = "Option<String>")]
     pub(super) worktrees: Option<Spanned<String>>,
+    /// `SA_SERVER_URL` for its calls.
     pub(super) server_url: Option<WebUrl>,
+    /// Its environment, which a role's `pass_env` picks from.
+    #[schemars(with = "Option<String>")]
     pub(super) env_file: Option<Spanned<String>>,
+    /// Its calls that run at once.
     pub(super) concurrency: Option<NonZeroU16>,
+    /// How often it may call, as in "6000/m".
     pub(super) rate: Option<Rate>,
+    /// Changes to its roles, as in `override.reviewer = { timeout = "2m" }`.
     #[serde(default, rename = "override")]
+    #[schemars(with = "BTreeMap<RoleName, RoleTable>")]
     pub(super) overrides: BTreeMap<Spanned<RoleName>, RoleTable>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct AuthTable {
+    /// The key for the gateway's own tokens. In a list, the first signs and all verify.
+    #[schemars(with = "Option<OneOrMore>")]
     pub(super) key_file: Option<Spanned<OneOrMore>>,
+    /// Outside issuers, each under `[[auth.issuers]]`.
+    #[schemars(with = "Vec<IssuerTable>")]
     pub(super) issuers: Vec<Spanned<IssuerTable>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table under [[auth.issuers]]")]
 pub(super) struct IssuerTable {
+    /// Its tokens' `iss`. Its keys come by OIDC discovery, unless another source is given.
     pub(super) issuer: String,
+    /// The URL of its key set.
     pub(super) jwks_url: Option<WebUrl>,
+    /// A PEM file that holds its public key.
     pub(super) public_key_file: Option<String>,
+    /// The variable that holds its shared secret.
     pub(super) secret_env: Option<String>,
+    /// The accepted `aud`, or a list of them.
     pub(super) audience: OneOrMore,
+    /// The claim that holds the roles, or a path of keys to it. "role" by default.
     pub(super) role_claim: Option<OneOrMore>,
+    /// Claimed values to ROLE or TENANT/ROLE. When present, no other value counts.
     pub(super) role_map: Option<BTreeMap<String, String>>,
+    /// The tenant that its tokens act in.
     pub(super) tenant: Option<TenantName>,
+    /// In place of `tenant`: the claim that names it, or a path of keys to that claim.
     pub(super) tenant_claim: Option<OneOrMore>,
+    /// The values of `tenant_claim` to tenants.
     pub(super) tenant_map: Option<BTreeMap<String, TenantName>>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct HttpTable {
+    /// The URL that clients use.
     pub(super) public_url: Option<WebUrl>,
+    /// The origins that browsers may call from. Loopback ones by default.
     pub(super) allowed_origins: Vec<WebUrl>,
+    /// False serves older clients without sessions. True by default.
     pub(super) sessions: Option<bool>,
+    /// IP:PORT of a listener for metrics.
     pub(super) metrics: Option<std::net::SocketAddr>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct AuditTable {
+    /// The file to append it to.
+    #[schemars(with = "Option<String>")]
     pub(super) path: Option<Spanned<String>>,
+    /// Record arguments, and not only their digest.
     pub(super) arguments: bool,
 }

@@ -2,27 +2,34 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::paths::Place;
 use crate::executor::Network;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Level {
+    /// Reads the worktree, and writes only its own state and `write`.
     #[default]
     ReadOnly,
+    /// Also writes the worktree.
     ReadWrite,
+    /// Unconfined, with the real HOME. Refused when tenants exist.
     Everything,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Sandbox {
+    /// Refuse to start where this machine cannot enforce a role's limits.
     Required,
+    /// Enforce what this machine can, and say what is missing.
     #[default]
     BestEffort,
+    /// Confine nothing.
     Off,
 }
 
@@ -37,7 +44,7 @@ pub(crate) struct Limits {
 
 /// `true`, `false`, or a list of ports.
 #[derive(Clone)]
-pub(super) struct NetworkSetting(pub(super) Network);
+pub(crate) struct NetworkSetting(pub(super) Network);
 
 impl<'de> Deserialize<'de> for NetworkSetting {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

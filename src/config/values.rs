@@ -19,6 +19,9 @@ use crate::names::is_name_character;
 /// Far enough for any job, and near enough that no clock arithmetic overflows.
 const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
+pub(super) const BACKSLASHES: &str = "in double quotes a backslash starts an escape; write a path \
+                                      with forward slashes, or put it in single quotes";
+
 /// A positive duration: a number of seconds, or text such as `"90s"`.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Seconds(pub(crate) Duration);
@@ -40,7 +43,7 @@ impl FromStr for Seconds {
 
 /// A positive size: a number of bytes, or text such as `"512MiB"`.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Size(pub(super) u64);
+pub(crate) struct Size(pub(super) u64);
 
 impl FromStr for Size {
     type Err = String;
@@ -57,7 +60,7 @@ impl FromStr for Size {
 
 /// A number, a boolean or a string, as the text that it stands for.
 #[derive(Clone)]
-pub(super) struct Scalar(pub(super) String);
+pub(crate) struct Scalar(pub(super) String);
 
 impl<'de> Deserialize<'de> for Scalar {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -139,9 +142,20 @@ impl std::hash::Hash for Pattern {
     }
 }
 
+/// In double quotes, TOML reads the `\r` of `agents\review` as a carriage return.
+pub(super) fn path_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    if text.contains(char::is_control) {
+        return Err(de::Error::custom(format!(
+            "{text:?} holds a control character: {BACKSLASHES}"
+        )));
+    }
+    Ok(text)
+}
+
 /// A table, or a string that stands for a table with only a `path`.
 #[derive(Debug, Clone)]
-pub(super) struct PathOr<T>(pub(super) T);
+pub(crate) struct PathOr<T>(pub(super) T);
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for PathOr<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -14,6 +14,8 @@ mod client_config;
 #[cfg(unix)]
 mod commands;
 mod concurrency;
+mod config_mistakes;
+mod config_schema;
 mod deadlines;
 mod drop_in;
 mod drop_in_flags;

@@ -1,0 +1,195 @@
+//! A role's table as it is written, and how two of them merge.
+
+use std::collections::{BTreeMap, HashMap};
+use std::num::NonZeroU16;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::config::limits::NetworkSetting;
+use crate::config::values::{PathOr, Pattern, Rate, Scalar, Seconds, Size, WebUrl, path_text};
+use crate::config::{Binding, Level, Rule};
+use crate::names::{RoleName, StateName};
+
+/// A role: its tools, and what its calls may use.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a table such as [roles.reviewer]")]
+pub(crate) struct RoleTable {
+    /// A role to inherit from: one of this file, or a stock one such as "stock:reviewer".
+    #[schemars(with = "Option<String>")]
+    pub(crate) extends: Option<Spanned<String>>,
+    /// Folders of agent files, in order. The first to offer a name keeps it.
+    #[schemars(with = "Option<Vec<PathOr<FolderTable>>>")]
+    pub(crate) folders: Option<Vec<Spanned<PathOr<FolderTable>>>>,
+    /// Files such as AGENTS.md whose commands become tools.
+    #[schemars(with = "Option<Vec<PathOr<CommandsTable>>>")]
+    pub(crate) commands: Option<Vec<Spanned<PathOr<CommandsTable>>>>,
+    /// Offers `brainstem_chat`, which asks the Brainstem at this URL.
+    pub(crate) chat_url: Option<WebUrl>,
+    /// The built-in tools that it gets, such as "read_file".
+    #[schemars(with = "Option<Vec<String>>")]
+    pub(crate) workspace: Option<Vec<Spanned<String>>>,
+    /// Globs for the tools that it gets. All by default.
+    #[schemars(with = "Option<Vec<Pattern>>")]
+    pub(crate) tools: Option<Spanned<Vec<Spanned<Pattern>>>>,
+    /// Globs for tools that it does not get, whatever `tools` says. Adds to its parent's.
+    #[schemars(with = "Vec<Pattern>")]
+    pub(crate) deny: Vec<Spanned<Pattern>>,
+    /// Globs for tools whose every call a person must confirm. Adds to its parent's.
+    #[schemars(with = "Vec<Pattern>")]
+    pub(crate) approve: Vec<Spanned<Pattern>>,
+    /// Conditions on a call's arguments. Adds to its parent's.
+    pub(crate) rules: Vec<Rule>,
+    /// Tools that `rappmcp check` asserts it to have, and not to have. Not inherited.
+    pub(crate) expect: Option<Expect>,
+    /// Arguments that the gateway sets in place of the caller, as in `{ user = "{subject}" }`.
+    pub(crate) bind: Option<BTreeMap<String, Binding>>,
+    /// Check arguments against the tool's schema. True by default.
+    pub(crate) validate: Option<bool>,
+    /// A call's deadline: seconds, or text such as "90s". 120 by default.
+    pub(crate) timeout: Option<Seconds>,
+    /// Deadlines by tool, as in `{ "Test*" = "10m" }`. The longest matching pattern wins.
+    pub(crate) timeouts: Option<HashMap<Pattern, Seconds>>,
+    /// What a call may do to files. "read-only" by default.
+    #[schemars(with = "Option<Level>")]
+    pub(crate) level: Option<Spanned<Level>>,
+    /// More files and folders that a call may read.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub(crate) read: Option<Vec<Spanned<String>>>,
+    /// More files and folders that a call may read and write.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub(crate) write: Option<Vec<Spanned<String>>>,
+    /// True, false, or a list of TCP ports. True by default; with tenants, false.
+    pub(crate) network: Option<NetworkSetting>,
+    /// A cap on each process's data: bytes, or text such as "1GiB".
+    pub(crate) memory: Option<Size>,
+    /// Folders to put first on a call's PATH.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub(crate) path: Option<Vec<Spanned<String>>>,
+    /// The size past which a result is cut. "1MiB" by default.
+    #[schemars(with = "Option<Size>")]
+    pub(crate) max_output: Option<Spanned<Size>>,
+    /// Variables to set, as in `{ REGION = "eu" }`.
+    #[schemars(with = "Option<BTreeMap<String, Scalar>>")]
+    pub(crate) env: Option<BTreeMap<Spanned<String>, Scalar>>,
+    /// An env file, all of whose variables are set.
+    #[schemars(with = "Option<String>")]
+    pub(crate) env_file: Option<Spanned<String>>,
+    /// Globs for variables to copy from the gateway's environment; with tenants, the tenant's.
+    pub(crate) pass_env: Option<Vec<Pattern>>,
+    /// Names its HOME and data, which roles of one state share. The role's name by default.
+    pub(crate) state: Option<StateName>,
+    /// Let processes outlive a call that has answered. False by default.
+    pub(crate) background: Option<bool>,
+    /// Its calls that run at once, in each tenant.
+    pub(crate) concurrency: Option<NonZeroU16>,
+    /// How often each subject may call, as in "120/m".
+    pub(crate) rate: Option<Rate>,
+    /// Roles whose tokens it may obtain at `/token`. Not inherited.
+    #[schemars(with = "Option<Vec<RoleName>>")]
+    pub(crate) delegates: Option<Vec<Spanned<RoleName>>>,
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct FolderTable {
+    /// A folder, or one Python file.
+    #[serde(deserialize_with = "path_text")]
+    pub(crate) path: String,
+    /// Serve subfolders too.
+    #[serde(default)]
+    pub(crate) recursive: bool,
+    /// Put before each tool's name.
+    #[serde(default)]
+    pub(crate) prefix: String,
+    /// This folder's own interpreter.
+    pub(crate) python: Option<String>,
+    /// Packages to import ahead of calls.
+    #[serde(default)]
+    pub(crate) preload: Vec<String>,
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct CommandsTable {
+    /// The Markdown file.
+    #[serde(deserialize_with = "path_text")]
+    pub(crate) path: String,
+    /// Put before each tool's name.
+    #[serde(default)]
+    pub(crate) prefix: String,
+    /// Keep only commands under headings about building, testing or running.
+    #[serde(default)]
+    pub(crate) strict: bool,
+    /// More programs that a command may start with.
+    #[serde(default)]
+    pub(crate) launchers: Vec<String>,
+    /// Tool names or command texts to offer although they would be skipped.
+    #[serde(default)]
+    pub(crate) include: Vec<String>,
+    /// Tool names or command texts to leave out.
+    #[serde(default)]
+    pub(crate) exclude: Vec<String>,
+}
+
+/// The tools that `check` asserts a role to have, and not to have.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Expect {
+    /// Tools that the role must have.
+    #[schemars(with = "Vec<Pattern>")]
+    pub(crate) allow: Vec<Spanned<Pattern>>,
+    /// Tools that the role must not have.
+    #[schemars(with = "Vec<Pattern>")]
+    pub(crate) deny: Vec<Spanned<Pattern>>,
+}
+
+impl RoleTable {
+    /// This table's keys replace `parent`'s, but restrictions add up.
+    pub(crate) fn over(self, parent: Self) -> Self {
+        Self {
+            extends: None,
+            folders: self.folders.or(parent.folders),
+            commands: self.commands.or(parent.commands),
+            chat_url: self.chat_url.or(parent.chat_url),
+            workspace: self.workspace.or(parent.workspace),
+            tools: self.tools.or(parent.tools),
+            deny: [parent.deny, self.deny].concat(),
+            approve: [parent.approve, self.approve].concat(),
+            rules: [parent.rules, self.rules].concat(),
+            expect: self.expect,
+            bind: self.bind.or(parent.bind),
+            validate: self.validate.or(parent.validate),
+            timeout: self.timeout.or(parent.timeout),
+            timeouts: self.timeouts.or(parent.timeouts),
+            level: self.level.or(parent.level),
+            read: self.read.or(parent.read),
+            write: self.write.or(parent.write),
+            network: self.network.or(parent.network),
+            memory: self.memory.or(parent.memory),
+            path: self.path.or(parent.path),
+            max_output: self.max_output.or(parent.max_output),
+            env: self.env.or(parent.env),
+            env_file: self.env_file.or(parent.env_file),
+            pass_env: self.pass_env.or(parent.pass_env),
+            // Sharing state means sharing trust, which must be asked for.
+            state: self.state,
+            background: self.background.or(parent.background),
+            concurrency: self.concurrency.or(parent.concurrency),
+            rate: self.rate.or(parent.rate),
+            delegates: self.delegates,
+        }
+    }
+
+    /// As [`Self::over`], but it is still the same role, so it keeps what an heir would not get.
+    pub(crate) fn overriding(self, role: &Self) -> Self {
+        let merged = self.over(role.clone());
+        Self {
+            state: merged.state.or(role.state.clone()),
+            expect: merged.expect.or(role.expect.clone()),
+            delegates: merged.delegates.or(role.delegates.clone()),
+            ..merged
+        }
+    }
+}
