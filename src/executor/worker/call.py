@@ -28,6 +28,8 @@ def run(job: dict[str, Any], bytecode: bytes) -> bytes:
             result = functions.invoke(function, arguments)
         else:
             result = getattr(module, entry)().perform(**arguments)
+        if type(result) is str:
+            return _text(result, limit)
         if isinstance(result, Awaitable):
             result = _wait_for(result)
         if isinstance(result, Result):

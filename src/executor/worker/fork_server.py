@@ -1,10 +1,10 @@
 """Forks a worker for each request of the gateway. It never runs agent code itself."""
 
+import _signal  # type: ignore[import-not-found]  # The wrappers in `signal` touch 20 more pages.
 import _socket
 import gc
 import os
 import select
-import signal
 import struct
 import sys
 import time
@@ -17,12 +17,15 @@ _DESCRIPTORS = struct.Struct("=3i")
 _MAX_REQUEST = 1 << 16
 # Once the gateway is gone the keeper ends each worker's tree, which it finds through this process.
 _KEEPER_GRACE_SECONDS = 2
+# Python rewrites code during its first few runs, and each page so written costs a worker a copy.
+_WARM_UP_CALLS = 12
 
 
 def next_worker(control: int, ruleset: int | None) -> int:
     """Serves for ever, and returns only in a forked worker, with that worker's channel."""
     server = _Server(control)
-    job.rehearse()
+    for _ in range(_WARM_UP_CALLS):
+        job.rehearse()
     gc.collect()
     gc.freeze()
     channel = server.serve()
@@ -52,8 +55,8 @@ class _Server:
         self._control = _socket.socket(fileno=control)
         self._status_pipes: dict[int, int] = {}
         self._exits, self._exit_writer = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
-        signal.signal(signal.SIGCHLD, lambda *_: None)
-        signal.set_wakeup_fd(self._exit_writer, warn_on_full_buffer=False)
+        _signal.signal(_signal.SIGCHLD, lambda *_: None)
+        _signal.set_wakeup_fd(self._exit_writer, warn_on_full_buffer=False)
 
     def serve(self) -> int:
         poller = select.poll()
@@ -105,8 +108,8 @@ class _Server:
         # The standard `random` reseeds itself in a fork, but a preloaded numpy does not.
         if numpy_random := sys.modules.get("numpy.random"):
             numpy_random.seed()
-        signal.set_wakeup_fd(-1)
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        _signal.set_wakeup_fd(-1)
+        _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
         os.dup2(stderr, 1)
         os.dup2(stderr, 2)
         self._control.close()

@@ -41,9 +41,10 @@ def install(settings: dict[str, Any]) -> None:
 def enter(path: str, root: str) -> None:
     """Makes the siblings of the file at `path`, in the served folder `root`, importable."""
     _setup.update(path=path, root=root)
-    folders = list(dict.fromkeys((os.path.dirname(path), root)))
+    folder = path.rpartition(os.sep)[0] or root
+    folders = [root] if folder == root else [folder, root]
     for package in _PACKAGES:
-        sys.modules[package].__path__ = [*folders, os.path.join(root, PACKAGE)]
+        sys.modules[package].__path__ = [*folders, f"{root}{os.sep}{PACKAGE}"]
     sys.path[_AFTER_STANDARD_LIBRARY:_AFTER_STANDARD_LIBRARY] = folders
     sys.argv[:] = [path]
 

@@ -84,5 +84,6 @@ def _accept(channel: Channel) -> tuple[str, dict[str, Any], bytes]:
 
         locked.enforce(job["root"], job["locked"])
     host.enter(job["path"], job["root"])
-    os.environ.update(job.get("env", ()))
+    for name, value in job.get("env", {}).items():
+        os.environ[name] = value
     return kind, job, bytecode

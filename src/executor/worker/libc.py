@@ -2,9 +2,9 @@
 
 import ctypes
 import os
-import signal
 import sys
 
+_SIGKILL = 9
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _SYS_LANDLOCK_RESTRICT_SELF = 446
@@ -26,7 +26,7 @@ def adopt_orphans() -> None:
 
 
 def die_with_parent() -> None:
-    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL.value, 0, 0, 0)
+    _prctl(_PR_SET_PDEATHSIG, _SIGKILL, 0, 0, 0)
 
 
 def enter_own_domain(ruleset: int) -> None:

@@ -32,7 +32,7 @@ def restore(bytecode: bytes, path: str) -> tuple[CodeType, Package | None]:
 
 
 def execute(code: CodeType, package: Package | None, path: str) -> ModuleType:
-    stem = os.path.basename(path).partition(".")[0]
+    stem = path.rpartition(os.sep)[2].partition(".")[0]
     parent = package[1] if package else PACKAGE
     name = f"{parent}.{stem}"
     if package:
