@@ -9,6 +9,7 @@ mod ambient;
 mod audit;
 mod builtin;
 mod catalog;
+mod check;
 mod checkout;
 mod cli;
 mod config;

@@ -1,6 +1,7 @@
 //! The command line, one file for each command.
 
 mod call;
+mod check;
 mod client_config;
 mod completions;
 mod config_schema;
@@ -57,6 +58,8 @@ enum Command {
     Init(init::Init),
     /// Trust the rappmcp.toml that is found here, as it is now
     Trust,
+    /// Load every role, and report every problem with its file, line and fix
+    Check(check::Check),
     /// Record the digests of every tool and Python file in rappmcp.lock
     Lock(lock::Lock),
     /// Make keys, and issue, inspect and revoke tokens
@@ -99,6 +102,7 @@ pub(crate) fn main() -> ExitCode {
         Command::Serve(serve) => block_on(serve.run()),
         Command::Tools(tools) => block_on(tools.run()),
         Command::Call(call) => block_on(call.run()),
+        Command::Check(check) => block_on(check.run()),
         Command::ClientConfig(client_config) => block_on(client_config.run()),
         Command::Lock(lock) => block_on(lock.run()),
         Command::Token(token) => block_on(token.run()),

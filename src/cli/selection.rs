@@ -21,7 +21,7 @@ use crate::kernel::{Kernel, Origin};
 use crate::sources::{Loaded, commands};
 use crate::watcher::Watcher;
 
-const DEFAULT_SCAN_TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const DEFAULT_SCAN_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
 pub(super) struct ConfigChoice {
@@ -47,13 +47,13 @@ impl ConfigChoice {
 pub(super) struct Selection {
     /// The role to act as [else SA_ROLE, else the config's default_role]
     #[arg(long)]
-    role: Option<String>,
+    pub(super) role: Option<String>,
     /// The tenant to act in [else RAPPMCP_TENANT, else the only one]
     #[arg(long)]
-    tenant: Option<String>,
+    pub(super) tenant: Option<String>,
     /// Act as the token in this file [else as RAPPMCP_TOKEN]
     #[arg(long, value_name = "FILE")]
-    token_file: Option<PathBuf>,
+    pub(super) token_file: Option<PathBuf>,
     #[command(flatten)]
     config: ConfigChoice,
     /// The interpreter for agents [else RAPPMCP_PYTHON, else the config's, else python3]
@@ -84,7 +84,7 @@ pub(super) struct Chosen {
     asked: Asked,
     tenant: Option<String>,
     token_file: Option<PathBuf>,
-    scan_timeout: Option<Duration>,
+    pub(super) scan_timeout: Option<Duration>,
 }
 
 /// A gateway for the one caller that started this process.

@@ -2,16 +2,34 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Every problem that was found, a line each.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{}", .0.join("\n"))]
-pub(crate) struct Problems(Vec<String>);
+#[error("{}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))]
+pub(crate) struct Problems(pub(crate) Vec<Problem>);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Problem {
+    /// `None` when there is no text to point into, and the message names the file itself.
+    pub(crate) path: Option<PathBuf>,
+    pub(crate) line: Option<usize>,
+    pub(crate) message: String,
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(path) = &self.path {
+            let line = self.line.map_or(String::new(), |line| format!(":{line}"));
+            write!(f, "{}{line}: ", path.display())?;
+        }
+        f.write_str(&self.message)
+    }
+}
 
 impl Problems {
     pub(super) fn one(message: impl fmt::Display) -> Self {
-        Self(vec![message.to_string()])
+        Self(vec![Problem { path: None, line: None, message: message.to_string() }])
     }
 }
 
@@ -47,11 +65,7 @@ impl<'a> Report<'a> {
         // An inherited key is checked once for each role that has it.
         self.found.sort();
         self.found.dedup();
-        let path = self.path.display();
-        let describe = |(line, message)| match line {
-            Some(line) => format!("{path}:{line}: {message}"),
-            None => format!("{path}: {message}"),
-        };
+        let describe = |(line, message)| Problem { path: Some(self.path.into()), line, message };
         Err(Problems(self.found.into_iter().map(describe).collect()))
     }
 }

@@ -9,6 +9,7 @@ mod audit;
 mod bad_input;
 mod binding;
 mod chat;
+mod check;
 mod cli;
 mod client_config;
 #[cfg(unix)]

@@ -1,0 +1,203 @@
+//! What was found, each thing once, as text and as JSON.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::machine::Machine;
+use crate::catalog::Terms;
+use crate::config::{Config, Problems, Seat};
+use crate::sources::{Action, Tool};
+
+/// The text names this many roles for one problem. The JSON names them all.
+const MAX_NAMED_ROLES: usize = 6;
+
+/// The worst comes last, where a terminal still shows it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Severity {
+    Note,
+    Warning,
+    Error,
+}
+
+impl Severity {
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Note => "note",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        }
+    }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Finding {
+    severity: Severity,
+    file: Option<PathBuf>,
+    line: Option<usize>,
+    kind: &'static str,
+    /// The cause, then the fix. It names no role, so that all roles that have it can share it.
+    message: String,
+}
+
+impl Finding {
+    pub(super) fn new(severity: Severity, kind: &'static str, message: impl Into<String>) -> Self {
+        Self { severity, file: None, line: None, kind, message: message.into() }
+    }
+
+    pub(super) fn error(kind: &'static str, message: impl Into<String>) -> Self {
+        Self::new(Severity::Error, kind, message)
+    }
+
+    pub(super) fn warning(kind: &'static str, message: impl Into<String>) -> Self {
+        Self::new(Severity::Warning, kind, message)
+    }
+
+    pub(super) fn note(kind: &'static str, message: impl Into<String>) -> Self {
+        Self::new(Severity::Note, kind, message)
+    }
+
+    pub(super) fn at(self, file: Option<&Path>, line: Option<usize>) -> Self {
+        Self { file: file.map(from_here), line, ..self }
+    }
+
+    pub(super) fn in_config(self, config: &Config, span: Option<Range<usize>>) -> Self {
+        self.at(config.path.as_deref(), span.and_then(|span| config.line(&span)))
+    }
+
+    pub(super) fn in_tool(self, tool: &Tool) -> Self {
+        let line = match tool.action {
+            Action::Command { line, .. } => Some(line),
+            _ => None,
+        };
+        self.at(tool.source.as_ref().map(|source| source.path.as_path()), line)
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let line = self.line.map_or(String::new(), |line| format!(":{line}"));
+        let place = self.file.as_ref().map(|file| format!("{}{line}: ", file.display()));
+        let (severity, Self { kind, message, .. }) = (self.severity.as_str(), self);
+        let text = format!("{}{severity}[{kind}]: {message}", place.unwrap_or_default());
+        // Paths and reasons come from strangers, who must not be able to start a line.
+        f.write_str(&text.replace(char::is_control, " "))
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Report {
+    config: Option<PathBuf>,
+    roles: Vec<String>,
+    /// `None` when the config did not load.
+    machine: Option<Machine>,
+    /// With the roles that have each.
+    findings: BTreeMap<Finding, BTreeSet<String>>,
+}
+
+impl Report {
+    pub(super) fn new(config: &Config, seats: &[Seat], machine: Machine) -> Self {
+        Self {
+            config: config.path.as_deref().map(from_here),
+            roles: seats.iter().map(|seat| config.name_of(seat)).collect(),
+            machine: Some(machine),
+            findings: BTreeMap::new(),
+        }
+    }
+
+    pub(crate) fn of_unusable(Problems(problems): Problems) -> Self {
+        let config = problems.iter().find_map(|problem| problem.path.as_deref()).map(from_here);
+        let mut report = Self { config, ..Self::default() };
+        for problem in problems {
+            let finding = Finding::error("config", problem.message);
+            report.add(finding.at(problem.path.as_deref(), problem.line));
+        }
+        report
+    }
+
+    pub(super) fn add(&mut self, finding: Finding) {
+        self.findings.entry(finding).or_default();
+    }
+
+    pub(super) fn add_for(&mut self, terms: &Terms, finding: Finding) {
+        self.findings.entry(finding).or_default().insert(terms.config.name_of(&terms.seat));
+    }
+
+    pub(crate) fn passes(&self, strict: bool) -> bool {
+        self.count(Severity::Error) == 0 && !(strict && self.count(Severity::Warning) > 0)
+    }
+
+    fn count(&self, severity: Severity) -> usize {
+        self.findings.keys().filter(|finding| finding.severity == severity).count()
+    }
+
+    pub(crate) fn to_json(&self, strict: bool) -> Value {
+        let shown = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
+        let problems = self.findings.iter().map(|(finding, roles)| {
+            json!({
+                "severity": finding.severity.as_str(),
+                "kind": finding.kind,
+                "file": shown(&finding.file),
+                "line": finding.line,
+                "message": finding.message,
+                "roles": roles,
+            })
+        });
+        json!({
+            "ok": self.passes(strict),
+            "config": shown(&self.config),
+            "roles": self.roles,
+            "errors": self.count(Severity::Error),
+            "warnings": self.count(Severity::Warning),
+            "problems": problems.collect::<Vec<_>>(),
+            "machine": self.machine,
+        })
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (finding, roles) in &self.findings {
+            writeln!(f, "{finding}")?;
+            if !roles.is_empty() {
+                writeln!(f, "  in {}", some_of(roles))?;
+            }
+        }
+        if !self.findings.is_empty() {
+            writeln!(f)?;
+        }
+        let errors = counted(self.count(Severity::Error), "error");
+        let Some(machine) = &self.machine else {
+            return write!(f, "{errors}. Tools are checked once the config loads.");
+        };
+        let source = self.config.as_ref().map(|path| format!("of {}", path.display()));
+        write!(
+            f,
+            "{machine}\nChecked {} {}: {errors}, {}.",
+            counted(self.roles.len(), "role"),
+            source.as_deref().unwrap_or("that rappmcp has with no config"),
+            counted(self.count(Severity::Warning), "warning")
+        )
+    }
+}
+
+fn some_of(roles: &BTreeSet<String>) -> String {
+    let named: Vec<&str> = roles.iter().take(MAX_NAMED_ROLES).map(String::as_str).collect();
+    match roles.len() - named.len() {
+        0 => named.join(", "),
+        more => format!("{} and {more} more", named.join(", ")),
+    }
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Editors and CI annotations want a path from the current folder.
+fn from_here(path: &Path) -> PathBuf {
+    let beneath = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok());
+    beneath.filter(|rest| !rest.as_os_str().is_empty()).unwrap_or(path).to_owned()
+}

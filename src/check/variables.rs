@@ -1,0 +1,48 @@
+//! Variables that an agent declares in `requires_env`, and that its calls would not get.
+
+use super::Scanned;
+use super::report::Finding;
+use super::written::Written;
+use crate::config::Pattern;
+
+/// These come from the caller, not from the role.
+const SET_FOR_EACH_CALL: [&str; 6] = [
+    "RAPPMCP_CALL_TIMEOUT",
+    "RAPPMCP_SUBJECT",
+    "SA_SESSION_ID",
+    "SA_TASK_ID",
+    "SA_WORKTREE",
+    "TRACEPARENT",
+];
+
+pub(super) fn check(seat: &Scanned, written: &Written<'_>) -> Vec<Finding> {
+    let terms = &seat.terms;
+    let listed = written.of_role(&terms.seat, "pass_env").and_then(|it| it.get_ref().as_array());
+    let pass_env: Vec<Pattern> = listed
+        .into_iter()
+        .flat_map(|patterns| patterns.iter())
+        .filter_map(|pattern| pattern.get_ref().as_str()?.parse().ok())
+        .collect();
+    let is_missing = |name: &&String| {
+        terms.usual_envelope.env.get(name).is_none() && !SET_FOR_EACH_CALL.contains(&name.as_str())
+    };
+    let describe = |name: &str| {
+        let is_named = pass_env.iter().any(|pattern| pattern.matches(name));
+        if is_named && terms.config.has_tenants {
+            let fix = "add it to the tenant's `env_file`";
+            Finding::warning("variable", format!("it needs {name}, which the tenant lacks; {fix}"))
+        } else if is_named && std::env::var_os(name).is_none() {
+            // CI rarely holds the secrets of the machine that serves.
+            let fix = "set it where the gateway runs";
+            Finding::note("variable", format!("it needs {name}, which is not set here; {fix}"))
+        } else {
+            let fix = "name it in the role's `pass_env`, `env` or `env_file`";
+            let message = format!("it needs {name}, which the role does not pass; {fix}");
+            Finding::warning("variable", message)
+        }
+    };
+    let of_each = seat.served().flat_map(|tool| {
+        tool.requires_env.iter().filter(is_missing).map(move |name| describe(name).in_tool(tool))
+    });
+    of_each.collect()
+}

@@ -1,0 +1,81 @@
+//! `rappmcp check`
+
+use std::collections::BTreeSet;
+use std::process::ExitCode;
+
+use anyhow::ensure;
+use clap::Args;
+
+use super::selection::{DEFAULT_SCAN_TIMEOUT, Selection};
+use super::{EXIT_NO, print};
+use crate::check::{self, Report};
+use crate::config::{Config, Options, Problems, Seat};
+use crate::executor::Executor;
+use crate::names::suggest;
+
+#[derive(Args)]
+pub(super) struct Check {
+    /// Exit 1 on a warning too
+    #[arg(long)]
+    strict: bool,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+impl Check {
+    pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
+        let report = report(self.selection).await?;
+        if self.json {
+            print(format!("{:#}", report.to_json(self.strict)))?;
+        } else {
+            print(&report)?;
+        }
+        Ok(if report.passes(self.strict) { ExitCode::SUCCESS } else { ExitCode::from(EXIT_NO) })
+    }
+}
+
+async fn report(selection: Selection) -> anyhow::Result<Report> {
+    let (role, tenant) = (selection.role.clone(), selection.tenant.clone());
+    let has_token = selection.token_file.is_some();
+    let chosen = match selection.choose(Options::default()) {
+        Ok(chosen) => chosen,
+        // A misspelt key may be a lost limit, so no agent runs under what is left of the config.
+        Err(error) => return Ok(Report::of_unusable(error.downcast::<Problems>()?)),
+    };
+    let seats = if has_token {
+        vec![chosen.identify().await?.1.seat.clone()]
+    } else {
+        narrowed(&chosen.config, role.as_deref(), tenant.as_deref())?
+    };
+    let executor = Executor::new(chosen.kernel.file.clone());
+    let scan_timeout = chosen.scan_timeout.unwrap_or(DEFAULT_SCAN_TIMEOUT);
+    check::run(&chosen.config, seats, executor.into(), scan_timeout).await
+}
+
+/// Only flags narrow it: a variable left over in a shell must not make a check pass.
+fn narrowed(
+    config: &Config,
+    role: Option<&str>,
+    tenant: Option<&str>,
+) -> anyhow::Result<Vec<Seat>> {
+    let mut seats: Vec<Seat> = config.seats().collect();
+    keep(&mut seats, "tenant", tenant, |seat| seat.tenant.as_str())?;
+    keep(&mut seats, "role", role, |seat| seat.role.as_str())?;
+    Ok(seats)
+}
+
+fn keep(
+    seats: &mut Vec<Seat>,
+    kind: &str,
+    wanted: Option<&str>,
+    name: fn(&Seat) -> &str,
+) -> anyhow::Result<()> {
+    let Some(wanted) = wanted else { return Ok(()) };
+    let known: BTreeSet<&str> = seats.iter().map(name).collect();
+    ensure!(known.contains(wanted), "there is no {kind} {wanted:?}; {}", suggest(wanted, known));
+    seats.retain(|seat| name(seat) == wanted);
+    Ok(())
+}
