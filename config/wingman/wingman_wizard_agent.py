@@ -93,11 +93,10 @@ class Refused(Exception):
 
 def send(cli: "Cli", bot: str, text: str) -> str:
     refuse_sensitive(text)
-    # A bot takes a message of "yes" as the answer to its question.
-    if BARE_ASSENT.match(fold(text)):
-        for row in open_questions(cli, bot):
-            if any(sensitive_topic(prompt) for prompt, _ in steps_of(row)):
-                raise Refused("this would agree to an open sign-in or payment question")
+    # A bot may take any message as the answer to its question.
+    for row in open_questions(cli, bot):
+        if (topic := question_topic(row)) and not is_plain_decline(text):
+            raise Refused(f'a question about {topic} is open; only declining ("no") is allowed')
     record_message_piece(text)
     return cli.deliver("send", [bot], text)
 
@@ -388,7 +387,6 @@ def passes_luhn(digits: str) -> bool:
 
 AGREEING = r"yes|yeah|yep|ok|okay|sure|go ahead|do it|approve|allow|accept|agree|confirm|proceed"
 ASSENT = re.compile(rf"\b(?:{AGREEING})\b")
-BARE_ASSENT = re.compile(rf"\W*(?:(?:please )?(?:{AGREEING}|continue)\b|\w\W*$)")
 DECLINE = re.compile(
     r"\W*(?:no(?=$|\W\W|\W$| thank)|nope|not now|don't|dont|do not|never|cancel|decline|deny|"
     r"reject|skip|stop|dismiss|abort|(?:maybe )?later)\b(?! ask| to\b| confirmation)"
@@ -414,6 +412,24 @@ def steps_of(row: Json) -> list[tuple[str, list[Json]]]:
     return [(f"{lead}. {step.get('prompt') or ''}", step.get("options") or []) for step in steps]
 
 
+def question_topic(question: Json) -> str | None:
+    """The sensitive step that a prompt asks for, or that an option would take."""
+    texts = []
+    for prompt, options in steps_of(question):
+        wordings = map(wording_of, options)
+        texts += [prompt, *(". ".join(one) for one in wordings if not declines(*one))]
+    return next(filter(None, map(sensitive_topic, texts)), None)
+
+
+def wording_of(option: Json) -> list[str]:
+    return [str(option.get(key) or "") for key in ("label", "value", "description")]
+
+
+def is_plain_decline(text: str) -> bool:
+    """A no, with nothing after it but thanks."""
+    return bool(DECLINE.fullmatch(re.sub(r",? thank(?:s| you)$", "", fold(text).rstrip(".!"))))
+
+
 def judge_answer(question: Json, text: str) -> list[str]:
     """Refuses an answer that could accept something sensitive. Returns its free text."""
     steps = steps_of(question)
@@ -428,13 +444,13 @@ def judge_answer(question: Json, text: str) -> list[str]:
         choices = part.split(",")
         select = named if named(options, part) else selectable
         for option in (one for choice in [part, *choices] for one in select(options, choice)):
-            wording = [str(option.get(key) or "") for key in ("label", "value", "description")]
+            wording = wording_of(option)
             topic = asked or sensitive_topic(". ".join(wording))
             if topic and not declines(*wording):
                 raise Refused(f"the answer could accept {topic}; only declining is allowed")
         if named(options, part) or all(named(options, choice) for choice in choices):
             continue
-        if asked and not DECLINE.fullmatch(fold(part).rstrip(".!").removesuffix(" thanks")):
+        if asked and not is_plain_decline(part):
             raise Refused(f"the question asks for {asked}; only declining is allowed")
         refuse_sensitive(part)
         free_text.append(part)

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::invocation::{Invocation, Script};
 use super::markdown::{Document, Mention, Snippet};
 use super::prose::Ban;
 use super::shell::Shell;
@@ -77,7 +78,9 @@ fn candidates(snippet: &Snippet, is_span: bool) -> impl Iterator<Item = Candidat
             carried = shell;
             return None;
         }
-        let needs_shell = mention.is_fragment || steps.iter().any(rules::starts_shell);
+        carried.is_env_unknown = shell.is_env_unknown;
+        let needs_shell =
+            mention.is_fragment || shell.is_env_unknown || steps.iter().any(rules::starts_shell);
         let is_outside = steps.iter().any(rules::is_script_outside);
         let obstacle = (needs_shell.then_some(Reason::NeedsShell))
             .or(shell.problem)
@@ -170,7 +173,10 @@ impl<'a> Judge<'a> {
                 (Ban::Prefix, [step]) if step.argv.len() <= MAX_PREFIX_WORDS => {
                     forbidden.prefixes.insert(&step.argv);
                 }
-                (_, steps) => forbidden.add(steps),
+                (_, steps) => {
+                    forbidden.add(steps);
+                    forbidden.add_script(steps);
+                }
             }
             if one.mention.note.says_endless && one.is_command() {
                 endless.add(&one.steps);
@@ -218,6 +224,8 @@ struct Marked<'a> {
     /// Those with no folder or variables of their own, which are meant in any.
     anywhere: HashSet<&'a [String]>,
     prefixes: HashSet<&'a [String]>,
+    /// Targets of script runners, each with its folder. No folder means any.
+    scripts: HashSet<(&'a str, Script<'a>)>,
 }
 
 impl<'a> Marked<'a> {
@@ -230,6 +238,23 @@ impl<'a> Marked<'a> {
         };
     }
 
+    /// A ban on `make a` is about the target; one on `make a -j8` may be about the flag.
+    fn add_script(&mut self, steps: &'a [Step]) {
+        let [step] = steps else { return };
+        let call = Invocation::of(&step.argv);
+        if let Some(script) = call.lone_script().filter(|_| step.env.is_empty()) {
+            self.scripts.insert((&step.cwd, script));
+        }
+    }
+
+    /// An option or a variable makes another command, as in "not `npm test`, but `npm test --run`".
+    fn has_script(&self, step: &Step) -> bool {
+        let is_plain = !step.argv.iter().any(|word| word.starts_with("--") || word.contains('='));
+        is_plain && Invocation::of(&step.argv).identified_scripts().any(|script| {
+            self.scripts.contains(&("", script)) || self.scripts.contains(&(&step.cwd, script))
+        })
+    }
+
     fn covers(&self, steps: &[Step]) -> bool {
         let has_prefix = |argv: &[String]| {
             (1..=argv.len().min(MAX_PREFIX_WORDS)).any(|n| self.prefixes.contains(&argv[..n]))
@@ -239,6 +264,7 @@ impl<'a> Marked<'a> {
                 self.exact.contains(std::slice::from_ref(step))
                     || self.anywhere.contains(&step.argv[..])
                     || has_prefix(&step.argv)
+                    || self.has_script(step)
             })
     }
 }

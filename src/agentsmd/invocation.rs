@@ -13,6 +13,14 @@ pub(super) struct Invocation<'a> {
     script_runner: Option<&'a str>,
 }
 
+/// A script runner's target, however the command that runs it is spelled.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Script<'a> {
+    runner: &'a str,
+    name: &'a str,
+    is_built_in: bool,
+}
+
 impl<'a> Invocation<'a> {
     pub(super) fn of(argv: &'a [String]) -> Self {
         let (mut operands, mut flags) = (vec![file_name(&argv[0])], Vec::new());
@@ -62,6 +70,19 @@ impl<'a> Invocation<'a> {
             Some(_) => &self.subject()[..1],
             None => &[],
         }
+    }
+
+    pub(super) fn identified_scripts(&self) -> impl Iterator<Item = Script<'a>> {
+        let runner = self.script_runner.unwrap_or_default();
+        let is_built_in = words::BUILT_INS.leading(&self.operands).is_some();
+        self.scripts().iter().map(move |&name| Script { runner, name, is_built_in })
+    }
+
+    /// The target, if the command is a script runner, one target and nothing else.
+    pub(super) fn lone_script(&self) -> Option<Script<'a>> {
+        let is_unwrapped = words::WRAPPERS.leading(&self.operands).is_none();
+        let is_alone = is_unwrapped && self.flags.is_empty() && self.subject().len() == 1;
+        self.identified_scripts().next().filter(|_| is_alone)
     }
 
     /// The words that say what is done, without the paths and test names that it is done to.

@@ -59,6 +59,8 @@ struct Walk {
     banned_columns: Vec<bool>,
     /// What the passage just before says of the list or block that follows it.
     lead_in: prose::LeadIn,
+    /// Only code blocks have come since a lead-in that forbids them.
+    is_in_banned_blocks: bool,
     passage: Passage,
     row: Vec<Passage>,
     code: Option<Code>,
@@ -72,6 +74,8 @@ struct Code {
 
 impl Walk {
     fn visit(&mut self, event: Event, line: impl Fn() -> usize) {
+        self.is_in_banned_blocks &=
+            self.code.is_some() || matches!(event, Event::Start(Tag::CodeBlock(_)));
         match event {
             Event::Text(text) => match &mut self.code {
                 Some(code) => code.text.push_str(&text),
@@ -163,9 +167,11 @@ impl Walk {
 
     fn end_code(&mut self) {
         let lead_in = mem::take(&mut self.lead_in);
+        self.is_in_banned_blocks |= lead_in.bans;
         let Some(code) = self.code.take().filter(|code| code.is_shell) else { return };
         let mut mentions = block::read(&code.text, code.first_line);
-        let is_banned = lead_in.bans || (self.is_banned_here() && lead_in.sentence.is_empty());
+        let is_banned =
+            self.is_in_banned_blocks || (self.is_banned_here() && lead_in.sentence.is_empty());
         if is_banned {
             mentions.iter_mut().for_each(|mention| mention.ban = mention.ban.max(Ban::Exact));
         }

@@ -98,5 +98,21 @@ pub(super) fn is_risky(step: &Step) -> bool {
     };
     let targets = Invocation::of(&step.argv).targets();
     step.env.iter().any(is_risky_variable)
-        || targets.into_iter().flat_map(parts).any(|word| words::RISKY_WORDS.has(word))
+        || targets.into_iter().flat_map(parts).any(has_risky_word)
+}
+
+/// Reads `publishToSonatype` as three words. In `assembleRelease`, the last only names a variant.
+fn has_risky_word(name: &str) -> bool {
+    let mut spaced = String::new();
+    let mut is_after_capital = true;
+    for letter in name.chars() {
+        if letter.is_ascii_uppercase() && !is_after_capital {
+            spaced.push(' ');
+        }
+        is_after_capital = letter.is_ascii_uppercase();
+        spaced.push(letter.to_ascii_lowercase());
+    }
+    let humps: Vec<_> = spaced.split(' ').collect();
+    let is_variant = |word| word == "release" && words::VARIANT_TASKS.has(humps[0]);
+    humps.iter().any(|&word| words::RISKY_WORDS.has(word) && !is_variant(word))
 }

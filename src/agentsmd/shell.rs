@@ -1,6 +1,6 @@
 //! The little shell syntax that needs no shell: quotes, comments, `&&`, `cd` and variables.
 
-use super::{Reason, Step, rules};
+use super::{Reason, Step, rules, words};
 
 /// Every step copies what `cd` and `export` have set, so that must stay small.
 const MAX_CARRIED_BYTES: usize = 512;
@@ -74,6 +74,10 @@ pub(super) fn scan(line: &str) -> Scan {
 pub(super) struct Shell {
     cwd: Vec<String>,
     env: Vec<(String, String)>,
+    /// Variables that are set, but that no program sees until they are exported.
+    unexported: Vec<(String, String)>,
+    /// A line such as `source` or `unset` changed the environment in a way that no step can hold.
+    pub(super) is_env_unknown: bool,
     /// Why nothing can run from here on.
     pub(super) problem: Option<Reason>,
 }
@@ -95,14 +99,13 @@ impl Shell {
         let mut argv = shlex::split(code).unwrap_or_else(by_spaces);
         let own_env: Vec<_> = argv.iter().map_while(|word| assignment(word)).collect();
         argv.drain(..own_env.len());
+        self.is_env_unknown |= obscures_env(&argv);
         match argv.first().map(String::as_str) {
             None if own_env.is_empty() => self.problem = Some(Reason::NeedsShell),
-            None => {}
+            None => own_env.into_iter().for_each(|variable| self.assign(variable)),
             Some("cd" | "pushd") => self.enter(&argv[1..]),
             Some("popd") => self.problem = Some(Reason::NeedsShell),
-            Some("export") => {
-                argv.iter().filter_map(|word| assignment(word)).for_each(|v| set(&mut self.env, v));
-            }
+            Some("export") => argv[1..].iter().for_each(|word| self.export(word)),
             Some(program) => {
                 // `scripts/test` and `./scripts/test` are one command.
                 if rules::is_script(program) && !program.starts_with("./") {
@@ -113,12 +116,26 @@ impl Shell {
                 return Some(Step { argv, cwd: self.cwd.join("/"), env });
             }
         }
-        let variables = self.env.iter().flat_map(|(name, value)| [name, value]);
+        let variables =
+            self.env.iter().chain(&self.unexported).flat_map(|(name, value)| [name, value]);
         let bytes: usize = self.cwd.iter().chain(variables).map(|text| text.len() + 1).sum();
         if bytes > MAX_CARRIED_BYTES || self.env.len() > MAX_CARRIED_VARIABLES {
             *self = Self { problem: Some(Reason::TooLong), ..Self::default() };
         }
         None
+    }
+
+    fn assign(&mut self, variable: (String, String)) {
+        let is_exported = self.env.iter().any(|(name, _)| *name == variable.0);
+        set(if is_exported { &mut self.env } else { &mut self.unexported }, variable);
+    }
+
+    fn export(&mut self, word: &str) {
+        let earlier = || self.unexported.iter().find(|(name, _)| name == word).cloned();
+        if let Some(variable) = assignment(word).or_else(earlier) {
+            self.unexported.retain(|(name, _)| *name != variable.0);
+            set(&mut self.env, variable);
+        }
     }
 
     fn enter(&mut self, arguments: &[String]) {
@@ -129,6 +146,18 @@ impl Shell {
         if !is_inside {
             self.problem.get_or_insert(Reason::OutsideRoot);
         }
+    }
+}
+
+/// A step can add variables, but cannot remove an inherited one or read them from a script.
+fn obscures_env(argv: &[String]) -> bool {
+    let [program, first, ..] = argv else { return false };
+    match program.as_str() {
+        "source" | "." => !words::VENV_ACTIVATORS.iter().any(|ending| first.ends_with(ending)),
+        "export" => first.starts_with('-'),
+        "set" => first == "-a",
+        "unset" => true,
+        _ => false,
     }
 }
 

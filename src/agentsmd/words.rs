@@ -11,7 +11,7 @@ pub(super) static LAUNCHERS: Words = Words::of(
      bun bunx deno uvx pipx pdm hatch pixi zig swift swiftlint cmake ctest ninja meson bazel \
      bazelisk buck2 sbt mix bundle rake composer dart flutter turbo nx vitest jest biome pyright ty \
      pylint isort pre-commit prek gofmt gofumpt goimports golangci-lint staticcheck rustfmt \
-     shellcheck buf mkdocs alembic hk astro playwright rspec rubocop xcodebuild",
+     shellcheck buf mkdocs alembic hk astro playwright rspec rubocop xcodebuild twine",
 );
 pub(super) static WORK_BARE: Words =
     Words::of("make just task pytest tox nox mypy pyright tsc ctest ninja rake flake8 yarn");
@@ -25,6 +25,11 @@ pub(super) static SCRIPT_RUNNERS: Words = Words::phrases(
      deno task, gradle, gradlew, mvn, mvnw, rake, turbo, turbo run, nx, nx run, composer, \
      composer run, pixi run",
 );
+/// These are not the repository's scripts of the same name, which need `run`.
+pub(super) static BUILT_INS: Words = Words::phrases("bun test, bun build");
+/// How the script that activates a Python virtual environment ends.
+pub(super) static VENV_ACTIVATORS: Words =
+    Words::of("bin/activate bin/activate.fish bin/activate.csh Scripts/activate");
 /// Script runners that take several targets, where others take one and its arguments.
 pub(super) static MANY_TARGETS: Words =
     Words::of("make just task gradle gradlew mvn mvnw rake turbo");
@@ -124,7 +129,9 @@ pub(super) static ENDLESS_DESCRIPTIONS: Words =
 pub(super) static REVERSALS: Words =
     Words::of("no non not never don't without avoid avoids disable disables");
 pub(super) static RISKY_WORDS: Words =
-    Words::of("publish release deploy push login nuke destroy prune");
+    Words::of("publish unpublish upload release deploy push login nuke destroy drop prune");
+/// Gradle tasks that go on to name a build variant, such as `Release`.
+pub(super) static VARIANT_TASKS: Words = Words::of("assemble bundle compile lint test");
 /// The words after one of these choose tests, so `login` there is no target.
 pub(super) static TEST_WORDS: Words = Words::of("test nextest pytest vitest jest");
 pub(super) static RISKY_VARIABLES: Words = Words::of("PATH BASH_ENV ENV");

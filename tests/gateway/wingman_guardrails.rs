@@ -61,6 +61,7 @@ fn an_answer_is_judged_by_every_option_that_it_could_select() {
     for text in ["1", "c", "Keep browsing", "a, save"] {
         wingman.allows(say("answer", text));
     }
+    wingman.refuses(say("send", "Express sounds good"), "about a payment");
     let sizes = json!({"prompt": "Size?", "options": [{"label": "Small"}, {"label": "Large"}]});
     wingman.asks(json!({"steps": [sizes, {"prompt": "What next?", "options": options}]}));
     wingman.refuses(say("answer", "1;2"), "could accept a payment");
@@ -84,8 +85,14 @@ fn a_risky_question_can_only_be_declined() {
     for text in ["2", "Don't sign in", "d", "cancel"] {
         wingman.allows(say("answer", text));
     }
-    wingman.refuses(say("send", "Yes, go ahead"), "would agree");
-    wingman.allows(say("send", "What is this for?"));
+    for text in ["Yes, go ahead", "Sounds good, go ahead", "What is this for?", "No, go ahead"] {
+        wingman.refuses(say("send", text), "only declining");
+    }
+    for text in ["no", "No, thanks.", "Cancel"] {
+        wingman.allows(say("send", text));
+    }
+    wingman.shows("b1", json!(null));
+    wingman.refuses(say("send", "Sounds good, go ahead"), "JSON list of rows");
 
     let harmless = json!({"prompt": "Carry on?", "options": [{"label": "Yes"}]});
     wingman.shows("b1", json!([{"id": "q1", "widget": risky}, {"id": "q2", "widget": harmless}]));
