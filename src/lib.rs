@@ -3,6 +3,7 @@
 //! The product is the `rappmcp` command; `docs/architecture.md` maps the modules. As a library,
 //! the crate offers [`agentsmd`].
 
+mod access;
 mod admission;
 pub mod agentsmd;
 mod ambient;

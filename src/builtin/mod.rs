@@ -11,12 +11,12 @@ use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 
 use crate::agentsmd::Step;
-use crate::catalog::Purpose;
+use crate::catalog::{Purpose, Terms};
 use crate::executor::Work;
 use crate::executor::native::{self, Job};
 use crate::identity::Caller;
 use crate::policy::Permit;
-use crate::sources::Action;
+use crate::sources::{Action, Tool};
 use crate::workspace::{self, Context, Kind, Spec, UserGit};
 
 #[derive(Serialize, Deserialize)]
@@ -32,15 +32,16 @@ pub(crate) async fn work<'a>(
     permit: &'a Permit<'_>,
     traceparent: Option<&str>,
 ) -> io::Result<(Work<'a>, Purpose)> {
-    let (task, purpose) = match &permit.tool().action {
-        Action::Python(program) => return Ok((Work::Python(program), Purpose::General)),
+    let purpose = purpose(permit.terms(), permit.tool());
+    let task = match &permit.tool().action {
+        Action::Python(program) => return Ok((Work::Python(program), purpose)),
         Action::Command { file, steps, .. } => {
             let dir = file.run_dir(permit.terms().worktree(caller.worktree.as_deref()));
             let dir = dir.ok_or_else(|| io::Error::other("the caller has no worktree"))?;
-            (Task::Command { dir, steps: steps.clone() }, Purpose::General)
+            Task::Command { dir, steps: steps.clone() }
         }
         Action::Workspace(spec) => workspace_task(spec, caller, permit, traceparent).await,
-        Action::Chat { url } => (Task::Chat { url: url.clone() }, reaching(url)),
+        Action::Chat { url } => Task::Chat { url: url.clone() },
     };
     Ok((Work::Native { task: serde_json::to_value(task)? }, purpose))
 }
@@ -50,7 +51,7 @@ async fn workspace_task(
     caller: &Caller,
     permit: &Permit<'_>,
     traceparent: Option<&str>,
-) -> (Task, Purpose) {
+) -> Task {
     let terms = permit.terms();
     let worktree = terms.worktree(caller.worktree.as_deref()).map(ToOwned::to_owned);
     let git = match worktree.clone() {
@@ -78,12 +79,22 @@ async fn workspace_task(
         traceparent: traceparent.map(Into::into),
         git,
     };
-    let purpose = match spec.kind {
-        Kind::File => Purpose::General,
-        Kind::Git => Purpose::Git,
-        Kind::Orchestrator => reaching(context.server_url.as_deref().unwrap_or_default()),
-    };
-    (Task::Workspace { tool: spec.name.to_owned(), context: context.into() }, purpose)
+    Task::Workspace { tool: spec.name.to_owned(), context: context.into() }
+}
+
+/// Which of the role's envelopes `tool` runs under.
+pub(crate) fn purpose(terms: &Terms, tool: &Tool) -> Purpose {
+    match &tool.action {
+        Action::Python(_) | Action::Command { .. } => Purpose::General,
+        Action::Workspace(spec) => match spec.kind {
+            Kind::File => Purpose::General,
+            Kind::Git => Purpose::Git,
+            Kind::Orchestrator => {
+                reaching(terms.tenant().server_url.as_deref().unwrap_or_default())
+            }
+        },
+        Action::Chat { url } => reaching(url),
+    }
 }
 
 fn email(caller: &Caller) -> String {

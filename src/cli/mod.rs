@@ -1,10 +1,12 @@
 //! The command line, one file for each command.
 
+mod access;
 mod call;
 mod check;
 mod client_config;
 mod completions;
 mod config_schema;
+mod explain;
 mod generate_agentsmd;
 mod generate_mcp;
 mod init;
@@ -13,8 +15,10 @@ mod list_commands;
 mod lock;
 mod logging;
 mod piping;
+mod progress;
 mod selection;
 mod serve;
+mod table;
 mod token;
 mod tools;
 mod trust;
@@ -52,6 +56,10 @@ enum Command {
     Tools(tools::Tools),
     /// Call one tool, under the same policy as a client's call
     Call(call::Call),
+    /// Say whether a call would be allowed, why, and under which limits
+    Explain(explain::Explain),
+    /// Show which role has which tool, or who has gained what
+    Access(access::Access),
     /// Print the settings that add a role to an MCP client
     ClientConfig(client_config::ClientConfig),
     /// Write a first rappmcp.toml here
@@ -103,6 +111,8 @@ pub(crate) fn main() -> ExitCode {
         Command::Tools(tools) => block_on(tools.run()),
         Command::Call(call) => block_on(call.run()),
         Command::Check(check) => block_on(check.run()),
+        Command::Explain(explain) => block_on(explain.run()),
+        Command::Access(access) => block_on(access.run()),
         Command::ClientConfig(client_config) => block_on(client_config.run()),
         Command::Lock(lock) => block_on(lock.run()),
         Command::Token(token) => block_on(token.run()),

@@ -5,8 +5,9 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use super::print;
 use super::selection::{Opened, Selection};
+use super::table::{Cell, Screen, Table};
+use super::{print, progress};
 use crate::catalog::reach::Findings;
 use crate::catalog::{Snapshot, Terms};
 use crate::config::Options;
@@ -15,8 +16,6 @@ use crate::mcp::wire;
 use crate::policy;
 use crate::sources::folder;
 use crate::workspace::Effect;
-
-const DESCRIPTION_WIDTH: usize = 72;
 
 #[derive(Args)]
 pub(super) struct Tools {
@@ -33,7 +32,7 @@ impl Tools {
     pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
         let Opened { gateway, caller, findings, .. } =
             self.selection.open_once(Options { path: self.path, ..Options::default() }).await?;
-        let snapshot = gateway.shelf(&caller).complete().await;
+        let snapshot = progress::scanned(&gateway.shelf(&caller)).await;
         gateway.shut_down().await;
         let notes = notes(&snapshot, &findings);
         if self.json {
@@ -53,34 +52,22 @@ impl Tools {
 }
 
 fn table(caller: &Caller, snapshot: &Snapshot) -> String {
-    let (Some(terms), Some(longest)) =
-        (&snapshot.terms, policy::view(caller, snapshot).map(|tool| tool.name().len()).max())
-    else {
+    let tools: Vec<_> = policy::view(caller, snapshot).collect();
+    let Some(terms) = snapshot.terms.as_ref().filter(|_| !tools.is_empty()) else {
         return "No tools.".to_owned();
     };
-    let width = longest.max("TOOL".len());
-    let row = |name: &str, timeout: &str, hint: &str, description: &str| {
-        format!("{name:width$}  {timeout:>7}  {hint:9}  {description}").trim_end().to_owned()
-    };
-    let mut rows = vec![row("TOOL", "TIMEOUT", "HINT", "DESCRIPTION")];
-    for tool in policy::view(caller, snapshot) {
-        let timeout = format!("{} s", terms.role.timeout_for(tool.name()).as_secs_f64());
+    let mut table = Table::new(["TOOL", "TIMEOUT", "HINT", "DESCRIPTION"]);
+    for tool in tools {
+        let timeout = format!("{:>5} s", terms.role.timeout_for(tool.name()).as_secs_f64());
         let hint = if tool.definition.effect == Some(Effect::ReadOnly) { "read-only" } else { "" };
-        rows.push(row(tool.name(), &timeout, hint, &summary(&tool.definition.description)));
+        let summary = tool.definition.description.trim().lines().next().unwrap_or_default();
+        table.add([tool.name(), &timeout, hint, summary].map(Cell::plain));
     }
-    rows.join("\n")
-}
-
-fn summary(description: &str) -> String {
-    let line = description.trim().lines().next().unwrap_or_default().replace(char::is_control, " ");
-    match line.char_indices().nth(DESCRIPTION_WIDTH) {
-        Some((end, _)) => format!("{}…", &line[..end]),
-        None => line,
-    }
+    table.clipped(Screen::of_stdout())
 }
 
 /// The paragraphs that follow the table.
-fn notes(snapshot: &Snapshot, findings: &Findings) -> Vec<String> {
+pub(super) fn notes(snapshot: &Snapshot, findings: &Findings) -> Vec<String> {
     let lists: [(_, Vec<String>); 3] = [
         ("Skipped", snapshot.diagnostics.iter().map(ToString::to_string).collect()),
         ("Not enforced on this machine", findings.gaps.iter().cloned().collect()),

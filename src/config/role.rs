@@ -66,6 +66,7 @@ pub(crate) enum Environment {
 pub(crate) struct Own {
     /// From `pass_env`, then `env_file`, then `env`.
     pub(crate) variables: Variables,
+    pub(crate) pass_env: Vec<Pattern>,
     pub(crate) env_file: Option<PathBuf>,
     pub(crate) path: Vec<Place>,
     /// Holds `home`, `data` and `tmp`.

@@ -9,7 +9,7 @@ use super::{Actor, AuthError, Caller, Choice, Claims, Token};
 use crate::config::{Config, Seat};
 use crate::files::resolved;
 
-const MAX_DEPTH: usize = 4;
+pub(crate) const MAX_DEPTH: usize = 4;
 
 pub(crate) struct Request {
     pub(crate) role: String,

@@ -110,7 +110,13 @@ pub(crate) fn visible<'a>(
     name: &str,
 ) -> Result<(&'a Terms, &'a Tool), Denial> {
     let (terms, tool) = snapshot.terms.as_ref().zip(snapshot.tool(name)).ok_or(Denial::Absent)?;
-    let Role { tools, deny, .. } = &*terms.role;
+    lets_through(caller, &terms.role, name)?;
+    Ok((terms, tool))
+}
+
+/// Whether the caller would see a tool of this name, if a source offered one.
+pub(crate) fn lets_through(caller: &Caller, role: &Role, name: &str) -> Result<(), Denial> {
+    let Role { tools, deny, .. } = role;
     if let Some(pattern) = first_match(deny, name) {
         return Err(Denial::Denied(pattern.clone()));
     }
@@ -121,7 +127,7 @@ pub(crate) fn visible<'a>(
     if !caller.tool_limits.iter().all(|patterns| patterns.iter().any(|it| it.matches(name))) {
         return Err(Denial::OutsideToken);
     }
-    Ok((terms, tool))
+    Ok(())
 }
 
 pub(crate) fn decide<'a>(

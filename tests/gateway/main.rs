@@ -1,10 +1,12 @@
 //! Tests of the real binary, driven the way its users drive it: one module per topic.
 
 mod access;
+mod access_matrix;
 mod admission;
 mod agentsmd_cli;
 mod agentsmd_forms;
 mod agentsmd_properties;
+mod agreement;
 mod audit;
 mod bad_input;
 mod binding;
@@ -21,6 +23,7 @@ mod deadlines;
 mod drop_in;
 mod drop_in_flags;
 mod environment;
+mod explain;
 mod folders;
 mod http_lifecycle;
 mod http_protocol;

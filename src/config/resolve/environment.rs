@@ -35,6 +35,7 @@ impl Resolver<'_, '_> {
         let usual_network = if self.has_tenants { Network::Closed } else { Network::Open };
         Own {
             variables,
+            pass_env: table.pass_env.clone().unwrap_or_default(),
             env_file,
             path: self.places(table.path.as_deref()),
             state_dir: self

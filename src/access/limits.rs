@@ -1,0 +1,103 @@
+//! What one call would run under, read from the envelope that it would be given.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use bytesize::ByteSize;
+use serde::Serialize;
+
+use super::rights::Ports;
+use crate::builtin;
+use crate::catalog::Terms;
+use crate::config::{Environment, Level, Quota};
+use crate::identity::Caller;
+use crate::sources::Tool;
+
+#[derive(Serialize)]
+pub(crate) struct Limits {
+    timeout_seconds: f64,
+    /// `None` in drop-in mode, as are `variables`.
+    level: Option<Level>,
+    directory: String,
+    /// Beside the system's own files and programs. `None` where files are not confined.
+    read: Option<BTreeSet<String>>,
+    write: Option<BTreeSet<String>>,
+    network: Ports,
+    memory_bytes: Option<u64>,
+    max_output_bytes: usize,
+    /// The names of those that the role adds.
+    variables: Option<Vec<String>>,
+    background: bool,
+    quotas: Vec<String>,
+}
+
+impl Limits {
+    pub(super) fn of(caller: &Caller, terms: &Terms, tool: &Tool) -> Self {
+        let envelope = terms.envelope(caller.worktree.as_deref(), builtin::purpose(terms, tool));
+        let confinement = &envelope.confinement;
+        let own = match &terms.role.environment {
+            Environment::Own(own) => Some(own),
+            Environment::Inherited { .. } => None,
+        };
+        let shown = |paths: &[PathBuf]| paths.iter().map(|it| it.display().to_string()).collect();
+        Self {
+            timeout_seconds: terms.role.timeout_for(tool.name()).as_secs_f64(),
+            level: own.map(|own| own.limits.level),
+            directory: envelope.cwd.display().to_string(),
+            read: confinement.files.as_ref().map(|files| shown(&files.read)),
+            write: confinement.files.as_ref().map(|files| shown(&files.write)),
+            network: (&confinement.network).into(),
+            memory_bytes: confinement.memory,
+            max_output_bytes: terms.role.max_output,
+            variables: own.map(|own| {
+                own.variables.iter().map(|(name, _)| name.to_string_lossy().into_owned()).collect()
+            }),
+            background: envelope.background,
+            quotas: [quota(terms.role.quota, "role"), quota(terms.tenant().quota, "tenant")]
+                .concat(),
+        }
+    }
+
+    /// A label and its text for each line of a report.
+    pub(crate) fn rows(&self) -> Vec<(&'static str, String)> {
+        let files = |paths: &Option<BTreeSet<String>>| {
+            paths.as_ref().map_or_else(|| "all that you can".to_owned(), listed)
+        };
+        let network = match &self.network {
+            Ports::All(true) => "open".to_owned(),
+            Ports::All(false) => "closed".to_owned(),
+            Ports::Only(ports) => format!("name lookups, and TCP ports: {}", listed(ports)),
+        };
+        let size = |bytes| ByteSize(bytes).to_string();
+        vec![
+            ("timeout", format!("{} s", self.timeout_seconds)),
+            ("level", self.level.map_or("none: drop-in mode", Level::as_str).to_owned()),
+            ("directory", self.directory.clone()),
+            ("read", files(&self.read)),
+            ("write", files(&self.write)),
+            ("network", network),
+            ("memory", self.memory_bytes.map_or_else(|| "no limit".to_owned(), size)),
+            ("output", size(self.max_output_bytes as u64)),
+            (
+                "variables",
+                self.variables.as_ref().map_or_else(|| "all of yours".to_owned(), listed),
+            ),
+            (
+                "processes",
+                if self.background { "may outlive it" } else { "end with it" }.to_owned(),
+            ),
+            ("quotas", listed(&self.quotas)),
+        ]
+    }
+}
+
+fn quota(quota: Quota, whose: &str) -> Vec<String> {
+    let at_once = quota.concurrency.map(|calls| format!("{calls} at once"));
+    let limits = at_once.into_iter().chain(quota.rate.map(|rate| rate.to_string()));
+    limits.map(|limit| format!("{limit} ({whose})")).collect()
+}
+
+fn listed<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    if items.is_empty() { "none".to_owned() } else { items.join(", ") }
+}

@@ -1,0 +1,78 @@
+//! `rappmcp explain`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::Args;
+
+use super::selection::{Opened, Selection};
+use super::table::{BAD, CAUTION, GOOD, Screen, printable};
+use super::{EXIT_NO, print, progress, tools};
+use crate::access::explanation::{Explanation, Ground};
+use crate::config::Options;
+
+const MARGIN: usize = 13;
+
+#[derive(Args)]
+pub(super) struct Explain {
+    /// The tool's name
+    tool: String,
+    /// Its arguments, as a JSON object [else only whether the role has the tool is judged]
+    #[arg(value_name = "JSON")]
+    arguments: Option<String>,
+    /// An agent file or a folder of them
+    #[arg(long)]
+    path: Option<PathBuf>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+impl Explain {
+    pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
+        let arguments = self.arguments.as_deref().map(serde_json::from_str).transpose();
+        let arguments = arguments
+            .context(r#"the arguments must be a JSON object, such as '{"text": "hello"}'"#)?;
+        let Opened { gateway, caller, findings, .. } =
+            self.selection.open_once(Options { path: self.path, ..Options::default() }).await?;
+        let snapshot = progress::scanned(&gateway.shelf(&caller)).await;
+        gateway.shut_down().await;
+        let terms = snapshot.terms.as_ref().context("the config lacks the caller's role")?;
+        let explanation = Explanation::of(&caller, terms, &snapshot, &self.tool, arguments);
+        if self.json {
+            print(serde_json::to_string_pretty(&explanation)?)?;
+        } else {
+            print(report(&explanation, &terms.config.name_of(&caller.seat), Screen::of_stdout()))?;
+        }
+        tools::notes(&snapshot, &findings).iter().for_each(|note| eprintln!("\n{note}"));
+        Ok(if explanation.allowed { ExitCode::SUCCESS } else { EXIT_NO.into() })
+    }
+}
+
+fn report(it: &Explanation, who: &str, screen: Screen) -> String {
+    let verdict = match (it.allowed, &it.approval) {
+        (false, _) => screen.paint(BAD, "denied"),
+        (true, Some(_)) => screen.paint(CAUTION, "allowed with approval"),
+        (true, None) => screen.paint(GOOD, "allowed"),
+    };
+    let placed = |Ground { text, line }: &Ground| match it.config.as_ref().zip(*line) {
+        Some((config, line)) => format!("{text} ({config}:{line})"),
+        None => text.clone(),
+    };
+    let mut rows = vec![("because", placed(&it.because))];
+    rows.extend(it.source.clone().map(|source| ("source", source)));
+    rows.extend(it.approval.iter().map(|ground| ("approval", placed(ground))));
+    rows.extend(it.rules.iter().map(|rule| ("rule", placed(rule))));
+    rows.extend((!it.bound.is_empty()).then(|| ("bound", it.bound.join(", "))));
+    if it.allowed && !it.arguments_judged {
+        rows.push(("arguments", "not judged; give them as JSON after the name".to_owned()));
+    }
+    rows.extend(it.limits.iter().flat_map(|limits| limits.rows()));
+    let rows =
+        rows.iter().map(|(label, text)| screen.labelled(&format!("  {label}"), MARGIN, text));
+    let headline = format!("{} as {who}: {verdict}", printable(&it.tool));
+    [headline].into_iter().chain(rows).collect::<Vec<_>>().join("\n")
+}
