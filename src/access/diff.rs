@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::commands::Commands;
 use super::matrix::{Matrix, RoleAccess};
 use super::rights::Ports;
 use crate::config::{Level, Sandbox};
@@ -34,6 +35,10 @@ fn beyond(wider: &Matrix, other: &Matrix) -> Vec<Change> {
     let mut changes = Vec::new();
     if looseness(wider.sandbox).0 > looseness(other.sandbox).0 {
         let what = format!("running with sandbox = \"{}\"", looseness(wider.sandbox).1);
+        changes.push(Change { tenant: None, role: None, what });
+    }
+    if other.locked && !wider.locked {
+        let what = "running without `locked`".to_owned();
         changes.push(Change { tenant: None, role: None, what });
     }
     for (tenant, roles) in &wider.tenants {
@@ -98,6 +103,11 @@ fn grants(access: &RoleAccess) -> Vec<String> {
         each("writing", &rights.write),
         each("the programs in", &rights.path),
         each("the folder", &rights.folders),
+        each(
+            "the commands in",
+            rights.commands.iter().map(Commands::source).collect::<BTreeSet<_>>(),
+        ),
+        each("the chat_url with the digest", &rights.chat_url),
         each("the worktrees in", &rights.worktrees),
         each("the variable", &rights.variables),
         each("the env file", &rights.env_file),
@@ -113,8 +123,9 @@ fn grants(access: &RoleAccess) -> Vec<String> {
 /// What `access` has no need to list, since it holds something wider. `asker` says what matters.
 fn implied(access: &RoleAccess, asker: &RoleAccess) -> Vec<String> {
     let rights = &access.rights;
+    let unguarded = access.tools.iter().filter(|(_, tool)| !tool.is_guarded());
     let mut implied =
-        [each(DELEGATED_TOOL, access.tools.keys()), each(READ, &rights.write)].concat();
+        [each(DELEGATED_TOOL, unguarded.map(|(name, _)| name)), each(READ, &rights.write)].concat();
     implied.extend(level(asker.rights.level.min(rights.level)));
     if let Ports::All(true) = rights.network {
         implied.extend(network(&asker.rights.network));
@@ -134,6 +145,7 @@ fn missing_guards(ours: &RoleAccess, theirs: &RoleAccess) -> Vec<String> {
         missing.extend(rules.map(|rule| format!("calling {name} without the rule `{rule}`")));
     }
     let (ours, theirs) = (&ours.rights, &theirs.rights);
+    missing.extend(ours.commands.iter().flat_map(|it| it.beyond(&theirs.commands)));
     for (name, digest) in &theirs.bind {
         match ours.bind.get(name) {
             None => missing.push(format!("calling without the binding of `{name}`")),

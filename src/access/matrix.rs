@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::rights::{Rights, portable};
-use super::rules_for;
+use super::{dormant, needs_orchestrator, rules_for};
 use crate::catalog::{Snapshot, Terms};
 use crate::config::{Config, Sandbox};
 use crate::identity::Caller;
@@ -17,7 +17,6 @@ use crate::identity::delegation::MAX_DEPTH;
 use crate::names::{RoleName, TenantName, ToolName};
 use crate::policy;
 use crate::sources::Action;
-use crate::workspace::{Kind, Spec};
 
 const FORMAT_VERSION: u64 = 1;
 
@@ -28,6 +27,7 @@ pub(crate) type Roles = BTreeMap<RoleName, RoleAccess>;
 pub(crate) struct Matrix {
     version: u64,
     pub(super) sandbox: Sandbox,
+    pub(super) locked: bool,
     pub(crate) tenants: BTreeMap<TenantName, Roles>,
 }
 
@@ -39,7 +39,8 @@ pub(crate) struct RoleAccess {
     pub(super) skipped: BTreeSet<String>,
     pub(super) rights: Rights,
     pub(super) delegates: BTreeSet<RoleName>,
-    /// The other roles that a chain of delegations leads to, each with the tools that it adds.
+    /// The other roles that a chain of delegations leads to, each with the tools that it adds:
+    /// those that this role lacks, or has only under a guard that the other role lacks.
     pub(crate) reaches: BTreeMap<RoleName, BTreeSet<ToolName>>,
 }
 
@@ -71,7 +72,12 @@ impl Matrix {
             let reached: Vec<_> = roles.keys().map(|role| reached_from(role, roles)).collect();
             roles.values_mut().zip(reached).for_each(|(access, reached)| access.reaches = reached);
         }
-        Self { version: FORMAT_VERSION, sandbox: config.sandbox, tenants }
+        Self {
+            version: FORMAT_VERSION,
+            sandbox: config.sandbox,
+            locked: config.lock.is_some(),
+            tenants,
+        }
     }
 
     pub(crate) fn parse(text: &str) -> anyhow::Result<Self> {
@@ -84,10 +90,14 @@ impl Matrix {
         Ok(serde_json::from_str(text)?)
     }
 
-    /// Leaves only this tenant and this role, where they are named.
+    /// Leaves only this tenant and this role, where they are named, and the roles that it reaches.
     pub(crate) fn narrow(&mut self, tenant: Option<&str>, role: Option<&str>) {
         self.tenants.retain(|name, roles| {
-            roles.retain(|name, _| role.is_none_or(|role| role == name.as_str()));
+            if let Some(role) = role {
+                let reached = roles.get(role).into_iter().flat_map(|it| it.reaches.keys());
+                let reached: BTreeSet<_> = reached.cloned().collect();
+                roles.retain(|name, _| name.as_str() == role || reached.contains(name));
+            }
             !roles.is_empty() && tenant.is_none_or(|tenant| tenant == name.as_str())
         });
     }
@@ -97,18 +107,15 @@ impl RoleAccess {
     fn of(terms: &Terms, snapshot: &Snapshot) -> Option<Self> {
         let Terms { config, role, .. } = terms;
         let caller = whole_role(terms);
-        let needs_orchestrator =
-            |spec: &Spec| spec.kind == Kind::Orchestrator && !config.has_tenants;
         let served = policy::view(&caller, snapshot).map(|tool| {
-            (tool.name(), matches!(tool.action, Action::Workspace(it) if needs_orchestrator(it)))
+            (
+                tool.name(),
+                matches!(tool.action, Action::Workspace(it) if needs_orchestrator(config, it)),
+            )
         });
-        // A machine that reviews the config seldom has an orchestrator, and must not miss these.
-        let dormant = role.workspace.iter().filter(|spec| {
-            needs_orchestrator(spec)
-                && snapshot.tool(spec.name).is_none()
-                && policy::lets_through(&caller, role, spec.name).is_ok()
-        });
-        let tools = served.chain(dormant.map(|spec| (spec.name, true)));
+        let dormant = dormant(terms, snapshot)
+            .filter(|name| policy::lets_through(&caller, role, name).is_ok());
+        let tools = served.chain(dormant.map(|name| (name, true)));
         let tools = tools.filter_map(|(name, needs_orchestrator)| {
             let approval = policy::first_match(&role.approve, name).is_some();
             let rules = rules_for(role, name).map(|rule| rule.require.to_string()).collect();
@@ -123,6 +130,16 @@ impl RoleAccess {
             delegates: delegates.cloned().collect(),
             reaches: BTreeMap::new(),
         })
+    }
+}
+
+impl ToolAccess {
+    pub(super) fn is_guarded(&self) -> bool {
+        self.approval || !self.rules.is_empty()
+    }
+
+    fn lacks_a_guard_of(&self, other: &Self) -> bool {
+        (other.approval && !self.approval) || !other.rules.is_subset(&self.rules)
     }
 }
 
@@ -142,8 +159,10 @@ fn reached_from(start: &RoleName, roles: &Roles) -> BTreeMap<RoleName, BTreeSet<
     }
     reached.remove(start);
     let added_by = |role: &RoleName| {
-        let tools = roles[role].tools.keys();
-        tools.filter(|&tool| !roles[start].tools.contains_key(tool)).cloned().collect()
+        let added = roles[role].tools.iter().filter(|&(name, tool)| {
+            roles[start].tools.get(name).is_none_or(|own| tool.lacks_a_guard_of(own))
+        });
+        added.map(|(name, _)| name.clone()).collect()
     };
     reached.into_iter().map(|role| (role.clone(), added_by(role))).collect()
 }

@@ -5,13 +5,14 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::commands::Commands;
 use crate::ambient;
 use crate::catalog::Terms;
 use crate::config::{Config, Environment, Fact, Level, Own, Place, Role};
 use crate::executor::Network;
 use crate::files::{json_sha256, with_slashes};
 
-/// Enough to tell that a binding changed.
+/// Enough to tell that a value changed.
 const DIGEST_LENGTH: usize = 16;
 
 #[derive(Serialize, Deserialize)]
@@ -23,6 +24,9 @@ pub(crate) struct Rights {
     pub(super) write: BTreeSet<String>,
     pub(super) path: BTreeSet<String>,
     pub(super) folders: BTreeSet<String>,
+    pub(super) commands: BTreeSet<Commands>,
+    /// A digest, since a URL may hold a secret.
+    pub(super) chat_url: Option<String>,
     /// The tenant's `worktrees`.
     pub(super) worktrees: Option<String>,
     /// Names and `pass_env` patterns, never values.
@@ -60,17 +64,15 @@ impl Rights {
         let Terms { config, role, seat, .. } = terms;
         let Environment::Own(own) = &role.environment else { return None };
         let shown = |path: &Path| portable(config, path);
-        let places = |places: &[Place]| {
-            let written = places.iter().map(|place| match place {
-                Place::Fixed(path) => shown(path),
-                Place::InWorktree(rest) => beneath("{worktree}", rest),
-            });
-            written.collect()
+        let place = |place: &Place| match place {
+            Place::Fixed(path) => shown(path),
+            Place::InWorktree(rest) => beneath("{worktree}", rest),
         };
+        let places = |places: &[Place]| places.iter().map(place).collect();
         let state = own.state_dir.file_name().map(|name| name.to_string_lossy().into_owned());
         let bind = role.bind.iter().map(|(name, binding)| {
             let template = binding.value(|fact| Some(format!("{{{fact:?}}}"))).unwrap_or_default();
-            (name.clone(), json_sha256(template)[..DIGEST_LENGTH].to_owned())
+            (name.clone(), digest(template))
         });
         Some(Self {
             level: own.limits.level,
@@ -79,6 +81,8 @@ impl Rights {
             write: places(&own.limits.write),
             path: places(&own.path),
             folders: role.folders.iter().map(|folder| shown(&folder.path)).collect(),
+            commands: role.commands.iter().map(|it| Commands::of(it, place(&it.place))).collect(),
+            chat_url: role.chat_url.as_deref().map(|url| digest(url.into())),
             worktrees: terms.tenant().worktree.as_deref().filter(|_| config.has_tenants).map(shown),
             variables: variables(role, own),
             env_file: own.env_file.as_deref().map(shown),
@@ -88,6 +92,10 @@ impl Rights {
             bind: bind.collect(),
         })
     }
+}
+
+fn digest(value: serde_json::Value) -> String {
+    json_sha256(value)[..DIGEST_LENGTH].to_owned()
 }
 
 /// A pattern stands for what it passes, which differs from one machine to the next.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Scanned;
 use super::report::Finding;
+use crate::access::dormant;
 use crate::config::Pattern;
 use crate::names::suggest;
 use crate::policy;
@@ -30,7 +31,11 @@ fn lacking(seat: &Scanned, pattern: &Pattern) -> Vec<String> {
         )];
     }
     let describe = |name: &str| {
-        let denial = policy::visible(&seat.caller, &seat.snapshot, name).err()?;
+        let denial = if dormant(&seat.terms, &seat.snapshot).any(|it| it == name) {
+            policy::lets_through(&seat.caller, &seat.terms.role, name).err()?
+        } else {
+            policy::visible(&seat.caller, &seat.snapshot, name).err()?
+        };
         let why = match denial.span().and_then(|span| seat.terms.config.line(&span)) {
             Some(line) => format!("{denial} (line {line}); change that, or `expect`"),
             None => "it is withheld or unavailable; see what else is reported of it".to_owned(),
@@ -46,8 +51,11 @@ fn having(seat: &Scanned, pattern: &Pattern) -> Vec<String> {
             "the role has `{name}`, and is expected not to; add it to `deny`, or change `expect`"
         )
     };
+    let dormant = dormant(&seat.terms, &seat.snapshot)
+        .filter(|name| policy::lets_through(&seat.caller, &seat.terms.role, name).is_ok());
     seat.served()
         .map(|tool| tool.name())
+        .chain(dormant)
         .filter(|name| pattern.matches(name))
         .map(describe)
         .collect()

@@ -17,7 +17,7 @@ use std::time::Duration;
 use self::report::Finding;
 pub(crate) use self::report::Report;
 use self::written::Written;
-use crate::catalog::{Catalog, Snapshot, Terms};
+use crate::catalog::{Catalog, Shelf, Snapshot, Terms};
 use crate::config::{Config, Seat};
 use crate::executor::Executor;
 use crate::identity::Caller;
@@ -69,6 +69,7 @@ pub(crate) async fn run(
     seats: Vec<Seat>,
     executor: Arc<Executor>,
     scan_timeout: Duration,
+    wait_for_scans: impl AsyncFn(&Shelf) -> Arc<Snapshot>,
 ) -> anyhow::Result<Report> {
     let text = written::text_of(config)?;
     let written = Written::parse(&text)?;
@@ -88,7 +89,7 @@ pub(crate) async fn run(
             report.add_for(&terms, Finding::note("unchecked", message).in_config(config, None));
             unscanned.push(terms);
         } else {
-            let snapshot = catalog.shelf(&terms.seat, None).complete().await;
+            let snapshot = wait_for_scans(&catalog.shelf(&terms.seat, None)).await;
             scanned.push(Scanned::new(terms, snapshot));
         }
     }

@@ -72,7 +72,13 @@ impl Access {
         let Some(mut old) = old else {
             print(match self.json {
                 true => serde_json::to_string_pretty(&matrix)?,
-                false => tables(&matrix, config.has_tenants, screen),
+                false => {
+                    // The lines on delegation already tell what the reached roles add.
+                    for roles in matrix.tenants.values_mut() {
+                        roles.retain(|name, _| role.is_none_or(|role| role == name.as_str()));
+                    }
+                    tables(&matrix, config.has_tenants, screen)
+                }
             })?;
             return Ok(ExitCode::SUCCESS);
         };

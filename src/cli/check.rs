@@ -7,7 +7,7 @@ use anyhow::ensure;
 use clap::Args;
 
 use super::selection::{DEFAULT_SCAN_TIMEOUT, Selection};
-use super::{EXIT_NO, print};
+use super::{EXIT_NO, print, progress};
 use crate::check::{self, Report};
 use crate::config::{Config, Options, Problems, Seat};
 use crate::executor::Executor;
@@ -52,7 +52,7 @@ async fn report(selection: Selection) -> anyhow::Result<Report> {
     };
     let executor = Executor::new(chosen.kernel.file.clone());
     let scan_timeout = chosen.scan_timeout.unwrap_or(DEFAULT_SCAN_TIMEOUT);
-    check::run(&chosen.config, seats, executor.into(), scan_timeout).await
+    check::run(&chosen.config, seats, executor.into(), scan_timeout, progress::scanned).await
 }
 
 /// Only flags narrow it: a variable left over in a shell must not make a check pass.

@@ -48,6 +48,10 @@ fn the_documented_job_fails_when_a_role_gains_a_tool() {
 #[test]
 fn each_wider_right_is_a_gain_and_its_reverse_only_a_loss() {
     let rule = "rules = [{ tool = 'read_*', require = 'args.path != \"x\"' }]";
+    let plain = "commands = ['{worktree}/A.md']";
+    let [launcher, include, exclude, strict] =
+        ["launchers = ['x']", "include = ['x']", "exclude = ['x']", "strict = true"]
+            .map(|option| format!("commands = [{{ path = '{{worktree}}/A.md', {option} }}]"));
     let cases = [
         ("", "level = 'read-write'", "the level read-write"),
         ("", "read = ['~/notes']", "reading ~/notes"),
@@ -64,6 +68,11 @@ fn each_wider_right_is_a_gain_and_its_reverse_only_a_loss() {
         ("deny = ['ask_user']", "", "the tool ask_user"),
         ("approve = ['read_*']", "", "calling read_file without approval"),
         (rule, "", "calling read_file without the rule `args.path != \"x\"`"),
+        ("", plain, "the commands in {worktree}/A.md"),
+        (plain, &launcher, "the commands in {worktree}/A.md with the launcher `x`"),
+        (plain, &include, "the commands in {worktree}/A.md including `x`"),
+        (&exclude, plain, "the commands in {worktree}/A.md without excluding `x`"),
+        (&strict, plain, "the commands in {worktree}/A.md without `strict`"),
         ("bind = { path = 'secret' }", "", "calling without the binding of `path`"),
     ];
     let config = |sandbox: &str, wide: bool| {
@@ -103,6 +112,46 @@ fn a_changed_binding_or_a_new_role_is_a_gain() {
     let facts =
         ["dev gained another binding", "the variable SA_AUTH_TOKEN", "new gained the level"];
     assert_mentions(&access(&project, &["--diff", "old.json"]).refusal(), &facts);
+}
+
+#[test]
+fn another_chat_url_or_a_dropped_lock_is_a_gain() {
+    let project = Project::new();
+    let role = |path| format!("[roles.dev]\nchat_url = 'http://127.0.0.1:1/{path}'");
+    project.config(&role("secret"));
+    project.run(&["lock", "--config", "rappmcp.toml"]).success();
+    record(&project);
+    project.config(&format!("locked = true\n{}", role("secret")));
+    assert_mentions(access(&project, &["--diff", "old.json"]).success(), &["0 gained, 1 lost"]);
+    assert_omits(access(&project, &["--json"]).success(), &["secret"]);
+    record(&project);
+    project.config(&role("other"));
+    let gains = ["every role gained running without `locked`", "dev gained the chat_url"];
+    assert_mentions(&access(&project, &["--diff", "old.json"]).refusal(), &gains);
+}
+
+#[test]
+fn delegation_round_a_guard_adds_the_tool_and_is_a_gain() {
+    let project = Project::new();
+    let config = |of_a: &str, of_b: &str| {
+        let tools = "workspace = ['read_file']";
+        project.config(&format!(
+            "[roles.a]\n{tools}\ndelegates = ['b']\n{of_a}\n[roles.b]\n{tools}\n{of_b}"
+        ));
+    };
+    let diff = || access(&project, &["--role", "a", "--diff", "old.json"]);
+    let rule = "rules = [{ tool = 'read_*', require = 'args.path != \"x\"' }]";
+    for guard in ["approve = ['read_*']", rule] {
+        config(guard, guard);
+        assert_mentions(access(&project, &[]).success(), &["a reaches b, which adds no tool"]);
+        record(&project);
+        diff().success();
+        config(guard, "");
+        assert_mentions(access(&project, &[]).success(), &["a reaches b, which adds read_file"]);
+        let gains =
+            ["a gained through delegation, the tool read_file", "b gained calling read_file"];
+        assert_mentions(&diff().refusal(), &gains);
+    }
 }
 
 #[test]
@@ -217,4 +266,16 @@ sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))";
     let piped = project.run(&["tools", "slow"]);
     assert_mentions(piped.success(), &[&"b".repeat(60)]);
     assert_omits(&piped.printed(), &["\x1b", "Loading"]);
+
+    project.config("[roles.dev]\nfolders = ['slow']");
+    let mut check = project.command(python());
+    check.args([
+        "-c",
+        ON_TERMINAL,
+        env!("CARGO_BIN_EXE_rappmcp"),
+        "check",
+        "--config",
+        "rappmcp.toml",
+    ]);
+    assert_mentions(Run::of(&mut check).success(), &["Loading tools", "Checked 1 role"]);
 }

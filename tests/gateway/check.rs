@@ -55,6 +55,22 @@ fn the_sample_config_a_new_one_and_the_stock_roles_pass() {
 }
 
 #[test]
+fn expectations_judge_orchestrator_tools_without_an_orchestrator() {
+    let project = Project::new();
+    let config = |has: &str, lacks: &str| {
+        project.config(&format!(
+            "sandbox = 'best-effort'\n[roles.dev]\nworkspace = ['ask_user', 'stage_branch']\n\
+             deny = ['stage_branch']\nexpect = {{ allow = ['{has}'], deny = ['{lacks}'] }}"
+        ));
+    };
+    config("ask_user", "stage_branch");
+    assert_mentions(check(&project, &[]).success(), &["0 errors"]);
+    config("stage_branch", "ask_user");
+    let facts = ["the role has `ask_user`", "have `stage_branch`, but it matches", "2 errors"];
+    assert_mentions(&check(&project, &[]).refusal(), &facts);
+}
+
+#[test]
 fn config_errors_come_all_at_once_and_nothing_runs() {
     let project = Project::new();
     project.agent("agents", Agent::named("A").on_import("data('loaded').touch()"));
