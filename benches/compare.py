@@ -14,7 +14,7 @@ from functools import partial
 from harness import cli, processes, report
 from harness.bench import Bench
 from harness.interpreter import NewInterpreter
-from harness.messages import PROTOCOL, Requests, calls, listing
+from harness.messages import PROTOCOL, Failure, Requests, calls, listing
 from harness.servers import FastMcp, Rappmcp, Server
 from harness.timing import (
     SPACING_SECONDS,
@@ -139,6 +139,8 @@ def start(match: Match) -> Iterator[Row]:
 def start_stock(match: Match) -> Iterator[Row]:
     reviewer = Rappmcp(match.bench, [], 'extends = "stock:reviewer"')
     stock = json.loads(reviewer.run("tools", "--role=bench", "--json"))["tools"]
+    if not {"read_file", "git_diff"} <= {tool["name"] for tool in stock}:
+        raise Failure(f"the stock reviewer lists {stock}")
     ours, theirs = match.start_times(
         (reviewer, [tool["name"] for tool in stock]), (match.theirs([ECHO]), [ECHO.name])
     )

@@ -11,7 +11,7 @@ from .messages import Failure, Incomplete, Requests, listing
 SPACING_SECONDS = 0.01
 # Lets the work that follows a reply finish before the next contender is timed.
 SETTLE_SECONDS = 0.05
-RELIST_SECONDS = 0.25
+RELIST_SECONDS = 0.05
 
 Turn = Callable[[], list[float]]
 

@@ -82,7 +82,9 @@ impl Permit<'_> {
         match decide(caller, snapshot, self.tool.name(), arguments)? {
             Decision::Run(permit) => Ok(permit),
             Decision::Ask(again)
-                if self.is_approved && again.tool().source_sha256 == self.tool.source_sha256 =>
+                if self.is_approved
+                    && again.tool().source_sha256 == self.tool.source_sha256
+                    && again.permit.bound == self.bound =>
             {
                 Ok(again.approved())
             }

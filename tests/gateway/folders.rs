@@ -104,6 +104,20 @@ fn a_third_party_package_is_loaded_ahead_only_by_preload() {
 }
 
 #[test]
+fn a_stream_that_a_preloaded_package_holds_stays_open() {
+    in_both_modes(|project| {
+        project.write("lib/buffered.py", "import io\nstream = io.StringIO()");
+        project.agent(
+            "agents",
+            Agent::new("Use", "return buffered.stream.write('abc')").on_import("import buffered"),
+        );
+        let lib = project.path("lib");
+        project.config(&format!("[roles.dev]\nfolders = [{{ path = 'agents', preload = ['buffered'] }}]\nenv.PYTHONPATH = {lib:?}"));
+        assert_eq!(project.serve("dev").call("Use").text(), "3");
+    });
+}
+
+#[test]
 fn paths_start_at_the_config_and_expand_their_placeholders() {
     let project = Project::new();
     project.agent("etc/near", Agent::named("Near"));

@@ -24,6 +24,8 @@ _WARM_UP_CALLS = 12
 def next_worker(control: int, ruleset: int | None) -> int:
     """Serves for ever, and returns only in a forked worker, with that worker's channel."""
     server = _Server(control)
+    # A call closes the streams that it finds, so those of preloaded packages are hidden first.
+    gc.freeze()
     for _ in range(_WARM_UP_CALLS):
         job.rehearse()
     gc.collect()
