@@ -3,12 +3,13 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::executor::os::{self, FileId};
+use crate::sync::lock;
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -82,7 +83,7 @@ impl Trail {
     ) -> io::Result<()> {
         let time = humantime::format_rfc3339_millis(std::time::SystemTime::now()).to_string();
         let line = serde_json::to_string(&Line { v: FORMAT_VERSION, time, event, call, verdict })?;
-        let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = lock(&self.0);
         let line = format!("{}{line}\n", if state.torn { "\n" } else { "" });
         // One write to a file opened for appending never mixes with another process's.
         let written = state.file(path)?.write(line.as_bytes())?;

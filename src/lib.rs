@@ -25,6 +25,7 @@ mod metrics;
 mod names;
 mod policy;
 mod sources;
+mod sync;
 mod watcher;
 mod web;
 mod workspace;

@@ -4,10 +4,11 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use crate::names::{RoleName, TenantName, ToolName};
+use crate::sync::lock;
 
 /// Tools come and go with their files. Past this, new ones are counted without their name.
 const MAX_SERIES: usize = 10_000;
@@ -98,6 +99,6 @@ impl Metrics {
     }
 
     fn lock(&self) -> MutexGuard<'_, Counts> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }

@@ -3,13 +3,14 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use notify::{Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 use tokio::sync::Notify;
 
 use crate::files::Stamp;
+use crate::sync::lock;
 
 /// Catches what events miss: a repointed link, a network share, a newly installed package.
 const SLOW_TIMER: Duration = Duration::from_secs(5);
@@ -60,14 +61,10 @@ fn backend(listeners: Arc<Listeners>) -> Option<Mutex<RecommendedWatcher>> {
     let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
     RecommendedWatcher::new(on_event, config)
         .inspect_err(|error| {
-            tracing::warn!("cannot watch files ({error}); looking every {SLOW_TIMER:?} instead");
+            tracing::warn!("cannot watch files ({error}); looking on a timer instead");
         })
         .map(Mutex::new)
         .ok()
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(crate) struct Subscription {

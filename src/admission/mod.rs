@@ -3,7 +3,7 @@
 mod queue;
 mod rates;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
@@ -12,6 +12,7 @@ use self::queue::Queue;
 use self::rates::{Bucket, Rates};
 use crate::config::{Quota, Rate, Seat};
 use crate::identity::Caller;
+use crate::sync::lock;
 
 const MAX_WAITING_PER_TENANT: usize = 1024;
 const MAX_WAIT: Duration = Duration::from_secs(30);
@@ -100,7 +101,7 @@ impl Admission {
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

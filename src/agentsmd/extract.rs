@@ -250,9 +250,10 @@ impl<'a> Marked<'a> {
     /// An option or a variable makes another command, as in "not `npm test`, but `npm test --run`".
     fn has_script(&self, step: &Step) -> bool {
         let is_plain = !step.argv.iter().any(|word| word.starts_with("--") || word.contains('='));
-        is_plain && Invocation::of(&step.argv).identified_scripts().any(|script| {
-            self.scripts.contains(&("", script)) || self.scripts.contains(&(&step.cwd, script))
-        })
+        is_plain
+            && Invocation::of(&step.argv).identified_scripts().any(|script| {
+                self.scripts.contains(&("", script)) || self.scripts.contains(&(&step.cwd, script))
+            })
     }
 
     fn covers(&self, steps: &[Step]) -> bool {

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, Read, Write};
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
 use crate::agentsmd::Step;
+use crate::sync::lock;
 
 /// A daemon that a step started may hold its output open for ever.
 const OUTPUT_GRACE: Duration = Duration::from_millis(200);
@@ -34,9 +35,7 @@ pub(super) fn run(
         };
         break;
     }
-    let [stdout, stderr] = outputs.map(|shared| {
-        std::mem::take(&mut *shared.0.lock().unwrap_or_else(PoisonError::into_inner))
-    });
+    let [stdout, stderr] = outputs.map(|shared| std::mem::take(&mut *lock(&shared.0)));
     // Each may use what the other leaves of its half.
     let stderr = stderr.text(room - stdout.size.min(room / 2));
     let stdout = stdout.text(room.saturating_sub(stderr.len()));
@@ -97,7 +96,7 @@ impl Shared {
 
 impl Write for Shared {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(bytes);
+        lock(&self.0).push(bytes);
         Ok(bytes.len())
     }
 

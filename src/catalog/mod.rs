@@ -11,7 +11,7 @@ mod terms;
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::watch;
@@ -23,6 +23,7 @@ pub(crate) use self::terms::{Purpose, Terms};
 use crate::config::{Config, Loader, Seat};
 use crate::executor::{Envelope, Executor};
 use crate::names::RoleName;
+use crate::sync::lock;
 use crate::watcher::Watcher;
 
 /// What every shelf works with.
@@ -77,7 +78,7 @@ impl Catalog {
     }
 
     pub(crate) fn shelf(&self, seat: &Seat, own_worktree: Option<&Path>) -> Shelf {
-        let mut shelves = self.shelves.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut shelves = lock(&self.shelves);
         let start = || Shelf::start(seat.clone(), self.config.subscribe(), &self.services);
         shelves.entry(seat.clone()).or_insert_with(start).seen_from(own_worktree)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::io;
-use std::sync::{Arc, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::{Catalog, Shelves, Terms, reach};
@@ -11,6 +11,7 @@ use crate::executor::os::Hangups;
 use crate::executor::{Executor, Python};
 use crate::files::Input;
 use crate::names::RoleName;
+use crate::sync::lock;
 
 /// SIGHUP is caught from the moment that this returns.
 pub(super) fn start(
@@ -65,8 +66,7 @@ struct Reloader {
 impl Reloader {
     /// Refuses all that a start would refuse, and a config that a served role could have written.
     async fn load(&self, old: &Arc<Config>) -> Result<Arc<Config>, String> {
-        let in_use: Vec<Seat> =
-            self.shelves.lock().unwrap_or_else(PoisonError::into_inner).keys().cloned().collect();
+        let in_use: Vec<Seat> = lock(&self.shelves).keys().cloned().collect();
         let mut terms = in_use.iter().filter_map(|seat| Terms::of(old, seat));
         let writer = terms.find(|terms| reach::can_write_config(old, &terms.usual_envelope));
         if let Some(role) =

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::{Duration, Instant};
 
 use tokio::io::AsyncWriteExt;
@@ -10,6 +10,7 @@ use tokio::io::AsyncWriteExt;
 use super::interpreter::Interpreter;
 use super::os::{self, FileId, ForkServer, Launch, Worker};
 use super::{Envelope, Python, bundle, native};
+use crate::sync::lock;
 
 /// One spare answers while the next is being made.
 const SPARES: usize = 2;
@@ -99,7 +100,7 @@ impl Pools {
     }
 
     fn lock(&self) -> MutexGuard<'_, Option<HashMap<Key, Entry>>> {
-        self.open.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.open)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::fmt::Write;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
@@ -11,6 +11,7 @@ use crate::config::Seat;
 use crate::files::json_sha256;
 use crate::identity::Caller;
 use crate::policy::{Permit, Unapproved};
+use crate::sync::lock;
 
 /// How long a person has to answer.
 pub(crate) const ANSWER_WITHIN: Duration = Duration::from_secs(600);
@@ -68,7 +69,7 @@ impl Approvals {
         call: Unapproved<'a>,
         approval: &Approval,
     ) -> Result<Permit<'a>, NotApproved> {
-        let mut open = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut open = lock(&self.0);
         open.retain(|_, own| {
             own.retain(|question| question.asked_at.elapsed() < ANSWER_WITHIN);
             !own.is_empty()

@@ -1,7 +1,7 @@
 //! The keys that outside issuers publish, fetched when they are needed and no more often.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use jsonwebtoken::Header;
@@ -13,6 +13,7 @@ use tokio::time::Instant;
 use super::AuthError;
 use crate::config::KeySetPlace;
 use crate::keys::VerifyingKey;
+use crate::sync::lock;
 use crate::web;
 
 /// A retired key is refused after this at the latest, while its issuer can be reached.
@@ -43,13 +44,7 @@ impl KeySets {
         place: &KeySetPlace,
         header: &Header,
     ) -> Result<Keys, AuthError> {
-        let set = self
-            .0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .entry(place.clone())
-            .or_default()
-            .clone();
+        let set = lock(&self.0).entry(place.clone()).or_default().clone();
         let fitting =
             |age| set.younger_than(age).filter(|keys| keys.iter().any(|key| key.fits(header)));
         if let Some(keys) = fitting(FRESH_FOR) {
@@ -82,17 +77,13 @@ impl KeySets {
 
 impl KeySet {
     fn younger_than(&self, age: Duration) -> Option<Keys> {
-        let last_good = self.last_good.lock().unwrap_or_else(PoisonError::into_inner);
+        let last_good = lock(&self.last_good);
         last_good.as_ref().filter(|(_, at)| at.elapsed() < age).map(|(keys, _)| keys.clone())
     }
 
     /// Says whether these are the first.
     fn store(&self, keys: Keys) -> bool {
-        self.last_good
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .replace((keys, Instant::now()))
-            .is_none()
+        lock(&self.last_good).replace((keys, Instant::now())).is_none()
     }
 }
 

@@ -1,7 +1,7 @@
 //! Gives the sessions of older clients an owner and a bound. rmcp's own have neither.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use rmcp::transport::streamable_http_server::SessionManager;
@@ -9,6 +9,7 @@ use rmcp::transport::streamable_http_server::session::local::LocalSessionManager
 
 use crate::identity::Caller;
 use crate::names::TenantName;
+use crate::sync::lock;
 
 const MAX_PER_SUBJECT: usize = 256;
 const IDLE_LIMIT: Duration = Duration::from_secs(30 * 60);
@@ -146,8 +147,4 @@ fn is_same_party(owner: &Caller, caller: &Caller) -> bool {
 
 fn subject(caller: &Caller) -> Subject {
     (caller.seat.tenant.clone(), caller.issuer.clone(), caller.subject.clone())
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

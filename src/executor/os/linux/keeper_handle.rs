@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use nix::sys::prctl;
 use nix::sys::socket::{MsgFlags, Shutdown, send, shutdown};
@@ -15,6 +15,7 @@ use tokio_util::task::TaskTracker;
 
 use super::{Stderr, descendants, own_command, pipe_from_child, sandbox};
 use crate::executor::os::{KEEPER_COMMAND, Launch};
+use crate::sync::lock;
 
 // Parentage belongs to the process as a whole, so these do too.
 static LIVE_KEEPERS: Mutex<BTreeSet<Pid>> = Mutex::new(BTreeSet::new());
@@ -81,7 +82,7 @@ pub(in crate::executor) async fn all_ended() {
 }
 
 fn live_keepers() -> MutexGuard<'static, BTreeSet<Pid>> {
-    LIVE_KEEPERS.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&LIVE_KEEPERS)
 }
 
 /// Holds the lock throughout, so that a sweep cannot take the new keeper for a stray.
