@@ -42,11 +42,11 @@ impl TryFrom<String> for Condition {
         let compiled =
             catch_unwind(|| cel::Program::compile(&text)).map_err(|_| "this is not valid CEL")?;
         let program = compiled.map_err(|mut errors| {
-            let first = errors
-                .errors
-                .drain(..)
-                .next()
-                .map(|it| format!(" at column {}: {}", it.pos.1, it.msg));
+            let first = errors.errors.drain(..).next().map(|it| {
+                // The parser goes on to list its tokens, under names that mean nothing to a reader.
+                let cause = it.msg.split(" expecting {").next().unwrap_or_default();
+                format!(" at column {}: {cause}", it.pos.1)
+            });
             format!("this is not valid CEL{}", first.unwrap_or_default())
         })?;
         Ok(Self { text, program: program.into() })

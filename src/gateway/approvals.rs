@@ -83,7 +83,8 @@ impl Approvals {
             tool.source_sha256,
             arguments,
             caller.worktree,
-            caller.task_id
+            caller.task_id,
+            caller.session_id
         ]));
         match approval {
             Approval::CannotAsk(why) => Err(NotApproved::CannotAsk(why)),

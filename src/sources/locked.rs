@@ -28,10 +28,7 @@ impl Hasher {
             let (input, digest) =
                 match before.remove(&path).filter(|(input, _)| !input.has_changed()) {
                     Some(unchanged) => unchanged,
-                    None => (
-                        Input::now(&path),
-                        files::text_sha256(&files::read_at_most(&path, python_file::MAX_SIZE)?),
-                    ),
+                    None => (Input::now(&path), digest_of(&path)?),
                 };
             digests.insert(key(root, &path), digest.clone());
             known.insert(path, (input, digest));
@@ -70,6 +67,12 @@ impl Hasher {
             Diagnostic::new(path, format!("differs from rappmcp.lock, or is not in it; {FIX}"))
         }));
     }
+}
+
+fn digest_of(path: &Path) -> io::Result<String> {
+    let text = files::read_at_most(path, python_file::MAX_SIZE)
+        .map_err(|error| io::Error::other(Diagnostic::new(path, error).to_string()))?;
+    Ok(files::text_sha256(&text))
 }
 
 fn key(root: &Path, path: &Path) -> String {

@@ -25,7 +25,12 @@ pub(super) fn repair(root: &mut Schema) -> Result<Vec<String>, String> {
 }
 
 fn visit(schema: &mut Schema, repairs: &mut Vec<String>) -> Result<(), String> {
-    repair_type(schema, repairs);
+    repair_type(schema, repairs)?;
+    // A property's own has been lifted already. Anywhere else it has no meaning.
+    if schema.get("required").is_some_and(Value::is_boolean) {
+        schema.shift_remove("required");
+        repairs.push("a true or false `required` outside a property is left out".to_owned());
+    }
     let mut keys =
         schema.get("properties").and_then(Value::as_object).into_iter().flat_map(Map::keys);
     let is_portable = |key: &&String| {
@@ -42,13 +47,15 @@ fn visit(schema: &mut Schema, repairs: &mut Vec<String>) -> Result<(), String> {
     for (keyword, value) in schema {
         let inner: Vec<&mut Value> = match (keyword.as_str(), value) {
             (
-                "properties" | "patternProperties" | "$defs" | "definitions",
+                "properties" | "patternProperties" | "dependentSchemas" | "$defs" | "definitions",
                 Value::Object(named),
             ) => named.values_mut().collect(),
             ("oneOf" | "anyOf" | "allOf" | "prefixItems" | "items", Value::Array(listed)) => {
                 listed.iter_mut().collect()
             }
-            ("items" | "additionalProperties" | "not", one) => vec![one],
+            ("items" | "contains" | "additionalItems" | "unevaluatedItems", one)
+            | ("additionalProperties" | "unevaluatedProperties" | "propertyNames", one)
+            | ("not" | "if" | "then" | "else", one) => vec![one],
             _ => continue,
         };
         inner
@@ -59,14 +66,19 @@ fn visit(schema: &mut Schema, repairs: &mut Vec<String>) -> Result<(), String> {
     Ok(())
 }
 
-fn repair_type(schema: &mut Schema, repairs: &mut Vec<String>) {
+fn repair_type(schema: &mut Schema, repairs: &mut Vec<String>) -> Result<(), String> {
     let names = match schema.get_mut("type") {
         Some(Value::Array(names)) => names.as_mut_slice(),
         Some(name) => std::slice::from_mut(name),
-        None => return,
+        None => return Ok(()),
     };
     for name in names.iter_mut() {
-        if let Some(proper) = name.as_str().and_then(json_type).filter(|proper| name != proper) {
+        let proper = name.as_str().and_then(json_type).ok_or_else(|| {
+            format!(
+                "its schema has the type {name}, which JSON Schema does not; use string, integer, number, boolean, array, object or null"
+            )
+        })?;
+        if name != proper && proper != "any" {
             repairs.push(format!("the type {name} is served as \"{proper}\""));
             *name = proper.into();
         }
@@ -82,6 +94,7 @@ fn repair_type(schema: &mut Schema, repairs: &mut Vec<String>) {
         repairs.push("an array with no `items` is served with `items: {}`".to_owned());
         schema.insert("items".to_owned(), Map::new().into());
     }
+    Ok(())
 }
 
 fn json_type(name: &str) -> Option<&'static str> {
@@ -93,6 +106,7 @@ fn json_type(name: &str) -> Option<&'static str> {
         "array" | "list" | "tuple" => "array",
         "object" | "dict" => "object",
         "null" | "none" => "null",
+        "any" => "any",
         _ => return None,
     })
 }

@@ -7,6 +7,7 @@ mod agentsmd_cli;
 mod agentsmd_forms;
 mod agentsmd_properties;
 mod agreement;
+mod approvals;
 mod audit;
 mod bad_input;
 mod binding;
@@ -32,6 +33,7 @@ mod imports;
 mod isolation;
 mod kernel;
 mod loading;
+mod lock;
 mod lookup;
 mod metrics;
 mod orchestrating;
@@ -42,6 +44,7 @@ mod protocol;
 mod reload;
 mod reload_edges;
 mod results;
+mod rules;
 #[cfg(target_os = "linux")]
 mod sandbox_bench;
 #[cfg(target_os = "linux")]
@@ -54,6 +57,7 @@ mod sandbox_processes;
 mod sandbox_recipes;
 #[cfg(target_os = "linux")]
 mod sandbox_settings;
+mod schemas;
 mod stock;
 mod storage;
 mod support;

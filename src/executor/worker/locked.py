@@ -10,11 +10,12 @@ from importlib.machinery import ExtensionFileLoader, SourceFileLoader, Sourceles
 from types import CodeType
 from typing import Any
 
-from . import loader
+from . import host, loader
 
 
 def enforce(root: str, digests: dict[str, str]) -> None:
     """Call before the folder is on `sys.path`."""
+    host._setup["digests"] = digests
     beneath_root = os.path.join(os.path.normpath(root), "")
     folders = (os.path.join(os.path.normpath(entry), "") for entry in sys.path)
     installed = tuple(folder for folder in folders if not beneath_root.startswith(folder))
@@ -34,7 +35,9 @@ def enforce(root: str, digests: dict[str, str]) -> None:
         usual = getattr(kind, method)
 
         def guarded(self: Any, argument: Any) -> Any:
-            if os.path.abspath(self.path).startswith(installed):
+            path = os.path.abspath(self.path)
+            # An editable install can put a part of the folder itself on `sys.path`.
+            if path not in listed and path.startswith(installed):
                 return usual(self, argument)
             # This also passes over any cached .pyc, and refuses what has no source.
             return compile_listed(self.path)
@@ -45,3 +48,9 @@ def enforce(root: str, digests: dict[str, str]) -> None:
     guard(SourceFileLoader, "get_code")
     guard(SourcelessFileLoader, "get_code")
     guard(ExtensionFileLoader, "create_module")
+
+
+def inherit(setup: dict[str, Any]) -> None:
+    """Holds an interpreter that `multiprocessing` starts to its parent's lock, if it has one."""
+    if "digests" in setup:
+        enforce(setup["root"], setup["digests"])

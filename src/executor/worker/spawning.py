@@ -9,6 +9,7 @@ _BECOME_HOST = """
 install(settings)
 from _rappmcp import host
 host.install(settings)
+from _rappmcp import locked; locked.inherit(globals())
 host.enter(path, root)
 if package:
     host.offer(package)

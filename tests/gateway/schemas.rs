@@ -1,0 +1,82 @@
+//! A role repairs or withholds the schemas that clients reject. Drop-in mode does neither.
+
+use serde_json::{Value, json};
+
+use crate::support::{Agent, Project, assert_mentions};
+
+fn taking(name: &str, schema: &Value) -> Agent {
+    Agent::named(name).metadata(&format!("'parameters': json.loads(r'''{schema}''')"))
+}
+
+fn object(properties: Value) -> Value {
+    json!({"type": "object", "properties": properties})
+}
+
+#[test]
+fn a_schema_whose_meaning_is_plain_is_repaired() {
+    let looks_like_a_schema = json!({"type": "str", "required": true});
+    let sloppy = object(json!({
+        "name": {"type": "str", "required": true},
+        "size": {"type": ["int", "None"], "required": false},
+        "tags": {"type": "array"},
+        "rows": {"type": "list", "items": {"type": "dict", "required": true, "properties": {
+            "type": {"anyOf": [{"type": "Float"}, {"type": "array"}], "required": true},
+        }}},
+        "free": {"type": "any", "default": looks_like_a_schema},
+    }));
+    let mut repaired = object(json!({
+        "name": {"type": "string"},
+        "size": {"type": ["integer", "null"]},
+        "tags": {"type": "array", "items": {}},
+        "rows": {"type": "array", "items": {"type": "object", "required": ["type"], "properties": {
+            "type": {"anyOf": [{"type": "number"}, {"type": "array", "items": {}}]},
+        }}},
+        "free": {"default": looks_like_a_schema},
+    }));
+    repaired["required"] = json!(["name"]);
+
+    let project = Project::new();
+    let mut client = project.serve_dev("", [taking("Sloppy", &sloppy)]);
+    assert_eq!(client.tool("Sloppy")["inputSchema"], repaired);
+    let fitting = json!({"name": "a", "size": null, "tags": [1, "b"], "rows": [{"type": 1.5}]});
+    assert_eq!(client.call_with("Sloppy", fitting).text(), "Sloppy");
+    for unfit in [json!({}), json!({"name": 1})] {
+        assert_mentions(&client.call_with("Sloppy", unfit).failure(), &["do not fit", "name"]);
+    }
+
+    let mut drop_in = project.connect(&["serve", "agents"]);
+    assert_eq!(drop_in.tool("Sloppy")["inputSchema"], sloppy);
+    assert_eq!(drop_in.call("Sloppy").text(), "Sloppy");
+}
+
+#[test]
+fn a_schema_that_would_end_the_conversation_is_withheld_with_the_reason() {
+    let at_root = |keyword: &str| json!({"type": "object", keyword: [{"required": ["a"]}]});
+    let cases = [
+        ("One", at_root("oneOf"), "`oneOf` at the root"),
+        ("Any", at_root("anyOf"), "`anyOf` at the root"),
+        ("All", at_root("allOf"), "`allOf` at the root"),
+        ("Dollar", object(json!({"$filter": {}})), "$filter"),
+        ("Nested", object(json!({"a": object(json!({"first name": {}}))})), "first name"),
+        ("Long", object(json!({"k".repeat(65): {}})), "1 to 64"),
+        ("Dated", object(json!({"when": {"type": "datetime"}})), "\"datetime\""),
+    ];
+    let fine = object(json!({"k".repeat(64): {}, "a.b-c_9": at_root("oneOf")}));
+    let project = Project::new();
+    project.agent("agents", taking("Fine", &fine));
+    project.agent("agents", taking("Bound", &object(json!({"$top": {}}))));
+    let agents = cases.iter().map(|(name, schema, _)| taking(name, schema));
+    let mut client = project.serve_dev("bind = { '$top' = 5 }", agents);
+    assert_eq!(client.names(), ["Bound", "Fine"]);
+    assert_eq!(client.tool("Fine")["inputSchema"], fine);
+
+    let mut drop_in = project.connect(&["serve", "agents"]);
+    for (name, schema, reason) in cases {
+        client.call(name).assert_unknown_tool(name);
+        let tool = format!("`{name}`");
+        client.await_log(&[&tool]);
+        assert_mentions(client.log().lines().find(|it| it.contains(&tool)).unwrap(), &[reason]);
+        assert_eq!(drop_in.tool(name)["inputSchema"], schema);
+        assert_eq!(drop_in.call(name).text(), name);
+    }
+}
