@@ -11,8 +11,10 @@ use toml::Spanned;
 
 use super::Pattern;
 
-/// The parser recurses, and a rule is meant to be read by a person.
+/// A rule is meant to be read by a person.
 const MAX_LENGTH: usize = 2000;
+/// The library's own limit overflows a thread's stack in a debug build.
+const MAX_DEPTH: u16 = 12;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table under [[roles.NAME.rules]]")]
@@ -29,7 +31,7 @@ pub(crate) struct Rule {
 #[serde(try_from = "String")]
 pub(crate) struct Condition {
     text: String,
-    program: Arc<cel::Program>,
+    expression: Arc<cel::IdedExpr>,
 }
 
 impl TryFrom<String> for Condition {
@@ -39,9 +41,14 @@ impl TryFrom<String> for Condition {
         if text.len() > MAX_LENGTH {
             return Err(format!("a rule can be {MAX_LENGTH} bytes long at most; split it in two"));
         }
-        let compiled =
-            catch_unwind(|| cel::Program::compile(&text)).map_err(|_| "this is not valid CEL")?;
-        let program = compiled.map_err(|mut errors| {
+        let compiled = catch_unwind(|| {
+            cel::parser::Parser::default().max_recursion_depth(MAX_DEPTH).parse(&text)
+        })
+        .map_err(|_| "this is not valid CEL")?;
+        let expression = compiled.map_err(|mut errors| {
+            if errors.errors.iter().any(|it| it.msg.contains("Recursion limit")) {
+                return format!("a rule can nest {MAX_DEPTH} deep at most; split it in two");
+            }
             let first = errors.errors.drain(..).next().map(|it| {
                 // The parser goes on to list its tokens, under names that mean nothing to a reader.
                 let cause = it.msg.split(" expecting {").next().unwrap_or_default();
@@ -49,7 +56,7 @@ impl TryFrom<String> for Condition {
             });
             format!("this is not valid CEL{}", first.unwrap_or_default())
         })?;
-        Ok(Self { text, program: program.into() })
+        Ok(Self { text, expression: expression.into() })
     }
 }
 
@@ -60,7 +67,7 @@ impl Condition {
         for (name, value) in variables {
             context.add_variable_from_value(*name, to_cel(value));
         }
-        match catch_unwind(AssertUnwindSafe(|| self.program.execute(&context))) {
+        match catch_unwind(AssertUnwindSafe(|| cel::Value::resolve(&self.expression, &context))) {
             Ok(Ok(cel::Value::Bool(holds))) => Ok(holds),
             Ok(Ok(_)) => Err("it gives something other than true or false"),
             Ok(Err(cel::ExecutionError::NoSuchKey(_))) => {

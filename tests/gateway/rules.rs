@@ -88,7 +88,7 @@ fn rules_that_do_not_compile_stop_the_config_and_name_their_lines() {
     let on = |line| lines.iter().find(|it| it.contains(&format!("rappmcp.toml:{line}:")));
     assert_mentions(on(5).unwrap(), &["not valid CEL"]);
     assert_eq!(on(8), None);
-    assert_mentions(on(11).unwrap(), &["not valid CEL"]);
+    assert_mentions(on(11).unwrap(), &["nest 12 deep"]);
     assert_mentions(on(14).unwrap(), &["2000 bytes"]);
 }
 
