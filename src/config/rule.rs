@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::thread;
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -15,6 +16,8 @@ use super::Pattern;
 const MAX_LENGTH: usize = 2000;
 /// The library's own limit overflows a thread's stack in a debug build.
 const MAX_DEPTH: u16 = 12;
+/// Parsing that deep can take more than the 2 MiB of the thread that reloads the config.
+const PARSER_STACK: usize = 16 << 20;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table under [[roles.NAME.rules]]")]
@@ -41,23 +44,26 @@ impl TryFrom<String> for Condition {
         if text.len() > MAX_LENGTH {
             return Err(format!("a rule can be {MAX_LENGTH} bytes long at most; split it in two"));
         }
-        let compiled = catch_unwind(|| {
-            cel::parser::Parser::default().max_recursion_depth(MAX_DEPTH).parse(&text)
-        })
-        .map_err(|_| "this is not valid CEL")?;
-        let expression = compiled.map_err(|mut errors| {
-            if errors.errors.iter().any(|it| it.msg.contains("Recursion limit")) {
-                return format!("a rule can nest {MAX_DEPTH} deep at most; split it in two");
-            }
-            let first = errors.errors.drain(..).next().map(|it| {
-                // The parser goes on to list its tokens, under names that mean nothing to a reader.
-                let cause = it.msg.split(" expecting {").next().unwrap_or_default();
-                format!(" at column {}: {cause}", it.pos.1)
-            });
-            format!("this is not valid CEL{}", first.unwrap_or_default())
-        })?;
+        let source = text.clone();
+        let parser = thread::Builder::new().stack_size(PARSER_STACK).spawn(move || parse(&source));
+        let parsed = parser.map_err(|error| format!("cannot compile it: {error}"))?.join();
+        let expression = parsed.map_err(|_| "this is not valid CEL")??;
         Ok(Self { text, expression: expression.into() })
     }
+}
+
+fn parse(text: &str) -> Result<cel::IdedExpr, String> {
+    cel::parser::Parser::default().max_recursion_depth(MAX_DEPTH).parse(text).map_err(|found| {
+        if found.errors.iter().any(|it| it.msg.contains("Recursion limit")) {
+            return format!("a rule can nest {MAX_DEPTH} deep at most; split it in two");
+        }
+        let first = found.errors.first().map(|it| {
+            // The parser goes on to list its tokens, under names that mean nothing to a reader.
+            let cause = it.msg.split(" expecting {").next().unwrap_or_default();
+            format!(" at column {}: {cause}", it.pos.1)
+        });
+        format!("this is not valid CEL{}", first.unwrap_or_default())
+    })
 }
 
 impl Condition {
