@@ -5,6 +5,7 @@ mod advice;
 use std::ops::Range;
 
 use serde::Deserialize;
+use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::file::ConfigFile;
@@ -60,7 +61,16 @@ fn remove<'text>(table: &mut DeTable<'text>, span: &Range<usize>) -> Option<Entr
         let holder = table.iter().find(|(_, value)| holds(value.span()) || lists(value.get_ref()));
         holder.map(|(key, _)| key.clone())
     })?;
-    let value = table.remove(&key)?.into_inner();
+    let value = table.remove(&key)?;
+    // The other tables of a list may have problems of their own.
+    if let DeValue::Array(items) = value.get_ref()
+        && items.len() > 1
+        && items.iter().any(|item| item.get_ref().is_table() && holds(item.span()))
+    {
+        let others = items.iter().filter(|item| !holds(item.span())).cloned().collect();
+        table.insert(key.clone(), Spanned::new(value.span(), DeValue::Array(others)));
+    }
+    let value = value.into_inner();
     Some(Entry { key: key.into_inner().into_owned(), value })
 }
 

@@ -93,7 +93,6 @@ fn rules_that_do_not_compile_stop_the_config_and_name_their_lines() {
 }
 
 #[test]
-#[ignore = "the config parser drops a role's whole list of rules at the first bad one"]
 fn every_bad_rule_of_one_role_is_reported_at_once() {
     let project = Project::new();
     project.dev_role(&rule("dev", "*", "args.to == ").repeat(2));
