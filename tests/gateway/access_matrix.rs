@@ -160,7 +160,7 @@ fn the_json_is_the_same_on_another_machine_and_holds_no_secret() {
         project.agent("agents", Agent::echo());
         project.dev_role(
             "workspace = ['ask_user']
-            read = ['~/notes', '../shared', '{project_root}/docs']
+            read = ['~/notes', '../common', '{project_root}/docs']
             pass_env = ['CLOUD_*']
             env = { KEY = 'set-secret' }
             bind = { user = 'bound-secret' }",

@@ -170,16 +170,16 @@ for target in importlib.util.cache_from_source('agents/words.py'), 'agents/bare.
 #[test]
 fn a_lock_holds_in_another_checkout_with_other_line_endings() {
     let project = Project::new();
-    project.write("first/shared/words.py", "WORD = 'one'");
-    project.agent("first/shared", importer());
+    project.write("first/common/words.py", "WORD = 'one'");
+    project.agent("first/common", importer());
     project.write("first/app/AGENTS.md", "## Test\n```sh\nmake test\n```");
-    let config = CONFIG.replace("agents", "../shared") + "commands = ['AGENTS.md']";
+    let config = CONFIG.replace("agents", "../common") + "commands = ['AGENTS.md']";
     project.write("first/app/rappmcp.toml", &config);
     project.run(&["lock", "--config=first/app/rappmcp.toml"]).success();
     let written = project.read("first/app/rappmcp.lock");
 
     fs::rename(project.path("first"), project.path("second")).unwrap();
-    for file in ["shared/words.py", "shared/import_agent.py", "app/AGENTS.md", "app/rappmcp.lock"] {
+    for file in ["common/words.py", "common/import_agent.py", "app/AGENTS.md", "app/rappmcp.lock"] {
         let file = format!("second/{file}");
         project.write_bytes(&file, project.read(&file).replace('\n', "\r\n"));
     }
