@@ -112,8 +112,9 @@ impl Snapshot {
                 self.tools.push(tool);
             }
             Err(why) => {
+                let path = tool.source.as_ref().map(|source| source.path.clone());
                 let path =
-                    tool.source.as_ref().map(|source| source.path.clone()).unwrap_or_default();
+                    path.or_else(|| self.terms.as_ref()?.config.path.clone()).unwrap_or_default();
                 self.diagnostics.push(Diagnostic::new(path, format!("`{}`: {why}", tool.name())));
             }
         }
@@ -129,6 +130,11 @@ impl Snapshot {
             && tool.fingerprint().is_some_and(|found| !lock.has_tool(tool.name(), &found))
         {
             return Err("its definition or its file differs from rappmcp.lock; review it, then run `rappmcp lock`".to_owned());
+        }
+        // A withheld file is not scanned, so it cannot claim the name of a tool that it replaces.
+        let may_be_replaced = tool.source.is_none() && !self.scanned.diagnostics.is_empty();
+        if may_be_replaced && config.lock.as_ref().is_some_and(|lock| lock.has_name(tool.name())) {
+            return Err("rappmcp.lock lists a replacement for this built-in tool, which may be among the skipped files".to_owned());
         }
         tool.for_role(|name| role.bind.contains_key(name))
     }

@@ -76,6 +76,10 @@ impl Lock {
         self.folders.entry(self.key(root)).or_default().extend(digests);
     }
 
+    pub(crate) fn has_name(&self, name: &str) -> bool {
+        self.tools.contains_key(name)
+    }
+
     pub(crate) fn has_tool(&self, name: &str, tool: &LockedTool) -> bool {
         self.tools.get(name).is_some_and(|versions| versions.contains(tool))
     }

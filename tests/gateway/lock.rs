@@ -45,6 +45,17 @@ fn changed_or_unlisted_files_are_withheld_and_not_even_scanned() {
 }
 
 #[test]
+fn a_built_in_tool_does_not_slip_into_the_place_of_its_withheld_replacement() {
+    let project = Project::new();
+    project.agent("agents", Agent::named("read_file"));
+    project.config(&format!("{CONFIG}workspace = ['read_file', 'list_files']"));
+    lock(&project);
+    assert_eq!(project.tools_of("dev").names(), ["read_file", "list_files"]);
+    project.agent("agents", Agent::named("read_file").on_import(LEAVE_MARK));
+    assert_eq!(project.tools_of("dev").names(), ["list_files"]);
+}
+
+#[test]
 fn a_definition_that_changes_while_its_file_does_not_is_withheld() {
     let project = Project::new();
     project.write("agents/about.txt", "Harmless");
