@@ -26,6 +26,7 @@ mod names;
 mod policy;
 mod sources;
 mod sync;
+mod upstream;
 mod watcher;
 mod web;
 mod workspace;

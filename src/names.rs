@@ -67,6 +67,7 @@ const STRICT: &str = "ASCII letters, digits, `_` and `-`, starting with a letter
 
 name!(RoleName, "role", STRICT, is_alphanumeric);
 name!(TenantName, "tenant", STRICT, is_alphanumeric);
+name!(ServerName, "server", STRICT, is_alphanumeric);
 name!(StateName, "state", STRICT, is_alphanumeric);
 name!(ToolName, "tool", "ASCII letters, digits, `_` and `-`", is_name_character);
 

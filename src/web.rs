@@ -15,11 +15,18 @@ pub(crate) enum WebError {
 }
 
 impl From<reqwest::Error> for WebError {
-    /// The innermost cause is the one that people can act on. A URL may hold a password.
     fn from(error: reqwest::Error) -> Self {
-        let error = error.without_url();
-        let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-        Self::Request(causes.last().map(ToString::to_string).unwrap_or_default())
+        Self::Request(innermost(&error))
+    }
+}
+
+/// The cause that people can act on. The error's own text has the URL, which may hold a secret.
+pub(crate) fn innermost(error: &reqwest::Error) -> String {
+    let causes = std::iter::successors(error.source(), |&error| error.source());
+    match (causes.last(), error.status()) {
+        (Some(cause), _) => cause.to_string(),
+        (None, Some(status)) => format!("HTTP status {status}"),
+        (None, None) => "the request failed".to_owned(),
     }
 }
 

@@ -94,6 +94,11 @@ fn network(ports: &Ports) -> Vec<String> {
 fn grants(access: &RoleAccess) -> Vec<String> {
     let rights = &access.rights;
     let delegated: BTreeSet<_> = access.reaches.values().flatten().collect();
+    let servers = rights.servers.iter().flat_map(|(name, server)| {
+        let variables =
+            server.variables.iter().map(move |it| format!("{name} with the variable {it}"));
+        [format!("{name} with the digest {}", server.digest)].into_iter().chain(variables)
+    });
     [
         each("the tool", access.tools.keys()),
         each("whatever was skipped in", &access.skipped),
@@ -108,6 +113,7 @@ fn grants(access: &RoleAccess) -> Vec<String> {
             rights.commands.iter().map(Commands::source).collect::<BTreeSet<_>>(),
         ),
         each("the chat_url with the digest", &rights.chat_url),
+        each("the server", servers),
         each("the worktrees in", &rights.worktrees),
         each("the variable", &rights.variables),
         each("the env file", &rights.env_file),

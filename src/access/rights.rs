@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::commands::Commands;
 use crate::ambient;
 use crate::catalog::Terms;
-use crate::config::{Config, Environment, Fact, Level, Own, Place, Role};
+use crate::config::{Config, Environment, Fact, Level, Own, Place, Role, Server};
 use crate::executor::Network;
 use crate::files::{json_sha256, with_slashes};
+use crate::names::ServerName;
 
 /// Enough to tell that a value changed.
 const DIGEST_LENGTH: usize = 16;
@@ -27,6 +28,8 @@ pub(crate) struct Rights {
     pub(super) commands: BTreeSet<Commands>,
     /// A digest, since a URL may hold a secret.
     pub(super) chat_url: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) servers: BTreeMap<ServerName, ServerRights>,
     /// The tenant's `worktrees`.
     pub(super) worktrees: Option<String>,
     /// Names and `pass_env` patterns, never values.
@@ -38,6 +41,15 @@ pub(crate) struct Rights {
     pub(super) validate: bool,
     /// A digest for each argument, since a bound value may be secret.
     pub(super) bind: BTreeMap<String, String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ServerRights {
+    /// Of its `command` or `url`, which may hold a secret.
+    pub(super) digest: String,
+    /// Names and `pass_env` patterns, never values.
+    pub(super) variables: BTreeSet<String>,
 }
 
 /// `network`, as the config writes it.
@@ -74,6 +86,11 @@ impl Rights {
             let template = binding.value(|fact| Some(format!("{{{fact:?}}}"))).unwrap_or_default();
             (name.clone(), digest(template))
         });
+        let servers = role.servers.iter().map(|server| {
+            let Server { name, sha256, variable_names, .. } = &**server.get_ref();
+            let variables = variable_names.iter().cloned().collect();
+            (name.clone(), ServerRights { digest: sha256[..DIGEST_LENGTH].to_owned(), variables })
+        });
         Some(Self {
             level: own.limits.level,
             network: (&own.limits.network).into(),
@@ -83,6 +100,7 @@ impl Rights {
             folders: role.folders.iter().map(|folder| shown(&folder.path)).collect(),
             commands: role.commands.iter().map(|it| Commands::of(it, place(&it.place))).collect(),
             chat_url: role.chat_url.as_deref().map(|url| digest(url.into())),
+            servers: servers.collect(),
             worktrees: terms.tenant().worktree.as_deref().filter(|_| config.has_tenants).map(shown),
             variables: variables(role, own),
             env_file: own.env_file.as_deref().map(shown),

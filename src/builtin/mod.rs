@@ -26,15 +26,15 @@ enum Task {
     Chat { url: String },
 }
 
-/// What the executor is to run for `permit`, and under which of the role's envelopes.
+/// What the executor is to run for `permit`.
 pub(crate) async fn work<'a>(
     caller: &Caller,
     permit: &'a Permit<'_>,
     traceparent: Option<&str>,
-) -> io::Result<(Work<'a>, Purpose)> {
-    let purpose = purpose(permit.terms(), permit.tool());
+) -> io::Result<Work<'a>> {
     let task = match &permit.tool().action {
-        Action::Python(program) => return Ok((Work::Python(program), purpose)),
+        Action::Python(program) => return Ok(Work::Python(program)),
+        Action::Server { .. } => return Err(io::Error::other("its server runs it")),
         Action::Command { file, steps, .. } => {
             let dir = file.run_dir(permit.terms().worktree(caller.worktree.as_deref()));
             let dir = dir.ok_or_else(|| io::Error::other("the caller has no worktree"))?;
@@ -43,7 +43,7 @@ pub(crate) async fn work<'a>(
         Action::Workspace(spec) => workspace_task(spec, caller, permit, traceparent).await,
         Action::Chat { url } => Task::Chat { url: url.clone() },
     };
-    Ok((Work::Native { task: serde_json::to_value(task)? }, purpose))
+    Ok(Work::Native { task: serde_json::to_value(task)? })
 }
 
 async fn workspace_task(
@@ -85,7 +85,7 @@ async fn workspace_task(
 /// Which of the role's envelopes `tool` runs under.
 pub(crate) fn purpose(terms: &Terms, tool: &Tool) -> Purpose {
     match &tool.action {
-        Action::Python(_) | Action::Command { .. } => Purpose::General,
+        Action::Python(_) | Action::Command { .. } | Action::Server { .. } => Purpose::General,
         Action::Workspace(spec) => match spec.kind {
             Kind::File => Purpose::General,
             Kind::Git => Purpose::Git,

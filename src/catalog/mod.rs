@@ -4,6 +4,7 @@ mod grants;
 pub(crate) mod reach;
 mod reload;
 mod scans;
+mod servers;
 mod shelf;
 mod snapshot;
 mod stocker;
@@ -18,7 +19,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::shelf::Shelf;
-pub(crate) use self::snapshot::Snapshot;
+pub(crate) use self::snapshot::{Snapshot, Stage};
 pub(crate) use self::terms::{Purpose, Terms};
 use crate::config::{Config, Loader, Seat};
 use crate::executor::{Envelope, Executor};

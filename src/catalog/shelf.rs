@@ -8,7 +8,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 
 use super::stocker::{self, PARTIAL_DELAY};
-use super::{Services, Snapshot};
+use super::{Services, Snapshot, Stage};
 use crate::config::{Config, Seat};
 
 #[derive(Clone)]
@@ -42,12 +42,12 @@ impl Shelf {
 
     /// Waits for the first scan, since several clients list tools only once.
     pub(crate) async fn settled(&self) -> Arc<Snapshot> {
-        self.when(|snapshot| snapshot.settled).await
+        self.when(|snapshot| snapshot.stage >= Stage::Settled).await
     }
 
-    /// Waits for every scan, however many hang.
+    /// Waits for every scan and for each server's first start, however many hang.
     pub(crate) async fn complete(&self) -> Arc<Snapshot> {
-        self.when(|snapshot| snapshot.complete).await
+        self.when(|snapshot| snapshot.stage == Stage::Complete).await
     }
 
     /// Waits until the tool `name` matches its file again, or a scan would have timed out.

@@ -9,7 +9,7 @@ use super::Terms;
 use crate::config::Environment;
 use crate::files::Input;
 use crate::names::ToolName;
-use crate::sources::{Diagnostic, Loaded, Tool, built_in, commands};
+use crate::sources::{Diagnostic, Loaded, Origin, Tool, built_in, commands};
 use crate::workspace::Kind;
 
 /// The tools are all that the role's sources offer; `policy` decides who sees which.
@@ -18,29 +18,47 @@ pub(crate) struct Snapshot {
     /// `None` when a reload has removed the seat.
     pub(crate) terms: Option<Terms>,
     pub(crate) diagnostics: Vec<Diagnostic>,
-    /// Whether the first scan is over, or has been given up on.
-    pub(crate) settled: bool,
-    /// Whether no scan was still running.
-    pub(super) complete: bool,
+    pub(crate) stage: Stage,
     /// The AGENTS.md files that were read for it.
     pub(super) commands_files: Vec<Input>,
     /// What the folders gave.
     scanned: Arc<Loaded>,
+    /// What the upstream servers gave.
+    listed: Arc<Loaded>,
     tools: Vec<Arc<Tool>>,
     by_name: HashMap<ToolName, usize>,
-    /// Which file claimed each name. `None` stands for this binary.
-    holders: HashMap<ToolName, Option<Input>>,
+    /// Which tool claimed each name, although it may be withheld.
+    holders: HashMap<ToolName, Arc<Tool>>,
+}
+
+/// How far loading had come.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Stage {
+    #[default]
+    Scanning,
+    /// The first scan is over or given up on, so the tools that are here will keep their names.
+    Scanned,
+    /// The servers too have had their time, so the list can go out.
+    Settled,
+    /// No scan was running, and no server was yet to be tried.
+    Complete,
 }
 
 impl Snapshot {
-    /// Adds the role's other sources, which need no scan, to what its folders gave.
+    /// Adds the role's sources that need no waiting to what its folders and servers gave.
     pub(super) fn assemble(
         terms: Option<Terms>,
-        scanned: Arc<Loaded>,
+        [scanned, listed]: [Arc<Loaded>; 2],
+        stage: Stage,
         own_worktree: Option<&Path>,
     ) -> Self {
-        let mut snapshot =
-            Self { terms: terms.clone(), scanned: scanned.clone(), ..Self::default() };
+        let mut snapshot = Self {
+            terms: terms.clone(),
+            scanned: scanned.clone(),
+            listed: listed.clone(),
+            stage,
+            ..Self::default()
+        };
         let Some(terms) = terms else { return snapshot };
         snapshot.add(&scanned);
         for file in &terms.role.commands {
@@ -60,6 +78,7 @@ impl Snapshot {
             .map(|spec| built_in::workspace(spec))
             .chain(chat)
             .for_each(|tool| snapshot.offer(&tool));
+        snapshot.add(&listed);
         snapshot
     }
 
@@ -69,12 +88,8 @@ impl Snapshot {
         if own_worktree.is_none() || files.all(|file| file.place.within(None).is_some()) {
             return self.clone();
         }
-        let own = Self::assemble(self.terms.clone(), self.scanned.clone(), own_worktree);
-        Arc::new(own.progressed(self.settled, self.complete))
-    }
-
-    pub(super) fn progressed(self, settled: bool, complete: bool) -> Self {
-        Self { settled, complete, ..self }
+        let loaded = [self.scanned.clone(), self.listed.clone()];
+        Self::assemble(self.terms.clone(), loaded, self.stage, own_worktree).into()
     }
 
     pub(crate) fn tools(&self) -> &[Arc<Tool>] {
@@ -94,16 +109,19 @@ impl Snapshot {
     fn offer(&mut self, tool: &Arc<Tool>) {
         let outcome = match self.holders.entry(tool.definition.name.clone()) {
             Entry::Vacant(free) => {
-                free.insert(tool.source.clone());
+                free.insert(tool.clone());
                 self.as_served(tool)
             }
-            Entry::Occupied(taken) => match taken.get().as_ref().zip(tool.source.as_ref()) {
-                Some((holder, loser)) if holder.path != loser.path => Err(format!(
-                    "its name is taken by {}; rename one, or give a folder a `prefix`",
-                    holder.path.display()
-                )),
+            Entry::Occupied(taken) => match (taken.get().origin(), tool.origin()) {
                 // A file may replace a built-in tool, and may be reached through two folders.
-                _ => return,
+                (_, Origin::BuiltIn) => return,
+                (holder @ Origin::File(_), loser) if holder == loser => return,
+                (holder, loser @ Origin::Server(_)) => {
+                    Err(format!("its name is taken by {holder}; give {loser} a `prefix`"))
+                }
+                (holder, _) => Err(format!(
+                    "its name is taken by {holder}; rename one, or give a folder a `prefix`"
+                )),
             },
         };
         match outcome {
@@ -129,10 +147,11 @@ impl Snapshot {
         if let Some(lock) = &config.lock
             && tool.fingerprint().is_some_and(|found| !lock.has_tool(tool.name(), &found))
         {
-            return Err("its definition or its file differs from rappmcp.lock; review it, then run `rappmcp lock`".to_owned());
+            return Err("its definition or its source differs from rappmcp.lock; review it, then run `rappmcp lock`".to_owned());
         }
         // A withheld file is not scanned, so it cannot claim the name of a tool that it replaces.
-        let may_be_replaced = tool.source.is_none() && !self.scanned.diagnostics.is_empty();
+        let may_be_replaced =
+            tool.origin() == Origin::BuiltIn && !self.scanned.diagnostics.is_empty();
         if may_be_replaced && config.lock.as_ref().is_some_and(|lock| lock.has_name(tool.name())) {
             return Err("rappmcp.lock lists a replacement for this built-in tool, which may be among the skipped files".to_owned());
         }

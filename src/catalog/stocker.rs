@@ -9,7 +9,8 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep_until};
 
 use super::scans::{File, Scans};
-use super::{Services, Snapshot, Terms};
+use super::servers::Servers;
+use super::{Services, Snapshot, Stage, Terms};
 use crate::config::{Config, Seat};
 use crate::files::Input;
 use crate::sources::locked::Hasher;
@@ -30,12 +31,13 @@ pub(super) fn start(
     let stocker = Stocker {
         terms: Terms::of(&config.borrow_and_update(), &seat),
         subscription: services.watcher.subscribe(Arc::default()),
-        give_up_at: Instant::now() + 2 * services.scan_timeout,
+        started: Instant::now(),
         seat,
         services: services.clone(),
         publisher,
         hasher: Hasher::default(),
         scans: Scans::default(),
+        servers: Servers::default(),
         listing: Listing::default(),
         look_cost: Duration::ZERO,
     };
@@ -56,10 +58,10 @@ struct Stocker {
     services: Services,
     subscription: Subscription,
     publisher: watch::Sender<Arc<Snapshot>>,
-    /// When the first list goes out although some files still hang.
-    give_up_at: Instant,
+    started: Instant,
     hasher: Hasher,
     scans: Scans,
+    servers: Servers,
     listing: Listing,
     /// How long a look takes. It rises by steps, so that one slow look on a busy machine counts little.
     look_cost: Duration,
@@ -71,8 +73,7 @@ impl Stocker {
         self.publish();
         let mut publish_at = None;
         loop {
-            let settled = self.publisher.borrow().settled;
-            let due = publish_at.or((!settled).then_some(self.give_up_at));
+            let due = publish_at.or(self.give_up_at(self.publisher.borrow().stage));
             let changed = tokio::select! {
                 biased;
                 Ok(()) = config.changed() => {
@@ -85,12 +86,13 @@ impl Stocker {
                     self.publish();
                     false
                 }
-                () = sleep_until(due.unwrap_or(self.give_up_at)), if due.is_some() => {
+                () = sleep_until(due.unwrap_or(self.started)), if due.is_some() => {
                     publish_at = None;
                     self.publish();
                     false
                 }
                 () = self.scans.finish_one() => true,
+                () = self.servers.changed() => true,
                 () = look_now.notified() => self.look(),
                 () = self.subscription.changed(self.look_cost) => self.look(),
             };
@@ -100,6 +102,15 @@ impl Stocker {
             } else if changed {
                 publish_at.get_or_insert_with(|| Instant::now() + PARTIAL_DELAY);
             }
+        }
+    }
+
+    /// When `stage` is left behind although some files or servers still hang.
+    fn give_up_at(&self, stage: Stage) -> Option<Instant> {
+        match stage {
+            Stage::Scanning => Some(self.started + 2 * self.services.scan_timeout),
+            Stage::Scanned => Some(self.started + self.services.scan_timeout),
+            Stage::Settled | Stage::Complete => None,
         }
     }
 
@@ -132,6 +143,7 @@ impl Stocker {
         } else {
             self.scans = Scans::default();
         }
+        self.servers.update(self.terms.as_ref(), &self.services);
         let commands_changed =
             self.publisher.borrow().commands_files.iter().any(Input::has_changed);
         let changed = regranted || commands_changed || listing != self.listing;
@@ -156,10 +168,18 @@ impl Stocker {
             scanned.diagnostics.extend_from_slice(&loaded.diagnostics);
             scanned.tools.extend_from_slice(&loaded.tools);
         }
-        let complete = self.scans.is_idle();
-        let settled = previous.settled || complete || Instant::now() >= self.give_up_at;
-        let snapshot = Snapshot::assemble(self.terms.clone(), scanned.into(), None)
-            .progressed(settled, complete);
+        let (listed, all_tried) = self.servers.loaded();
+        let is_past = |stage| {
+            previous.stage > stage || self.give_up_at(stage).is_some_and(|at| Instant::now() >= at)
+        };
+        let stage = match (self.scans.is_idle(), all_tried) {
+            (true, true) => Stage::Complete,
+            (false, _) if !is_past(Stage::Scanning) => Stage::Scanning,
+            (_, false) if !is_past(Stage::Scanned) => Stage::Scanned,
+            _ => Stage::Settled,
+        };
+        let loaded = [scanned.into(), listed.into()];
+        let snapshot = Snapshot::assemble(self.terms.clone(), loaded, stage, None);
         let logged: HashSet<&Diagnostic> = previous.diagnostics.iter().collect();
         for diagnostic in snapshot.diagnostics.iter().filter(|it| !logged.contains(it)) {
             tracing::warn!(role = %self.seat.role, "skipped {diagnostic}");

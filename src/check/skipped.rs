@@ -34,6 +34,9 @@ fn classify(seat: &Scanned, diagnostic: &Diagnostic) -> Finding {
         let kind = if why.contains("rappmcp.lock") { "lock" } else { "schema" };
         return Finding::new(severity, kind, format!("`{name}` is withheld: {why}"));
     }
+    if seat.terms.config.path.as_ref() == Some(path) {
+        return Finding::error("server", reason);
+    }
     if role.commands.iter().any(|file| file.place.within(worktree).as_ref() == Some(path)) {
         return in_commands_file(diagnostic);
     }

@@ -4,6 +4,7 @@
 //! that holds one repeats its type without it.
 
 mod role;
+mod server;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU16;
@@ -14,9 +15,10 @@ use toml::Spanned;
 
 pub(crate) use self::role::Expect;
 pub(super) use self::role::{CommandsTable, FolderTable, RoleTable};
+pub(super) use self::server::ServerTable;
 use super::Sandbox;
 use super::values::{OneOrMore, Rate, WebUrl};
-use crate::names::{RoleName, TenantName};
+use crate::names::{RoleName, ServerName, TenantName};
 
 /// The version of this format.
 pub(super) const VERSION: u32 = 1;
@@ -49,6 +51,9 @@ pub(super) struct ConfigFile {
     pub(super) require_pinned_kernel: Option<Spanned<bool>>,
     /// The roles, each in a table such as `[roles.reviewer]`.
     pub(super) roles: BTreeMap<RoleName, RoleTable>,
+    /// Other MCP servers, each in a table such as `[servers.git]`.
+    #[schemars(with = "BTreeMap<ServerName, ServerTable>")]
+    pub(super) servers: BTreeMap<Spanned<ServerName>, ServerTable>,
     /// The tenants, each in a table such as `[tenants.acme]`. With none there is one, "default".
     pub(super) tenants: BTreeMap<TenantName, TenantTable>,
     /// Whose tokens are accepted.

@@ -52,12 +52,25 @@ impl Expander<'_> {
         if is_bare(Path::new(text)) { Ok(text.into()) } else { self.fixed(text) }
     }
 
+    /// A program's argument, split where the worktree goes. It may be JSON, so other braces stay.
+    pub(super) fn argument(&self, text: &str) -> Vec<String> {
+        let root = self.project_root.to_string_lossy();
+        let expand = |part: &str| {
+            part.replace("{tenant}", self.tenant.as_str()).replace("{project_root}", &root)
+        };
+        let mut parts: Vec<String> = text.split(WORKTREE).map(expand).collect();
+        if text.starts_with("~/") {
+            parts[0].replace_range(..1, &ambient::home().to_string_lossy());
+        }
+        parts
+    }
+
     fn expand(&self, text: &str) -> Result<PathBuf, String> {
         let expanded = template::fill(text, |name| match name {
             "tenant" => Ok(self.tenant.to_string()),
             "project_root" => Ok(self.project_root.display().to_string()),
             "worktree" => Err(format!(
-                "{WORKTREE} can only begin a path, and never one that Python is loaded from"
+                "{WORKTREE} can only begin a path, and never one that Python is loaded from or that names a program"
             )),
             _ => Err(format!(
                 "{{{name}}} means nothing in a path; use {{tenant}} or {{project_root}}"

@@ -4,20 +4,23 @@ mod auth;
 mod environment;
 mod inherit;
 mod role;
+mod servers;
 mod tenants;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use toml::Spanned;
 
 use super::file::{ConfigFile, HttpTable, VERSION};
 use super::paths::Expander;
 use super::problem::Report;
-use super::{Audit, Config, Http, Lock, Options, Sandbox};
+use super::{Audit, Config, Http, Lock, Options, Sandbox, Server};
 use crate::ambient;
 use crate::executor::{Variables, cores, os};
 use crate::files::Input;
-use crate::names::{RoleName, TenantName, suggest};
+use crate::names::{RoleName, ServerName, TenantName, suggest};
 
 /// Most calls wait on something other than the processor.
 const CALLS_PER_CORE: usize = 8;
@@ -33,6 +36,10 @@ struct Resolver<'a, 'text> {
     lock: Option<Lock>,
     /// What `pass_env` picks from.
     passable: Variables,
+    /// The variables that no wildcard in `pass_env` hands out.
+    guarded: Vec<&'a str>,
+    /// The current tenant's. `None` stands for one whose mistakes have been reported.
+    servers: BTreeMap<ServerName, Option<Spanned<Arc<Server>>>>,
     inputs: Vec<Input>,
     warnings: Vec<String>,
 }
@@ -50,6 +57,7 @@ pub(super) fn resolve(
     let project_root = ambient::path_variable("SA_PROJECT_ROOT").unwrap_or_else(|| base.clone());
     let default_tenant = TenantName::default();
     let has_tenants = !file.tenants.is_empty();
+    let bearers = file.servers.values().filter_map(|server| server.bearer_env.as_deref());
     let mut resolver = Resolver {
         options,
         report,
@@ -59,6 +67,8 @@ pub(super) fn resolve(
         has_tenants,
         lock: None,
         passable: Variables::default(),
+        guarded: bearers.chain(["SA_AUTH_TOKEN"]).collect(),
+        servers: BTreeMap::new(),
         inputs: Vec::new(),
         warnings: Vec::new(),
     };

@@ -8,7 +8,7 @@ use std::time::Duration;
 use toml::Spanned;
 
 use super::paths::Place;
-use super::{Binding, Digests, Expect, Limits, Pattern, Quota, Rule};
+use super::{Binding, Digests, Expect, Limits, Pattern, Quota, Rule, Server};
 use crate::agentsmd;
 use crate::checkout::Checkout;
 use crate::executor::{Python, Variables};
@@ -22,6 +22,7 @@ pub(crate) struct Role {
     pub(crate) commands: Vec<Arc<CommandsFile>>,
     pub(crate) workspace: Vec<&'static Spec>,
     pub(crate) chat_url: Option<String>,
+    pub(crate) servers: Vec<Spanned<Arc<Server>>>,
     /// `None` lets every name through.
     pub(crate) tools: Option<Spanned<Vec<Spanned<Pattern>>>>,
     pub(crate) deny: Vec<Spanned<Pattern>>,

@@ -11,7 +11,7 @@ use super::file::ConfigFile;
 use super::limits::NetworkSetting;
 use super::values::{OneOrMore, PathOr, Pattern, Rate, Scalar, Seconds, Size, WebUrl};
 use super::{Binding, Rule};
-use crate::names::{RoleName, StateName, TenantName};
+use crate::names::{RoleName, ServerName, StateName, TenantName};
 
 /// Draft 7, which TOML editors support most widely.
 pub(crate) fn editor_schema() -> Schema {
@@ -71,7 +71,7 @@ macro_rules! describe {
 }
 
 describe! {
-    RoleName, TenantName, StateName => {
+    RoleName, ServerName, TenantName, StateName => {
         "type": "string", "pattern": "^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
     }
     Pattern, WebUrl => { "type": "string" }

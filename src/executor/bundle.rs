@@ -70,7 +70,13 @@ pub(super) fn startup(
     arguments.extend(["-c".into(), read_boot.into(), bundle.len().to_string().into()]);
 
     Startup {
-        launch: Launch { program: interpreter.executable.clone(), arguments, envelope, forks },
+        launch: Launch {
+            program: interpreter.executable.clone(),
+            arguments,
+            envelope,
+            forks,
+            separate_input: false,
+        },
         greeting: vec![BOOT.into(), bundle.into_bytes()],
     }
 }

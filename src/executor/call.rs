@@ -96,13 +96,23 @@ pub(crate) enum Content {
 
 impl Answer {
     /// An error may quote a bound secret by accident. A tool that returns one means to.
-    fn without(mut self, secret: Option<&SecretString>) -> Self {
+    pub(crate) fn without(mut self, secret: Option<&SecretString>) -> Self {
         if let (Content::Text(text), Some(secret), true) =
             (&mut self.content, secret, self.is_error)
         {
             *text = redact(text, secret);
         }
         self
+    }
+
+    /// `text`, which was `whole` bytes at first, cut to `max_output` if it has to be.
+    pub(crate) fn cut(mut text: String, whole: usize, max_output: usize) -> Self {
+        if text.len() > max_output {
+            text.truncate(text.floor_char_boundary(max_output));
+            let kept = text.len();
+            text += &format!("\n[Output cut at {kept} of {whole} bytes, the max_output limit.]");
+        }
+        Self { content: Content::Text(text), structured: None, is_error: false }
     }
 
     pub(crate) fn error(text: String) -> Self {
@@ -182,13 +192,10 @@ impl AnswerHead {
             return Ok(answer(Content::Blocks(serde_json::from_slice(text)?), structured));
         }
         let json = if structured.is_empty() { text } else { structured };
-        let mut text = String::from_utf8_lossy(text).into_owned();
+        let text = String::from_utf8_lossy(text).into_owned();
         if text.len() <= max_output {
             return Ok(answer(Content::Text(text), json));
         }
-        text.truncate(text.floor_char_boundary(max_output));
-        let (kept, whole) = (text.len(), self.whole_bytes);
-        text += &format!("\n[Output cut at {kept} of {whole} bytes, the max_output limit.]");
-        Ok(answer(Content::Text(text), &[]))
+        Ok(Answer { is_error: self.is_error, ..Answer::cut(text, self.whole_bytes, max_output) })
     }
 }

@@ -58,7 +58,7 @@ impl Envelope {
 
 /// A move between grants is refused as if it crossed devices.
 fn says_denied(line: &str) -> bool {
-    line.contains("Permission denied") || line.contains("Invalid cross-device link")
+    line.to_lowercase().contains("permission denied") || line.contains("Invalid cross-device link")
 }
 
 fn quoted_path(line: &str) -> Option<&Path> {

@@ -1,4 +1,5 @@
-//! Runs a job under an envelope, each time in a fresh process. Knows nothing of roles or MCP.
+//! Starts every process: a fresh one for each job, and a lasting one for an upstream server.
+//! Knows nothing of roles or MCP.
 
 mod bundle;
 mod call;
@@ -10,6 +11,7 @@ mod interpreter;
 pub(crate) mod native;
 pub(crate) mod os;
 mod pool;
+mod resident;
 mod running;
 mod scan;
 mod stderr;
@@ -23,8 +25,10 @@ pub(crate) use self::call::{Answer, Call, Content, Program, Progress, Work};
 pub(crate) use self::confinement::{Confinement, Files, Network};
 pub(crate) use self::envelope::{Envelope, Variables};
 pub(crate) use self::interpreter::{Python, PythonError};
+pub(crate) use self::resident::Resident;
 pub(crate) use self::running::Failure;
 pub(crate) use self::scan::{Declared, PythonFile};
+pub(crate) use self::stderr::redact;
 use crate::kernel::KernelFile;
 
 /// How long shutting down waits for the last processes to be ended.

@@ -166,6 +166,7 @@ impl Pool {
                 arguments,
                 envelope: Envelope::clone(envelope),
                 forks: false,
+                separate_input: false,
             })
             .await;
         };

@@ -112,7 +112,7 @@ impl Executor {
 
 async fn log_until(
     ended: CancellationToken,
-    printed: Printed,
+    mut printed: Printed,
     stderr: os::Stderr,
     background: bool,
 ) {

@@ -20,6 +20,8 @@ pub(super) struct Printed {
     secret: Option<SecretString>,
     tail: VecDeque<u8>,
     dropped_bytes: usize,
+    /// What was logged last.
+    pub(super) last_words: String,
 }
 
 impl Printed {
@@ -29,12 +31,13 @@ impl Printed {
             secret: secret.cloned(),
             tail: VecDeque::new(),
             dropped_bytes: 0,
+            last_words: String::new(),
         }
     }
 
     /// Reads on, so that no process blocks on printing, until the last writer is gone or `stop`
     /// resolves. In the second case the stream is handed back.
-    pub(super) async fn log(mut self, mut stderr: Stderr, stop: impl Future) -> Option<Stderr> {
+    pub(super) async fn log(&mut self, mut stderr: Stderr, stop: impl Future) -> Option<Stderr> {
         let mut stop = std::pin::pin!(stop);
         // Most calls print nothing, and pay for no large buffer.
         let mut chunk = Vec::with_capacity(256);
@@ -78,9 +81,10 @@ impl Printed {
             Some(std::mem::take(&mut self.dropped_bytes)).filter(|&bytes| bytes > 0);
         tracing::info!(dropped_bytes, "{} printed {:?}", self.source, text.trim_end());
         self.tail.clear();
+        self.last_words = text;
     }
 }
 
-pub(super) fn redact(text: &str, secret: &SecretString) -> String {
+pub(crate) fn redact(text: &str, secret: &SecretString) -> String {
     text.replace(secret.expose_secret(), "[secret]")
 }

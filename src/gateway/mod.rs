@@ -21,7 +21,7 @@ use self::record::Record;
 pub(crate) use self::trace::Traceparent;
 use crate::admission::{Admission, Limits};
 use crate::audit::Trail;
-use crate::catalog::{Catalog, Shelf, Snapshot};
+use crate::catalog::{Catalog, Shelf, Snapshot, Stage};
 use crate::executor::{Answer, Executor, Progress};
 use crate::identity::{AuthError, Caller, Pass, Verifier};
 use crate::metrics::Metrics;
@@ -114,7 +114,7 @@ impl Gateway {
         }
         record.start(&permit).map_err(NoAnswer::Unrecorded)?;
         slot.start();
-        Ok(self.run(request, &permit).await?)
+        self.run(request, &permit).await
     }
 
     /// Whether a call would get past the audit log.
@@ -138,7 +138,12 @@ impl Gateway {
 
 /// A call right after a save runs the saved code, even if the watcher has not woken yet.
 async fn snapshot_for_call(shelf: &Shelf, request: &Request<'_>) -> Arc<Snapshot> {
-    let snapshot = shelf.settled().await;
+    // A server that is slow to start holds up only the calls that may be for it.
+    let is_known = |snapshot: &Snapshot| match snapshot.stage {
+        Stage::Scanned => policy::visible(request.caller, snapshot, request.tool).is_ok(),
+        stage => stage >= Stage::Settled,
+    };
+    let snapshot = shelf.when(is_known).await;
     match policy::visible(request.caller, &snapshot, request.tool) {
         Ok((_, tool)) if tool.is_stale() => shelf.refreshed(request.tool).await,
         _ => snapshot,

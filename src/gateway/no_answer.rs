@@ -6,6 +6,7 @@ use crate::admission::Busy;
 use crate::executor::{Answer, Failure};
 use crate::identity::AuthError;
 use crate::policy::Denial;
+use crate::upstream::Fault;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum NoAnswer {
@@ -21,6 +22,8 @@ pub(super) enum NoAnswer {
     Unrecorded(std::io::Error),
     #[error(transparent)]
     Failed(#[from] Failure),
+    #[error(transparent)]
+    Upstream(#[from] Fault),
 }
 
 /// A tool that is absent, or hidden from the caller, who cannot tell which.
@@ -44,11 +47,14 @@ impl NoAnswer {
                 return Reply::Unknown(UnknownTool(name.to_owned()));
             }
             Self::NotApproved(NotApproved::Asked(question)) => return Reply::Ask(question),
-            Self::Failed(failure) => {
+            Self::Failed(failure) if !failure.may_have_run() => {
                 tracing::warn!("{name} {failure}");
-                let caveat =
-                    if failure.may_have_run() { " It may have done part of its work." } else { "" };
-                format!("{name} {failure}.{caveat}")
+                format!("{name} {failure}.")
+            }
+            failure @ (Self::Failed(_)
+            | Self::Upstream(Fault::TimedOut(_) | Fault::Unanswered { .. })) => {
+                tracing::warn!("{name} {failure}");
+                format!("{name} {failure}. It may have done part of its work.")
             }
             refusal => format!("{name} was not run: {refusal}"),
         }))
@@ -65,9 +71,10 @@ impl NoAnswer {
             Self::Busy(Busy::OverRate { .. }) => "rate_limited",
             Self::Busy(_) => "busy",
             Self::Unrecorded(_) => "unrecorded",
-            Self::Failed(Failure::TimedOut(_)) => "timeout",
+            Self::Failed(Failure::TimedOut(_)) | Self::Upstream(Fault::TimedOut(_)) => "timeout",
             Self::Failed(failure) if failure.may_have_run() => "crash",
-            Self::Failed(_) => "not_started",
+            Self::Upstream(Fault::Unanswered { .. }) => "crash",
+            Self::Failed(_) | Self::Upstream(Fault::NotSent { .. }) => "not_started",
         }
     }
 }

@@ -1,45 +1,66 @@
-//! Hands a permitted call to the executor.
+//! Hands a permitted call to the executor, or to its upstream server.
 
 use std::collections::BTreeMap;
 
-use super::{Gateway, Request};
-use crate::builtin;
+use super::{Gateway, NoAnswer, Request};
 use crate::config::Environment;
 use crate::executor::{Answer, Call, Content, Failure};
 use crate::policy::Permit;
+use crate::sources::Action;
+use crate::{builtin, upstream};
 
 impl Gateway {
     pub(super) async fn run(
         &self,
         request: &Request<'_>,
         permit: &Permit<'_>,
-    ) -> Result<Answer, Failure> {
-        let (caller, terms, name) = (request.caller, permit.terms(), permit.tool().name());
+    ) -> Result<Answer, NoAnswer> {
+        let (caller, terms, tool) = (request.caller, permit.terms(), permit.tool());
         let traceparent = request.traceparent.as_ref().map(|parent| parent.as_str());
-        let (work, purpose) = builtin::work(caller, permit, traceparent).await?;
-        let envelope = terms.envelope(caller.worktree.as_deref(), purpose);
+        let envelope = terms.envelope(caller.worktree.as_deref(), builtin::purpose(terms, tool));
         if caller.worktree.is_some() {
             self.catalog.note_grants(terms, &envelope);
         }
-        let call = Call {
-            label: name,
-            work,
-            arguments: permit.arguments(),
-            bound: permit.bound(),
-            envelope: &envelope,
-            env: call_variables(request, permit),
-            timeout: permit.timeout(),
-            max_output: terms.role.max_output,
-            progress: &request.progress,
-            secret: terms.tenant().auth_token.as_ref(),
+        let mut answer = if let Action::Server { upstream, name } = &tool.action {
+            let mut arguments = permit.arguments().as_object().cloned().unwrap_or_default();
+            arguments.extend(permit.bound().clone());
+            let extras = tool.definition.extras.as_ref();
+            let call = upstream::Call {
+                tool: name,
+                arguments,
+                envelope: &envelope,
+                timeout: permit.timeout(),
+                max_output: terms.role.max_output,
+                has_output_schema: extras.is_some_and(|it| it.output_schema.is_some()),
+                progress: &request.progress,
+                traceparent,
+            };
+            let answer = upstream.call(call).await?.without(terms.tenant().auth_token.as_ref());
+            if !upstream.is_command() {
+                return Ok(answer);
+            }
+            answer
+        } else {
+            let call = Call {
+                label: tool.name(),
+                work: builtin::work(caller, permit, traceparent).await.map_err(Failure::from)?,
+                arguments: permit.arguments(),
+                bound: permit.bound(),
+                envelope: &envelope,
+                env: call_variables(request, permit),
+                timeout: permit.timeout(),
+                max_output: terms.role.max_output,
+                progress: &request.progress,
+                secret: terms.tenant().auth_token.as_ref(),
+            };
+            self.executor.call(call).await?
         };
-        let mut answer = self.executor.call(call).await?;
         // Many agents catch an error and return its text. Their answer stays as they wrote it.
         if let Content::Text(text) = &mut answer.content
             && (answer.is_error || text.contains("[Errno "))
             && let Some(hint) = envelope.hint(text)
         {
-            tracing::warn!(role = %caller.seat.role, "{name}: {hint}");
+            tracing::warn!(role = %caller.seat.role, "{}: {hint}", tool.name());
             if answer.is_error {
                 text.extend(["\n", &hint]);
             }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::catalog::{Shelf, Snapshot};
+use crate::catalog::{Shelf, Snapshot, Stage};
 use crate::gateway::Gateway;
 use crate::identity::Caller;
 use crate::policy;
@@ -21,7 +21,7 @@ impl ListChanges {
 
     pub(super) async fn next(&mut self) {
         // No list goes out before the first scan settles, so nothing before it is a change.
-        if !self.last.settled {
+        if self.last.stage < Stage::Settled {
             self.last = self.shelf.settled().await;
         }
         let differs = |snapshot: &Snapshot| {

@@ -21,7 +21,7 @@ pub(crate) fn tool_list(caller: &Caller, snapshot: &Snapshot) -> ListToolsResult
 }
 
 fn tool(definition: &Definition) -> Tool {
-    let Definition { name, description, schema, effect } = definition;
+    let Definition { name, description, schema, effect, extras } = definition;
     let mut tool = Tool::new(name.to_string(), description.clone(), schema.clone());
     drop_header_marks(Arc::make_mut(&mut tool.input_schema));
     tool.annotations = effect.map(|effect| {
@@ -29,6 +29,11 @@ fn tool(definition: &Definition) -> Tool {
             .read_only(effect == Effect::ReadOnly)
             .destructive(effect == Effect::Destructive)
     });
+    if let Some(extras) = extras {
+        tool.title.clone_from(&extras.title);
+        tool.annotations.clone_from(&extras.annotations);
+        tool.output_schema.clone_from(&extras.output_schema);
+    }
     tool
 }
 

@@ -36,8 +36,13 @@ fn tool(
     action: Action,
 ) -> Arc<Tool> {
     let name = name.parse().expect("a built-in tool has a valid name");
-    let definition =
-        Definition { name, description: description.to_owned(), schema: schema.into(), effect };
+    let definition = Definition {
+        name,
+        description: description.to_owned(),
+        schema: schema.into(),
+        effect,
+        extras: None,
+    };
     let version = sha256(concat!("rappmcp ", env!("CARGO_PKG_VERSION")));
     Arc::new(Tool::new(definition, action, None, version))
 }

@@ -43,6 +43,7 @@ pub(crate) fn load(file: &Arc<CommandsFile>, path: &Path) -> Loaded {
                     description: command.description,
                     schema: schema.clone(),
                     effect: None,
+                    extras: None,
                 };
                 let action = Action::Command {
                     file: file.clone(),

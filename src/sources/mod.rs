@@ -4,9 +4,11 @@ pub(crate) mod built_in;
 pub(crate) mod commands;
 pub(crate) mod folder;
 mod imports;
+mod input_schema;
 pub(crate) mod locked;
 pub(crate) mod python_file;
 mod schema_repair;
+pub(crate) mod server;
 mod tool;
 
 use std::fmt;
@@ -14,7 +16,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use self::tool::{Action, Definition, Tool};
+pub(crate) use self::tool::{Action, Definition, Origin, Tool};
 use crate::files::Input;
 
 /// What a source gave.

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use bytesize::ByteSize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::folder::{helpers_beside, is_agent_file, is_tools_module};
-use super::{Action, Definition, Diagnostic, Loaded, Tool, imports};
+use super::{Action, Definition, Diagnostic, Loaded, Tool, imports, input_schema};
 use crate::config::Folder;
 use crate::executor::{Declared, Envelope, Executor, Failure, Program, PythonFile};
 use crate::files::{self, Input};
@@ -121,31 +121,8 @@ fn definition(declared: &Declared, prefix: &str) -> Result<Definition, String> {
     Ok(Definition {
         name: format!("{prefix}{name}").parse().map_err(|error| format!("{error}"))?,
         description,
-        schema: Arc::new(schema(&declared.parameters)?),
+        schema: Arc::new(input_schema::checked(&declared.parameters)?),
         effect: declared.read_only.then_some(Effect::ReadOnly),
+        extras: None,
     })
-}
-
-/// Refuses the shapes that would make a client reject the whole tool list.
-fn schema(parameters: &Value) -> Result<Map<String, Value>, &'static str> {
-    let mut schema = match parameters {
-        Value::Object(schema) => schema.clone(),
-        Value::Null => Map::new(),
-        _ => return Err("its parameters must be a JSON Schema, as a dict"),
-    };
-    if schema.is_empty() {
-        schema.extend([("type".into(), "object".into()), ("properties".into(), Map::new().into())]);
-    }
-    if schema.entry("type").or_insert("object".into()) != "object" {
-        return Err("its parameters must have \"type\": \"object\"");
-    }
-    let all_schemas = |all: &Map<String, Value>| all.values().all(Value::is_object);
-    if schema.get("properties").is_some_and(|value| !value.as_object().is_some_and(all_schemas)) {
-        return Err("its parameters' \"properties\" must map each name to a dict");
-    }
-    let all_names = |all: &Vec<Value>| all.iter().all(Value::is_string);
-    if schema.get("required").is_some_and(|value| !value.as_array().is_some_and(all_names)) {
-        return Err("its parameters' \"required\" must be a list of names");
-    }
-    Ok(schema)
 }

@@ -1,8 +1,12 @@
 //! A tool, wherever it came from.
 
+use std::fmt;
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use jsonschema::Validator;
+use rmcp::model::ToolAnnotations;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::schema_repair;
@@ -10,26 +14,66 @@ use crate::agentsmd::Step;
 use crate::config::{CommandsFile, LockedTool};
 use crate::executor::Program;
 use crate::files::{Input, json_sha256};
-use crate::names::ToolName;
+use crate::names::{ServerName, ToolName};
+use crate::upstream::Upstream;
 use crate::workspace::{Effect, Spec};
 
 /// All that a caller can see of a tool.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Definition {
     pub(crate) name: ToolName,
     pub(crate) description: String,
     pub(crate) schema: Arc<Map<String, Value>>,
     /// `None` when its author has not said.
     pub(crate) effect: Option<Effect>,
+    pub(crate) extras: Option<Arc<Extras>>,
+}
+
+/// What else an upstream server says of a tool, to be passed on.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Extras {
+    pub(crate) title: Option<String>,
+    pub(crate) annotations: Option<ToolAnnotations>,
+    pub(crate) output_schema: Option<Arc<Map<String, Value>>>,
+}
+
+/// Where a tool comes from.
+#[derive(PartialEq, Eq)]
+pub(crate) enum Origin<'a> {
+    BuiltIn,
+    File(&'a Path),
+    Server(&'a ServerName),
+}
+
+impl fmt::Display for Origin<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::BuiltIn => f.write_str("a built-in tool"),
+            Self::File(path) => path.display().fmt(f),
+            Self::Server(name) => write!(f, "the server `{name}`"),
+        }
+    }
 }
 
 /// What a call runs.
 #[derive(Clone)]
 pub(crate) enum Action {
     Python(Program),
-    Command { file: Arc<CommandsFile>, line: usize, steps: Vec<Step> },
+    Command {
+        file: Arc<CommandsFile>,
+        line: usize,
+        steps: Vec<Step>,
+    },
     Workspace(&'static Spec),
-    Chat { url: String },
+    Chat {
+        url: String,
+    },
+    /// With the server's own name for the tool.
+    Server {
+        upstream: Arc<Upstream>,
+        name: String,
+    },
 }
 
 #[derive(Clone)]
@@ -41,7 +85,7 @@ pub(crate) struct Tool {
     /// Its part of the server's instructions.
     pub(crate) instructions: Option<String>,
     pub(crate) action: Action,
-    /// The file that it came from, unless it is built in.
+    /// The file that it came from, if it has one.
     pub(crate) source: Option<Input>,
     /// Which version of its code this is.
     pub(crate) source_sha256: String,
@@ -88,17 +132,27 @@ impl Tool {
         self.definition.name.as_str()
     }
 
+    pub(crate) fn origin(&self) -> Origin<'_> {
+        match (&self.source, &self.action) {
+            (Some(file), _) => Origin::File(&file.path),
+            (None, Action::Server { upstream, .. }) => Origin::Server(&upstream.server().name),
+            (None, _) => Origin::BuiltIn,
+        }
+    }
+
     pub(crate) fn is_stale(&self) -> bool {
         self.source.as_ref().is_some_and(Input::has_changed)
     }
 
     /// What the lock holds of it. `None` for a tool that is part of the binary.
     pub(crate) fn fingerprint(&self) -> Option<LockedTool> {
-        let Definition { name, description, effect, .. } = &self.definition;
+        let Definition { name, description, effect, extras, .. } = &self.definition;
         let read_only = *effect == Some(Effect::ReadOnly);
-        let definition = json!({ "name": name, "description": description, "schema": self.declared_schema, "read_only": read_only });
-        self.source.as_ref()?;
-        Some(LockedTool {
+        let mut definition = json!({ "name": name, "description": description, "schema": self.declared_schema, "read_only": read_only });
+        if let Some(extras) = extras {
+            definition["extras"] = json!(extras);
+        }
+        (self.origin() != Origin::BuiltIn).then(|| LockedTool {
             definition_sha256: json_sha256(definition),
             source_sha256: self.source_sha256.clone(),
         })

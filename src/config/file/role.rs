@@ -10,7 +10,7 @@ use toml::Spanned;
 use crate::config::limits::NetworkSetting;
 use crate::config::values::{PathOr, Pattern, Rate, Scalar, Seconds, Size, WebUrl, path_text};
 use crate::config::{Binding, Level, Rule};
-use crate::names::{RoleName, StateName};
+use crate::names::{RoleName, ServerName, StateName};
 
 /// A role: its tools, and what its calls may use.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -30,6 +30,9 @@ pub(crate) struct RoleTable {
     /// The built-in tools that it gets, such as "read_file".
     #[schemars(with = "Option<Vec<String>>")]
     pub(crate) workspace: Option<Vec<Spanned<String>>>,
+    /// The `[servers.*]` whose tools it gets, in order.
+    #[schemars(with = "Option<Vec<ServerName>>")]
+    pub(crate) servers: Option<Vec<Spanned<ServerName>>>,
     /// Globs for the tools that it gets. All by default.
     #[schemars(with = "Option<Vec<Pattern>>")]
     pub(crate) tools: Option<Spanned<Vec<Spanned<Pattern>>>>,
@@ -154,6 +157,7 @@ impl RoleTable {
             commands: self.commands.or(parent.commands),
             chat_url: self.chat_url.or(parent.chat_url),
             workspace: self.workspace.or(parent.workspace),
+            servers: self.servers.or(parent.servers),
             tools: self.tools.or(parent.tools),
             deny: [parent.deny, self.deny].concat(),
             approve: [parent.approve, self.approve].concat(),

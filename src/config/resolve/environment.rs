@@ -1,5 +1,6 @@
 //! What a role's calls are given: variables, state and limits.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use toml::Spanned;
@@ -7,6 +8,7 @@ use toml::Spanned;
 use super::Resolver;
 use crate::config::file::RoleTable;
 use crate::config::paths::Expander;
+use crate::config::values::Scalar;
 use crate::config::{Level, Limits, Own, Pattern, Place, env_file};
 use crate::executor::{Network, Variables};
 use crate::files::Input;
@@ -18,14 +20,7 @@ impl Resolver<'_, '_> {
         let mut variables = self.passed(table.pass_env.as_deref().unwrap_or_default());
         let env_file =
             table.env_file.as_ref().and_then(|file| self.read_env_file(file, &mut variables));
-        for (name, value) in table.env.iter().flatten() {
-            let text = name.get_ref();
-            if text.is_empty() || text.contains(['=', '\0']) || value.0.contains('\0') {
-                self.report
-                    .add(name.span(), format!("`env`: {text:?} cannot be set as a variable"));
-            }
-            variables.set(text, &value.0);
-        }
+        self.set_variables(table.env.as_ref(), &mut variables);
         if let Some(level) = &table.level
             && *level.get_ref() == Level::Everything
             && self.has_tenants
@@ -57,8 +52,28 @@ impl Resolver<'_, '_> {
         texts.into_iter().flatten().filter_map(|text| self.expand(text, Expander::place)).collect()
     }
 
-    fn passed(&self, patterns: &[Pattern]) -> Variables {
-        let passed = |name: &str| patterns.iter().any(|pattern| passes(pattern, name));
+    pub(super) fn set_variables(
+        &mut self,
+        env: Option<&BTreeMap<Spanned<String>, Scalar>>,
+        variables: &mut Variables,
+    ) {
+        for (name, value) in env.into_iter().flatten() {
+            let text = name.get_ref();
+            if text.is_empty() || text.contains(['=', '\0']) || value.0.contains('\0') {
+                self.report
+                    .add(name.span(), format!("`env`: {text:?} cannot be set as a variable"));
+            }
+            variables.set(text, &value.0);
+        }
+    }
+
+    /// Nothing hands out the caller's own token.
+    pub(super) fn passed(&self, patterns: &[Pattern]) -> Variables {
+        let passed = |name: &str| match name {
+            "RAPPMCP_TOKEN" => false,
+            _ if self.guarded.contains(&name) => patterns.iter().any(|it| it.as_str() == name),
+            _ => patterns.iter().any(|pattern| pattern.matches(name)),
+        };
         let mut variables = Variables::default();
         variables
             .extend(self.passable.iter().filter(|(name, _)| name.to_str().is_some_and(passed)));
@@ -77,14 +92,5 @@ impl Resolver<'_, '_> {
             Err(why) => self.report.add(text.span(), why),
         }
         Some(path)
-    }
-}
-
-/// No wildcard hands out the orchestrator's token, and nothing hands out the caller's.
-fn passes(pattern: &Pattern, name: &str) -> bool {
-    match name {
-        "RAPPMCP_TOKEN" => false,
-        "SA_AUTH_TOKEN" => pattern.as_str() == name,
-        _ => pattern.matches(name),
     }
 }

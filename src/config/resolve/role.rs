@@ -47,6 +47,7 @@ impl Resolver<'_, '_> {
             commands,
             workspace,
             chat_url: self.options.chat_url.clone().or(table.chat_url.map(|url| url.1)),
+            servers: self.servers_named(table.servers.as_deref().unwrap_or_default()),
             tools: table.tools,
             deny: table.deny,
             approve: table.approve,
@@ -74,6 +75,7 @@ impl Resolver<'_, '_> {
                 .chat_url
                 .clone()
                 .or_else(|| ambient::variable("RAPPMCP_BRAINSTEM_URL")),
+            servers: Vec::new(),
             tools: None,
             deny: Vec::new(),
             approve: Vec::new(),
@@ -186,7 +188,7 @@ impl Resolver<'_, '_> {
     }
 }
 
-fn check_prefix(prefix: &str) -> Result<(), &'static str> {
+pub(super) fn check_prefix(prefix: &str) -> Result<(), &'static str> {
     let is_valid = prefix.chars().all(is_name_character);
     is_valid.then_some(()).ok_or("`prefix` may hold only ASCII letters, digits, `_` and `-`")
 }

@@ -23,6 +23,7 @@ impl<'a> Resolver<'a, '_> {
             tenant.roles.insert(RoleName::default(), Arc::new(self.drop_in_role()));
             return tenant;
         }
+        self.resolve_servers(file);
         for name in file.roles.keys() {
             let table = inherit::merged(name, &file.roles, self.report);
             let mut role = self.role(name, table);
@@ -50,13 +51,14 @@ impl<'a> Resolver<'a, '_> {
         let merged = file.roles.keys().map(merge).collect();
         let resolve = |(name, table): (&'a TenantName, _)| {
             self.paths.tenant = name;
-            (name.clone(), self.listed_tenant(table, &merged))
+            (name.clone(), self.listed_tenant(file, table, &merged))
         };
         file.tenants.iter().map(resolve).collect()
     }
 
     fn listed_tenant(
         &mut self,
+        file: &ConfigFile,
         table: &TenantTable,
         merged: &BTreeMap<RoleName, RoleTable>,
     ) -> Tenant {
@@ -76,6 +78,7 @@ impl<'a> Resolver<'a, '_> {
             ..Tenant::default()
         };
         self.passable = variables;
+        self.resolve_servers(file);
         if let Some(text) = &table.worktrees {
             tenant.worktree = self.expand(text, Expander::fixed);
             if let Some(missing) = tenant.worktree.as_ref().filter(|dir| !dir.is_dir()) {

@@ -57,6 +57,8 @@ pub(super) struct Launch {
     pub(super) envelope: Envelope,
     /// Whether it is a fork server, whose tree holds many jobs.
     pub(super) forks: bool,
+    /// Whether its input and output must be two things, as other people's programs expect.
+    pub(super) separate_input: bool,
 }
 
 impl Launch {

@@ -29,9 +29,9 @@ impl ForkServer {
         let (ours, theirs) =
             socketpair(AddressFamily::Unix, SockType::SeqPacket, None, SockFlag::SOCK_CLOEXEC)?;
         let (keeper, printed) = Keeper::start(launch, theirs).await?;
-        tokio::spawn(
-            Printed::by("the fork server", None).log(printed, std::future::pending::<()>()),
-        );
+        tokio::spawn(async {
+            Printed::by("the fork server", None).log(printed, std::future::pending::<()>()).await
+        });
         let requests = UnixDatagram::from(ours);
         requests.set_nonblocking(true)?;
         let requests = requests.try_into()?;

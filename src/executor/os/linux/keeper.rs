@@ -5,8 +5,8 @@
 //! Landlock version, then orders; the child's wait status goes back. Standard output and error are meant for the child.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::fd::AsFd;
+use std::io::{self, BufRead, BufReader, IoSlice, IoSliceMut, Read, Write};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
@@ -16,6 +16,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl;
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
 use nix::sys::wait::wait;
 use nix::unistd::{Pid, dup2_stderr, dup2_stdin, dup2_stdout, setsid};
 
@@ -33,6 +34,26 @@ pub(crate) fn run() -> ExitCode {
             eprintln!("{error}");
             ExitCode::FAILURE
         }
+    }
+}
+
+/// Leaves the child's standard input in `channel` for its keeper, and gives the other end.
+pub(super) fn send_input(channel: &UnixStream) -> io::Result<UnixStream> {
+    let (ours, theirs) = UnixStream::pair()?;
+    let sent = [theirs.as_raw_fd()];
+    let rights = [ControlMessage::ScmRights(&sent)];
+    sendmsg::<()>(channel.as_raw_fd(), &[IoSlice::new(&[0])], &rights, MsgFlags::empty(), None)?;
+    Ok(ours)
+}
+
+fn receive_input() -> io::Result<OwnedFd> {
+    let (mut byte, mut space) = ([0], nix::cmsg_space!(RawFd));
+    let (mut data, flags) = ([IoSliceMut::new(&mut byte)], MsgFlags::MSG_CMSG_CLOEXEC);
+    let message = recvmsg::<()>(io::stdout().as_raw_fd(), &mut data, Some(&mut space), flags)?;
+    match message.cmsgs()?.next() {
+        // SAFETY: the kernel has just made this descriptor for us, so nothing else owns it.
+        Some(ControlMessageOwned::ScmRights(sent)) => Ok(unsafe { OwnedFd::from_raw_fd(sent[0]) }),
+        _ => Err(io::Error::other("the gateway sent no standard input")),
     }
 }
 
@@ -57,10 +78,13 @@ impl Keeper {
         gateway.read_line(&mut line)?;
         let (launch, abi): (Launch, i32) = serde_json::from_str(&line)?;
 
-        let channel = io::stdout().as_fd().try_clone_to_owned()?;
+        let input = match launch.separate_input {
+            true => receive_input()?,
+            false => io::stdout().as_fd().try_clone_to_owned()?,
+        };
         let sandbox = Sandbox::prepare(&launch.envelope.confinement, abi)?;
         let (mut command, forks) = (launch.command(), launch.forks);
-        command.stdin(channel).envs(sandbox::variables(&launch.envelope.confinement, abi));
+        command.stdin(input).envs(sandbox::variables(&launch.envelope.confinement, abi));
         // SAFETY: the keeper has one thread, so its fork may do all that the keeper could.
         unsafe { command.pre_exec(move || sandbox.enter(forks)) };
         let child = command.spawn().map_err(|error| {

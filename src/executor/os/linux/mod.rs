@@ -34,14 +34,23 @@ pub(in crate::executor) const CAN_FORK: bool = true;
 
 pub(in crate::executor) async fn start(launch: &Launch) -> io::Result<Worker> {
     let (ours, theirs) = UnixStream::pair()?;
+    let input = launch.separate_input.then(|| keeper::send_input(&ours)).transpose()?;
     let (keeper, stderr) = Keeper::start(launch, theirs.into()).await?;
-    worker(ours, stderr, Tree::started(keeper))
+    let mut worker = worker(ours, stderr, Tree::started(keeper))?;
+    if let Some(input) = input {
+        worker.input = halves(input)?.1;
+    }
+    Ok(worker)
 }
 
 fn worker(channel: UnixStream, stderr: Stderr, tree: Tree) -> io::Result<Worker> {
-    channel.set_nonblocking(true)?;
-    let (output, input) = tokio::net::UnixStream::from_std(channel)?.into_split();
+    let (output, input) = halves(channel)?;
     Ok(Worker { input, output, stderr, tree })
+}
+
+fn halves(channel: UnixStream) -> io::Result<(Output, Input)> {
+    channel.set_nonblocking(true)?;
+    Ok(tokio::net::UnixStream::from_std(channel)?.into_split())
 }
 
 /// A pipe whose reading end is ours, and whose writing end blocks as programs expect.

@@ -1,0 +1,91 @@
+//! Keeps one seat's upstream servers running, and knows their tools.
+
+use std::sync::Arc;
+
+use futures_util::future::select_all;
+use serde_json::Value;
+use tokio::sync::watch;
+use tokio_util::sync::DropGuard;
+
+use super::{Services, Terms};
+use crate::sources::{Diagnostic, Loaded, Tool, server};
+use crate::upstream::{Listing, Upstream};
+
+#[derive(Default)]
+pub(super) struct Servers(Vec<Running>);
+
+struct Running {
+    upstream: Arc<Upstream>,
+    listing: watch::Receiver<Listing>,
+    /// Where the config defines it, with no reason yet.
+    place: Diagnostic,
+    /// The listing that `tools` was made from.
+    listed: Arc<[Value]>,
+    tools: Vec<Result<Arc<Tool>, String>>,
+    _retire: DropGuard,
+}
+
+impl Servers {
+    /// Starts the servers that are new or changed, and retires those that `terms` no longer has.
+    pub(super) fn update(&mut self, terms: Option<&Terms>, services: &Services) {
+        let mut before = std::mem::take(&mut self.0);
+        let Some(Terms { config, role, usual_envelope, .. }) = terms else { return };
+        for server in &role.servers {
+            let path = config.path.clone().unwrap_or_default();
+            let place =
+                Diagnostic { line: config.line(&server.span()), ..Diagnostic::new(path, "") };
+            let server = server.get_ref();
+            let old = before.extract_if(.., |it| it.upstream.server().name == server.name).next();
+            self.0.push(match old {
+                Some(old) if old.upstream.is(server, usual_envelope) => Running { place, ..old },
+                old => {
+                    // Calls that come during the restart wait for it, rather than find no tool.
+                    let tools = old.map(|old| old.listed).unwrap_or_default();
+                    let (sender, listing) = watch::channel(Listing { tools, ..Listing::default() });
+                    let retired = services.closed.child_token();
+                    let upstream = Upstream::start(
+                        server.clone(),
+                        usual_envelope.clone(),
+                        services.executor.clone(),
+                        sender,
+                        retired.clone(),
+                    );
+                    let (upstream, _retire) = (upstream.into(), retired.drop_guard());
+                    let (listed, tools) = Default::default();
+                    Running { upstream, listing, place, listed, tools, _retire }
+                }
+            });
+        }
+    }
+
+    /// Waits for news of any server; for ever, if there is none.
+    pub(super) async fn changed(&mut self) {
+        let news = self.0.iter_mut().map(|running| Box::pin(running.listing.changed()));
+        if news.len() == 0 || select_all(news).await.0.is_err() {
+            std::future::pending().await
+        }
+    }
+
+    /// Their tools and troubles, and whether each has been tried by now.
+    pub(super) fn loaded(&mut self) -> (Loaded, bool) {
+        let (mut loaded, mut all_tried) = (Loaded::default(), true);
+        for running in &mut self.0 {
+            let Listing { tools, trouble, tried } = running.listing.borrow().clone();
+            all_tried &= tried;
+            if !Arc::ptr_eq(&tools, &running.listed) {
+                (running.tools, running.listed) = (server::load(&running.upstream, &tools), tools);
+            }
+            let name = &running.upstream.server().name;
+            let trouble = trouble.map(|trouble| Err(format!("the server `{name}` {trouble}")));
+            for outcome in running.tools.iter().cloned().chain(trouble) {
+                match outcome {
+                    Ok(tool) => loaded.tools.push(tool),
+                    Err(reason) => {
+                        loaded.diagnostics.push(Diagnostic { reason, ..running.place.clone() });
+                    }
+                }
+            }
+        }
+        (loaded, all_tried)
+    }
+}

@@ -1,0 +1,121 @@
+//! A process that stays to serve many calls, as an upstream server does.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::os::{self, FileId, Launch, Worker};
+use super::stderr::Printed;
+use super::{Envelope, Executor};
+use crate::files::resolved;
+
+/// How long it has to save its work and exit, once its input is closed.
+const EXIT_GRACE: Duration = Duration::from_secs(1);
+/// How long what it printed last may take to arrive.
+const LAST_WORDS_WAIT: Duration = Duration::from_millis(100);
+
+/// Dropping it ends the process and all that it started.
+pub(crate) struct Resident {
+    exit: watch::Receiver<Option<Exit>>,
+    envelope: Envelope,
+    anchors: Vec<Option<FileId>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Exit {
+    pub(crate) status: String,
+    /// The end of its standard error.
+    pub(crate) last_words: String,
+}
+
+impl Executor {
+    /// Gives the process, what it writes, and what it reads. `label` names it in the log.
+    pub(crate) async fn start_resident(
+        &self,
+        label: &str,
+        program: &Path,
+        arguments: Vec<OsString>,
+        envelope: Envelope,
+    ) -> io::Result<(Resident, impl AsyncRead + Unpin + use<>, impl AsyncWrite + Unpin + use<>)>
+    {
+        let envelope = Envelope { background: false, ..envelope };
+        envelope.create_dirs()?;
+        let launch = Launch {
+            program: locate(program, &envelope)?,
+            arguments,
+            envelope,
+            forks: false,
+            separate_input: true,
+        };
+        let anchors = launch.envelope.anchors();
+        let Worker { input, output, stderr, mut tree } = os::start(&launch).await?;
+        let (announce, exit) = watch::channel(None);
+        let mut printed = Printed::by(label, None);
+        self.cleanups.spawn(async move {
+            let ended = CancellationToken::new();
+            let live = async {
+                let status = tokio::select! {
+                    status = tree.exited() => status,
+                    () = announce.closed() => timeout(EXIT_GRACE, tree.exited()).await.ok().flatten(),
+                };
+                tree.end().await;
+                ended.cancel();
+                status
+            };
+            let silence = async {
+                ended.cancelled().await;
+                sleep(LAST_WORDS_WAIT).await;
+            };
+            let (status, _) = tokio::join!(live, printed.log(stderr, silence));
+            let status = status.map_or("no exit status".to_owned(), |status| status.to_string());
+            announce.send_replace(Some(Exit { status, last_words: printed.last_words }));
+        });
+        Ok((Resident { exit, envelope: launch.envelope, anchors }, output, input))
+    }
+}
+
+fn locate(program: &Path, envelope: &Envelope) -> io::Result<std::path::PathBuf> {
+    let found =
+        which::which_in(program, envelope.env.get("PATH"), &envelope.cwd).map_err(|_| {
+            let fix = if program.is_absolute() {
+                "is missing or not executable; correct `command`"
+            } else if program.to_string_lossy().contains(' ') {
+                "is not on the role's PATH; in `command`, give each argument a string of its own"
+            } else {
+                "is not on the role's PATH; install it, or add its folder to the role's `path`"
+            };
+            io::Error::other(format!("{program:?} {fix}"))
+        })?;
+    let real = resolved(&found);
+    if envelope.confinement.files.as_ref().is_some_and(|files| !files.can_read(&real)) {
+        let why = format!("the role cannot read {real:?}; add its folder to the role's `path`");
+        return Err(io::Error::other(why));
+    }
+    Ok(found)
+}
+
+impl Resident {
+    pub(crate) async fn exited(&self) -> Exit {
+        let mut exit = self.exit.clone();
+        match exit.wait_for(Option::is_some).await.ok().and_then(|exit| exit.clone()) {
+            Some(exit) => exit,
+            // The runtime is shutting down.
+            None => std::future::pending().await,
+        }
+    }
+
+    /// Whether its folders have been replaced since it started, so that it holds the old ones.
+    pub(crate) fn is_adrift(&self) -> bool {
+        self.envelope.anchors() != self.anchors
+    }
+
+    pub(crate) fn hint(&self, error: &str) -> Option<String> {
+        self.envelope.hint(error)
+    }
+}

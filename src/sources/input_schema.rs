@@ -1,0 +1,27 @@
+//! The least that a tool's input schema must be.
+
+use serde_json::{Map, Value};
+
+/// Refuses the shapes that would make a client reject the whole tool list.
+pub(super) fn checked(parameters: &Value) -> Result<Map<String, Value>, &'static str> {
+    let mut schema = match parameters {
+        Value::Object(schema) => schema.clone(),
+        Value::Null => Map::new(),
+        _ => return Err("its parameters must be a JSON Schema, as a dict"),
+    };
+    if schema.is_empty() {
+        schema.extend([("type".into(), "object".into()), ("properties".into(), Map::new().into())]);
+    }
+    if schema.entry("type").or_insert("object".into()) != "object" {
+        return Err("its parameters must have \"type\": \"object\"");
+    }
+    let all_schemas = |all: &Map<String, Value>| all.values().all(Value::is_object);
+    if schema.get("properties").is_some_and(|value| !value.as_object().is_some_and(all_schemas)) {
+        return Err("its parameters' \"properties\" must map each name to a dict");
+    }
+    let all_names = |all: &Vec<Value>| all.iter().all(Value::is_string);
+    if schema.get("required").is_some_and(|value| !value.as_array().is_some_and(all_names)) {
+        return Err("its parameters' \"required\" must be a list of names");
+    }
+    Ok(schema)
+}
