@@ -10,6 +10,8 @@ use crate::executor::{Envelope, Files, os};
 use crate::files::resolved;
 use crate::names::TenantName;
 
+const SERVED_FOLDER: &str = "the served folder";
+
 #[derive(Default)]
 pub(crate) struct Findings {
     /// Reasons not to serve.
@@ -36,7 +38,7 @@ pub(crate) fn examine(config: &Arc<Config>, seats: impl IntoIterator<Item = Seat
     let mut findings =
         Findings { warnings: config.warnings.iter().cloned().collect(), ..Findings::default() };
     let owned = tenants_own_paths(config);
-    let shared = shared_folders(config);
+    let shared = shared_code(config);
     for terms in seats.into_iter().filter_map(|seat| Terms::of(config, &seat)) {
         let confinement = &terms.usual_envelope.confinement;
         let gaps = os::gaps(confinement);
@@ -106,11 +108,14 @@ fn tenants_own_paths(config: &Config) -> BTreeSet<(PathBuf, Option<&TenantName>)
     owned
 }
 
-/// The folders that any tenant serves from a path without `{tenant}`.
-fn shared_folders(config: &Config) -> BTreeSet<&PathBuf> {
-    let roles = config.tenants.values().flat_map(|tenant| tenant.roles.values());
-    let folders = roles.flat_map(|role| &role.folders).filter(|folder| !folder.per_tenant);
-    folders.map(|folder| &folder.path).collect()
+/// The folders that any tenant serves from a path without `{tenant}`, and the servers' programs.
+fn shared_code(config: &Config) -> BTreeSet<(&PathBuf, &'static str)> {
+    let roles = || config.tenants.values().flat_map(|tenant| tenant.roles.values());
+    let folders = roles().flat_map(|role| &role.folders).filter(|folder| !folder.per_tenant);
+    let commands = roles().flat_map(|role| &role.servers).filter_map(|it| it.get_ref().command());
+    let programs = commands.map(|command| &command.program).filter(|path| path.is_absolute());
+    let folders = folders.map(|folder| (&folder.path, SERVED_FOLDER));
+    folders.chain(programs.map(|program| (program, "a server's program"))).collect()
 }
 
 fn secrets(
@@ -146,7 +151,11 @@ fn secrets(
     found
 }
 
-fn writable_controls(terms: &Terms, files: &Files, shared: &BTreeSet<&PathBuf>) -> Vec<String> {
+fn writable_controls(
+    terms: &Terms,
+    files: &Files,
+    shared: &BTreeSet<(&PathBuf, &'static str)>,
+) -> Vec<String> {
     const MOVE: &str = "keep it outside the role's grants";
     let config = &terms.config;
     let (trusted, revoked) = (trust::store(), config.revocations_dir());
@@ -169,13 +178,9 @@ fn writable_controls(terms: &Terms, files: &Files, shared: &BTreeSet<&PathBuf>) 
             .iter()
             .map(|python| (python, "the interpreter", "the gateway starts it once, unconfined")),
     );
-    let own = folders().filter(|folder| folder.per_tenant).map(|folder| &folder.path);
-    for folder in own.chain(shared.iter().copied()) {
-        controls.push((
-            folder,
-            "the served folder",
-            "that code runs with the rights of every role that serves it",
-        ));
+    let own = folders().filter(|it| it.per_tenant).map(|folder| (&folder.path, SERVED_FOLDER));
+    for (code, what) in own.chain(shared.iter().copied()) {
+        controls.push((code, what, "that code runs with the rights of every role that serves it"));
     }
     controls.retain(|(path, ..)| can_replace(files, path));
     controls

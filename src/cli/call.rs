@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 use super::selection::{Opened, Selection};
 use super::{EXIT_NO, print};
 use crate::ambient::variable;
+use crate::catalog::{Snapshot, Stage};
 use crate::config::Options;
 use crate::executor::Progress;
 use crate::gateway::{Approval, Question, Reply, Request, Traceparent};
@@ -45,7 +46,11 @@ impl Call {
             .open_once(Options { path: self.path, audit: self.audit, ..Options::default() })
             .await?;
         findings.log();
-        let snapshot = gateway.shelf(&caller).complete().await;
+        let is_known = |snapshot: &Snapshot| match snapshot.stage {
+            Stage::Scanning => false,
+            stage => stage == Stage::Complete || snapshot.tool(&self.tool).is_some(),
+        };
+        let snapshot = gateway.shelf(&caller).when(is_known).await;
         let traceparent = variable("TRACEPARENT").and_then(|text| Traceparent::parse(&text));
         let approval = if io::stdin().is_terminal() {
             Approval::CanAsk

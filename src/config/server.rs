@@ -1,6 +1,7 @@
 //! An upstream MCP server as one tenant has it.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use url::Url;
@@ -37,8 +38,17 @@ pub(crate) struct ServerCommand {
     pub(crate) idle_timeout: Duration,
 }
 
+impl Server {
+    pub(crate) fn command(&self) -> Option<&ServerCommand> {
+        match &self.endpoint {
+            Endpoint::Command(command) => Some(command),
+            Endpoint::Url { .. } => None,
+        }
+    }
+}
+
 impl ServerCommand {
-    pub(crate) fn arguments(&self, worktree: &std::path::Path) -> Vec<std::ffi::OsString> {
+    pub(crate) fn arguments(&self, worktree: &Path) -> Vec<OsString> {
         let worktree = worktree.to_string_lossy();
         self.arguments.iter().map(|parts| parts.join(&worktree).into()).collect()
     }

@@ -56,7 +56,7 @@ impl Executor {
         let anchors = launch.envelope.anchors();
         let Worker { input, output, stderr, mut tree } = os::start(&launch).await?;
         let (announce, exit) = watch::channel(None);
-        let mut printed = Printed::by(label, None);
+        let mut printed = Printed::by_server(label);
         self.cleanups.spawn(async move {
             let ended = CancellationToken::new();
             let live = async {

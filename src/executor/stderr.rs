@@ -16,6 +16,7 @@ const LOG_DELAY: Duration = Duration::from_secs(2);
 /// The end of what was printed since the last log line.
 pub(super) struct Printed {
     source: String,
+    is_server: bool,
     /// Kept out of the log.
     secret: Option<SecretString>,
     tail: VecDeque<u8>,
@@ -28,11 +29,16 @@ impl Printed {
     pub(super) fn by(source: &str, secret: Option<&SecretString>) -> Self {
         Self {
             source: source.to_owned(),
+            is_server: false,
             secret: secret.cloned(),
             tail: VecDeque::new(),
             dropped_bytes: 0,
             last_words: String::new(),
         }
+    }
+
+    pub(super) fn by_server(source: &str) -> Self {
+        Self { is_server: true, ..Self::by(source, None) }
     }
 
     /// Reads on, so that no process blocks on printing, until the last writer is gone or `stop`
@@ -79,7 +85,13 @@ impl Printed {
         }
         let dropped_bytes =
             Some(std::mem::take(&mut self.dropped_bytes)).filter(|&bytes| bytes > 0);
-        tracing::info!(dropped_bytes, "{} printed {:?}", self.source, text.trim_end());
+        let message = format_args!("{} printed {:?}", self.source, text.trim_end());
+        // A target of its own lets a one-shot command leave out a server's chatter.
+        if self.is_server {
+            tracing::info!(target: "rappmcp::upstream", dropped_bytes, "{message}");
+        } else {
+            tracing::info!(dropped_bytes, "{message}");
+        }
         self.tail.clear();
         self.last_words = text;
     }

@@ -19,6 +19,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::list_changes::ListChanges;
 use super::{elicitation, progress, wire};
+use crate::catalog::Stage;
 use crate::executor::Progress;
 use crate::gateway::{Gateway, Reply, Request, Traceparent};
 use crate::identity::{AuthError, Caller, Pass};
@@ -122,7 +123,8 @@ impl Handler {
     async fn instructions(&self, request: &Extensions) -> Result<Option<String>, ErrorData> {
         let Identified { caller, .. } = self.identify(request).await?;
         let shelf = self.gateway.shelf(&caller);
-        let snapshot = tokio::time::timeout(HANDSHAKE_WAIT, shelf.settled()).await;
+        let scanned = shelf.when(|snapshot| snapshot.stage >= Stage::Scanned);
+        let snapshot = tokio::time::timeout(HANDSHAKE_WAIT, scanned).await;
         Ok(wire::instructions(&caller, &snapshot.unwrap_or_else(|_| shelf.current())))
     }
 }

@@ -11,7 +11,6 @@ use super::Listing;
 use super::connection::Connection;
 use super::dial::Address;
 use super::trouble::Trouble;
-use crate::config::Endpoint;
 use crate::sync::lock;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -227,10 +226,7 @@ impl Supervisor {
     }
 
     fn idle_timeout(&self) -> Option<Duration> {
-        match &self.address.server.endpoint {
-            Endpoint::Command(command) => Some(command.idle_timeout),
-            Endpoint::Url { .. } => None,
-        }
+        self.address.server.command().map(|command| command.idle_timeout)
     }
 
     fn is_idle(&self) -> bool {

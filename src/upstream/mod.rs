@@ -20,7 +20,7 @@ use self::dial::Address;
 use self::instance::Instance;
 pub(crate) use self::trouble::Fault;
 use self::trouble::Trouble;
-use crate::config::{Endpoint, Server};
+use crate::config::Server;
 use crate::executor::{Answer, Envelope, Executor, Progress};
 use crate::sync::lock;
 
@@ -80,7 +80,7 @@ impl Upstream {
     }
 
     pub(crate) fn is_command(&self) -> bool {
-        matches!(self.server().endpoint, Endpoint::Command(_))
+        self.server().command().is_some()
     }
 
     /// Whether starting `server` under `envelope` would give the same.
