@@ -13,6 +13,7 @@ mod catalog;
 mod check;
 mod checkout;
 mod cli;
+mod cluster;
 mod config;
 mod executor;
 mod files;

@@ -69,6 +69,7 @@ name!(RoleName, "role", STRICT, is_alphanumeric);
 name!(TenantName, "tenant", STRICT, is_alphanumeric);
 name!(ServerName, "server", STRICT, is_alphanumeric);
 name!(StateName, "state", STRICT, is_alphanumeric);
+name!(Namespace, "namespace", STRICT, is_alphanumeric);
 name!(ToolName, "tool", "ASCII letters, digits, `_` and `-`", is_name_character);
 
 /// The one role of drop-in mode.
@@ -80,6 +81,12 @@ impl Default for RoleName {
 
 /// The one tenant of a config that lists none.
 impl Default for TenantName {
+    fn default() -> Self {
+        Self("default".to_owned())
+    }
+}
+
+impl Default for Namespace {
     fn default() -> Self {
         Self("default".to_owned())
     }

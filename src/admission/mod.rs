@@ -2,14 +2,17 @@
 
 mod queue;
 mod rates;
+mod shared;
 
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
+use tokio_util::task::TaskTracker;
 
 use self::queue::Queue;
 use self::rates::{Bucket, Rates};
+use crate::cluster::{Store, Unavailable};
 use crate::config::{Quota, Rate, Seat};
 use crate::identity::Caller;
 use crate::sync::lock;
@@ -27,6 +30,8 @@ pub(crate) enum Busy {
     QueueFull,
     #[error("no slot came free in {} s. Try again later, or raise `concurrency`.", MAX_WAIT.as_secs())]
     WaitedTooLong,
+    #[error("its `rate` limit cannot be checked now: {0}. Try again later.")]
+    Uncounted(#[from] Unavailable),
 }
 
 /// The limits that one call counts against.
@@ -38,7 +43,11 @@ pub(crate) struct Limits {
 }
 
 #[derive(Default)]
-pub(crate) struct Admission(Mutex<State>);
+pub(crate) struct Admission {
+    state: Mutex<State>,
+    /// Operations on the cluster's store, which outlive a cancelled call.
+    errands: TaskTracker,
+}
 
 #[derive(Default)]
 struct State {
@@ -53,17 +62,27 @@ pub(crate) struct Slot<'a> {
     ticket: u64,
     /// Given back too, unless the call [starts](Self::start).
     spent: Vec<(Bucket, Rate)>,
+    spent_in_cluster: Option<shared::Spent>,
 }
 
 impl Admission {
-    /// `on_wait` is called if the call has to queue.
+    /// Rates are counted in `cluster`, if there is one. `on_wait` is called if the call has to queue.
     pub(crate) async fn admit(
         &self,
         caller: &Caller,
         limits: Limits,
+        cluster: Option<Arc<Store>>,
         on_wait: impl FnOnce(),
     ) -> Result<Slot<'_>, Busy> {
-        let (slot, mut turn) = self.join(caller, limits)?;
+        let mut buckets = buckets(caller, limits);
+        let spent_in_cluster = match cluster.filter(|_| !buckets.is_empty()) {
+            Some(store) => {
+                Some(shared::spend(store, std::mem::take(&mut buckets), &self.errands).await?)
+            }
+            None => None,
+        };
+        let (mut slot, mut turn) = self.join(caller.seat.clone(), limits, buckets)?;
+        slot.spent_in_cluster = spent_in_cluster;
         if turn.try_recv().is_err() {
             on_wait();
             tokio::time::timeout(MAX_WAIT, turn)
@@ -80,35 +99,46 @@ impl Admission {
         self.lock().queue.load()
     }
 
+    /// Resolves once all that is owed to the cluster's rates has been given back.
+    pub(crate) async fn settled(&self) {
+        self.errands.close();
+        self.errands.wait().await;
+    }
+
     fn join(
         &self,
-        caller: &Caller,
+        seat: Seat,
         limits: Limits,
+        spent: Vec<(Bucket, Rate)>,
     ) -> Result<(Slot<'_>, oneshot::Receiver<()>), Busy> {
-        let seat = caller.seat.clone();
-        let subject =
-            || Bucket::Subject(seat.clone(), caller.issuer.clone(), caller.subject.clone());
-        let of_tenant = limits.tenant.rate.map(|rate| (Bucket::Tenant(seat.tenant.clone()), rate));
-        let spent: Vec<_> =
-            limits.role.rate.map(|rate| (subject(), rate)).into_iter().chain(of_tenant).collect();
         let mut state = self.lock();
         if state.queue.waiting(&seat.tenant) >= MAX_WAITING_PER_TENANT {
             return Err(Busy::QueueFull);
         }
         state.rates.spend(&spent, Instant::now())?;
         let (ticket, turn) = state.queue.join(&seat, limits);
-        Ok((Slot { admission: self, seat, ticket, spent }, turn))
+        Ok((Slot { admission: self, seat, ticket, spent, spent_in_cluster: None }, turn))
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
-        lock(&self.0)
+        lock(&self.state)
     }
+}
+
+fn buckets(caller: &Caller, limits: Limits) -> Vec<(Bucket, Rate)> {
+    let seat = &caller.seat;
+    let subject = || Bucket::Subject(seat.clone(), caller.issuer.clone(), caller.subject.clone());
+    let of_tenant = limits.tenant.rate.map(|rate| (Bucket::Tenant(seat.tenant.clone()), rate));
+    limits.role.rate.map(|rate| (subject(), rate)).into_iter().chain(of_tenant).collect()
 }
 
 impl Slot<'_> {
     /// From here on the call counts against its rates.
     pub(crate) fn start(&mut self) {
         self.spent.clear();
+        if let Some(spent) = self.spent_in_cluster.take() {
+            spent.keep();
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Rate limits, as the time at which each bucket will be full again.
 
 use std::collections::HashMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::Busy;
 use crate::config::{Rate, Seat};
@@ -12,6 +12,13 @@ pub(super) enum Bucket {
     Tenant(TenantName),
     /// With its issuer and its name.
     Subject(Seat, Option<String>, String),
+}
+
+impl Bucket {
+    pub(super) fn over(&self, rate: Rate, wait: Duration) -> Busy {
+        let whose = if matches!(self, Self::Tenant(_)) { "tenant" } else { "role" };
+        Busy::OverRate { whose, rate, wait }
+    }
 }
 
 /// A full bucket needs no entry, so this holds only those used within their period.
@@ -27,8 +34,7 @@ impl Rates {
                 self.0.get(bucket).map_or(now, |&at| at.max(now)) + rate.period / rate.calls.get();
             let wait = full_at.duration_since(now + rate.period);
             if !wait.is_zero() {
-                let whose = if matches!(bucket, Bucket::Tenant(_)) { "tenant" } else { "role" };
-                return Err(Busy::OverRate { whose, rate: *rate, wait });
+                return Err(bucket.over(*rate, wait));
             }
             after.push((bucket.clone(), full_at));
         }

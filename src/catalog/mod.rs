@@ -71,6 +71,10 @@ impl Catalog {
         self.config.borrow().clone()
     }
 
+    pub(crate) fn configs(&self) -> watch::Receiver<Arc<Config>> {
+        self.config.subscribe()
+    }
+
     /// Loads the config again whenever its files change, and on SIGHUP.
     pub(crate) fn keep_reloading(&self, loader: Loader) -> std::io::Result<()> {
         let reload = reload::start(loader, self)?;

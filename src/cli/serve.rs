@@ -13,7 +13,7 @@ use super::selection::{Chosen, Selection};
 use crate::catalog::Shelf;
 use crate::config::{Config, Environment, Location, Options, Seat, Seconds};
 use crate::executor::os;
-use crate::identity::Caller;
+use crate::identity::{Caller, revocations};
 use crate::kernel::{Origin, Pin, is_offline};
 use crate::watcher::Watcher;
 use crate::{mcp, policy};
@@ -79,6 +79,7 @@ impl Serve {
             }
         }
         gateway.catalog.keep_reloading(chosen.loader)?;
+        tokio::spawn(revocations::keep_copying(gateway.catalog.configs()));
 
         let served = match (address, local.map(|(pass, _)| pass)) {
             (None, Some(pass)) => mcp::stdio::serve(gateway.clone(), pass).await,

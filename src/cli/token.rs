@@ -176,13 +176,12 @@ async fn revoke(config: &Config) -> anyhow::Result<ExitCode> {
             return Ok(EXIT_NO.into());
         }
     };
-    let dir = config.revocations_dir();
-    revocations::add(config, &token)
-        .with_context(|| format!("cannot write to {}", dir.display()))?;
+    revocations::add(config, &token).await?;
     print(format!(
-        "Revoked {:?} and all tokens delegated from it, in {}",
+        "Revoked {:?} and all tokens delegated from it, in {}{}",
         token.id,
-        dir.display()
+        config.revocations_dir().display(),
+        if config.cluster.is_some() { " and in the cluster's Redis" } else { "" }
     ))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -17,8 +17,8 @@ pub(crate) use self::role::Expect;
 pub(super) use self::role::{CommandsTable, FolderTable, RoleTable};
 pub(super) use self::server::ServerTable;
 use super::Sandbox;
-use super::values::{OneOrMore, Rate, WebUrl};
-use crate::names::{RoleName, ServerName, TenantName};
+use super::values::{OneOrMore, Rate, Seconds, WebUrl};
+use crate::names::{Namespace, RoleName, ServerName, TenantName};
 
 /// The version of this format.
 pub(super) const VERSION: u32 = 1;
@@ -62,6 +62,8 @@ pub(super) struct ConfigFile {
     pub(super) http: HttpTable,
     /// The audit trail.
     pub(super) audit: AuditTable,
+    /// The store through which replicas share rates, revocations and approvals.
+    pub(super) cluster: Option<ClusterTable>,
 }
 
 /// A tenant: its roles, and what it has of its own.
@@ -136,6 +138,19 @@ pub(super) struct HttpTable {
     pub(super) sessions: Option<bool>,
     /// IP:PORT of a listener for metrics.
     pub(super) metrics: Option<std::net::SocketAddr>,
+    /// How long to go on serving after SIGTERM. None by default; with `[cluster]`, 5 seconds.
+    pub(super) drain: Option<Seconds>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table such as [cluster]")]
+pub(super) struct ClusterTable {
+    /// The variable that holds the URL of a Redis or Valkey server.
+    #[schemars(with = "String")]
+    pub(super) redis_url_env: Spanned<String>,
+    /// Keeps this deployment's keys apart from another's in the same Redis. "default" by default.
+    #[schemars(with = "Option<String>")]
+    pub(super) namespace: Option<Namespace>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

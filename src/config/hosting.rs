@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use url::Url;
 
@@ -15,7 +16,7 @@ pub(crate) struct Auth {
     pub(crate) keys: Vec<SigningKey>,
     pub(crate) key_files: Vec<PathBuf>,
     pub(crate) public_key_files: Vec<PathBuf>,
-    /// The gateway's variables that hold shared secrets.
+    /// The gateway's variables that hold secrets, which no tool gets.
     pub(crate) secret_variables: Vec<String>,
     pub(crate) issuers: Vec<Issuer>,
 }
@@ -59,6 +60,8 @@ pub(crate) struct Http {
     pub(crate) allowed_origins: Vec<url::Origin>,
     pub(crate) sessions: bool,
     pub(crate) metrics: Option<SocketAddr>,
+    /// How long the port stays open after a signal to stop.
+    pub(crate) drain: Option<Duration>,
 }
 
 pub(crate) struct Audit {

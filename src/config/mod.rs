@@ -41,6 +41,7 @@ pub(crate) use self::rule::Rule;
 pub(crate) use self::schema::editor_schema;
 pub(crate) use self::server::{Endpoint, Server, ServerCommand};
 pub(crate) use self::values::{Pattern, Rate, Seconds, WebUrl};
+use crate::cluster::Store;
 use crate::executor::Python;
 use crate::files::Input;
 use crate::names::{RoleName, TenantName};
@@ -60,6 +61,7 @@ pub(crate) struct Config {
     pub(crate) auth: Auth,
     pub(crate) http: Http,
     pub(crate) audit: Option<Audit>,
+    pub(crate) cluster: Option<Arc<Store>>,
     pub(crate) project_root: PathBuf,
     pub(crate) sandbox: Sandbox,
     pub(crate) concurrency: usize,

@@ -1,6 +1,7 @@
 //! Checks a [`ConfigFile`] and makes a [`Config`] of it.
 
 mod auth;
+mod cluster;
 mod environment;
 mod inherit;
 mod role;
@@ -10,6 +11,7 @@ mod tenants;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use toml::Spanned;
 
@@ -24,6 +26,8 @@ use crate::names::{RoleName, ServerName, TenantName, suggest};
 
 /// Most calls wait on something other than the processor.
 const CALLS_PER_CORE: usize = 8;
+/// Time for a load balancer to see that `/readyz` fails.
+const REPLICA_DRAIN: Duration = Duration::from_secs(5);
 
 /// What the roles of one config share while they are resolved.
 struct Resolver<'a, 'text> {
@@ -74,7 +78,8 @@ pub(super) fn resolve(
     };
     resolver.apply_top_level(file);
     resolver.read_lock(file, path);
-    let auth = resolver.auth(file);
+    let mut auth = resolver.auth(file);
+    let cluster = file.cluster.as_ref().and_then(|table| resolver.cluster(table, &mut auth));
     let audit_path =
         file.audit.path.as_ref().and_then(|text| resolver.expand(text, Expander::fixed));
     let audit_path = options.audit.as_deref().map(ambient::absolute).or(audit_path);
@@ -102,7 +107,8 @@ pub(super) fn resolve(
         }),
         concurrency: file.concurrency.map_or(CALLS_PER_CORE * cores(), |limit| limit.get().into()),
         auth,
-        http: http(&file.http),
+        http: http(&file.http, cluster.is_some()),
+        cluster,
         audit: audit_path.map(|path| Audit { path, arguments: file.audit.arguments }),
         data_dir: resolver.data_dir,
         inputs: resolver.inputs,
@@ -111,13 +117,14 @@ pub(super) fn resolve(
     }
 }
 
-fn http(table: &HttpTable) -> Http {
+fn http(table: &HttpTable, is_replica: bool) -> Http {
     Http {
         public_url: table.public_url.as_ref().map(|url| url.1.trim_end_matches('/').to_owned()),
         public_origin: table.public_url.clone().map(|url| url.0),
         allowed_origins: table.allowed_origins.iter().map(|url| url.0.origin()).collect(),
         sessions: table.sessions.unwrap_or(true),
         metrics: table.metrics,
+        drain: table.drain.map(|drain| drain.0).or(is_replica.then_some(REPLICA_DRAIN)),
     }
 }
 

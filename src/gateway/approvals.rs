@@ -2,11 +2,13 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::fmt::Write;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 
+use crate::cluster::questions::Questions;
+use crate::cluster::{Store, Unavailable};
 use crate::config::Seat;
 use crate::files::json_sha256;
 use crate::identity::Caller;
@@ -31,7 +33,7 @@ pub(crate) enum Approval {
 
 #[derive(Debug)]
 pub(crate) struct Question {
-    /// Random, and meaningless to anyone but this gateway.
+    /// Random, and meaningless to anyone but this gateway and its replicas.
     pub(crate) id: String,
     pub(crate) text: String,
 }
@@ -48,6 +50,8 @@ pub(super) enum NotApproved {
         "that approval has been used, has expired, or is for another caller, tool or arguments. Call it afresh to ask again."
     )]
     Invalid,
+    #[error("it needs a person's approval, which cannot be handled now: {0}. Try again later.")]
+    Unshared(#[from] Unavailable),
 }
 
 struct Open {
@@ -63,20 +67,19 @@ type Asker = (Seat, Option<String>, String);
 pub(super) struct Approvals(Mutex<HashMap<Asker, VecDeque<Open>>>);
 
 impl Approvals {
-    pub(super) fn settle<'a>(
+    /// Questions are kept in `cluster`, if there is one.
+    pub(super) async fn settle<'a>(
         &self,
         caller: &Caller,
         call: Unapproved<'a>,
         approval: &Approval,
+        cluster: Option<&Store>,
     ) -> Result<Permit<'a>, NotApproved> {
-        let mut open = lock(&self.0);
-        open.retain(|_, own| {
-            own.retain(|question| question.asked_at.elapsed() < ANSWER_WITHIN);
-            !own.is_empty()
+        let asker = (caller.seat.clone(), caller.issuer.clone(), caller.subject.clone());
+        let shared = cluster.map(|store| {
+            let subject = json_sha256(json!([caller.issuer, caller.subject]));
+            Questions::of(store, &format!("{}:{subject}", caller.seat))
         });
-        let own = open
-            .entry((caller.seat.clone(), caller.issuer.clone(), caller.subject.clone()))
-            .or_default();
         let (tool, arguments) = (call.tool(), call.arguments());
         let call_sha256 = json_sha256(json!([
             tool.name(),
@@ -90,8 +93,12 @@ impl Approvals {
             Approval::CannotAsk(why) => Err(NotApproved::CannotAsk(why)),
             Approval::CanAsk => {
                 let id = uuid::Uuid::new_v4().to_string();
-                own.drain(..own.len().saturating_sub(MAX_OPEN_PER_CALLER - 1));
-                own.push_back(Open { id: id.clone(), call_sha256, asked_at: Instant::now() });
+                match shared {
+                    Some(shared) => {
+                        shared.open(&id, &call_sha256, ANSWER_WITHIN, MAX_OPEN_PER_CALLER).await?
+                    }
+                    None => self.open(asker, id.clone(), call_sha256),
+                }
                 let (name, role) = (tool.name(), &caller.seat.role);
                 let text = format!(
                     "Run {name} as the role {role}, with exactly these arguments?\n\n{}",
@@ -100,17 +107,41 @@ impl Approvals {
                 Err(NotApproved::Asked(Question { id, text }))
             }
             Approval::Answered { question, accepted } => {
-                let asked = own
-                    .iter()
-                    .position(|open| open.id == *question)
-                    .and_then(|index| own.remove(index));
-                match asked.filter(|open| open.call_sha256 == call_sha256) {
+                let asked = match shared {
+                    Some(shared) => shared.take(question).await?,
+                    None => self.take(&asker, question),
+                };
+                match asked.filter(|asked| *asked == call_sha256) {
                     Some(_) if *accepted => Ok(call.approved()),
                     Some(_) => Err(NotApproved::Declined),
                     None => Err(NotApproved::Invalid),
                 }
             }
         }
+    }
+
+    fn open(&self, asker: Asker, id: String, call_sha256: String) {
+        let mut open = self.unexpired();
+        let own = open.entry(asker).or_default();
+        own.drain(..own.len().saturating_sub(MAX_OPEN_PER_CALLER - 1));
+        own.push_back(Open { id, call_sha256, asked_at: Instant::now() });
+    }
+
+    /// Gives the digest of the call that was asked about.
+    fn take(&self, asker: &Asker, id: &str) -> Option<String> {
+        let mut open = self.unexpired();
+        let own = open.get_mut(asker)?;
+        let index = own.iter().position(|open| open.id == id)?;
+        own.remove(index).map(|open| open.call_sha256)
+    }
+
+    fn unexpired(&self) -> MutexGuard<'_, HashMap<Asker, VecDeque<Open>>> {
+        let mut open = lock(&self.0);
+        open.retain(|_, own| {
+            own.retain(|question| question.asked_at.elapsed() < ANSWER_WITHIN);
+            !own.is_empty()
+        });
+        open
     }
 }
 

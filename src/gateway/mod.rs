@@ -95,16 +95,19 @@ impl Gateway {
         record: &mut Record<'_>,
     ) -> Result<Answer, NoAnswer> {
         let Request { caller, tool, approval, progress, .. } = request;
+        let cluster = self.catalog.config().cluster.clone();
         let mut permit = match policy::decide(caller, snapshot, tool, arguments)? {
             Decision::Run(permit) => permit,
-            Decision::Ask(call) => self.approvals.settle(caller, call, approval)?,
+            Decision::Ask(call) => {
+                self.approvals.settle(caller, call, approval, cluster.as_deref()).await?
+            }
         };
         let mut has_waited = false;
         let say_waiting = || {
             has_waited = true;
             drop(progress.try_send(Progress::note("waiting for a free slot")));
         };
-        let mut slot = self.admission.admit(caller, limits(&permit), say_waiting).await?;
+        let mut slot = self.admission.admit(caller, limits(&permit), cluster, say_waiting).await?;
         if has_waited {
             self.identify(request.pass).await?;
         }
@@ -133,6 +136,7 @@ impl Gateway {
         self.catalog.close();
         tokio::task::yield_now().await;
         self.executor.shut_down().await;
+        self.admission.settled().await;
     }
 }
 

@@ -31,14 +31,8 @@ impl Verifier {
         if token.expires <= now() {
             return Err(AuthError::invalid("it has expired"));
         }
-        let ids = token.ancestors().map(|actor| &actor.jti).chain([&token.id]);
-        for id in ids {
-            let unreadable = |error: std::io::Error| {
-                AuthError::Unavailable(format!("cannot read the revocations: {error}"))
-            };
-            if revocations::contains(config, &token.issuer, id).map_err(unreadable)? {
-                return Err(AuthError::invalid("it has been revoked"));
-            }
+        if revocations::covers(config, &token).await? {
+            return Err(AuthError::invalid("it has been revoked"));
         }
         Ok(token)
     }

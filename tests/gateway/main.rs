@@ -16,6 +16,7 @@ mod check;
 mod cli;
 mod client_config;
 #[cfg(unix)]
+mod cluster;
 mod commands;
 mod concurrency;
 mod config_mistakes;

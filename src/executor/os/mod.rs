@@ -24,7 +24,9 @@ pub(super) use self::platform::{
     CAN_FORK, ForkServer, Input, Output, Stderr, Tree, all_ended, own_program, ruleset_descriptor,
     start,
 };
-pub(crate) use self::platform::{allow_many_connections, drop_when_stalled, gaps, run_keeper};
+pub(crate) use self::platform::{
+    allow_many_connections, drop_when_stalled, gaps, refuse_new_connections, run_keeper,
+};
 #[cfg(not(target_os = "linux"))]
 use self::portable as platform;
 pub(crate) use self::signals::{Hangups, Stops};

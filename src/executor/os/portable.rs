@@ -109,3 +109,7 @@ pub(crate) fn allow_many_connections() {}
 
 /// The system's own timers decide.
 pub(crate) fn drop_when_stalled(_: &tokio::net::TcpStream, _: std::time::Duration) {}
+
+pub(crate) fn refuse_new_connections(_: &tokio::net::TcpListener) -> std::io::Result<()> {
+    Err(std::io::ErrorKind::Unsupported.into())
+}

@@ -20,7 +20,9 @@ use axum::{Json, Router, middleware};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 
+use self::listener::Listener;
 use self::sessions::Sessions;
 use super::handler::{Ending, Handler};
 use crate::executor::os::Stops;
@@ -36,6 +38,8 @@ struct Server {
     /// The second serves older clients without a session.
     mcp: [StreamableHttpService<Handler, LocalSessionManager>; 2],
     sessions: Arc<Sessions>,
+    /// Set by the first signal. The streams end later, when the port closes.
+    draining: CancellationToken,
     ending: Ending,
 }
 
@@ -55,26 +59,37 @@ pub(crate) async fn serve(
         tracing::info!("metrics on http://{}/metrics", metrics.local_addr()?);
         let routes =
             Router::new().route("/metrics", get(render_metrics)).with_state(server.clone());
-        tokio::spawn(listener::serve(metrics, routes, calls.clone()));
+        let (metrics, calls) = (Listener::new(metrics, routes, calls.clone()), calls.clone());
+        tokio::spawn(async move { metrics.accept_until(calls.cancelled()).await });
     }
     tokio::spawn(calls.clone().run_until_cancelled_owned(server.sessions.clone().expire_idle()));
     tracing::info!("listening on http://{}/mcp", main.local_addr()?);
 
     let drained = async {
-        listener::serve(main, routes(server.clone()), streams.clone()).await;
+        let main = Listener::new(main, routes(server.clone()), server.draining.clone());
+        main.accept_until(server.draining.cancelled()).await;
+        let connections = match gateway.catalog.config().http.drain {
+            Some(drain) => {
+                main.accept_until(tokio::time::sleep(drain)).await;
+                main.close_gently().await?
+            }
+            None => main.close_now(),
+        };
+        streams.cancel();
+        connections.wait().await;
         gateway.idle().await;
+        Ok(())
     };
     let signals = async {
         stops.next().await;
+        server.draining.cancel();
         tracing::info!("finishing the calls in flight; signal again to stop them");
-        streams.cancel();
         stops.next().await;
     };
     tokio::select! {
-        () = drained => {}
-        () = signals => {}
+        outcome = drained => outcome,
+        () = signals => Ok(()),
     }
-    Ok(())
 }
 
 async fn bind(address: &[std::net::SocketAddr]) -> io::Result<TcpListener> {
@@ -99,7 +114,7 @@ impl Server {
             let handler = move || Ok(Handler::new(gateway.clone(), None, &ending));
             StreamableHttpService::new(handler, sessions.manager.clone(), settings)
         });
-        Self { gateway, everyone, mcp, sessions, ending }
+        Self { gateway, everyone, mcp, sessions, draining: CancellationToken::new(), ending }
     }
 }
 
@@ -118,13 +133,18 @@ fn routes(server: Arc<Server>) -> Router {
         .with_state(server)
 }
 
-async fn readiness(State(server): State<Arc<Server>>) -> (StatusCode, &'static str) {
-    if server.ending.streams.is_cancelled() {
-        (StatusCode::SERVICE_UNAVAILABLE, "draining\n")
+async fn readiness(State(server): State<Arc<Server>>) -> (StatusCode, String) {
+    let not_ready = |why: &str| (StatusCode::SERVICE_UNAVAILABLE, format!("{why}\n"));
+    if server.draining.is_cancelled() {
+        not_ready("draining")
     } else if !server.gateway.can_record() {
-        (StatusCode::SERVICE_UNAVAILABLE, "the audit log cannot be written\n")
+        not_ready("the audit log cannot be written")
+    } else if let Some(store) = &server.gateway.catalog.config().cluster
+        && let Err(why) = store.probe().await
+    {
+        not_ready(&why.to_string())
     } else {
-        (StatusCode::OK, "ready\n")
+        (StatusCode::OK, "ready\n".to_owned())
     }
 }
 

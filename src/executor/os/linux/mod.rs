@@ -26,7 +26,7 @@ use self::keeper_handle::Keeper;
 pub(in crate::executor) use self::keeper_handle::all_ended;
 pub(crate) use self::sandbox::gaps;
 pub(in crate::executor) use self::sandbox::ruleset_descriptor;
-pub(crate) use self::sockets::{allow_many_connections, drop_when_stalled};
+pub(crate) use self::sockets::{allow_many_connections, drop_when_stalled, refuse_new_connections};
 pub(in crate::executor) use self::tree::Tree;
 use super::{Launch, Worker};
 

@@ -1,0 +1,106 @@
+//! The store that replicas share: Redis or Valkey. Knows nothing of callers, tokens or tools.
+//!
+//! Keys and values are a stored format, which replicas of different releases read at once.
+
+pub(crate) mod questions;
+pub(crate) mod rates;
+pub(crate) mod revoked;
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use redis::aio::MultiplexedConnection;
+use redis::{
+    AsyncConnectionConfig, Client, Cmd, ErrorKind, FromRedisValue, RedisError, RedisResult,
+    ScriptInvocation,
+};
+use tokio::sync::OnceCell;
+
+use crate::names::Namespace;
+use crate::sync::lock;
+
+const KEY_PREFIX: &str = "rappmcp:v1";
+/// For one operation, with the connecting that it needs.
+const TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Holds none of the library's or the server's own text, which can quote parts of the URL.
+#[derive(Debug, thiserror::Error)]
+#[error("the cluster's Redis {0}")]
+pub(crate) struct Unavailable(String);
+
+/// Connects on first use, and again after any failure.
+pub(crate) struct Store {
+    client: Client,
+    namespace: Namespace,
+    /// The library's own manager would keep a connection that has gone silent.
+    connection: Mutex<Arc<OnceCell<MultiplexedConnection>>>,
+}
+
+impl Store {
+    /// `None` unless `url` is one of a Redis.
+    pub(crate) fn new(url: &str, namespace: Namespace) -> Option<Self> {
+        Some(Self { client: Client::open(url).ok()?, namespace, connection: Mutex::default() })
+    }
+
+    /// Writes, since a Redis that is full or read-only still answers a ping.
+    pub(crate) async fn probe(&self) -> Result<(), Unavailable> {
+        self.command(&Cmd::set_ex(self.key("probe"), 1, 10)).await
+    }
+
+    fn key(&self, name: &str) -> String {
+        format!("{KEY_PREFIX}:{}:{name}", self.namespace.as_str())
+    }
+
+    async fn command<T: FromRedisValue>(&self, command: &Cmd) -> Result<T, Unavailable> {
+        self.attempt(|mut connection| async move { command.query_async(&mut connection).await })
+            .await
+    }
+
+    async fn script<T: FromRedisValue>(
+        &self,
+        script: &ScriptInvocation<'_>,
+    ) -> Result<T, Unavailable> {
+        self.attempt(|mut connection| async move { script.invoke_async(&mut connection).await })
+            .await
+    }
+
+    /// Never tries twice: an operation that failed may still have been carried out.
+    async fn attempt<T, F: Future<Output = RedisResult<T>>>(
+        &self,
+        operation: impl FnOnce(MultiplexedConnection) -> F,
+    ) -> Result<T, Unavailable> {
+        let used = lock(&self.connection).clone();
+        let run = async { operation(used.get_or_try_init(|| self.connect()).await?.clone()).await };
+        let why = match tokio::time::timeout(TIMEOUT, run).await {
+            Ok(Ok(answer)) => return Ok(answer),
+            Ok(Err(error)) => describe(&error),
+            Err(_) => format!("did not answer in {} s", TIMEOUT.as_secs()),
+        };
+        let mut current = lock(&self.connection);
+        if Arc::ptr_eq(&current, &used) {
+            *current = Arc::default();
+        }
+        Err(Unavailable(why))
+    }
+
+    async fn connect(&self) -> RedisResult<MultiplexedConnection> {
+        let untimed =
+            AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+        self.client.get_multiplexed_async_connection_with_config(&untimed).await
+    }
+}
+
+fn describe(error: &RedisError) -> String {
+    match error.code() {
+        _ if error.kind() == ErrorKind::AuthenticationFailed => {
+            "refused the user or password".to_owned()
+        }
+        Some(code) => format!("answered with the error {code}"),
+        None if error.is_connection_refusal() => "refused the connection".to_owned(),
+        None if error.is_connection_dropped() => "closed the connection".to_owned(),
+        None if error.is_io_error() => {
+            "cannot be reached at that address, or its certificate is not trusted".to_owned()
+        }
+        None => format!("cannot be used ({})", error.category()),
+    }
+}
