@@ -59,6 +59,20 @@ mod sandbox_recipes;
 #[cfg(target_os = "linux")]
 mod sandbox_settings;
 mod schemas;
+#[cfg(unix)]
+mod servers_bench;
+#[cfg(unix)]
+mod servers_cli;
+#[cfg(unix)]
+mod servers_failures;
+#[cfg(unix)]
+mod servers_http;
+#[cfg(unix)]
+mod servers_policy;
+#[cfg(target_os = "linux")]
+mod servers_processes;
+#[cfg(unix)]
+mod servers_relay;
 mod stock;
 mod storage;
 mod support;
