@@ -73,13 +73,13 @@ class Stdio(Channel):
 class Http(Channel):
     """One connection, kept alive."""
 
-    def __init__(self, connection: socket.socket, token: str) -> None:
+    def __init__(self, connection: socket.socket, token: str, path: str) -> None:
         super().__init__(connection.fileno())
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.connection = connection
         host, port = connection.getpeername()
         self.head = (
-            f"POST /mcp HTTP/1.1\r\nHost: {host}:{port}\r\nContent-Type: application/json\r\n"
+            f"POST {path} HTTP/1.1\r\nHost: {host}:{port}\r\nContent-Type: application/json\r\n"
             f"Accept: application/json, text/event-stream\r\nMCP-Protocol-Version: {PROTOCOL}\r\n"
             + (f"Authorization: Bearer {token}\r\n" if token else "")
         ).encode()

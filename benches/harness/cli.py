@@ -1,4 +1,4 @@
-"""The command line that both benchmarks share."""
+"""The command line that the benchmarks share."""
 
 import argparse
 import subprocess

@@ -51,14 +51,17 @@ else:
 class Listener:
     pid: int
     port: int
+    path: str
     connections: ExitStack
 
     def connect(self, token: str) -> Channel:
         connection = socket.create_connection((LOOPBACK, self.port))
-        return Http(self.connections.enter_context(connection), token)
+        return Http(self.connections.enter_context(connection), token, self.path)
 
 
 class Server(ABC):
+    http_path = "/mcp"
+
     def __init__(self, bench: Bench) -> None:
         self.folder = bench.new_folder()
         self.environment = environment(self.folder)
@@ -89,7 +92,7 @@ class Server(ABC):
                 if process.poll() is not None or time.monotonic() > deadline:
                     raise Failure(f"{type(self).__name__} did not start listening")
                 time.sleep(0.002)
-            yield Listener(process.pid, port, connections)
+            yield Listener(process.pid, port, self.http_path, connections)
 
     def time_start(self, names: Collection[str]) -> float:
         """Milliseconds from launch to a complete tool list."""
