@@ -11,7 +11,7 @@ use crate::builtin;
 use crate::catalog::Terms;
 use crate::config::{Environment, Level, Quota};
 use crate::identity::Caller;
-use crate::sources::Tool;
+use crate::sources::{Action, Tool};
 
 #[derive(Serialize)]
 pub(crate) struct Limits {
@@ -29,6 +29,15 @@ pub(crate) struct Limits {
     variables: Option<Vec<String>>,
     background: bool,
     quotas: Vec<String>,
+    /// Set for a server's tool. Nothing about files, network or processes applies to a URL.
+    server: Option<ServerKind>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum ServerKind {
+    Command,
+    Url,
 }
 
 impl Limits {
@@ -40,6 +49,10 @@ impl Limits {
             Environment::Inherited { .. } => None,
         };
         let shown = |paths: &[PathBuf]| paths.iter().map(|it| it.display().to_string()).collect();
+        let server = match &tool.action {
+            Action::Server { upstream, .. } => Some(upstream.server()),
+            _ => None,
+        };
         Self {
             timeout_seconds: terms.role.timeout_for(tool.name()).as_secs_f64(),
             level: own.map(|own| own.limits.level),
@@ -50,9 +63,12 @@ impl Limits {
             memory_bytes: confinement.memory,
             max_output_bytes: terms.role.max_output,
             variables: own.map(|own| {
-                own.variables.iter().map(|(name, _)| name.to_string_lossy().into_owned()).collect()
+                let all =
+                    own.variables.iter().chain(server.iter().flat_map(|it| it.variables.iter()));
+                all.map(|(name, _)| name.to_string_lossy().into_owned()).collect()
             }),
             background: envelope.background,
+            server: server.map(|it| it.command().map_or(ServerKind::Url, |_| ServerKind::Command)),
             quotas: [quota(terms.role.quota, "role"), quota(terms.tenant().quota, "tenant")]
                 .concat(),
         }
@@ -69,25 +85,28 @@ impl Limits {
             Ports::Only(ports) => format!("name lookups, and TCP ports: {}", listed(ports)),
         };
         let size = |bytes| ByteSize(bytes).to_string();
-        vec![
-            ("timeout", format!("{} s", self.timeout_seconds)),
-            ("level", self.level.map_or("none: drop-in mode", Level::as_str).to_owned()),
-            ("directory", self.directory.clone()),
-            ("read", files(&self.read)),
-            ("write", files(&self.write)),
-            ("network", network),
-            ("memory", self.memory_bytes.map_or_else(|| "no limit".to_owned(), size)),
-            ("output", size(self.max_output_bytes as u64)),
-            (
-                "variables",
-                self.variables.as_ref().map_or_else(|| "all of yours".to_owned(), listed),
-            ),
-            (
-                "processes",
-                if self.background { "may outlive it" } else { "end with it" }.to_owned(),
-            ),
-            ("quotas", listed(&self.quotas)),
-        ]
+        let processes = match (self.server, self.background) {
+            (Some(_), _) => "one long-lived server for the role and worktree",
+            (None, true) => "may outlive it",
+            (None, false) => "end with it",
+        };
+        let mut rows = vec![("timeout", format!("{} s", self.timeout_seconds))];
+        if self.server != Some(ServerKind::Url) {
+            let variables = self.variables.as_ref();
+            rows.extend([
+                ("level", self.level.map_or("none: drop-in mode", Level::as_str).to_owned()),
+                ("directory", self.directory.clone()),
+                ("read", files(&self.read)),
+                ("write", files(&self.write)),
+                ("network", network),
+                ("memory", self.memory_bytes.map_or_else(|| "no limit".to_owned(), size)),
+                ("variables", variables.map_or_else(|| "all of yours".to_owned(), listed)),
+                ("processes", processes.to_owned()),
+            ]);
+        }
+        rows.push(("output", size(self.max_output_bytes as u64)));
+        rows.push(("quotas", listed(&self.quotas)));
+        rows
     }
 }
 

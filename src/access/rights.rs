@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::commands::Commands;
 use crate::ambient;
 use crate::catalog::Terms;
-use crate::config::{Config, Environment, Fact, Level, Own, Place, Role, Server};
+use crate::config::{Binding, Config, Environment, Level, Own, Place, Role, Server};
 use crate::executor::Network;
 use crate::files::{json_sha256, with_slashes};
 use crate::names::ServerName;
@@ -120,8 +120,7 @@ fn digest(value: serde_json::Value) -> String {
 fn variables(role: &Role, own: &Own) -> BTreeSet<String> {
     let names = own.variables.iter().map(|(name, _)| name.to_string_lossy().into_owned());
     let set = names.filter(|name| !own.pass_env.iter().any(|pattern| pattern.matches(name)));
-    let all_but_token = |fact| (fact != Fact::AuthToken).then(String::new);
-    let binds_token = role.bind.values().any(|binding| binding.value(all_but_token).is_err());
+    let binds_token = role.bind.values().any(Binding::holds_auth_token);
     set.chain(own.pass_env.iter().map(|pattern| pattern.as_str().to_owned()))
         .chain(binds_token.then(|| "SA_AUTH_TOKEN".to_owned()))
         .collect()

@@ -30,8 +30,12 @@ impl Rates {
     pub(super) fn spend(&mut self, buckets: &[(Bucket, Rate)], now: Instant) -> Result<(), Busy> {
         let mut after = Vec::new();
         for (bucket, rate) in buckets {
-            let full_at =
-                self.0.get(bucket).map_or(now, |&at| at.max(now)) + rate.period / rate.calls.get();
+            let stored = self.0.get_mut(bucket).map_or(now, |at| {
+                // A reload may have shortened the period.
+                *at = (*at).clamp(now, now + rate.period);
+                *at
+            });
+            let full_at = stored + rate.period / rate.calls.get();
             let wait = full_at.duration_since(now + rate.period);
             if !wait.is_zero() {
                 return Err(bucket.over(*rate, wait));

@@ -12,7 +12,11 @@ use crate::sources::{Diagnostic, Loaded, Tool, server};
 use crate::upstream::{Listing, Upstream};
 
 #[derive(Default)]
-pub(super) struct Servers(Vec<Running>);
+pub(super) struct Servers {
+    running: Vec<Running>,
+    /// Those that the lock keeps from starting.
+    withheld: Vec<Diagnostic>,
+}
 
 struct Running {
     upstream: Arc<Upstream>,
@@ -28,15 +32,23 @@ struct Running {
 impl Servers {
     /// Starts the servers that are new or changed, and retires those that `terms` no longer has.
     pub(super) fn update(&mut self, terms: Option<&Terms>, services: &Services) {
-        let mut before = std::mem::take(&mut self.0);
+        let mut before = std::mem::take(self).running;
         let Some(Terms { config, role, usual_envelope, .. }) = terms else { return };
         for server in &role.servers {
             let path = config.path.clone().unwrap_or_default();
             let place =
                 Diagnostic { line: config.line(&server.span()), ..Diagnostic::new(path, "") };
             let server = server.get_ref();
+            if config.lock.as_ref().is_some_and(|it| it.tools_from(&server.sha256).is_empty()) {
+                let reason = format!(
+                    "the server `{}` is not used, since rappmcp.lock has no tool from its `command` or `url`; review it, then run `rappmcp lock`",
+                    server.name
+                );
+                self.withheld.push(Diagnostic { reason, ..place });
+                continue;
+            }
             let old = before.extract_if(.., |it| it.upstream.server().name == server.name).next();
-            self.0.push(match old {
+            self.running.push(match old {
                 Some(old) if old.upstream.is(server, usual_envelope) => Running { place, ..old },
                 old => {
                     // Calls that come during the restart wait for it, rather than find no tool.
@@ -60,18 +72,23 @@ impl Servers {
 
     /// Waits for news of any server; for ever, if there is none.
     pub(super) async fn changed(&mut self) {
-        let news = self.0.iter_mut().map(|running| Box::pin(running.listing.changed()));
+        let news = self.running.iter_mut().map(|running| Box::pin(running.listing.changed()));
         if news.len() == 0 || select_all(news).await.0.is_err() {
             std::future::pending().await
         }
     }
 
-    /// Their tools and troubles, and whether each has been tried by now.
-    pub(super) fn loaded(&mut self) -> (Loaded, bool) {
-        let (mut loaded, mut all_tried) = (Loaded::default(), true);
-        for running in &mut self.0 {
+    pub(super) fn all_tried(&self) -> bool {
+        self.running.iter().all(|running| running.listing.borrow().tried)
+    }
+
+    /// Their tools and troubles. While `is_waiting`, a name that an earlier server may yet claim
+    /// is left out.
+    pub(super) fn loaded(&mut self, is_waiting: bool) -> Loaded {
+        let (mut loaded, mut reserved) = (Loaded::default(), Vec::<String>::new());
+        loaded.diagnostics.clone_from(&self.withheld);
+        for running in &mut self.running {
             let Listing { tools, trouble, tried } = running.listing.borrow().clone();
-            all_tried &= tried;
             if !Arc::ptr_eq(&tools, &running.listed) {
                 (running.tools, running.listed) = (server::load(&running.upstream, &tools), tools);
             }
@@ -79,13 +96,16 @@ impl Servers {
             let trouble = trouble.map(|trouble| Err(format!("the server `{name}` {trouble}")));
             for outcome in running.tools.iter().cloned().chain(trouble) {
                 match outcome {
+                    Ok(tool) if reserved.iter().any(|it| tool.name().starts_with(it)) => {}
                     Ok(tool) => loaded.tools.push(tool),
                     Err(reason) => {
                         loaded.diagnostics.push(Diagnostic { reason, ..running.place.clone() });
                     }
                 }
             }
+            reserved
+                .extend((is_waiting && !tried).then(|| running.upstream.server().prefix.clone()));
         }
-        (loaded, all_tried)
+        loaded
     }
 }

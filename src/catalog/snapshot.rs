@@ -9,7 +9,7 @@ use super::Terms;
 use crate::config::Environment;
 use crate::files::Input;
 use crate::names::ToolName;
-use crate::sources::{Diagnostic, Loaded, Origin, Tool, built_in, commands};
+use crate::sources::{Action, Diagnostic, Loaded, Origin, Parameter, Tool, built_in, commands};
 use crate::workspace::Kind;
 
 /// The tools are all that the role's sources offer; `policy` decides who sees which.
@@ -116,6 +116,9 @@ impl Snapshot {
                 // A file may replace a built-in tool, and may be reached through two folders.
                 (_, Origin::BuiltIn) => return,
                 (holder @ Origin::File(_), loser) if holder == loser => return,
+                (holder, loser) if holder == loser => {
+                    Err(format!("its name is taken by another tool of {holder}"))
+                }
                 (holder, loser @ Origin::Server(_)) => {
                     Err(format!("its name is taken by {holder}; give {loser} a `prefix`"))
                 }
@@ -155,6 +158,14 @@ impl Snapshot {
         if may_be_replaced && config.lock.as_ref().is_some_and(|lock| lock.has_name(tool.name())) {
             return Err("rappmcp.lock lists a replacement for this built-in tool, which may be among the skipped files".to_owned());
         }
-        tool.for_role(|name| role.bind.contains_key(name))
+        let served = tool.for_role(|name| role.bind.contains_key(name))?;
+        let is_remote =
+            matches!(&tool.action, Action::Server { upstream, .. } if !upstream.is_command());
+        match served.hidden_parameters.iter().find(|it| role.bind[&it.name].holds_auth_token()) {
+            Some(Parameter { name, .. }) if is_remote => Err(format!(
+                "`bind` would send {{auth_token}} to a URL as `{name}`; serve it from a role that does not bind that"
+            )),
+            _ => Ok(served),
+        }
     }
 }

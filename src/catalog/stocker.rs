@@ -168,17 +168,16 @@ impl Stocker {
             scanned.diagnostics.extend_from_slice(&loaded.diagnostics);
             scanned.tools.extend_from_slice(&loaded.tools);
         }
-        let (listed, all_tried) = self.servers.loaded();
         let is_past = |stage| {
             previous.stage > stage || self.give_up_at(stage).is_some_and(|at| Instant::now() >= at)
         };
-        let stage = match (self.scans.is_idle(), all_tried) {
+        let stage = match (self.scans.is_idle(), self.servers.all_tried()) {
             (true, true) => Stage::Complete,
             (false, _) if !is_past(Stage::Scanning) => Stage::Scanning,
             (_, false) if !is_past(Stage::Scanned) => Stage::Scanned,
             _ => Stage::Settled,
         };
-        let loaded = [scanned.into(), listed.into()];
+        let loaded = [scanned.into(), self.servers.loaded(stage < Stage::Settled).into()];
         let snapshot = Snapshot::assemble(self.terms.clone(), loaded, stage, None);
         let logged: HashSet<&Diagnostic> = previous.diagnostics.iter().collect();
         for diagnostic in snapshot.diagnostics.iter().filter(|it| !logged.contains(it)) {

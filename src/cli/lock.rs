@@ -41,11 +41,20 @@ impl Lock {
                 hasher.digests(root).with_context(|| format!("cannot lock {}", root.display()))?;
             lock.add_folder(root, digests);
         }
+        let before = config::Lock::read(&path).unwrap_or_else(|_| config::Lock::empty(&path));
         for seat in config.seats() {
             let snapshot = gateway.catalog.shelf(&seat, None).complete().await;
             skipped.extend(snapshot.diagnostics.iter().map(ToString::to_string));
             for tool in snapshot.tools() {
                 tool.fingerprint().into_iter().for_each(|it| lock.add_tool(tool.name(), it));
+            }
+            // A server that is down just now keeps the tools that were reviewed.
+            let servers = snapshot.terms.iter().flat_map(|terms| &terms.role.servers);
+            for sha256 in servers.map(|server| &server.get_ref().sha256) {
+                if snapshot.tools().iter().all(|tool| tool.source_sha256 != *sha256) {
+                    let reviewed = before.tools_from(sha256).into_iter();
+                    reviewed.for_each(|(name, tool)| lock.add_tool(name, tool.clone()));
+                }
             }
         }
         gateway.shut_down().await;

@@ -7,10 +7,10 @@ use tracing_subscriber::EnvFilter;
 
 use crate::ambient::variable;
 
-/// rmcp counts a client that hangs up as an error.
-pub(super) const SERVING: &str = "error,rappmcp=info,rmcp::service=off";
+/// rmcp counts a peer that hangs up as an error, and quotes a server's URL, which may be secret.
+pub(super) const SERVING: &str = "error,rappmcp=info,rmcp=off";
 /// A command's own output already says what was skipped or failed.
-pub(super) const ONE_SHOT: &str = "error,rappmcp::cli=warn,rappmcp::identity=warn,rappmcp::catalog::reach=warn,rappmcp::executor=info";
+pub(super) const ONE_SHOT: &str = "error,rmcp=off,rappmcp::cli=warn,rappmcp::identity=warn,rappmcp::catalog::reach=warn,rappmcp::executor=info";
 
 /// Past this, lines are dropped: a client may never read the pipe.
 const MAX_QUEUED_LINES: usize = 512;

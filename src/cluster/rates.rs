@@ -14,7 +14,12 @@ static CHARGE: LazyLock<Script> = LazyLock::new(|| {
         local now, full_at = time[1] * 1e6 + time[2], {}
         for i, key in ipairs(KEYS) do
             local cost, period = tonumber(ARGV[2 * i - 1]), tonumber(ARGV[2 * i])
-            full_at[i] = math.max(tonumber(redis.call('GET', key) or 0), now) + cost
+            local stored = math.max(tonumber(redis.call('GET', key) or 0), now)
+            if stored > now + period then -- A reload has shortened the period.
+                stored = now + period
+                redis.call('SET', key, string.format('%d', stored), 'KEEPTTL')
+            end
+            full_at[i] = stored + cost
             local wait = full_at[i] - now - period
             if cost > 0 and wait > 0 then return {i - 1, wait} end
         end

@@ -38,6 +38,10 @@ const FACTS: [(&str, Fact); 9] = [
 pub(crate) struct Binding(Value);
 
 impl Binding {
+    pub(crate) fn holds_auth_token(&self) -> bool {
+        self.value(|fact| (fact != Fact::AuthToken).then(String::new)).is_err()
+    }
+
     /// Fails with the name of the first fact that `know` lacks.
     pub(crate) fn value(&self, know: impl Fn(Fact) -> Option<String>) -> Result<Value, String> {
         let Value::String(text) = &self.0 else { return Ok(self.0.clone()) };

@@ -48,7 +48,7 @@ impl Lock {
         Self { version: VERSION, folders: BTreeMap::new(), tools: BTreeMap::new(), dir }
     }
 
-    pub(super) fn read(path: &Path) -> Result<Self, String> {
+    pub(crate) fn read(path: &Path) -> Result<Self, String> {
         let unusable = |why: &dyn std::fmt::Display| {
             format!(
                 "cannot use {}: {why}; review the tools, then run `rappmcp lock`",
@@ -82,6 +82,13 @@ impl Lock {
 
     pub(crate) fn has_tool(&self, name: &str, tool: &LockedTool) -> bool {
         self.tools.get(name).is_some_and(|versions| versions.contains(tool))
+    }
+
+    /// The tools that came from one file or server.
+    pub(crate) fn tools_from(&self, source_sha256: &str) -> Vec<(&str, &LockedTool)> {
+        let all =
+            self.tools.iter().flat_map(|(name, tools)| tools.iter().map(move |it| (&**name, it)));
+        all.filter(|(_, tool)| tool.source_sha256 == source_sha256).collect()
     }
 
     pub(crate) fn add_tool(&mut self, name: &str, tool: LockedTool) {

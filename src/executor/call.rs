@@ -96,7 +96,7 @@ pub(crate) enum Content {
 
 impl Answer {
     /// An error may quote a bound secret by accident. A tool that returns one means to.
-    pub(crate) fn without(mut self, secret: Option<&SecretString>) -> Self {
+    fn without(mut self, secret: Option<&SecretString>) -> Self {
         if let (Content::Text(text), Some(secret), true) =
             (&mut self.content, secret, self.is_error)
         {

@@ -22,7 +22,7 @@ impl Envelope {
         {
             "a larger `memory`".to_owned()
         } else if confinement.network == Network::Closed
-            && says(&["in name resolution", "Name or service not known"])
+            && says(&["in name resolution", "Name or service not known", "dns error", "EAI_AGAIN"])
         {
             network.to_owned()
         } else if let Some(line) = error.lines().rfind(|line| says_denied(line)) {

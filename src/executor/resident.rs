@@ -1,8 +1,9 @@
 //! A process that stays to serve many calls, as an upstream server does.
 
 use std::ffi::OsString;
-use std::io;
-use std::path::Path;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -69,8 +70,11 @@ impl Executor {
                 status
             };
             let silence = async {
-                ended.cancelled().await;
-                sleep(LAST_WORDS_WAIT).await;
+                tokio::select! {
+                    () = ended.cancelled() => sleep(LAST_WORDS_WAIT).await,
+                    // How it takes to having its pipes closed is of no interest.
+                    () = announce.closed() => {}
+                }
             };
             let (status, _) = tokio::join!(live, printed.log(stderr, silence));
             let status = status.map_or("no exit status".to_owned(), |status| status.to_string());
@@ -80,7 +84,7 @@ impl Executor {
     }
 }
 
-fn locate(program: &Path, envelope: &Envelope) -> io::Result<std::path::PathBuf> {
+fn locate(program: &Path, envelope: &Envelope) -> io::Result<PathBuf> {
     let found =
         which::which_in(program, envelope.env.get("PATH"), &envelope.cwd).map_err(|_| {
             let fix = if program.is_absolute() {
@@ -92,12 +96,21 @@ fn locate(program: &Path, envelope: &Envelope) -> io::Result<std::path::PathBuf>
             };
             io::Error::other(format!("{program:?} {fix}"))
         })?;
-    let real = resolved(&found);
-    if envelope.confinement.files.as_ref().is_some_and(|files| !files.can_read(&real)) {
-        let why = format!("the role cannot read {real:?}; add its folder to the role's `path`");
-        return Err(io::Error::other(why));
+    let Some(files) = &envelope.confinement.files else { return Ok(found) };
+    let needed = [Some(resolved(&found)), interpreter_of(&found).map(|it| resolved(&it))];
+    match needed.into_iter().flatten().find(|file| !files.can_read(file)) {
+        Some(file) => Err(io::Error::other(format!(
+            "the role cannot read {file:?}; add it, or the folder that it is installed in, to the role's `read`"
+        ))),
+        None => Ok(found),
     }
-    Ok(found)
+}
+
+/// The program on a script's `#!` line.
+fn interpreter_of(script: &Path) -> Option<PathBuf> {
+    let mut line = String::new();
+    BufReader::new(File::open(script).ok()?.take(256)).read_line(&mut line).ok()?;
+    line.strip_prefix("#!")?.split_whitespace().next().map(PathBuf::from)
 }
 
 impl Resident {

@@ -34,8 +34,9 @@ impl Gateway {
                 has_output_schema: extras.is_some_and(|it| it.output_schema.is_some()),
                 progress: &request.progress,
                 traceparent,
+                secret: terms.tenant().auth_token.as_ref(),
             };
-            let answer = upstream.call(call).await?.without(terms.tenant().auth_token.as_ref());
+            let answer = upstream.call(call).await?;
             if !upstream.is_command() {
                 return Ok(answer);
             }

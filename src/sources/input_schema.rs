@@ -15,6 +15,10 @@ pub(super) fn checked(parameters: &Value) -> Result<Map<String, Value>, &'static
     if schema.entry("type").or_insert("object".into()) != "object" {
         return Err("its parameters must have \"type\": \"object\"");
     }
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        // Both mean any value, and some clients take only the second.
+        properties.values_mut().filter(|it| **it == true).for_each(|it| *it = Map::new().into());
+    }
     let all_schemas = |all: &Map<String, Value>| all.values().all(Value::is_object);
     if schema.get("properties").is_some_and(|value| !value.as_object().is_some_and(all_schemas)) {
         return Err("its parameters' \"properties\" must map each name to a dict");

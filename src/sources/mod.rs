@@ -7,6 +7,7 @@ mod imports;
 mod input_schema;
 pub(crate) mod locked;
 pub(crate) mod python_file;
+mod schema_cost;
 mod schema_repair;
 pub(crate) mod server;
 mod tool;
@@ -16,7 +17,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use self::tool::{Action, Definition, Origin, Tool};
+pub(crate) use self::tool::{Action, Definition, Origin, Parameter, Tool};
 use crate::files::Input;
 
 /// What a source gave.

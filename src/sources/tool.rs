@@ -9,7 +9,7 @@ use rmcp::model::ToolAnnotations;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::schema_repair;
+use super::{schema_cost, schema_repair};
 use crate::agentsmd::Step;
 use crate::config::{CommandsFile, LockedTool};
 use crate::executor::Program;
@@ -166,6 +166,7 @@ impl Tool {
     ) -> Result<Arc<Self>, String> {
         let mut schema = Map::clone(&self.declared_schema);
         let hidden_parameters = take_parameters(&mut schema, hidden);
+        schema_cost::check(&schema)?;
         let repairs = schema_repair::repair(&mut schema)?;
         if hidden_parameters.is_empty() && repairs.is_empty() {
             return Ok(self.clone());

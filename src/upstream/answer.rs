@@ -2,29 +2,58 @@
 
 use rmcp::ErrorData;
 use rmcp::model::{CallToolResult, ContentBlock, ServerResult};
+use secrecy::SecretString;
 use serde_json::{Value, json};
 
 use super::Call;
-use crate::executor::{Answer, Content};
+use crate::executor::{Answer, Content, redact};
 
-/// Fails with words that continue "the server".
-pub(super) fn of(result: ServerResult, call: &Call<'_>) -> Result<Answer, &'static str> {
-    match result {
-        ServerResult::CallToolResult(result) => Ok(within_limit(result, call)),
-        ServerResult::InputRequiredResult(_) => Err("asked for input, which is not relayed"),
-        _ => Err("sent a result that MCP does not define"),
+/// An error may quote one of `secrets` by accident. Fails with words that continue "the server".
+pub(super) fn of(
+    result: ServerResult,
+    call: &Call<'_>,
+    secrets: &[&SecretString],
+) -> Result<Answer, &'static str> {
+    const NOT_MCP: &str = "sent a result that MCP does not define";
+    let mut result = match result {
+        ServerResult::CallToolResult(result) => result,
+        ServerResult::InputRequiredResult(_) => {
+            return Err("asked for input, which is not relayed");
+        }
+        _ => return Err(NOT_MCP),
+    };
+    if result.is_error == Some(true) && !secrets.is_empty() {
+        let mut json = json!(result);
+        secrets.iter().for_each(|secret| redact_strings(&mut json, secret));
+        result = serde_json::from_value(json).map_err(|_| NOT_MCP)?;
     }
+    // Older clients take only an object there.
+    if let Some(other) = result.structured_content.take_if(|it| !it.is_object())
+        && result.content.is_empty()
+    {
+        result.content.push(ContentBlock::text(other.to_string()));
+    }
+    Ok(within_limit(result, call))
 }
 
-pub(super) fn of_error(error: &ErrorData, call: &Call<'_>) -> Answer {
+/// A refused request, as the result that a model can act on.
+pub(super) fn as_result(error: &ErrorData) -> ServerResult {
     let text = format!("Error: {} (code {})", error.message, error.code.0);
-    let whole = text.len();
-    Answer { is_error: true, ..Answer::cut(text, whole, call.max_output) }
+    CallToolResult::error(vec![ContentBlock::text(text)]).into()
+}
+
+fn redact_strings(json: &mut Value, secret: &SecretString) {
+    match json {
+        Value::String(text) => *text = redact(text, secret),
+        Value::Array(items) => items.iter_mut().for_each(|it| redact_strings(it, secret)),
+        Value::Object(fields) => fields.values_mut().for_each(|it| redact_strings(it, secret)),
+        _ => {}
+    }
 }
 
 fn within_limit(result: CallToolResult, call: &Call<'_>) -> Answer {
     let limit = call.max_output;
-    let structured = result.structured_content.filter(Value::is_object);
+    let structured = result.structured_content;
     let is_structure_cut = structured.as_ref().is_some_and(|it| it.to_string().len() > limit);
     let is_error = result.is_error == Some(true) || (is_structure_cut && call.has_output_schema);
     let text = match <[ContentBlock; 1]>::try_from(result.content) {

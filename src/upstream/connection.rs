@@ -23,7 +23,7 @@ use crate::executor::{Answer, Resident, redact};
 use crate::names::ServerName;
 
 const MAX_TOOLS: usize = 10_000;
-const MAX_LISTING_BYTES: usize = 64 << 20;
+const MAX_LISTING_BYTES: usize = 16 << 20;
 const RESUBSCRIBE_AFTER: Duration = Duration::from_secs(5);
 /// A process that has closed its output is about to say how it ended, or is stuck.
 const EXIT_WAIT: Duration = Duration::from_millis(500);
@@ -88,13 +88,12 @@ impl Connection {
             request.get_meta_mut().set_traceparent(traceparent);
         }
         let server = || self.server.clone();
-        let answer = match self.request(request).await {
-            Ok(result) => answer::of(result, &call)
-                .map_err(|why| Fault::Unanswered { server: server(), why: why.to_owned() })?,
+        let result = match self.request(request).await {
+            Ok(result) => result,
             Err(ServiceError::McpError(error)) => {
                 // This is also how some servers say that they have forgotten the session.
                 self.doubt();
-                answer::of_error(&error, &call)
+                answer::as_result(&error)
             }
             Err(error) => {
                 let (server, why) = (server(), self.trouble(&error).await.summary);
@@ -106,7 +105,9 @@ impl Connection {
             }
         };
         self.has_answered.store(true, Ordering::Relaxed);
-        Ok(answer.without(self.peer.secret()))
+        let secrets: Vec<_> = self.peer.secret().into_iter().chain(call.secret).collect();
+        answer::of(result, &call, &secrets)
+            .map_err(|why| Fault::Unanswered { server: server(), why: why.to_owned() })
     }
 
     /// Has the server checked, by asking it for its tools.
@@ -193,7 +194,7 @@ impl Peer {
     /// An error page may quote the request's headers.
     pub(super) fn discreet(&self, trouble: Trouble) -> Trouble {
         let Some(secret) = self.secret() else { return trouble };
-        Trouble { details: redact(&trouble.details, secret), ..trouble }
+        Trouble { words: redact(&trouble.words, secret), ..trouble }
     }
 }
 
@@ -202,9 +203,8 @@ pub(super) async fn last_gasp(process: &Resident) -> Trouble {
     let Ok(exit) = timeout(EXIT_WAIT, process.exited()).await else {
         return "closed its output".into();
     };
-    let mut trouble = Trouble::quoting(format!("exited ({})", exit.status), &exit.last_words);
-    trouble.details.extend(process.hint(&exit.last_words).map(|hint| format!(". {hint}")));
-    trouble
+    let hint = process.hint(&exit.last_words);
+    Trouble { hint, ..Trouble::quoting(format!("exited ({})", exit.status), &exit.last_words) }
 }
 
 /// A request that is cancelled at the server if nobody waits for it any more.

@@ -42,14 +42,13 @@ impl Address {
     pub(super) async fn dial(&self) -> Result<Connection, Trouble> {
         match &self.server.endpoint {
             Endpoint::Url { url, bearer_env } => self.reach(url, bearer_env.as_deref()).await,
-            Endpoint::Command(command) => match self.start(command, any_era()).await {
-                // Older SDKs exit on a first request that they do not know.
-                Err(NoHandshake::HungUp(_)) => {
-                    self.start(command, ClientLifecycleMode::Initialize).await
-                }
-                outcome => outcome,
+            Endpoint::Command(command) => {
+                let outcome = match self.start(command, any_era()).await {
+                    Err(NoHandshake { instead: Some(era), .. }) => self.start(command, era).await,
+                    outcome => outcome,
+                };
+                outcome.map_err(|failed| failed.why)
             }
-            .map_err(|(NoHandshake::HungUp(why) | NoHandshake::Other(why))| why),
         }
     }
 
@@ -63,17 +62,25 @@ impl Address {
         let (label, arguments) =
             (format!("the server `{}`", self.server.name), command.arguments(&envelope.cwd));
         let started = self.executor.start_resident(&label, &command.program, arguments, envelope);
-        let (process, output, input) = started
-            .await
-            .map_err(|error| NoHandshake::Other(format!("cannot start: {error}").into()))?;
+        let (process, output, input) = started.await.map_err(|error| NoHandshake {
+            why: format!("cannot start: {error}").into(),
+            instead: None,
+        })?;
         let transport = AsyncRwTransport::new(output, input).with_max_line_length(MAX_MESSAGE);
         let events = Arc::<Events>::default();
         match shake_hands(transport, &events, lifecycle).await {
             Ok(client) => Ok(self.connection(client, events, Peer::Process(process.into()))),
-            Err(error) if events.closed.is_cancelled() || is_unsent(&error) => {
-                Err(NoHandshake::HungUp(last_gasp(&process).await))
-            }
-            Err(error) => Err(NoHandshake::Other(Trouble::of_handshake(&error))),
+            // Older SDKs exit on a first request that they do not know.
+            Err(error) if events.closed.is_cancelled() || is_unsent(&error) => Err(NoHandshake {
+                why: last_gasp(&process).await,
+                instead: Some(ClientLifecycleMode::Initialize),
+            }),
+            // rmcp takes 10 s of silence for an older server, but a modern one may just be slow.
+            Err(error) => Err(NoHandshake {
+                why: Trouble::of_handshake(&error),
+                instead: matches!(*error, ClientInitializeError::JsonRpcError(_))
+                    .then(|| ClientLifecycleMode::Discover { preferred_versions: modern() }),
+            }),
         }
     }
 
@@ -122,9 +129,14 @@ impl Address {
 
 pub(super) type Client = RunningService<RoleClient, ClientConfig>;
 
-enum NoHandshake {
-    HungUp(Trouble),
-    Other(Trouble),
+struct NoHandshake {
+    why: Trouble,
+    /// The greeting that a fresh process may take better.
+    instead: Option<ClientLifecycleMode>,
+}
+
+fn modern() -> Vec<ProtocolVersion> {
+    vec![ProtocolVersion::V_2026_07_28]
 }
 
 fn is_unsent(error: &ClientInitializeError) -> bool {
@@ -133,7 +145,7 @@ fn is_unsent(error: &ClientInitializeError) -> bool {
 
 fn any_era() -> ClientLifecycleMode {
     ClientLifecycleMode::Auto {
-        preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+        preferred_versions: modern(),
         legacy_version: Some(ProtocolVersion::V_2025_11_25),
     }
 }

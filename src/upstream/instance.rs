@@ -19,6 +19,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const URL_CHECK_INTERVAL: Duration = Duration::from_secs(30);
 /// However often a server says that its tools have changed.
 const LISTING_INTERVAL: Duration = Duration::from_millis(100);
+const LONGEST_LISTING_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Dropping it ends the server, once its running calls are over.
 pub(super) struct Instance {
@@ -181,10 +182,12 @@ impl Supervisor {
                 () = connection.events.list_again.notified() => {}
                 () = sleep(URL_CHECK_INTERVAL), if is_url => {}
             }
+            let started = Instant::now();
             if let Err(trouble) = self.in_time(self.list(connection)).await {
                 return trouble;
             }
-            sleep(LISTING_INTERVAL).await;
+            // A long list that keeps changing must not take up the gateway's time.
+            sleep((10 * started.elapsed()).clamp(LISTING_INTERVAL, LONGEST_LISTING_INTERVAL)).await;
         }
     }
 

@@ -11,6 +11,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use secrecy::SecretString;
 use serde_json::{Map, Value};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, timeout_at};
@@ -50,6 +51,8 @@ pub(crate) struct Call<'a> {
     pub(crate) has_output_schema: bool,
     pub(crate) progress: &'a mpsc::Sender<Progress>,
     pub(crate) traceparent: Option<&'a str>,
+    /// Kept out of an error, should the server quote it.
+    pub(crate) secret: Option<&'a SecretString>,
 }
 
 pub(crate) struct Upstream {

@@ -14,6 +14,8 @@ use crate::web;
 /// How much of a server's own words is quoted.
 const MAX_QUOTE: usize = 400;
 
+const BAD_CREDENTIALS: &str = "refused the gateway's credentials; check its `bearer_env`";
+
 /// Why a call got no answer.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Fault {
@@ -25,30 +27,34 @@ pub(crate) enum Fault {
     Unanswered { server: ServerName, why: String },
 }
 
-/// Why a server cannot be used. Each part continues the words "the server".
+/// Why a server cannot be used.
 #[derive(Debug, Clone)]
 pub(super) struct Trouble {
+    /// Continues the words "the server".
     pub(super) summary: String,
     /// For the operator alone: what a server says as it fails may hold its secrets.
-    pub(super) details: String,
+    pub(super) words: String,
+    pub(super) hint: Option<String>,
 }
 
 impl<T: Into<String>> From<T> for Trouble {
     fn from(summary: T) -> Self {
-        Self { summary: summary.into(), details: String::new() }
+        Self::quoting(summary, "")
     }
 }
 
 impl Trouble {
     pub(super) fn quoting(summary: impl Into<String>, words: &str) -> Self {
-        let words = words.trim();
-        let end = &words[words.ceil_char_boundary(words.len().saturating_sub(MAX_QUOTE))..];
-        let details = if end.is_empty() { String::new() } else { format!(", saying {end:?}") };
-        Self { summary: summary.into(), details }
+        Self { summary: summary.into(), words: words.trim().to_owned(), hint: None }
     }
 
     pub(super) fn in_full(&self) -> String {
-        format!("{}{}", self.summary, self.details)
+        let Self { summary, words, hint } = self;
+        let end = &words[words.ceil_char_boundary(words.len().saturating_sub(MAX_QUOTE))..];
+        let mut text = summary.clone();
+        text.extend((!end.is_empty()).then(|| format!(", saying {end:?}")));
+        text.extend(hint.as_ref().map(|hint| format!(". {hint}")));
+        text
     }
 
     pub(super) fn of_handshake(error: &ClientInitializeError) -> Self {
@@ -88,7 +94,17 @@ impl Trouble {
             }
             Some(
                 StreamableHttpError::AuthRequired(_) | StreamableHttpError::InsufficientScope(_),
-            ) => "refused the gateway's credentials; check its `bearer_env`".into(),
+            ) => BAD_CREDENTIALS.into(),
+            // rmcp gives the other statuses only as text.
+            Some(StreamableHttpError::UnexpectedServerResponse(text))
+                if let Some(status) = text.strip_prefix("HTTP ").and_then(|it| it.get(..3)) =>
+            {
+                let summary = match status {
+                    "401" | "403" => format!("{BAD_CREDENTIALS} (HTTP status {status})"),
+                    _ => format!("answered with the HTTP status {status}"),
+                };
+                Self::quoting(summary, text)
+            }
             Some(StreamableHttpError::ResponseBodyTooLarge { .. }) => Self::too_large(),
             Some(other) => Self::quoting("sent an answer that is not MCP", &other.to_string()),
             None => format!("closed the connection ({})", error.error).into(),

@@ -166,3 +166,15 @@ fn a_call_past_the_queues_limit_is_refused() {
     let last = (0..1 + 1024 + 1).map(|_| begin()).last().unwrap();
     assert_mentions(&client.reply(last).failure(), &["queue is full", "1024"]);
 }
+
+#[test]
+fn a_rate_that_is_raised_applies_at_once() {
+    let project = two_tenants();
+    configure(&project, &Settings { dev: "rate = '1/h'", ..<_>::default() });
+    let gateway = project.serve_http(&[]);
+    let client = gateway.connect(Era::Modern, &token(&project, "acme", &[]));
+    client.call("Echo").text();
+    assert_mentions(&client.call("Echo").failure(), &["role's `rate`"]);
+    configure(&project, &Settings { dev: "rate = '100/s'", ..<_>::default() });
+    eventually("the new rate applies", || client.call("Echo").result()["isError"] == false);
+}

@@ -64,6 +64,7 @@ mod servers_bench;
 #[cfg(unix)]
 mod servers_cli;
 #[cfg(unix)]
+mod servers_distrust;
 mod servers_failures;
 #[cfg(unix)]
 mod servers_http;

@@ -132,3 +132,36 @@ fn a_mistake_is_reported_with_its_line() {
     project.config(&format!("[roles.dev]\n[servers.up]\n{command}\nprefix = 'a_'"));
     project.tools_of("dev").success();
 }
+
+#[test]
+fn explain_gives_the_limits_that_apply_to_a_server() {
+    let project = Project::new();
+    let up = StandIn::command(&project, "up", Era::Legacy);
+    let explain = |up: &StandIn, settings| {
+        project.config(&(up.table(settings) + &role("dev", &["up"], "network = false")));
+        let run = project.run(&["explain", "act", "--config", "rappmcp.toml", "--role", "dev"]);
+        run.success().to_owned()
+    };
+    let of_command = explain(&up, "env = { KEY = 'hush' }");
+    assert_mentions(&of_command, &["KEY"]);
+    assert_omits(&of_command, &["end with it"]);
+    assert_omits(&explain(&up.on_http(), ""), &["read-only", "end with it"]);
+}
+
+#[test]
+fn a_lock_starts_no_changed_command_and_outlasts_a_server_that_is_down() {
+    let project = Project::new();
+    let up = StandIn::command(&project, "up", Era::Legacy);
+    let config = format!("locked = true\n{}{}", up.table(""), role("dev", &["up"], ""));
+    project.config(&config);
+    project.run(&["lock", "--config", "rappmcp.toml"]).success();
+    project.config(&config.replace("\"stdio\"", "\"stdio\", \"--more\""));
+    assert_eq!(project.tools_of("dev").names().len(), 0);
+    assert_eq!(up.events("start").len(), 1);
+
+    project.config(&config);
+    up.script(json!({"start": "exit"}));
+    project.run(&["lock", "--config", "rappmcp.toml"]).success();
+    up.script(json!({}));
+    assert_eq!(project.tools_of("dev").names(), ["act"]);
+}

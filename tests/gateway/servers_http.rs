@@ -108,3 +108,15 @@ fn a_forgotten_session_is_opened_again_and_the_call_runs_once() {
     assert_eq!(client.call_with("act", next.clone()).text(), "up act");
     assert_eq!((up.arrivals(&next), up.events("initialize").len()), (1, 2));
 }
+
+#[test]
+fn a_refusal_names_its_http_status() {
+    let project = Project::new();
+    let up = StandIn::command(&project, "up", Era::Modern).on_http();
+    let mut client = serve(&project, &up, "");
+    for status in [401, 400, 404] {
+        await_recovery(&mut client);
+        let failure = client.call_with("act", json!({"status": status})).failure();
+        assert_mentions(&failure, &[&status.to_string()]);
+    }
+}
