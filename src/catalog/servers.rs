@@ -82,13 +82,11 @@ impl Servers {
         self.running.iter().all(|running| running.listing.borrow().tried)
     }
 
-    /// Their tools and troubles. While `is_waiting`, a name that an earlier server may yet claim
-    /// is left out.
-    pub(super) fn loaded(&mut self, is_waiting: bool) -> Loaded {
-        let (mut loaded, mut reserved) = (Loaded::default(), Vec::<String>::new());
-        loaded.diagnostics.clone_from(&self.withheld);
+    /// Their tools and troubles.
+    pub(super) fn loaded(&mut self) -> Loaded {
+        let mut loaded = Loaded { diagnostics: self.withheld.clone(), ..Loaded::default() };
         for running in &mut self.running {
-            let Listing { tools, trouble, tried } = running.listing.borrow().clone();
+            let Listing { tools, trouble, .. } = running.listing.borrow().clone();
             if !Arc::ptr_eq(&tools, &running.listed) {
                 (running.tools, running.listed) = (server::load(&running.upstream, &tools), tools);
             }
@@ -96,15 +94,12 @@ impl Servers {
             let trouble = trouble.map(|trouble| Err(format!("the server `{name}` {trouble}")));
             for outcome in running.tools.iter().cloned().chain(trouble) {
                 match outcome {
-                    Ok(tool) if reserved.iter().any(|it| tool.name().starts_with(it)) => {}
                     Ok(tool) => loaded.tools.push(tool),
                     Err(reason) => {
                         loaded.diagnostics.push(Diagnostic { reason, ..running.place.clone() });
                     }
                 }
             }
-            reserved
-                .extend((is_waiting && !tried).then(|| running.upstream.server().prefix.clone()));
         }
         loaded
     }

@@ -36,7 +36,7 @@ pub(crate) struct Snapshot {
 pub(crate) enum Stage {
     #[default]
     Scanning,
-    /// The first scan is over or given up on, so the tools that are here will keep their names.
+    /// The first scan is over or given up on, so the tools that are here can be called.
     Scanned,
     /// The servers too have had their time, so the list can go out.
     Settled,

@@ -109,7 +109,8 @@ impl Stocker {
     fn give_up_at(&self, stage: Stage) -> Option<Instant> {
         match stage {
             Stage::Scanning => Some(self.started + 2 * self.services.scan_timeout),
-            Stage::Scanned => Some(self.started + self.services.scan_timeout),
+            // Some clients give up on the whole gateway after 10 s without a list.
+            Stage::Scanned => Some(self.started + self.services.scan_timeout / 2),
             Stage::Settled | Stage::Complete => None,
         }
     }
@@ -177,7 +178,7 @@ impl Stocker {
             (_, false) if !is_past(Stage::Scanned) => Stage::Scanned,
             _ => Stage::Settled,
         };
-        let loaded = [scanned.into(), self.servers.loaded(stage < Stage::Settled).into()];
+        let loaded = [scanned.into(), self.servers.loaded().into()];
         let snapshot = Snapshot::assemble(self.terms.clone(), loaded, stage, None);
         let logged: HashSet<&Diagnostic> = previous.diagnostics.iter().collect();
         for diagnostic in snapshot.diagnostics.iter().filter(|it| !logged.contains(it)) {

@@ -173,8 +173,9 @@ fn a_rate_that_is_raised_applies_at_once() {
     configure(&project, &Settings { dev: "rate = '1/h'", ..<_>::default() });
     let gateway = project.serve_http(&[]);
     let client = gateway.connect(Era::Modern, &token(&project, "acme", &[]));
-    client.call("Echo").text();
-    assert_mentions(&client.call("Echo").failure(), &["role's `rate`"]);
+    let call = || client.call_with("Echo", json!({"text": "hi"}));
+    call().text();
+    assert_mentions(&call().failure(), &["role's `rate`"]);
     configure(&project, &Settings { dev: "rate = '100/s'", ..<_>::default() });
-    eventually("the new rate applies", || client.call("Echo").result()["isError"] == false);
+    eventually("the new rate applies", || call().result()["isError"] == false);
 }

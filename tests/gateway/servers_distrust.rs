@@ -70,16 +70,3 @@ fn no_token_reaches_a_caller_in_an_error_or_a_url_by_a_binding() {
         assert_omits(&reply, &["hush"]);
     }
 }
-
-#[test]
-fn a_later_server_does_not_take_a_call_while_an_earlier_one_starts() {
-    let project = Project::new();
-    let [slow, fast] = ["slow", "fast"].map(|name| StandIn::command(&project, name, Era::Legacy));
-    slow.script(json!({"start": "wait"}));
-    project.config(&(slow.table("") + &fast.table("") + &role("dev", &["slow", "fast"], "")));
-    let mut client = project.serve("dev");
-    fast.await_events("tools/list", 1);
-    let call = client.begin_call("act", json!({}));
-    slow.script(json!({}));
-    assert_eq!(client.reply(call).text(), "slow act");
-}
