@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use tokio_util::sync::DropGuard;
 
 use super::{Services, Terms};
-use crate::sources::{Diagnostic, Loaded, Tool, server};
+use crate::sources::{Cause, Diagnostic, Loaded, Tool, server};
 use crate::upstream::{Listing, Upstream};
 
 #[derive(Default)]
@@ -37,14 +37,14 @@ impl Servers {
         for server in &role.servers {
             let path = config.path.clone().unwrap_or_default();
             let place =
-                Diagnostic { line: config.line(&server.span()), ..Diagnostic::new(path, "") };
+                Diagnostic::new(Cause::Server, path, "").on_line(config.line(&server.span()));
             let server = server.get_ref();
             if config.lock.as_ref().is_some_and(|it| it.tools_from(&server.sha256).is_empty()) {
                 let reason = format!(
                     "the server `{}` is not used, since rappmcp.lock has no tool from its `command` or `url`; review it, then run `rappmcp lock`",
                     server.name
                 );
-                self.withheld.push(Diagnostic { reason, ..place });
+                self.withheld.push(Diagnostic { cause: Cause::Lock, reason, ..place });
                 continue;
             }
             let old = before.extract_if(.., |it| it.upstream.server().name == server.name).next();

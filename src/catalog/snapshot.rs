@@ -9,7 +9,9 @@ use super::Terms;
 use crate::config::Environment;
 use crate::files::Input;
 use crate::names::ToolName;
-use crate::sources::{Action, Diagnostic, Loaded, Origin, Parameter, Tool, built_in, commands};
+use crate::sources::{
+    Action, Cause, Diagnostic, Loaded, Origin, Parameter, Tool, built_in, commands,
+};
 use crate::workspace::Kind;
 
 /// The tools are all that the role's sources offer; `policy` decides who sees which.
@@ -112,36 +114,36 @@ impl Snapshot {
                 free.insert(tool.clone());
                 self.as_served(tool)
             }
-            Entry::Occupied(taken) => match (taken.get().origin(), tool.origin()) {
-                // A file may replace a built-in tool, and may be reached through two folders.
-                (_, Origin::BuiltIn) => return,
-                (holder @ Origin::File(_), loser) if holder == loser => return,
-                (holder, loser) if holder == loser => {
-                    Err(format!("its name is taken by another tool of {holder}"))
-                }
-                (holder, loser @ Origin::Server(_)) => {
-                    Err(format!("its name is taken by {holder}; give {loser} a `prefix`"))
-                }
-                (holder, _) => Err(format!(
-                    "its name is taken by {holder}; rename one, or give a folder a `prefix`"
-                )),
-            },
+            Entry::Occupied(taken) => {
+                let holder = match (taken.get().origin(), tool.origin()) {
+                    // A file may replace a built-in tool, and may be reached through two folders.
+                    (_, Origin::BuiltIn) => return,
+                    (holder @ Origin::File(_), loser) if holder == loser => return,
+                    (holder, loser) if holder == loser => format!("another tool of {holder}"),
+                    (holder, loser @ Origin::Server(_)) => {
+                        format!("{holder}; give {loser} a `prefix`")
+                    }
+                    (holder, _) => format!("{holder}; rename one, or give a folder a `prefix`"),
+                };
+                Err((Cause::NameTaken, format!("its name is taken by {holder}")))
+            }
         };
         match outcome {
             Ok(tool) => {
                 self.by_name.insert(tool.definition.name.clone(), self.tools.len());
                 self.tools.push(tool);
             }
-            Err(why) => {
+            Err((cause, why)) => {
                 let path = tool.source.as_ref().map(|source| source.path.clone());
                 let path =
                     path.or_else(|| self.terms.as_ref()?.config.path.clone()).unwrap_or_default();
-                self.diagnostics.push(Diagnostic::new(path, format!("`{}`: {why}", tool.name())));
+                let tool = Some(tool.definition.name.clone());
+                self.diagnostics.push(Diagnostic { tool, ..Diagnostic::new(cause, path, why) });
             }
         }
     }
 
-    fn as_served(&self, tool: &Arc<Tool>) -> Result<Arc<Tool>, String> {
+    fn as_served(&self, tool: &Arc<Tool>) -> Result<Arc<Tool>, (Cause, String)> {
         let in_role = self
             .terms
             .as_ref()
@@ -150,21 +152,31 @@ impl Snapshot {
         if let Some(lock) = &config.lock
             && tool.fingerprint().is_some_and(|found| !lock.has_tool(tool.name(), &found))
         {
-            return Err("its definition or its source differs from rappmcp.lock; review it, then run `rappmcp lock`".to_owned());
+            let why = "its definition or its source differs from rappmcp.lock; review it, then run \
+                       `rappmcp lock`";
+            return Err((Cause::Lock, why.to_owned()));
         }
         // A withheld file is not scanned, so it cannot claim the name of a tool that it replaces.
         let may_be_replaced =
             tool.origin() == Origin::BuiltIn && !self.scanned.diagnostics.is_empty();
         if may_be_replaced && config.lock.as_ref().is_some_and(|lock| lock.has_name(tool.name())) {
-            return Err("rappmcp.lock lists a replacement for this built-in tool, which may be among the skipped files".to_owned());
+            let why = "rappmcp.lock lists a replacement for this built-in tool, which may be among \
+                       the skipped files";
+            return Err((Cause::Lock, why.to_owned()));
         }
-        let served = tool.for_role(|name| role.bind.contains_key(name))?;
+        let served = tool
+            .for_role(|name| role.bind.contains_key(name))
+            .map_err(|why| (Cause::Schema, why))?;
         let is_remote =
             matches!(&tool.action, Action::Server { upstream, .. } if !upstream.is_command());
         match served.hidden_parameters.iter().find(|it| role.bind[&it.name].holds_auth_token()) {
-            Some(Parameter { name, .. }) if is_remote => Err(format!(
-                "`bind` would send {{auth_token}} to a URL as `{name}`; serve it from a role that does not bind that"
-            )),
+            Some(Parameter { name, .. }) if is_remote => {
+                let why = format!(
+                    "`bind` would send {{auth_token}} to a URL as `{name}`; serve it from a role \
+                     that does not bind that"
+                );
+                Err((Cause::Schema, why))
+            }
             _ => Ok(served),
         }
     }

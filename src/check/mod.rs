@@ -58,9 +58,11 @@ impl Scanned {
     /// Every name that its sources have, whether or not it is served.
     fn offered(&self) -> impl Iterator<Item = &str> {
         let loaded = self.snapshot.tools().iter().map(|tool| tool.name());
-        let withheld = self.snapshot.diagnostics.iter().filter_map(skipped::withheld_tool);
+        let withheld = self.snapshot.diagnostics.iter().filter_map(|it| it.tool.as_ref());
         let built_in = self.terms.role.workspace.iter().map(|spec| spec.name);
-        loaded.chain(withheld.map(|(name, _)| name)).chain(built_in.map(|name| -> &str { name }))
+        loaded
+            .chain(withheld.map(|name| name.as_str()))
+            .chain(built_in.map(|name| -> &str { name }))
     }
 }
 

@@ -3,76 +3,76 @@
 use super::Scanned;
 use super::report::{Finding, Severity};
 use super::written::Written;
+use crate::agentsmd::Reason;
+use crate::config::Role;
+use crate::names::ToolName;
 use crate::policy;
-use crate::sources::{Diagnostic, folder};
+use crate::sources::{Cause, Diagnostic, folder};
 use crate::workspace::Kind;
 
 pub(super) fn check(seat: &Scanned, written: &Written<'_>) -> Vec<Finding> {
-    let skipped =
-        seat.snapshot.diagnostics.iter().map(|diagnostic| {
-            classify(seat, diagnostic).at(Some(&diagnostic.path), diagnostic.line)
-        });
+    let skipped = seat.snapshot.diagnostics.iter().map(|diagnostic| {
+        finding(&seat.terms.role, diagnostic).at(Some(&diagnostic.path), diagnostic.line)
+    });
     skipped.chain(unused_sources(seat, written)).collect()
 }
 
-/// The name and the reason, for a tool that loaded and was then kept out of the snapshot.
-pub(super) fn withheld_tool(diagnostic: &Diagnostic) -> Option<(&str, &str)> {
-    diagnostic.reason.strip_prefix('`')?.split_once("`: ")
-}
-
-fn classify(seat: &Scanned, diagnostic: &Diagnostic) -> Finding {
-    let Diagnostic { path, reason, .. } = diagnostic;
-    let (role, worktree) = (&seat.terms.role, seat.terms.worktree(None));
-    if let Some((name, why)) = withheld_tool(diagnostic) {
-        if why.starts_with("its name is taken") {
-            return Finding::warning("name-clash", reason);
+fn finding(role: &Role, Diagnostic { cause, path, tool, reason, .. }: &Diagnostic) -> Finding {
+    let with_fix = |fix: &str| format!("{reason}; {fix}");
+    let unserved = |kind| match tool {
+        Some(name) => {
+            let severity =
+                if wants(role, name.as_str()) { Severity::Error } else { Severity::Note };
+            Finding::new(severity, kind, format!("`{name}` is withheld: {reason}"))
         }
-        let is_listed = |tools: &[_]| policy::first_match(tools, name).is_some();
-        let is_wanted =
-            !is_listed(&role.deny) && role.tools.iter().all(|it| is_listed(it.get_ref()));
-        let severity = if is_wanted { Severity::Error } else { Severity::Note };
-        let kind = if why.contains("rappmcp.lock") { "lock" } else { "schema" };
-        return Finding::new(severity, kind, format!("`{name}` is withheld: {why}"));
-    }
-    if seat.terms.config.path.as_ref() == Some(path) {
-        return Finding::error("server", reason);
-    }
-    if role.commands.iter().any(|file| file.place.within(worktree).as_ref() == Some(path)) {
-        return in_commands_file(diagnostic);
-    }
-    if seat.terms.config.lock.is_some() && reason.contains("rappmcp.lock") {
-        return Finding::error("lock", reason);
-    }
-    let fix = if reason.starts_with("needs the package") {
-        "; install it there, or name another `python`"
-    } else if reason.contains("; ") {
-        ""
-    } else {
-        "; correct the file, or move it out of the folder"
+        None => Finding::error(kind, reason),
     };
-    Finding::error("skipped", format!("{reason}{fix}"))
+    match cause {
+        Cause::Lock => unserved("lock"),
+        Cause::Schema => unserved("schema"),
+        Cause::Server => unserved("server"),
+        Cause::NameTaken => {
+            let name = tool.as_ref().map_or("", ToolName::as_str);
+            Finding::warning("name-clash", format!("`{name}`: {reason}"))
+        }
+        // What follows a semicolon is advice already.
+        Cause::BadFile if reason.contains("; ") => Finding::error("skipped", reason),
+        Cause::BadFile => {
+            Finding::error("skipped", with_fix("correct the file, or move it out of the folder"))
+        }
+        Cause::MissingPackage => {
+            Finding::error("skipped", with_fix("install it there, or name another `python`"))
+        }
+        Cause::NoCommands => {
+            // Only a tenant's or a worktree's own file gets this far without being there.
+            let severity = if path.exists() { Severity::Error } else { Severity::Warning };
+            let fix = "document a command in it, or take it out of `commands`";
+            Finding::new(severity, "skipped", with_fix(fix))
+        }
+        Cause::LongCommandName => Finding::error("skipped", with_fix("shorten the `prefix`")),
+        // Most files document some commands that are not meant to be tools.
+        Cause::SkippedCommand(why) => Finding::note("skipped-command", with_fix(advice(*why))),
+    }
 }
 
-/// Most files document some commands that are not meant to be tools, so those fail no check.
-fn in_commands_file(Diagnostic { path, line, reason }: &Diagnostic) -> Finding {
-    if line.is_none() {
-        // Only a tenant's or a worktree's own file gets this far without being there.
-        let severity = if path.exists() { Severity::Error } else { Severity::Warning };
-        let fix = "document a command in it, or take it out of `commands`";
-        return Finding::new(severity, "skipped", format!("{reason}; {fix}"));
+fn wants(role: &Role, tool: &str) -> bool {
+    let is_listed = |patterns: &[_]| policy::first_match(patterns, tool).is_some();
+    !is_listed(&role.deny) && role.tools.iter().all(|it| is_listed(it.get_ref()))
+}
+
+fn advice(reason: Reason) -> &'static str {
+    match reason {
+        Reason::Forbidden => "the file says not to run it",
+        Reason::Placeholder | Reason::Incomplete => "to serve it, write it out in full",
+        Reason::UnknownProgram => "to serve it, add its program to `launchers`",
+        Reason::OutsideRoot => "to serve it, keep it within this file's folder",
+        Reason::LongRunning => "to serve it, document a form that exits by itself",
+        Reason::Strict => "to serve it, turn `strict` off",
+        Reason::Excluded => "to serve it, take it out of `exclude`",
+        Reason::NeedsShell | Reason::Risky | Reason::TooLong => {
+            "to serve it, put it in a script and document that"
+        }
     }
-    let fix = match reason.split(':').next().unwrap_or_default() {
-        "forbidden" => "the file says not to run it",
-        "placeholder" | "incomplete" => "to serve it, write it out in full",
-        "unknown_program" => "to serve it, add its program to `launchers`",
-        "outside_root" => "to serve it, keep it within this file's folder",
-        "long_running" => "to serve it, document a form that exits by itself",
-        "strict" => "to serve it, turn `strict` off",
-        "excluded" => "to serve it, take it out of `exclude`",
-        "needs_shell" | "risky" | "too_long" => "to serve it, put it in a script and document that",
-        _ => return Finding::error("skipped", format!("{reason}; shorten the `prefix`")),
-    };
-    Finding::note("skipped-command", format!("{reason}; {fix}"))
 }
 
 /// Sources that give nothing here, and say nothing about it.

@@ -27,7 +27,7 @@ pub(crate) use self::envelope::{Envelope, Variables};
 pub(crate) use self::interpreter::{Python, PythonError};
 pub(crate) use self::resident::Resident;
 pub(crate) use self::running::Failure;
-pub(crate) use self::scan::{Declared, PythonFile};
+pub(crate) use self::scan::{Declared, Fault, PythonFile};
 pub(crate) use self::stderr::redact;
 use crate::kernel::KernelFile;
 

@@ -61,6 +61,15 @@ pub(crate) struct Declared {
 pub(crate) struct Skipped {
     pub(crate) line: Option<usize>,
     pub(crate) reason: String,
+    pub(crate) fault: Option<Fault>,
+}
+
+/// The reasons for a skip that editing the file would not mend.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Fault {
+    MissingPackage,
+    Lock,
 }
 
 #[derive(Serialize)]

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytesize::ByteSize;
 use serde_json::Map;
 
-use super::{Action, Definition, Diagnostic, Loaded, Tool};
+use super::{Action, Cause, Definition, Diagnostic, Loaded, Tool};
 use crate::agentsmd;
 use crate::checkout::Checkout;
 use crate::config::CommandsFile;
@@ -20,14 +20,18 @@ pub(crate) fn load(file: &Arc<CommandsFile>, path: &Path) -> Loaded {
     let text = match read(path) {
         Ok(text) => text,
         Err(error) => {
-            return loaded.skipping(Diagnostic::new(path, format!("cannot be read: {error}")));
+            return loaded.skipping(Diagnostic::new(
+                Cause::NoCommands,
+                path,
+                format!("cannot be read: {error}"),
+            ));
         }
     };
     let extraction = agentsmd::extract(&agentsmd::parse(&text), &file.options);
-    let at =
-        |line, reason: String| Diagnostic { line: Some(line), ..Diagnostic::new(path, reason) };
-    let skipped =
-        extraction.skipped.iter().map(|it| at(it.line, format!("{}: `{}`", it.reason, it.text)));
+    let at = |line, cause, reason| Diagnostic::new(cause, path, reason).on_line(Some(line));
+    let skipped = extraction.skipped.iter().map(|it| {
+        at(it.line, Cause::SkippedCommand(it.reason), format!("{}: `{}`", it.reason, it.text))
+    });
     loaded.diagnostics.extend(skipped);
 
     let digest = files::text_sha256(text.as_bytes());
@@ -57,11 +61,15 @@ pub(crate) fn load(file: &Arc<CommandsFile>, path: &Path) -> Loaded {
                     digest.clone(),
                 )));
             }
-            Err(too_long) => loaded.diagnostics.push(at(command.line, format!("{too_long}"))),
+            Err(too_long) => loaded.diagnostics.push(at(
+                command.line,
+                Cause::LongCommandName,
+                format!("{too_long}"),
+            )),
         }
     }
     if loaded.tools.is_empty() {
-        loaded.skipping(Diagnostic::new(path, "no commands found"))
+        loaded.skipping(Diagnostic::new(Cause::NoCommands, path, "no commands found"))
     } else {
         loaded
     }

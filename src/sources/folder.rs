@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::Diagnostic;
+use super::{Cause, Diagnostic};
 
 const MAX_FILES: usize = 10_000;
 
@@ -28,9 +28,9 @@ pub(super) fn python_files(root: &Path) -> Listing {
 }
 
 impl Listing {
-    pub(super) fn refuse_all(&mut self, at: &Path, reason: String) {
+    pub(super) fn refuse_all(&mut self, diagnostic: Diagnostic) {
         self.files.clear();
-        self.diagnostics = vec![Diagnostic::new(at, reason)];
+        self.diagnostics = vec![diagnostic];
     }
 }
 
@@ -54,7 +54,7 @@ fn walk(path: &Path, recursive: bool, wanted: fn(&Path) -> bool) -> Listing {
     for (count, entry) in entries.enumerate() {
         if count > MAX_FILES {
             let reason = format!("holds more than {MAX_FILES} files; serve a smaller folder");
-            listing.refuse_all(path, reason);
+            listing.refuse_all(Diagnostic::new(Cause::BadFile, path, reason));
             break;
         }
         match entry {
@@ -66,7 +66,7 @@ fn walk(path: &Path, recursive: bool, wanted: fn(&Path) -> bool) -> Listing {
             Err(error) => {
                 let at = error.path().unwrap_or(path);
                 if at.is_dir() || wanted(at) {
-                    listing.diagnostics.push(Diagnostic::new(at, &error));
+                    listing.diagnostics.push(Diagnostic::new(Cause::BadFile, at, &error));
                 }
             }
         }

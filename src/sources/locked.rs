@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::folder::{self, Listing};
-use super::{Diagnostic, python_file};
+use super::{Cause, Diagnostic, python_file};
 use crate::config::{Digests, Folder};
 use crate::files::{self, Input};
 
@@ -43,8 +43,8 @@ impl Hasher {
             Ok(found) => found,
             Err(_) if !root.exists() => return,
             Err(error) => {
-                return listing
-                    .refuse_all(root, format!("cannot be compared with rappmcp.lock: {error}"));
+                let reason = format!("cannot be compared with rappmcp.lock: {error}");
+                return listing.refuse_all(Diagnostic::new(Cause::Lock, root, reason));
             }
         };
         listing.dirs.extend(dirs);
@@ -54,24 +54,25 @@ impl Hasher {
         if let Some(helper) =
             actual.keys().chain(locked.keys()).filter(is_helper).find(|name| differs(name))
         {
-            return listing.refuse_all(
-                &root.join(helper),
-                format!("differs from rappmcp.lock, so its whole folder is withheld; {FIX}"),
-            );
+            let reason =
+                format!("differs from rappmcp.lock, so its whole folder is withheld; {FIX}");
+            return listing.refuse_all(Diagnostic::new(Cause::Lock, root.join(helper), reason));
         }
         let changed = listing.files.extract_if(.., |path| {
             let name = key(root, path);
             differs(&name) || !locked.contains_key(&name)
         });
         listing.diagnostics.extend(changed.map(|path| {
-            Diagnostic::new(path, format!("differs from rappmcp.lock, or is not in it; {FIX}"))
+            let reason = format!("differs from rappmcp.lock, or is not in it; {FIX}");
+            Diagnostic::new(Cause::Lock, path, reason)
         }));
     }
 }
 
 fn digest_of(path: &Path) -> io::Result<String> {
-    let text = files::read_at_most(path, python_file::MAX_SIZE)
-        .map_err(|error| io::Error::other(Diagnostic::new(path, error).to_string()))?;
+    let text = files::read_at_most(path, python_file::MAX_SIZE).map_err(|error| {
+        io::Error::other(Diagnostic::new(Cause::BadFile, path, error).to_string())
+    })?;
     Ok(files::text_sha256(&text))
 }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod built_in;
 pub(crate) mod commands;
+mod diagnostic;
 pub(crate) mod folder;
 mod imports;
 mod input_schema;
@@ -12,11 +13,10 @@ mod schema_repair;
 pub(crate) mod server;
 mod tool;
 
-use std::fmt;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use self::diagnostic::{Cause, Diagnostic};
 pub(crate) use self::tool::{Action, Definition, Origin, Parameter, Tool};
 use crate::files::Input;
 
@@ -39,28 +39,5 @@ impl Loaded {
     fn skipping(mut self, diagnostic: Diagnostic) -> Self {
         self.diagnostics.push(diagnostic);
         self
-    }
-}
-
-/// Why something that looks like a tool is not served.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Diagnostic {
-    pub(crate) path: PathBuf,
-    pub(crate) line: Option<usize>,
-    pub(crate) reason: String,
-}
-
-impl Diagnostic {
-    pub(crate) fn new(path: impl Into<PathBuf>, reason: impl fmt::Display) -> Self {
-        Self { path: path.into(), line: None, reason: reason.to_string() }
-    }
-}
-
-impl fmt::Display for Diagnostic {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let line = self.line.map_or(String::new(), |line| format!(":{line}"));
-        let text = format!("{}{line}: {}", self.path.display(), self.reason);
-        // Both come from strangers, who must not be able to start a line of the log.
-        f.write_str(&text.replace(char::is_control, " "))
     }
 }

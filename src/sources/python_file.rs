@@ -8,9 +8,9 @@ use bytesize::ByteSize;
 use serde_json::Value;
 
 use super::folder::{helpers_beside, is_agent_file, is_tools_module};
-use super::{Action, Definition, Diagnostic, Loaded, Tool, imports, input_schema};
+use super::{Action, Cause, Definition, Diagnostic, Loaded, Tool, imports, input_schema};
 use crate::config::Folder;
-use crate::executor::{Declared, Envelope, Executor, Failure, Program, PythonFile};
+use crate::executor::{Declared, Envelope, Executor, Failure, Fault, Program, PythonFile};
 use crate::files::{self, Input};
 use crate::workspace::Effect;
 
@@ -26,12 +26,13 @@ pub(crate) async fn load(
     path: &Path,
     timeout: Duration,
 ) -> Loaded {
+    let bad_file = |reason: String| Diagnostic::new(Cause::BadFile, path, reason);
     let source = Input::now(path);
     let mut loaded = Loaded::from(source.clone());
     let (file, digest) = match files::read_at_most(path, MAX_SIZE) {
         Ok(text) => (Arc::new(describe(folder, path, &text)), files::text_sha256(&text)),
         Err(error) => {
-            return loaded.skipping(Diagnostic::new(path, format!("cannot be read: {error}")));
+            return loaded.skipping(bad_file(format!("cannot be read: {error}")));
         }
     };
     let started = SystemTime::now();
@@ -51,17 +52,21 @@ pub(crate) async fn load(
             };
             // The scan could not say what it imported, and the fault may be in any of it.
             loaded.inputs.extend(helpers_beside(path).into_iter().map(Input::now));
-            return loaded.skipping(Diagnostic::new(path, format!("loading it {failure}{fix}")));
+            return loaded.skipping(bad_file(format!("loading it {failure}{fix}")));
         }
     };
 
     loaded
         .inputs
         .extend(report.depends_on.into_iter().map(|path| Input::read_since(path, started)));
-    let skipped = report.skipped.into_iter();
-    loaded
-        .diagnostics
-        .extend(skipped.map(|it| Diagnostic { line: it.line, ..Diagnostic::new(path, it.reason) }));
+    loaded.diagnostics.extend(report.skipped.into_iter().map(|skipped| {
+        let cause = match skipped.fault {
+            Some(Fault::MissingPackage) => Cause::MissingPackage,
+            Some(Fault::Lock) => Cause::Lock,
+            None => Cause::BadFile,
+        };
+        Diagnostic::new(cause, path, skipped.reason).on_line(skipped.line)
+    }));
     let bytecode: Arc<[u8]> = report.bytecode.into();
     for declared in report.tools {
         match definition(&declared, &folder.prefix) {
@@ -81,16 +86,14 @@ pub(crate) async fn load(
                     (declared.context, report.requires_env.clone());
                 loaded.tools.push(tool.into());
             }
-            Err(why) => {
-                loaded.diagnostics.push(Diagnostic::new(path, format!("{}: {why}", declared.entry)))
-            }
+            Err(why) => loaded.diagnostics.push(bad_file(format!("{}: {why}", declared.entry))),
         }
     }
     // A tools.py with no table is just a helper.
     if file.classes && loaded.tools.is_empty() && loaded.diagnostics.is_empty() {
         let nor_table = if file.table { ", and no TOOLS table" } else { "" };
         let reason = format!("defines no public class with a perform() method{nor_table}");
-        loaded.diagnostics.push(Diagnostic::new(path, reason));
+        loaded.diagnostics.push(bad_file(reason));
     }
     loaded
 }

@@ -93,7 +93,7 @@ def _without_clashes(
             reason = (
                 f"class {tool['entry']}: {strangers[0]} is also named `{tool['name']}`; rename one"
             )
-            skipped.append({"line": _class_line(cls, path), "reason": reason})
+            skipped.append({"line": _class_line(cls, path), "reason": reason, "fault": None})
         else:
             kept.append(tool)
     return kept

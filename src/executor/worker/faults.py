@@ -1,16 +1,23 @@
 """Says in one line why code could not load, and where."""
 
 import sys
-from typing import TypedDict
+from typing import Literal, TypedDict
+
+Fault = Literal["missing_package", "lock"]
+
+# The `name` of the ImportError that refuses a file under a lock.
+LOCK_FILE = "rappmcp.lock"
 
 
 class Skipped(TypedDict):
     line: int | None
     reason: str
+    fault: Fault | None
 
 
 def describe(error: BaseException, path: str, subject: str = "") -> Skipped:
-    return {"line": _line(error, path), "reason": subject + _cause(error, path)}
+    cause, fault = _cause(error, path)
+    return {"line": _line(error, path), "reason": subject + cause, "fault": fault}
 
 
 def message(error: BaseException) -> str:
@@ -20,24 +27,33 @@ def message(error: BaseException) -> str:
         return type(error).__name__
 
 
-def _cause(error: BaseException, path: str) -> str:
+def _cause(error: BaseException, path: str) -> tuple[str, Fault | None]:
     if isinstance(error, ModuleNotFoundError) and error.name:
-        package, _, rest = error.name.partition(".")
-        if package == "agents":
-            return f"imports `{error.name}`, but there is no {rest}.py beside it"
-        if package == "utils":
-            return f"imports `{error.name}`, which is neither beside it nor offered by this host"
-        parent = error.name.rpartition(".")[0]
-        # A namespace such as `google` has no file, and its parts are installed one by one.
-        is_whole = getattr(sys.modules.get(parent), "__file__", None)
-        if parent and (is_whole or package in sys.stdlib_module_names):
-            return f"imports `{error.name}`, but `{parent}` has no such module"
-        return f"needs the package `{error.name}`, which is not installed for {sys.executable}"
+        if mistake := _wrong_import(error.name):
+            return f"imports `{error.name}`, {mistake}", None
+        cause = f"needs the package `{error.name}`, which is not installed for {sys.executable}"
+        return cause, "missing_package"
     if isinstance(error, SystemExit):
-        return f"exited while loading: {error.code or 0}"
+        return f"exited while loading: {error.code or 0}", None
     if isinstance(error, SyntaxError) and error.filename == path:
-        return f"{type(error).__name__}: {error.msg}"
-    return f"{type(error).__name__}: {message(error)}"
+        return f"{type(error).__name__}: {error.msg}", None
+    is_locked_out = isinstance(error, ImportError) and error.name == LOCK_FILE
+    return f"{type(error).__name__}: {message(error)}", "lock" if is_locked_out else None
+
+
+def _wrong_import(module: str) -> str | None:
+    """Why installing a package would not provide `module`."""
+    package, _, rest = module.partition(".")
+    if package == "agents":
+        return f"but there is no {rest}.py beside it"
+    if package == "utils":
+        return "which is neither beside it nor offered by this host"
+    parent = module.rpartition(".")[0]
+    # A namespace such as `google` has no file, and its parts are installed one by one.
+    is_whole = getattr(sys.modules.get(parent), "__file__", None)
+    if parent and (is_whole or package in sys.stdlib_module_names):
+        return f"but `{parent}` has no such module"
+    return None
 
 
 def _line(error: BaseException, path: str) -> int | None:

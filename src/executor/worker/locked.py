@@ -11,6 +11,7 @@ from types import CodeType
 from typing import Any
 
 from . import host, loader
+from .faults import LOCK_FILE
 
 
 def enforce(root: str, digests: dict[str, str]) -> None:
@@ -28,7 +29,7 @@ def enforce(root: str, digests: dict[str, str]) -> None:
             source = file.read()
         digest = hashlib.sha256(source.replace(b"\r\n", b"\n")).hexdigest()
         if listed.get(os.path.abspath(path)) != digest:
-            raise ImportError(f"{path} differs from rappmcp.lock, or is not in it")
+            raise ImportError(f"{path} differs from {LOCK_FILE}, or is not in it", name=LOCK_FILE)
         return compile(source, path, "exec", dont_inherit=True)
 
     def guard(kind: type, method: str) -> None:
