@@ -1,0 +1,102 @@
+"""The gateway's process, its log, and what it holds."""
+
+import asyncio
+import os
+import re
+import subprocess
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.messages import Failure
+from harness.processes import PARENT, read, stat, tree
+
+from .namespaces import SCRATCH
+from .site import Site
+
+# The gateway raises its soft limit as far as the hard one.
+DESCRIPTOR_LIMIT = 1024
+PATIENCE_SECONDS = 90
+
+
+@dataclass(frozen=True)
+class Holdings:
+    processes: int
+    descriptors: int
+    megabytes: float
+
+
+class Gateway:
+    def __init__(self, site: Site) -> None:
+        self.trail = site.trail
+        self.log = SCRATCH / "home/gateway.log"
+        limited = ["prlimit", f"--nofile=256:{DESCRIPTOR_LIMIT}", str(site.binary)]
+        command = [*limited, "serve", "--http=127.0.0.1:0", "--scan-timeout=60"]
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stderr=log, cwd=SCRATCH, env=site.environment
+            )
+        self.pid = self.process.pid
+
+    async def port(self) -> int:
+        def found() -> list[str]:
+            if self.process.poll() is not None:
+                raise Failure(f"the gateway did not start: {self.log.read_text()}")
+            return re.findall(r"listening on http://[\d.]+:(\d+)/", self.log.read_text())
+
+        if not await until(found):
+            raise Failure("the gateway did not start listening")
+        return int(found()[0])
+
+    def watch_log(self, words: str) -> Callable[[], bool]:
+        """Tells whether `words` have been logged since now."""
+        start = self.log.stat().st_size
+
+        def is_logged() -> bool:
+            with self.log.open("rb") as log:
+                log.seek(start)
+                return words.encode() in log.read()
+
+        return is_logged
+
+    def holdings(self) -> Holdings:
+        """Processes are all in the namespace but the soak, so one that got away counts too."""
+        # The trail is opened at the first call, and stays open.
+        descriptors = [target for target in self.descriptors() if target != str(self.trail)]
+        kilobytes = re.findall(r"(?:RssAnon|VmSwap):\s*(\d+)", read(self.pid, "status"))
+        megabytes = sum(map(int, kilobytes)) * 1024 / 1e6
+        return Holdings(len(tree(os.getpid())) - 1, len(descriptors), megabytes)
+
+    def descriptors(self) -> list[str]:
+        targets = []
+        for link in Path(f"/proc/{self.pid}/fd").iterdir():
+            with suppress(FileNotFoundError):
+                targets.append(os.readlink(link))
+        return targets
+
+    def keepers(self) -> dict[int, int]:
+        """Each keeper's fork server or upstream server, which is its oldest child."""
+        keepers = {}
+        for pid in tree(self.pid):
+            is_ours = stat(pid)[PARENT : PARENT + 1] == [str(self.pid)]
+            children = read(pid, f"task/{pid}/children").split()
+            if is_ours and children and read(pid, "comm") == "rappmcp-keeper\n":
+                keepers[pid] = int(children[0])
+        return keepers
+
+
+def sleepers() -> int:
+    return sum(read(pid, "comm") == "sleep\n" for pid in tree(os.getpid()))
+
+
+async def until(
+    condition: Callable[[], object], seconds: float = PATIENCE_SECONDS, pause: float = 0.05
+) -> bool:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        await asyncio.sleep(pause)
+    return True
