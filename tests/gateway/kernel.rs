@@ -119,5 +119,5 @@ fn serving_does_not_wait_for_a_silent_mirror() {
     let (mut stream, _) = fetch.unwrap();
     // Only a fetch that was still waiting can report this answer.
     stream.write_all(b"HTTP/1.1 418 Late\r\nContent-Length: 0\r\n\r\n").unwrap();
-    client.await_log(&["staying with the built-in", "(418"]);
+    client.await_log(&["staying with the built-in", "HTTP status 418"]);
 }
