@@ -27,7 +27,7 @@ impl Worktree {
     pub(super) fn open(context: &Context) -> Outcome<Self> {
         let given = context.worktree.as_deref().ok_or(
             "this caller has no worktree; start the server in a project's folder, \
-             or set SA_WORKTREE",
+             or set SA_WORKTREE; over HTTP, issue the token with --worktree",
         )?;
         let failed = |error| format!("cannot open the worktree '{}': {error}", given.display());
         let root = given.canonicalize().map_err(failed)?;
