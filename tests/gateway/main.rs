@@ -22,6 +22,15 @@ mod concurrency;
 mod config_mistakes;
 mod config_schema;
 mod deadlines;
+#[cfg(target_os = "linux")]
+mod docs_configs;
+mod docs_links;
+#[cfg(target_os = "linux")]
+mod docs_messages;
+mod docs_pages;
+#[cfg(unix)]
+mod docs_readme;
+mod docs_reference;
 mod drop_in;
 mod drop_in_flags;
 mod environment;
