@@ -85,6 +85,9 @@ impl ClientConfig {
         if !env.is_empty() {
             server["env"] = json!(env);
         }
+        if matches!(self.client, Client::Cursor | Client::Vscode) {
+            server["type"] = "stdio".into();
+        }
         eprintln!("Add this to {}:", self.client.file());
         match self.client {
             Client::Codex => {
@@ -99,10 +102,7 @@ impl ClientConfig {
                 print(format!("[mcp_servers.{name}]\ntool_timeout_sec = {seconds}"))?;
                 server.iter().try_for_each(|(key, value)| print(format!("{key} = {value}")))?;
             }
-            Client::Vscode => {
-                server["type"] = "stdio".into();
-                print(format!("{:#}", json!({ "servers": { name: server } })))?;
-            }
+            Client::Vscode => print(format!("{:#}", json!({ "servers": { name: server } })))?,
             _ => print(format!("{:#}", json!({ "mcpServers": { name: server } })))?,
         }
         Ok(ExitCode::SUCCESS)

@@ -51,7 +51,7 @@ fn every_clients_snippet_starts_the_role_from_another_folder() {
     ] {
         let args = [awkward, "--config", "roles.toml", "--role", "dev"];
         let server = server_for(&project, client, "dev", &args);
-        assert_eq!(server["type"] == "stdio", client == "vscode");
+        assert_eq!(server["type"] == "stdio", matches!(client, "cursor" | "vscode"));
         let mut dev = start(&project, &server, "../elsewhere");
         assert_eq!(dev.call_with("Echo", json!({"text": client})).text(), client);
         assert_mentions(&dev.call("list_files").text(), &[listed]);
