@@ -5,7 +5,7 @@ use jsonwebtoken::jwk::{AlgorithmParameters, Jwk, KeyOperations, PublicKeyUse};
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header};
 use serde::Serialize;
 
-use crate::files::sha256;
+use crate::digest::sha256;
 
 /// A shorter shared secret can be guessed from any one token.
 const MIN_SECRET_BYTES: usize = 32;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use notify::{Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 use tokio::sync::Notify;
 
-use crate::files::Stamp;
+use crate::input::Stamp;
 use crate::sync::lock;
 
 /// Catches what events miss: a repointed link, a network share, a newly installed package.

@@ -9,9 +9,10 @@ use super::commands::Commands;
 use crate::ambient;
 use crate::catalog::Terms;
 use crate::config::{Binding, Config, Environment, Level, Own, Place, Role, Server};
+use crate::digest::json_sha256;
 use crate::executor::Network;
-use crate::files::{json_sha256, with_slashes};
 use crate::names::ServerName;
+use crate::paths::with_slashes;
 
 /// Enough to tell that a value changed.
 const DIGEST_LENGTH: usize = 16;

@@ -9,7 +9,7 @@ use super::Busy;
 use super::rates::Bucket;
 use crate::cluster::{Store, rates};
 use crate::config::Rate;
-use crate::files::json_sha256;
+use crate::digest::json_sha256;
 
 /// One call in each of some buckets, given back on drop unless it is [kept](Self::keep).
 pub(super) struct Spent {

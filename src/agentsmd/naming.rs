@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::invocation::{Invocation, file_name, parts};
 use super::{Command, Step, words};
-use crate::files::sha256;
+use crate::digest::sha256;
 
 const MAX_WORDS: usize = 4;
 const MAX_PLAIN_CHARS: usize = 40;

@@ -7,7 +7,7 @@ use crate::ambient;
 use crate::checkout::Checkout;
 use crate::config::{Level, Own, Place, Role};
 use crate::executor::Files;
-use crate::files::resolved;
+use crate::paths::resolved;
 
 /// What a commit in a linked worktree writes. The store's config and hooks are not among them.
 const WRITTEN_BY_COMMIT: [&str; 4] = ["objects", "refs", "logs", "reftable"];

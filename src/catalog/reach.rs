@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::Terms;
 use crate::config::{Config, Environment, Lock, Sandbox, Seat, trust};
 use crate::executor::{Envelope, Files, os};
-use crate::files::resolved;
 use crate::names::TenantName;
+use crate::paths::resolved;
 
 const SERVED_FOLDER: &str = "the served folder";
 

@@ -9,7 +9,7 @@ use super::{Catalog, Shelves, Terms, reach};
 use crate::config::{Config, Loader, Seat};
 use crate::executor::os::Hangups;
 use crate::executor::{Executor, Python};
-use crate::files::Input;
+use crate::input::Input;
 use crate::names::RoleName;
 use crate::sync::lock;
 

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::Services;
 use crate::config::Folder;
 use crate::executor::Envelope;
-use crate::files::Input;
+use crate::input::Input;
 use crate::sources::{Diagnostic, Loaded, python_file};
 
 #[derive(Clone, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::Terms;
 use crate::config::Environment;
-use crate::files::Input;
+use crate::input::Input;
 use crate::names::ToolName;
 use crate::sources::{
     Action, Cause, Diagnostic, Loaded, Origin, Parameter, Tool, built_in, commands,

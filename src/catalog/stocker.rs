@@ -12,7 +12,7 @@ use super::scans::{File, Scans};
 use super::servers::Servers;
 use super::{Services, Snapshot, Stage, Terms};
 use crate::config::{Config, Seat};
-use crate::files::Input;
+use crate::input::Input;
 use crate::sources::locked::Hasher;
 use crate::sources::{Diagnostic, Loaded, folder};
 use crate::watcher::Subscription;

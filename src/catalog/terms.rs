@@ -9,7 +9,7 @@ use super::grants::Grants;
 use crate::ambient;
 use crate::config::{Config, Environment, Level, Own, Role, Sandbox, Seat, Tenant};
 use crate::executor::{Confinement, Envelope, Network, Variables, os};
-use crate::files::resolved;
+use crate::paths::resolved;
 
 /// Some of our own tools run under a variation of their role's envelope.
 #[derive(Clone, Copy, PartialEq, Eq)]

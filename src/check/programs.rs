@@ -6,7 +6,7 @@ use super::Scanned;
 use super::report::Finding;
 use crate::agentsmd::Step;
 use crate::executor::Envelope;
-use crate::files::resolved;
+use crate::paths::resolved;
 use crate::sources::Action;
 
 pub(super) fn check(seat: &Scanned) -> Vec<Finding> {

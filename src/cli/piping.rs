@@ -8,6 +8,7 @@ use bytesize::ByteSize;
 
 use super::print;
 use crate::files;
+use crate::paths::resolved;
 
 pub(super) fn read(path: &Path, limit: ByteSize) -> anyhow::Result<String> {
     if path == Path::new("-") {
@@ -28,7 +29,7 @@ pub(super) fn write(
     let Some(output) = output else { return Ok(print(text.trim_end_matches('\n'))?) };
     let shown = output.display();
     ensure!(
-        files::resolved(output) != files::resolved(input) || !input.is_file(),
+        resolved(output) != resolved(input) || !input.is_file(),
         "{shown} is the input, and would be lost; give --output another file"
     );
     fs::write(output, text).with_context(|| format!("cannot write {shown}"))?;

@@ -9,7 +9,8 @@ use super::file::ConfigFile;
 use super::problem::Report;
 use super::{Config, Problems, parse, paths, resolve, stock, trust};
 use crate::ambient;
-use crate::files::{self, Input};
+use crate::files;
+use crate::input::Input;
 
 pub(crate) const FILE_NAME: &str = "rappmcp.toml";
 pub(super) const MAX_SIZE: ByteSize = ByteSize::mib(1);

@@ -7,6 +7,7 @@ use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
 use crate::files;
+use crate::paths::with_slashes;
 
 const FILE_NAME: &str = "rappmcp.lock";
 const VERSION: u32 = 1;
@@ -105,7 +106,7 @@ impl Lock {
 
     /// Relative where it can be, so that the lock holds in every checkout.
     fn key(&self, root: &Path) -> String {
-        let key = files::with_slashes(root.strip_prefix(&self.dir).unwrap_or(root));
+        let key = with_slashes(root.strip_prefix(&self.dir).unwrap_or(root));
         if key.is_empty() { ".".to_owned() } else { key }
     }
 }

@@ -43,7 +43,7 @@ pub(crate) use self::server::{Endpoint, Server, ServerCommand};
 pub(crate) use self::values::{Pattern, Rate, Seconds, WebUrl};
 use crate::cluster::Store;
 use crate::executor::Python;
-use crate::files::Input;
+use crate::input::Input;
 use crate::names::{RoleName, TenantName};
 
 pub(crate) struct Config {

@@ -21,7 +21,7 @@ use super::problem::Report;
 use super::{Audit, Config, Http, Lock, Options, Sandbox, Server};
 use crate::ambient;
 use crate::executor::{Variables, cores, os};
-use crate::files::Input;
+use crate::input::Input;
 use crate::names::{RoleName, ServerName, TenantName, suggest};
 
 /// Most calls wait on something other than the processor.

@@ -12,8 +12,8 @@ use super::{Binding, Digests, Expect, Limits, Pattern, Quota, Rule, Server};
 use crate::agentsmd;
 use crate::checkout::Checkout;
 use crate::executor::{Python, Variables};
-use crate::files::resolved;
 use crate::names::RoleName;
+use crate::paths::resolved;
 use crate::workspace::Spec;
 
 #[derive(Debug)]

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::loader;
 use crate::ambient;
 use crate::checkout::Checkout;
-use crate::files::{self, sha256, text_sha256};
+use crate::digest::{sha256, text_sha256};
+use crate::files;
 
 const RECORD_VERSION: u32 = 1;
 

@@ -5,7 +5,7 @@
 use std::path::Path;
 
 use super::{Envelope, Network};
-use crate::files::resolved;
+use crate::paths::resolved;
 
 /// Linux takes no longer path, and resolving one would be slow.
 const MAX_PATH_BYTES: usize = 4096;

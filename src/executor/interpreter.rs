@@ -6,10 +6,9 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::Serialize;
 use tokio::process::Command;
 use tokio::sync::Mutex;
-
-use crate::kernel::KernelFile;
 
 const OLDEST_VERSION: (u32, u32) = (3, 10);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
@@ -38,6 +37,15 @@ pub(super) struct Interpreter {
     pub(super) user_base: Option<PathBuf>,
     /// The base class to give it, in place of the built-in one.
     pub(super) kernel: Option<KernelFile>,
+}
+
+/// The agents' base class. Read once, so that the bytes that were checked are the bytes that run.
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct KernelFile {
+    pub(crate) path: PathBuf,
+    pub(crate) source: String,
+    #[serde(skip)]
+    pub(crate) sha256: String,
 }
 
 #[derive(Debug, thiserror::Error)]

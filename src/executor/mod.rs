@@ -24,12 +24,11 @@ use tokio_util::task::TaskTracker;
 pub(crate) use self::call::{Answer, Call, Content, Program, Progress, Work};
 pub(crate) use self::confinement::{Confinement, Files, Network};
 pub(crate) use self::envelope::{Envelope, Variables};
-pub(crate) use self::interpreter::{Python, PythonError};
+pub(crate) use self::interpreter::{KernelFile, Python, PythonError};
 pub(crate) use self::resident::Resident;
 pub(crate) use self::running::Failure;
 pub(crate) use self::scan::{Declared, Fault, PythonFile};
 pub(crate) use self::stderr::redact;
-use crate::kernel::KernelFile;
 
 /// How long shutting down waits for the last processes to be ended.
 const SHUTDOWN_WAIT: Duration = Duration::from_secs(3);

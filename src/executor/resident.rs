@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::os::{self, FileId, Launch, Worker};
 use super::stderr::Printed;
 use super::{Envelope, Executor};
-use crate::files::resolved;
+use crate::paths::resolved;
 
 /// How long it has to save its work and exit, once its input is closed.
 const EXIT_GRACE: Duration = Duration::from_secs(1);

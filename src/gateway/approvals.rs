@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::cluster::questions::Questions;
 use crate::cluster::{Store, Unavailable};
 use crate::config::Seat;
-use crate::files::json_sha256;
+use crate::digest::json_sha256;
 use crate::identity::Caller;
 use crate::policy::{Permit, Unapproved};
 use crate::sync::lock;

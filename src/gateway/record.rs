@@ -9,8 +9,8 @@ use serde_json::{Map, Value, json};
 use super::{Gateway, NoAnswer, Request};
 use crate::audit::{self, Event, Verdict};
 use crate::catalog::Snapshot;
+use crate::digest::json_sha256;
 use crate::executor::Answer;
-use crate::files::json_sha256;
 use crate::metrics::CallLabels;
 use crate::policy::{Denial, Permit};
 

@@ -7,7 +7,7 @@ use super::claims::{Scope, own_name};
 use super::token::{checked_worktree, forbidden};
 use super::{Actor, AuthError, Caller, Choice, Claims, Token};
 use crate::config::{Config, Seat};
-use crate::files::resolved;
+use crate::paths::resolved;
 
 pub(crate) const MAX_DEPTH: usize = 4;
 

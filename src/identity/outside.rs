@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::claims::Scope;
 use super::{AuthError, Token};
 use crate::config::{Issuer, IssuerTenants, Seat};
-use crate::files::sha256;
+use crate::digest::sha256;
 use crate::names::{RoleName, TenantName};
 
 /// `claims` are those of `text`, whose signature has been checked.

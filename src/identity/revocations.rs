@@ -14,7 +14,8 @@ use super::{AuthError, Token};
 use crate::cluster::revoked::{self, Entry};
 use crate::cluster::{Store, Unavailable};
 use crate::config::Config;
-use crate::files::{self, sha256};
+use crate::digest::sha256;
+use crate::files;
 
 const RECORD_VERSION: u32 = 1;
 /// A record outlives its token by a day, in case a clock is set back.

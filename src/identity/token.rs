@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::claims::Scope;
 use super::{Actor, AuthError, Caller};
 use crate::config::{Config, Seat};
-use crate::files::resolved;
+use crate::paths::resolved;
 
 #[derive(Debug)]
 pub(crate) struct Token {

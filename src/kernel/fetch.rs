@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::Pin;
+use crate::digest::sha256;
 use crate::web::{self, WebError};
 use crate::{ambient, files};
 
@@ -37,10 +38,8 @@ impl Pin {
 
     async fn download(&self, url: String, path: &Path) -> Result<(), FetchError> {
         match web::get(&url, self.size(), TIMEOUT).await {
-            Ok(bytes) if files::sha256(&bytes) == self.sha256() => {
-                files::write_private(path, &bytes)
-                    .map_err(|error| FetchError::Cache(path.into(), error))
-            }
+            Ok(bytes) if sha256(&bytes) == self.sha256() => files::write_private(path, &bytes)
+                .map_err(|error| FetchError::Cache(path.into(), error)),
             Ok(_) | Err(WebError::TooLarge(_)) => Err(FetchError::WrongDigest(without_login(&url))),
             Err(error) => Err(FetchError::Download(without_login(&url), error)),
         }

@@ -10,6 +10,8 @@ use serde::Serialize;
 
 pub(crate) use self::fetch::is_offline;
 pub(crate) use self::pin::Pin;
+use crate::digest::sha256;
+use crate::executor::KernelFile;
 use crate::{ambient, files};
 
 /// The file travels to each fork server in one message.
@@ -22,15 +24,6 @@ pub(crate) enum Origin {
     Installed,
     Cache,
     BuiltIn,
-}
-
-/// Read once, so that the bytes that were checked are the bytes that run.
-#[derive(Debug, Clone, Serialize)]
-pub(crate) struct KernelFile {
-    pub(crate) path: PathBuf,
-    pub(crate) source: String,
-    #[serde(skip)]
-    pub(crate) sha256: String,
 }
 
 #[derive(Debug)]
@@ -56,7 +49,7 @@ impl Kernel {
                 [(Origin::Installed, pin.installed_path()), (Origin::Cache, pin.cache_path())];
             return Ok(Self::first_pinned(pin, places));
         };
-        let file = KernelFile::read(&path).map_err(|cause| KernelError { path, cause })?;
+        let file = read(&path).map_err(|cause| KernelError { path, cause })?;
         let is_pinned = file.sha256 == pin.sha256();
         let warning = format!("{} is not the pinned kernel file", file.path.display());
         let warnings = if is_pinned { Vec::new() } else { vec![warning] };
@@ -66,7 +59,7 @@ impl Kernel {
     fn first_pinned(pin: &Pin, places: [(Origin, PathBuf); 2]) -> Self {
         let mut warnings = Vec::new();
         for (origin, path) in places.into_iter().filter(|(_, path)| path.is_file()) {
-            match KernelFile::read(&path) {
+            match read(&path) {
                 Ok(file) if file.sha256 == pin.sha256() => {
                     return Self { origin, file: Some(file), is_pinned: true, warnings };
                 }
@@ -78,15 +71,9 @@ impl Kernel {
     }
 }
 
-impl KernelFile {
-    fn read(path: &Path) -> std::io::Result<Self> {
-        let bytes = files::read_at_most(path, MAX_SIZE)?;
-        Ok(Self {
-            path: path.to_owned(),
-            sha256: files::sha256(&bytes),
-            source: files::text(bytes)?,
-        })
-    }
+fn read(path: &Path) -> std::io::Result<KernelFile> {
+    let bytes = files::read_at_most(path, MAX_SIZE)?;
+    Ok(KernelFile { path: path.to_owned(), sha256: sha256(&bytes), source: files::text(bytes)? })
 }
 
 #[cfg(test)]

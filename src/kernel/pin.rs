@@ -37,7 +37,7 @@ impl Pin {
         let file = PinnedFile {
             path: String::new(),
             bytes: source.len(),
-            sha256: crate::files::sha256(source),
+            sha256: crate::digest::sha256(source),
         };
         Self { files: [file], ..Self::embedded() }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::{Action, Definition, Tool};
-use crate::files::sha256;
+use crate::digest::sha256;
 use crate::workspace::{Effect, Spec};
 
 pub(crate) fn workspace(spec: &'static Spec) -> Arc<Tool> {

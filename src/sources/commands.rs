@@ -11,7 +11,10 @@ use super::{Action, Cause, Definition, Diagnostic, Loaded, Tool};
 use crate::agentsmd;
 use crate::checkout::Checkout;
 use crate::config::CommandsFile;
-use crate::files::{self, Input, resolved};
+use crate::digest::text_sha256;
+use crate::files;
+use crate::input::Input;
+use crate::paths::resolved;
 
 /// `path` is where `file` is for this caller.
 pub(crate) fn load(file: &Arc<CommandsFile>, path: &Path) -> Loaded {
@@ -34,7 +37,7 @@ pub(crate) fn load(file: &Arc<CommandsFile>, path: &Path) -> Loaded {
     });
     loaded.diagnostics.extend(skipped);
 
-    let digest = files::text_sha256(text.as_bytes());
+    let digest = text_sha256(text.as_bytes());
     let no_arguments = [("type", "object".into()), ("properties", Map::new().into())];
     let schema = Arc::new(
         no_arguments.into_iter().map(|(key, value)| (key.to_owned(), value)).collect::<Map<_, _>>(),

@@ -7,7 +7,10 @@ use std::path::{Path, PathBuf};
 use super::folder::{self, Listing};
 use super::{Cause, Diagnostic, python_file};
 use crate::config::{Digests, Folder};
-use crate::files::{self, Input};
+use crate::digest::text_sha256;
+use crate::files;
+use crate::input::Input;
+use crate::paths::with_slashes;
 
 const FIX: &str = "review it, then run `rappmcp lock`";
 
@@ -73,9 +76,9 @@ fn digest_of(path: &Path) -> io::Result<String> {
     let text = files::read_at_most(path, python_file::MAX_SIZE).map_err(|error| {
         io::Error::other(Diagnostic::new(Cause::BadFile, path, error).to_string())
     })?;
-    Ok(files::text_sha256(&text))
+    Ok(text_sha256(&text))
 }
 
 fn key(root: &Path, path: &Path) -> String {
-    files::with_slashes(path.strip_prefix(root).unwrap_or(path))
+    with_slashes(path.strip_prefix(root).unwrap_or(path))
 }

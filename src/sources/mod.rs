@@ -18,7 +18,7 @@ use std::time::Duration;
 
 pub(crate) use self::diagnostic::{Cause, Diagnostic};
 pub(crate) use self::tool::{Action, Definition, Origin, Parameter, Tool};
-use crate::files::Input;
+use crate::input::Input;
 
 /// What a source gave.
 #[derive(Default)]

@@ -10,8 +10,10 @@ use serde_json::Value;
 use super::folder::{helpers_beside, is_agent_file, is_tools_module};
 use super::{Action, Cause, Definition, Diagnostic, Loaded, Tool, imports, input_schema};
 use crate::config::Folder;
+use crate::digest::text_sha256;
 use crate::executor::{Declared, Envelope, Executor, Failure, Fault, Program, PythonFile};
-use crate::files::{self, Input};
+use crate::files;
+use crate::input::Input;
 use crate::workspace::Effect;
 
 pub(super) const MAX_SIZE: ByteSize = ByteSize::mib(8);
@@ -30,7 +32,7 @@ pub(crate) async fn load(
     let source = Input::now(path);
     let mut loaded = Loaded::from(source.clone());
     let (file, digest) = match files::read_at_most(path, MAX_SIZE) {
-        Ok(text) => (Arc::new(describe(folder, path, &text)), files::text_sha256(&text)),
+        Ok(text) => (Arc::new(describe(folder, path, &text)), text_sha256(&text)),
         Err(error) => {
             return loaded.skipping(bad_file(format!("cannot be read: {error}")));
         }

@@ -11,7 +11,7 @@ use crate::config::paths::Expander;
 use crate::config::values::Scalar;
 use crate::config::{Level, Limits, Own, Pattern, Place, env_file};
 use crate::executor::{Network, Variables};
-use crate::files::Input;
+use crate::input::Input;
 use crate::names::RoleName;
 
 impl Resolver<'_, '_> {

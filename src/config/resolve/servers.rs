@@ -11,7 +11,7 @@ use super::role::check_prefix;
 use crate::config::file::{ConfigFile, ServerTable};
 use crate::config::values::WebUrl;
 use crate::config::{Endpoint, Server, ServerCommand};
-use crate::files::json_sha256;
+use crate::digest::json_sha256;
 use crate::names::{ServerName, suggest};
 use crate::web;
 

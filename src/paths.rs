@@ -1,0 +1,17 @@
+//! Paths in the forms that can be compared and stored.
+
+use std::path::{Path, PathBuf};
+
+/// `path` with its symbolic links resolved, as far as it exists.
+pub(crate) fn resolved(path: &Path) -> PathBuf {
+    let existing = |ancestor: &Path| {
+        let rest = path.strip_prefix(ancestor).ok()?;
+        Some(ancestor.canonicalize().ok()?.components().chain(rest.components()).collect())
+    };
+    path.ancestors().find_map(existing).unwrap_or_else(|| path.to_owned())
+}
+
+/// As a path is written in a file that every platform reads.
+pub(crate) fn with_slashes(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
