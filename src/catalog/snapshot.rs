@@ -159,7 +159,11 @@ impl Snapshot {
         // A withheld file is not scanned, so it cannot claim the name of a tool that it replaces.
         let may_be_replaced =
             tool.origin() == Origin::BuiltIn && !self.scanned.diagnostics.is_empty();
-        if may_be_replaced && config.lock.as_ref().is_some_and(|lock| lock.has_name(tool.name())) {
+        let mut locked = role.folders.iter().filter_map(|folder| folder.locked.as_deref());
+        if may_be_replaced
+            && let Some(lock) = &config.lock
+            && locked.any(|files| lock.has_name_in(tool.name(), files))
+        {
             let why = "rappmcp.lock lists a replacement for this built-in tool, which may be among \
                        the skipped files";
             return Err((Cause::Lock, why.to_owned()));

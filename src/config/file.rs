@@ -9,6 +9,7 @@ mod server;
 use std::collections::BTreeMap;
 use std::num::NonZeroU16;
 
+use bytesize::ByteSize;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
@@ -22,6 +23,7 @@ use crate::names::{Namespace, RoleName, ServerName, TenantName};
 
 /// The version of this format.
 pub(super) const VERSION: u32 = 1;
+pub(super) const MAX_SIZE: ByteSize = ByteSize::mib(1);
 
 /// Which tools each role gets, and what its calls may use. Paths are relative to this file.
 #[derive(Default, Deserialize, JsonSchema)]

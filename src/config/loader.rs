@@ -1,49 +1,15 @@
 //! Finds the config that a command line means, and loads it, at start and on each change.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use bytesize::ByteSize;
-
-use super::file::ConfigFile;
+use super::file::{ConfigFile, MAX_SIZE};
 use super::problem::Report;
-use super::{Config, Problems, parse, paths, resolve, stock, trust};
+use super::{Config, Options, Problems, parse, paths, resolve, stock, trust};
 use crate::ambient;
 use crate::files;
 use crate::input::Input;
 
 pub(crate) const FILE_NAME: &str = "rappmcp.toml";
-pub(super) const MAX_SIZE: ByteSize = ByteSize::mib(1);
-
-/// What the command line adds to the config.
-#[derive(Debug, Default)]
-pub(crate) struct Options {
-    pub(crate) config: Option<PathBuf>,
-    pub(crate) no_config: bool,
-    /// Whether a role was asked for, even by an empty or unknown name.
-    pub(crate) wants_role: bool,
-    pub(crate) path: Option<PathBuf>,
-    pub(crate) recursive: bool,
-    pub(crate) python: Option<PathBuf>,
-    pub(crate) timeout: Option<Duration>,
-    pub(crate) kernel_is_pinned: bool,
-    pub(crate) audit: Option<PathBuf>,
-    /// For writing a new lock, which the old one must not hold back.
-    pub(crate) ignore_lock: bool,
-    pub(crate) chat_url: Option<String>,
-    /// Whether callers are elsewhere, so that the gateway's own folder is not their worktree.
-    pub(crate) remote: bool,
-}
-
-impl Options {
-    /// The PATH, when it is an AGENTS.md or the like rather than agents.
-    pub(crate) fn named_markdown(&self) -> Option<&Path> {
-        let is_markdown = |path: &&Path| {
-            path.extension().is_some_and(|it| it.eq_ignore_ascii_case("md")) && !path.is_dir()
-        };
-        self.path.as_deref().filter(is_markdown)
-    }
-}
 
 #[derive(Debug)]
 pub(crate) enum Location {

@@ -77,8 +77,10 @@ impl Lock {
         self.folders.entry(self.key(root)).or_default().extend(digests);
     }
 
-    pub(crate) fn has_name(&self, name: &str) -> bool {
-        self.tools.contains_key(name)
+    /// Whether one of `files` is known to define the tool `name`.
+    pub(crate) fn has_name_in(&self, name: &str, files: &Digests) -> bool {
+        let mut versions = self.tools.get(name).into_iter().flatten();
+        versions.any(|tool| files.values().any(|digest| *digest == tool.source_sha256))
     }
 
     pub(crate) fn has_tool(&self, name: &str, tool: &LockedTool) -> bool {

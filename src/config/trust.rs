@@ -8,7 +8,7 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use super::loader;
+use super::file::MAX_SIZE;
 use crate::ambient;
 use crate::checkout::Checkout;
 use crate::digest::{sha256, text_sha256};
@@ -25,7 +25,7 @@ struct Record {
 
 /// Trusts what the file at `config` holds now.
 pub(crate) fn grant(config: &Path) -> io::Result<()> {
-    let sha256_now = text_sha256(files::read_text(config, loader::MAX_SIZE)?.as_bytes());
+    let sha256_now = text_sha256(files::read_text(config, MAX_SIZE)?.as_bytes());
     let record = Record { version: RECORD_VERSION, config: real_place(config), sha256: sha256_now };
     let name = format!("{}.json", sha256(record.config.as_os_str().as_encoded_bytes()));
     files::write_private(&records_dir(config).join(name), &serde_json::to_vec_pretty(&record)?)

@@ -5,17 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use secrecy::SecretString;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Map, Value};
 use tokio::sync::mpsc;
 
+use super::answer::{Answer, Progress, Reply};
 use super::running::Job;
-use super::stderr::redact;
 use super::{Envelope, Executor, Failure, PythonFile, frame};
 
 /// Allowance for a frame's head, beside the output that it carries.
 const HEAD_BYTES: usize = 64 * 1024;
-const MAX_QUEUED_PROGRESS: usize = 128;
 
 /// What runs when a tool is called.
 #[derive(Debug, Clone, Serialize)]
@@ -62,87 +61,9 @@ pub(crate) struct Call<'a> {
     pub(crate) secret: Option<&'a SecretString>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Progress {
-    pub(crate) done: f64,
-    pub(crate) total: Option<f64>,
-    pub(crate) message: Option<String>,
-}
-
-impl Progress {
-    pub(crate) fn note(message: &str) -> Self {
-        Self { done: 0.0, total: None, message: Some(message.to_owned()) }
-    }
-
-    /// Reports that the receiver cannot keep up with are dropped, so that no tool waits for it.
-    pub(crate) fn channel() -> (mpsc::Sender<Self>, mpsc::Receiver<Self>) {
-        mpsc::channel(MAX_QUEUED_PROGRESS)
-    }
-}
-
-#[derive(Debug)]
-pub(crate) struct Answer {
-    pub(crate) content: Content,
-    pub(crate) structured: Option<Map<String, Value>>,
-    pub(crate) is_error: bool,
-}
-
-#[derive(Debug)]
-pub(crate) enum Content {
-    Text(String),
-    /// As the tool wrote them, not yet checked.
-    Blocks(Vec<Value>),
-}
-
-impl Answer {
-    /// An error may quote a bound secret by accident. A tool that returns one means to.
-    fn without(mut self, secret: Option<&SecretString>) -> Self {
-        if let (Content::Text(text), Some(secret), true) =
-            (&mut self.content, secret, self.is_error)
-        {
-            *text = redact(text, secret);
-        }
-        self
-    }
-
-    /// `text`, which was `whole` bytes at first, cut to `max_output` if it has to be.
-    pub(crate) fn cut(mut text: String, whole: usize, max_output: usize) -> Self {
-        if text.len() > max_output {
-            text.truncate(text.floor_char_boundary(max_output));
-            let kept = text.len();
-            text += &format!("\n[Output cut at {kept} of {whole} bytes, the max_output limit.]");
-        }
-        Self { content: Content::Text(text), structured: None, is_error: false }
-    }
-
-    pub(crate) fn error(text: String) -> Self {
-        Self { content: Content::Text(text), structured: None, is_error: true }
-    }
-}
-
 #[derive(Serialize)]
 struct Request<'a> {
     call: &'a Call<'a>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Reply {
-    Progress(Progress),
-    Answer(AnswerHead),
-}
-
-/// The body holds `text_bytes` of text, then the structured form if there is one.
-#[derive(Serialize, Deserialize)]
-pub(super) struct AnswerHead {
-    pub(super) is_error: bool,
-    pub(super) text_bytes: usize,
-    /// Whether the text is a JSON list of content blocks.
-    #[serde(default)]
-    pub(super) blocks: bool,
-    /// The size of the text before the worker cut it.
-    #[serde(default)]
-    pub(super) whole_bytes: usize,
 }
 
 impl Executor {
@@ -177,25 +98,5 @@ impl Executor {
                 }
             }
         }
-    }
-}
-
-impl AnswerHead {
-    fn into_answer(self, body: &[u8], max_output: usize) -> serde_json::Result<Answer> {
-        let (text, structured) = body.split_at(self.text_bytes.min(body.len()));
-        let answer = |content, json: &[u8]| Answer {
-            content,
-            structured: serde_json::from_slice(json).ok(),
-            is_error: self.is_error,
-        };
-        if self.blocks {
-            return Ok(answer(Content::Blocks(serde_json::from_slice(text)?), structured));
-        }
-        let json = if structured.is_empty() { text } else { structured };
-        let text = String::from_utf8_lossy(text).into_owned();
-        if text.len() <= max_output {
-            return Ok(answer(Content::Text(text), json));
-        }
-        Ok(Answer { is_error: self.is_error, ..Answer::cut(text, self.whole_bytes, max_output) })
     }
 }

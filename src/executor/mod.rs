@@ -1,6 +1,7 @@
 //! Starts every process: a fresh one for each job, and a lasting one for an upstream server.
 //! Knows nothing of roles or MCP.
 
+mod answer;
 mod bundle;
 mod call;
 mod confinement;
@@ -21,7 +22,8 @@ use std::time::Duration;
 
 use tokio_util::task::TaskTracker;
 
-pub(crate) use self::call::{Answer, Call, Content, Program, Progress, Work};
+pub(crate) use self::answer::{Answer, Content, Progress};
+pub(crate) use self::call::{Call, Program, Work};
 pub(crate) use self::confinement::{Confinement, Files, Network};
 pub(crate) use self::envelope::{Envelope, Variables};
 pub(crate) use self::interpreter::{KernelFile, Python, PythonError};

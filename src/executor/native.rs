@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::call::{AnswerHead, Reply};
+use super::answer::{AnswerHead, Reply};
 use super::frame;
 
 /// The hidden subcommand that serves one call.

@@ -35,7 +35,7 @@ impl<'a> Record<'a> {
     ) -> Self {
         let (caller, tool) = (request.caller, snapshot.tool(request.tool));
         let audit = gateway.catalog.config().audit.as_ref().map(|settings| {
-            let arguments = Value::Object(arguments.clone());
+            let arguments = || Value::Object(arguments.clone());
             let call = audit::Call {
                 call_id: uuid::Uuid::new_v4().to_string(),
                 tenant: caller.seat.tenant.as_str(),
@@ -51,8 +51,8 @@ impl<'a> Record<'a> {
                     .collect(),
                 tool: &request.tool[..request.tool.floor_char_boundary(MAX_LOGGED_NAME)],
                 source_sha256: tool.map(|tool| tool.source_sha256.clone()),
-                arguments_sha256: json_sha256(arguments.clone()),
-                arguments: settings.arguments.then_some(arguments),
+                arguments_sha256: json_sha256(arguments()),
+                arguments: settings.arguments.then(arguments),
                 trace_id: request.traceparent.as_ref().map(|parent| parent.trace_id()),
             };
             (settings.path.clone(), call)

@@ -1,10 +1,11 @@
 //! Hands a permitted call to the executor, or to its upstream server.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use super::{Gateway, NoAnswer, Request};
+use super::{Gateway, NoAnswer, Request, Traceparent};
 use crate::config::Environment;
-use crate::executor::{Answer, Call, Content, Failure};
+use crate::executor::{Answer, Call, Content, Envelope, Failure};
 use crate::policy::Permit;
 use crate::sources::Action;
 use crate::{builtin, upstream};
@@ -16,45 +17,19 @@ impl Gateway {
         permit: &Permit<'_>,
     ) -> Result<Answer, NoAnswer> {
         let (caller, terms, tool) = (request.caller, permit.terms(), permit.tool());
-        let traceparent = request.traceparent.as_ref().map(|parent| parent.as_str());
         let envelope = terms.envelope(caller.worktree.as_deref(), builtin::purpose(terms, tool));
         if caller.worktree.is_some() {
             self.catalog.note_grants(terms, &envelope);
         }
-        let mut answer = if let Action::Server { upstream, name } = &tool.action {
-            let mut arguments = permit.arguments().as_object().cloned().unwrap_or_default();
-            arguments.extend(permit.bound().clone());
-            let extras = tool.definition.extras.as_ref();
-            let call = upstream::Call {
-                tool: name,
-                arguments,
-                envelope: &envelope,
-                timeout: permit.timeout(),
-                max_output: terms.role.max_output,
-                has_output_schema: extras.is_some_and(|it| it.output_schema.is_some()),
-                progress: &request.progress,
-                traceparent,
-                secret: terms.tenant().auth_token.as_ref(),
-            };
-            let answer = upstream.call(call).await?;
-            if !upstream.is_command() {
-                return Ok(answer);
+        let mut answer = match &tool.action {
+            Action::Server { upstream, name } => {
+                let answer = upstream.call(relayed(request, permit, name, &envelope)).await?;
+                if !upstream.is_command() {
+                    return Ok(answer);
+                }
+                answer
             }
-            answer
-        } else {
-            let call = Call {
-                label: tool.name(),
-                work: builtin::work(caller, permit, traceparent).await.map_err(Failure::from)?,
-                arguments: permit.arguments(),
-                bound: permit.bound(),
-                envelope: &envelope,
-                env: call_variables(request, permit),
-                timeout: permit.timeout(),
-                max_output: terms.role.max_output,
-                progress: &request.progress,
-                secret: terms.tenant().auth_token.as_ref(),
-            };
-            self.executor.call(call).await?
+            _ => self.execute(request, permit, &envelope).await?,
         };
         // Many agents catch an error and return its text. Their answer stays as they wrote it.
         if let Content::Text(text) = &mut answer.content
@@ -67,6 +42,50 @@ impl Gateway {
             }
         }
         Ok(answer)
+    }
+
+    async fn execute(
+        &self,
+        request: &Request<'_>,
+        permit: &Permit<'_>,
+        envelope: &Arc<Envelope>,
+    ) -> Result<Answer, Failure> {
+        let traceparent = request.traceparent.as_ref().map(Traceparent::as_str);
+        let call = Call {
+            label: permit.tool().name(),
+            work: builtin::work(request.caller, permit, traceparent).await?,
+            arguments: permit.arguments(),
+            bound: permit.bound(),
+            envelope,
+            env: call_variables(request, permit),
+            timeout: permit.timeout(),
+            max_output: permit.terms().role.max_output,
+            progress: &request.progress,
+            secret: permit.terms().tenant().auth_token.as_ref(),
+        };
+        self.executor.call(call).await
+    }
+}
+
+fn relayed<'a>(
+    request: &'a Request<'_>,
+    permit: &'a Permit<'_>,
+    tool: &'a str,
+    envelope: &'a Arc<Envelope>,
+) -> upstream::Call<'a> {
+    let mut arguments = permit.arguments().as_object().cloned().unwrap_or_default();
+    arguments.extend(permit.bound().clone());
+    let extras = permit.tool().definition.extras.as_ref();
+    upstream::Call {
+        tool,
+        arguments,
+        envelope,
+        timeout: permit.timeout(),
+        max_output: permit.terms().role.max_output,
+        has_output_schema: extras.is_some_and(|it| it.output_schema.is_some()),
+        progress: &request.progress,
+        traceparent: request.traceparent.as_ref().map(Traceparent::as_str),
+        secret: permit.terms().tenant().auth_token.as_ref(),
     }
 }
 

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::verify::MAX_TOKEN_BYTES;
 use crate::config::{Config, Pattern, Seat};
 use crate::names::{RoleName, TenantName};
+
+pub(super) const MAX_TOKEN_BYTES: usize = 16 * 1024;
 
 pub(crate) const DEFAULT_LIFETIME: Duration = Duration::from_secs(3600);
 

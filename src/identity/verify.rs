@@ -5,13 +5,12 @@ use jsonwebtoken::{Header, Validation};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::claims::{holds_control_character, now, own_name};
+use super::claims::{MAX_TOKEN_BYTES, holds_control_character, now, own_name};
 use super::key_sets::KeySets;
 use super::{AuthError, Claims, Token, outside, revocations};
 use crate::config::{Config, IssuerKeys, Seat};
 use crate::keys::VerifyingKey;
 
-pub(super) const MAX_TOKEN_BYTES: usize = 16 * 1024;
 /// For `nbf` alone: an issuer's clock may run ahead of ours.
 const CLOCK_SKEW_SECONDS: u64 = 30;
 

@@ -113,7 +113,6 @@ impl Handler {
                 Reply::Ask(question) => {
                     request.approval = elicitation::ask(question, context).await;
                     // A person can take long enough for the token to be revoked.
-
                     self.gateway.identify(pass).await.map_err(refused)?;
                 }
             }

@@ -1,11 +1,9 @@
 //! Our types as MCP's.
 
-use std::sync::Arc;
-
 use rmcp::model::{
     CacheScope, CallToolResult, ContentBlock, ListToolsResult, Tool, ToolAnnotations,
 };
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::catalog::Snapshot;
 use crate::executor::{Answer, Content};
@@ -23,7 +21,6 @@ pub(crate) fn tool_list(caller: &Caller, snapshot: &Snapshot) -> ListToolsResult
 fn tool(definition: &Definition) -> Tool {
     let Definition { name, description, schema, effect, extras } = definition;
     let mut tool = Tool::new(name.to_string(), description.clone(), schema.clone());
-    drop_header_marks(Arc::make_mut(&mut tool.input_schema));
     tool.annotations = effect.map(|effect| {
         ToolAnnotations::new()
             .read_only(effect == Effect::ReadOnly)
@@ -35,14 +32,6 @@ fn tool(definition: &Definition) -> Tool {
         tool.output_schema.clone_from(&extras.output_schema);
     }
     tool
-}
-
-/// The mark promises that a header is checked against the argument, and we check none.
-fn drop_header_marks(schema: &mut Map<String, Value>) {
-    schema.retain(|keyword, _| keyword != "x-mcp-header");
-    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
-        properties.values_mut().filter_map(Value::as_object_mut).for_each(drop_header_marks);
-    }
 }
 
 pub(super) fn instructions(caller: &Caller, snapshot: &Snapshot) -> Option<String> {

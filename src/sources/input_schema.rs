@@ -27,5 +27,14 @@ pub(super) fn checked(parameters: &Value) -> Result<Map<String, Value>, &'static
     if schema.get("required").is_some_and(|value| !value.as_array().is_some_and(all_names)) {
         return Err("its parameters' \"required\" must be a list of names");
     }
+    drop_header_marks(&mut schema);
     Ok(schema)
+}
+
+/// The mark promises that a header is checked against the argument, and we check none.
+fn drop_header_marks(schema: &mut Map<String, Value>) {
+    schema.retain(|keyword, _| keyword != "x-mcp-header");
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        properties.values_mut().filter_map(Value::as_object_mut).for_each(drop_header_marks);
+    }
 }

@@ -5,17 +5,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, ClientRequest, GetExtensions, GetMeta,
+    CallToolRequest, CallToolRequestParams, ClientConfig, ClientRequest, GetExtensions, GetMeta,
     ListToolsRequest, PaginatedRequestParams, ServerResult, SubscriptionFilter,
 };
-use rmcp::service::{PeerRequestOptions, RequestHandle};
+use rmcp::service::{PeerRequestOptions, RequestHandle, RunningService};
 use rmcp::{RoleClient, ServiceError};
 use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
-use super::dial::Client;
 use super::tap::{Events, Reporter};
 use super::trouble::{Fault, Trouble, never_left};
 use super::{Call, answer};
@@ -27,6 +26,8 @@ const MAX_LISTING_BYTES: usize = 16 << 20;
 const RESUBSCRIBE_AFTER: Duration = Duration::from_secs(5);
 /// A process that has closed its output is about to say how it ended, or is stuck.
 const EXIT_WAIT: Duration = Duration::from_millis(500);
+
+pub(super) type Client = RunningService<RoleClient, ClientConfig>;
 
 /// Dropping it ends the session, and the process if there is one.
 pub(super) struct Connection {

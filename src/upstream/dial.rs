@@ -6,7 +6,7 @@ use std::time::Duration;
 use reqwest::redirect;
 use rmcp::RoleClient;
 use rmcp::model::{ClientConfig, Implementation, ProtocolVersion};
-use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt};
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::common::client_side_sse::ExponentialBackoff;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
@@ -14,14 +14,14 @@ use rmcp::transport::{StreamableHttpClientTransport, Transport};
 use secrecy::SecretString;
 use url::Url;
 
-use super::connection::{Connection, Peer, last_gasp};
+use super::MAX_MESSAGE;
+use super::connection::{Client, Connection, Peer, last_gasp};
 use super::tap::{Events, Tap};
 use super::trouble::Trouble;
 use crate::config::{Endpoint, Server, ServerCommand};
 use crate::executor::{Envelope, Executor};
 use crate::web;
 
-pub(super) const MAX_MESSAGE: usize = 16 << 20;
 const MAX_REDIRECTS: usize = 5;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Shorter than the 5 s after which Node and uvicorn close a connection. One that is closed just
@@ -126,8 +126,6 @@ impl Address {
         Connection::new(self.server.name.clone(), client, events, peer)
     }
 }
-
-pub(super) type Client = RunningService<RoleClient, ClientConfig>;
 
 struct NoHandshake {
     why: Trouble,

@@ -25,6 +25,7 @@ use crate::config::Server;
 use crate::executor::{Answer, Envelope, Executor, Progress};
 use crate::sync::lock;
 
+const MAX_MESSAGE: usize = 16 << 20;
 /// Processes of one server and role, beside the one in the default worktree.
 const MAX_WORKTREES: usize = 64;
 

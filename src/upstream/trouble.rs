@@ -7,7 +7,7 @@ use rmcp::service::ClientInitializeError;
 use rmcp::transport::DynamicTransportError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 
-use super::dial::MAX_MESSAGE;
+use super::MAX_MESSAGE;
 use crate::names::ServerName;
 use crate::web;
 

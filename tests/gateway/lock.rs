@@ -56,6 +56,19 @@ fn a_built_in_tool_does_not_slip_into_the_place_of_its_withheld_replacement() {
 }
 
 #[test]
+fn another_roles_replacement_does_not_cost_a_role_its_built_in_tool() {
+    let project = Project::new();
+    project.agent("own", Agent::named("read_file"));
+    project.write("agents/broken_agent.py", "def");
+    project.config(
+        "locked = true\n[roles.other]\nfolders = ['own']\n\
+         [roles.dev]\nfolders = ['agents']\nworkspace = ['read_file']",
+    );
+    lock(&project);
+    assert_eq!(project.tools_of("dev").names(), ["read_file"]);
+}
+
+#[test]
 fn a_definition_that_changes_while_its_file_does_not_is_withheld() {
     let project = Project::new();
     project.write("agents/about.txt", "Harmless");
