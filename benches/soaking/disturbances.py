@@ -5,23 +5,20 @@ import errno
 import os
 import random
 import re
-import resource
 import shutil
 import signal
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from harness.processes import read
 
 from .evidence import Cause
 from .gateway import DESCRIPTOR_LIMIT, PATIENCE_SECONDS, Gateway, until
-from .site import TENANTS
+from .site import SERVER_TOOL, TENANTS, WITH_SERVER
 from .traffic import Traffic
 
 OUTAGE_SECONDS = 1.5
-# The longest wait before the gateway starts an upstream server again, and some time to start.
-SERVER_BACKOFF_SECONDS = 40
 
 Disturbance = Callable[[random.Random], Awaitable[None]]
 
@@ -107,13 +104,14 @@ class Disturbances:
         if not await until(find_victims):
             return self.note(name, False)
         tenant, keeper, child = chance.choice(sorted(victims))
-        cause, after = (
-            (Cause.SERVER_DOWN, SERVER_BACKOFF_SECONDS) if is_upstream else (Cause.KILL, 1)
-        )
-        # It may have been retired just now.
-        with self.evidence.during(cause, tenant, after), suppress(ProcessLookupError):
-            os.kill(keeper if name == "kill_keeper" else child, signal.SIGKILL)
+        cause = Cause.SERVER_DOWN if is_upstream else Cause.KILL
+        with self.evidence.during(cause, tenant):
+            # It may have been retired just now.
+            with suppress(ProcessLookupError):
+                os.kill(keeper if name == "kill_keeper" else child, signal.SIGKILL)
             self.note(name, await until(lambda: not read(keeper, "stat") + read(child, "stat")))
+            if is_upstream:
+                await self.await_server(tenant)
 
     async def fill_disk(self, chance: random.Random) -> None:
         filler = self.site.trail.with_name("filler")
@@ -132,25 +130,18 @@ class Disturbances:
 
     async def exhaust_descriptors(self, chance: random.Random) -> None:
         """An edit and a killed keeper fall within it, since coping with either takes some."""
-        async with self.few_descriptors(chance):
-            meanwhile = asyncio.gather(self.edit_agent(chance), self.kill_keeper(chance))
-            await asyncio.sleep(OUTAGE_SECONDS)
-        await meanwhile
-
-    @asynccontextmanager
-    async def few_descriptors(self, chance: random.Random) -> AsyncIterator[None]:
-        def limit(soft: int) -> None:
-            resource.prlimit(self.gateway.pid, resource.RLIMIT_NOFILE, (soft, DESCRIPTOR_LIMIT))
-
         is_exhausted = self.gateway.watch_log("Too many open files")
-        with (
-            self.evidence.during(Cause.NO_DESCRIPTORS),
-            self.evidence.during(Cause.SERVER_DOWN, after=SERVER_BACKOFF_SECONDS),
-        ):
-            limit(int(len(self.gateway.descriptors()) * chance.uniform(0.2, 0.6)))
-            self.note("exhaust_descriptors", await until(is_exhausted))
-            yield
-            limit(DESCRIPTOR_LIMIT)
+        with self.evidence.during(Cause.SERVER_DOWN):
+            with self.evidence.during(Cause.NO_DESCRIPTORS):
+                self.gateway.limit(int(len(self.gateway.descriptors()) * chance.uniform(0.2, 0.6)))
+                self.note("exhaust_descriptors", await until(is_exhausted))
+                meanwhile = asyncio.gather(self.edit_agent(chance), self.kill_keeper(chance))
+                await asyncio.sleep(OUTAGE_SECONDS)
+                self.gateway.limit(DESCRIPTOR_LIMIT)
+            await asyncio.gather(meanwhile, *map(self.await_server, WITH_SERVER))
+
+    async def await_server(self, tenant: str) -> None:
+        self.note("restart_upstream", await self.answers(tenant, SERVER_TOOL, f"^{tenant}"))
 
     async def answers(self, tenant: str, tool: str, pattern: str) -> bool:
         """Calls until an answer matches."""

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import resource
 import subprocess
 import time
 from collections.abc import Callable
@@ -75,6 +76,9 @@ class Gateway:
             with suppress(FileNotFoundError):
                 targets.append(os.readlink(link))
         return targets
+
+    def limit(self, descriptors: int) -> None:
+        resource.prlimit(self.pid, resource.RLIMIT_NOFILE, (descriptors, DESCRIPTOR_LIMIT))
 
     def keepers(self) -> dict[int, int]:
         """Each keeper's fork server or upstream server, which is its oldest child."""
