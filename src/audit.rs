@@ -1,7 +1,7 @@
 //! The audit trail: a JSON line for each call that starts, ends or is refused.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -63,9 +63,16 @@ pub(crate) struct Trail(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    open: Option<(File, FileId)>,
-    /// A full disk cut the last line short.
+    open: Option<Open>,
+    /// A full disk cut the last line short, and what it left could not be blanked.
     torn: bool,
+}
+
+struct Open {
+    id: FileId,
+    appender: File,
+    /// Opened ahead, since descriptors may run out along with the disk. An append-only file has none.
+    eraser: Option<File>,
 }
 
 impl Trail {
@@ -84,26 +91,44 @@ impl Trail {
         let time = humantime::format_rfc3339_millis(std::time::SystemTime::now()).to_string();
         let line = serde_json::to_string(&Line { v: FORMAT_VERSION, time, event, call, verdict })?;
         let mut state = lock(&self.0);
-        let line = format!("{}{line}\n", if state.torn { "\n" } else { "" });
+        let was_torn = state.torn;
+        let line = format!("{}{line}\n", if was_torn { "\n" } else { "" });
+        let open = state.file(path)?;
         // One write to a file opened for appending never mixes with another process's.
-        let written = state.file(path)?.write(line.as_bytes())?;
-        state.torn = written < line.len();
-        if state.torn { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) }
+        let written = open.appender.write(line.as_bytes())?;
+        let is_whole = written == line.len();
+        state.torn = !is_whole && (was_torn || open.blank_last(written).is_err());
+        if is_whole { Ok(()) } else { Err(io::ErrorKind::StorageFull.into()) }
     }
 }
 
 impl State {
     /// The file that `path` names now, which after a rotation is a new one.
-    fn file(&mut self, path: &Path) -> io::Result<&File> {
+    fn file(&mut self, path: &Path) -> io::Result<&mut Open> {
         let named = path.metadata().ok().map(|metadata| os::file_id(&metadata));
-        let open = match self.open.take().filter(|(_, id)| Some(*id) == named) {
+        let open = match self.open.take().filter(|open| Some(open.id) == named) {
             Some(open) => open,
-            None => {
-                let file = os::open_private_for_append(path)?;
-                let id = os::file_id(&file.metadata()?);
-                (file, id)
-            }
+            None => Open::new(path)?,
         };
-        Ok(&self.open.insert(open).0)
+        Ok(self.open.insert(open))
+    }
+}
+
+impl Open {
+    fn new(path: &Path) -> io::Result<Self> {
+        let appender = os::open_private_for_append(path)?;
+        let id = os::file_id(&appender.metadata()?);
+        let is_same = |file: &File| file.metadata().is_ok_and(|it| os::file_id(&it) == id);
+        let eraser = File::options().write(true).open(path).ok().filter(is_same);
+        Ok(Self { id, appender, eraser })
+    }
+
+    /// Turns the start of a line into spaces, after which the next line is still JSON. Cutting it
+    /// off instead could take another gateway's line with it.
+    fn blank_last(&mut self, bytes: usize) -> io::Result<()> {
+        let eraser = self.eraser.as_mut().ok_or(io::ErrorKind::PermissionDenied)?;
+        let start = self.appender.stream_position()?.checked_sub(bytes as u64);
+        eraser.seek(SeekFrom::Start(start.ok_or(io::ErrorKind::NotSeekable)?))?;
+        eraser.write_all(&vec![b' '; bytes])
     }
 }
