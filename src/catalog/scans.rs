@@ -11,7 +11,8 @@ use super::Services;
 use crate::config::Folder;
 use crate::executor::Envelope;
 use crate::input::Input;
-use crate::sources::{Diagnostic, Loaded, python_file};
+use crate::sources::python_file::{self, RETRY_SOON};
+use crate::sources::{Diagnostic, Loaded};
 
 #[derive(Clone, PartialEq, Eq)]
 pub(super) struct File {
@@ -70,7 +71,9 @@ impl Scans {
             };
             if !is_current {
                 let source = Input::now(&file.path);
-                let task = self.tasks.spawn(scan(file.clone(), envelope.clone(), services.clone()));
+                let is_known = self.loaded(file).is_some_and(|loaded| loaded.retry_after.is_none());
+                let scan = scan(file.clone(), envelope.clone(), services.clone(), is_known);
+                let task = self.tasks.spawn(scan);
                 if let Some(outdated) = self.pending.insert(key, Pending { task, source, setting })
                 {
                     outdated.task.abort();
@@ -124,10 +127,24 @@ impl Done {
     }
 }
 
-async fn scan(file: File, envelope: Arc<Envelope>, services: Services) -> (Key, Loaded) {
+/// A passing failure of the gateway's own does not cost a known file its tools. A new file is
+/// tried once, since the first list waits for it.
+async fn scan(
+    file: File,
+    envelope: Arc<Envelope>,
+    services: Services,
+    is_known: bool,
+) -> (Key, Loaded) {
     let Services { executor, scan_timeout, .. } = services;
-    let mut loaded =
-        python_file::load(&executor, &envelope, &file.folder, &file.path, scan_timeout).await;
+    let load = || python_file::load(&executor, &envelope, &file.folder, &file.path, scan_timeout);
+    let (started, mut loaded) = (Instant::now(), load().await);
+    while is_known
+        && loaded.retry_after == Some(RETRY_SOON)
+        && started.elapsed() + RETRY_SOON < scan_timeout
+    {
+        tokio::time::sleep(RETRY_SOON).await;
+        loaded = load().await;
+    }
     for Diagnostic { reason, .. } in &mut loaded.diagnostics {
         reason.extend(envelope.hint(reason).map(|hint| format!(". {hint}")));
     }

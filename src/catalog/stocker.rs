@@ -1,6 +1,6 @@
 //! The task that keeps one seat's snapshot in step with its config and its files.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -130,6 +130,13 @@ impl Stocker {
         if let Some(terms) = &self.terms {
             for folder in &terms.role.folders {
                 let mut found = folder::list(&folder.path, folder.recursive);
+                if found.is_cut_short {
+                    // Keeps the timer short for the look that makes up for this one.
+                    self.look_cost = Duration::ZERO;
+                    let known = self.listing.files.iter().filter(|file| *file.folder == *folder);
+                    let known: BTreeSet<&PathBuf> = known.map(|file| &file.path).collect();
+                    found.files = known.into_iter().cloned().collect();
+                }
                 if let Some(locked) = &folder.locked {
                     self.hasher.withhold(folder, locked, &mut found);
                 }

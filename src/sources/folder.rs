@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use super::{Cause, Diagnostic};
+use crate::executor::os;
 
 const MAX_FILES: usize = 10_000;
 
@@ -15,6 +16,8 @@ pub(crate) struct Listing {
     /// Where a change could alter this listing.
     pub(crate) dirs: Vec<PathBuf>,
     pub(crate) diagnostics: Vec<Diagnostic>,
+    /// The gateway ran out of descriptors, so a file that is missing here may well be there.
+    pub(crate) is_cut_short: bool,
 }
 
 /// `path` is a folder, or a file that serves only itself.
@@ -64,9 +67,12 @@ fn walk(path: &Path, recursive: bool, wanted: fn(&Path) -> bool) -> Listing {
             }
             Ok(_) => {}
             Err(error) => {
+                listing.is_cut_short |= error.io_error().is_some_and(os::is_out_of_descriptors);
                 let at = error.path().unwrap_or(path);
                 if at.is_dir() || wanted(at) {
-                    listing.diagnostics.push(Diagnostic::new(Cause::BadFile, at, &error));
+                    // walkdir's own words leave out the cause.
+                    let why = error.io_error().map_or(error.to_string(), ToString::to_string);
+                    listing.diagnostics.push(Diagnostic::new(Cause::BadFile, at, why));
                 }
             }
         }

@@ -11,13 +11,14 @@ use super::folder::{helpers_beside, is_agent_file, is_tools_module};
 use super::{Action, Cause, Definition, Diagnostic, Loaded, Tool, imports, input_schema};
 use crate::config::Folder;
 use crate::digest::text_sha256;
-use crate::executor::{Declared, Envelope, Executor, Failure, Fault, Program, PythonFile};
+use crate::executor::{Declared, Envelope, Executor, Failure, Fault, Program, PythonFile, os};
 use crate::files;
 use crate::input::Input;
 use crate::workspace::Effect;
 
 pub(super) const MAX_SIZE: ByteSize = ByteSize::mib(8);
-const RETRY_SOON: Duration = Duration::from_secs(2);
+/// For a failure of the gateway's own, which says nothing of the file.
+pub(crate) const RETRY_SOON: Duration = Duration::from_secs(1);
 /// A scan may have timed out only because the machine was busy.
 const RETRY_SLOW_FILE: Duration = Duration::from_secs(60);
 
@@ -34,6 +35,7 @@ pub(crate) async fn load(
     let (file, digest) = match files::read_at_most(path, MAX_SIZE) {
         Ok(text) => (Arc::new(describe(folder, path, &text)), text_sha256(&text)),
         Err(error) => {
+            loaded.retry_after = os::is_out_of_descriptors(&error).then_some(RETRY_SOON);
             return loaded.skipping(bad_file(format!("cannot be read: {error}")));
         }
     };

@@ -34,6 +34,8 @@ mod docs_reference;
 mod drop_in;
 mod drop_in_flags;
 mod environment;
+#[cfg(target_os = "linux")]
+mod exhaustion;
 mod explain;
 mod folders;
 mod http_lifecycle;

@@ -35,6 +35,12 @@ pub(crate) fn changed_at(metadata: &Metadata) -> Option<(i64, i64)> {
     }
 }
 
+/// Whether this process or the machine has too many open files, which is no fault of the file.
+pub(crate) fn is_out_of_descriptors(error: &io::Error) -> bool {
+    // ENFILE and EMFILE are the same on every Unix. Windows has no such limit.
+    cfg!(unix) && matches!(error.raw_os_error(), Some(23 | 24))
+}
+
 pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]

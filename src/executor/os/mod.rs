@@ -16,7 +16,8 @@ use std::process::{Command, Stdio};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::files::{
-    FileId, changed_at, create_private_dir, create_private_file, file_id, open_private_for_append,
+    FileId, changed_at, create_private_dir, create_private_file, file_id, is_out_of_descriptors,
+    open_private_for_append,
 };
 #[cfg(target_os = "linux")]
 use self::linux as platform;

@@ -1,21 +1,30 @@
 //! Finds and kills processes by their parentage, never by name or group.
 
 use std::collections::HashSet;
-use std::fs;
+use std::{fs, io};
 
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::waitpid;
 use nix::unistd::Pid;
 
+use crate::executor::os::is_out_of_descriptors;
+
 pub(super) fn children(parent: Pid) -> Vec<Pid> {
-    let threads = fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten();
+    try_children(parent).unwrap_or_default()
+}
+
+fn try_children(parent: Pid) -> io::Result<Vec<Pid>> {
     let mut children = Vec::new();
-    for thread in threads {
-        let listed = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+    for thread in fs::read_dir(format!("/proc/{parent}/task"))?.flatten() {
+        let listed = match fs::read_to_string(thread.path().join("children")) {
+            Err(error) if is_out_of_descriptors(&error) => return Err(error),
+            // The thread may have ended.
+            listed => listed.unwrap_or_default(),
+        };
         let pids = listed.split_whitespace().filter_map(|pid| pid.parse().ok());
         children.extend(pids.filter(|&pid| pid > 0).map(Pid::from_raw));
     }
-    children
+    Ok(children)
 }
 
 /// Stops `root` first, so that it can neither start more nor reap and free a pid meanwhile.
@@ -35,12 +44,13 @@ pub(super) fn kill_tree(root: Pid) {
 }
 
 /// Kills and reaps this subreaper's children that are strays, until no more turn up.
-pub(super) fn sweep(is_stray: impl Fn(Pid) -> bool) {
+/// Fails if it cannot see its children.
+pub(super) fn sweep(is_stray: impl Fn(Pid) -> bool) -> io::Result<()> {
     loop {
-        let mut strays = children(Pid::this());
+        let mut strays = try_children(Pid::this())?;
         strays.retain(|&pid| is_stray(pid));
         if strays.is_empty() {
-            return;
+            return Ok(());
         }
         strays.iter().copied().for_each(kill_tree);
         for stray in strays {

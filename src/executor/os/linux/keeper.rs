@@ -108,7 +108,7 @@ impl Keeper {
         // A fork server's orphans are helpers of calls that have answered. A started worker's
         // are only such if it exited by itself.
         if !(self.launch.envelope.background && (exited || self.launch.forks)) {
-            sweep(|_| true);
+            let _ = sweep(|_| true);
         }
         if let Some(status) = status? {
             let _ = self.gateway.get_mut().write_all(&status.to_ne_bytes());
@@ -148,7 +148,7 @@ impl Keeper {
     fn obey(&self, order: i32) {
         let worker = Pid::from_raw(order);
         if order == SWEEP {
-            sweep(|pid| pid != self.child);
+            let _ = sweep(|pid| pid != self.child);
         } else if children(self.child).contains(&worker) {
             kill_tree(worker);
         }

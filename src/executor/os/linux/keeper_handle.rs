@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::{LazyLock, Mutex, MutexGuard};
+use std::time::Duration;
 
 use nix::sys::prctl;
 use nix::sys::socket::{MsgFlags, Shutdown, send, shutdown};
@@ -14,8 +15,11 @@ use tokio::process::{Child, Command};
 use tokio_util::task::TaskTracker;
 
 use super::{Stderr, descendants, own_command, pipe_from_child, sandbox};
-use crate::executor::os::{KEEPER_COMMAND, Launch};
+use crate::executor::os::{KEEPER_COMMAND, Launch, is_out_of_descriptors};
 use crate::sync::lock;
+
+/// Running out of descriptors passes only when others are closed.
+const SWEEP_RETRY: Duration = Duration::from_millis(50);
 
 // Parentage belongs to the process as a whole, so these do too.
 static LIVE_KEEPERS: Mutex<BTreeSet<Pid>> = Mutex::new(BTreeSet::new());
@@ -97,12 +101,16 @@ fn spawn_registered(mut command: Command) -> io::Result<(Child, Pid)> {
 async fn supervise(mut keeper: Child, pid: Pid) {
     let clean = keeper.wait().await.is_ok_and(|status| status.success());
     live_keepers().remove(&pid);
-    if !clean {
-        let _ = tokio::task::spawn_blocking(|| {
-            // What a keeper held is in another session; children of the gateway's own are not.
-            let (live, our_session) = (live_keepers(), getsid(None));
-            descendants::sweep(|pid| !live.contains(&pid) && getsid(Some(pid)) != our_session);
-        })
-        .await;
+    while !clean
+        && let Ok(Err(error)) = tokio::task::spawn_blocking(sweep_strays).await
+        && is_out_of_descriptors(&error)
+    {
+        tokio::time::sleep(SWEEP_RETRY).await;
     }
+}
+
+fn sweep_strays() -> io::Result<()> {
+    // What a keeper held is in another session; children of the gateway's own are not.
+    let (live, our_session) = (live_keepers(), getsid(None));
+    descendants::sweep(|pid| !live.contains(&pid) && getsid(Some(pid)) != our_session)
 }
