@@ -93,8 +93,11 @@ impl Pools {
         loop {
             tokio::time::sleep(IDLE_CHECK).await;
             let Some(pools) = pools.upgrade() else { return };
-            if let Some(open) = pools.lock().as_mut() {
-                open.retain(|key, entry| entry.last_used.elapsed() < key.idle_limit());
+            let retired = pools.lock().as_mut().map_or(0, |open| {
+                open.extract_if(|key, entry| entry.last_used.elapsed() >= key.idle_limit()).count()
+            });
+            if retired > 0 {
+                os::release_freed_memory();
             }
         }
     }

@@ -89,3 +89,13 @@ pub(super) fn discard_for_ever(printed: Stderr) -> io::Result<()> {
     command.process_group(0);
     command.spawn().map(drop)
 }
+
+/// glibc keeps what a burst of large results made it ask for, until it is told to give it back.
+#[allow(unsafe_code)]
+pub(super) fn release_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes no pointer, and may be called from any thread.
+    unsafe {
+        nix::libc::malloc_trim(0);
+    }
+}
