@@ -115,7 +115,6 @@ class Disturbances:
 
     async def fill_disk(self, chance: random.Random) -> None:
         filler = self.site.trail.with_name("filler")
-        is_full = self.gateway.watch_log("cannot write the audit log")
         with self.evidence.during(Cause.FULL_DISK), filler.open("wb") as file:
             # The trail grows meanwhile, so a size that was free may no longer be.
             while free := shutil.disk_usage(filler).free:
@@ -124,7 +123,7 @@ class Disturbances:
                 except OSError as error:
                     if error.errno != errno.ENOSPC:
                         raise
-            self.note("fill_disk", await until(is_full))
+            self.note("fill_disk", await self.answers(chance.choice(TENANTS), "Echo", "audit log"))
             await asyncio.sleep(OUTAGE_SECONDS * chance.random())
             filler.unlink()
 
