@@ -16,6 +16,7 @@ const CONFIG_NAME: &str = "rappmcp.toml";
 const MAX_LINKS: u8 = 40;
 
 pub(super) struct Worktree {
+    /// On Windows this keeps its `\\?\`, so that long paths beneath it begin the same way.
     pub(super) root: PathBuf,
     /// Files are opened through this, so a link swapped in after a check still cannot lead out.
     pub(super) dir: Dir,
@@ -51,8 +52,7 @@ impl Worktree {
 
     pub(super) fn resolve_for_writing(&self, given: &str, context: &Context) -> Outcome<PathBuf> {
         let path = self.resolve(given)?;
-        // In lower case, since many file systems take one spelling for another.
-        let fold = |path: &Path| PathBuf::from(path.to_string_lossy().to_lowercase());
+        let fold = |path: &Path| path.iter().map(plain_name).collect::<PathBuf>();
         let target = fold(&self.root.join(&path));
         let top_config = self.root.join(CONFIG_NAME);
         let configs = context.protected.iter().chain([&top_config]);
@@ -90,11 +90,16 @@ pub(super) fn require_regular(metadata: &cap_std::fs::Metadata) -> io::Result<()
     }
 }
 
-/// Windows also takes `.git.`, `.git::$INDEX_ALLOCATION` and `GIT~1` for `.git`.
-fn is_dot_git(name: &OsStr) -> bool {
+/// One spelling for all that some file system takes for the same name: any case, and on Windows
+/// also `name.` and `name::$DATA`.
+fn plain_name(name: &OsStr) -> String {
     let name = name.to_string_lossy();
-    let name = name.split(':').next().unwrap_or_default().trim_end_matches(['.', ' ']);
-    name.eq_ignore_ascii_case(".git") || name.eq_ignore_ascii_case("git~1")
+    name.split(':').next().unwrap_or_default().trim_end_matches(['.', ' ']).to_lowercase()
+}
+
+/// `GIT~1` is its short name on Windows.
+fn is_dot_git(name: &OsStr) -> bool {
+    matches!(plain_name(name).as_str(), ".git" | "git~1")
 }
 
 fn store_of(root: &Path) -> Option<PathBuf> {
