@@ -53,7 +53,8 @@ class Storage:
 
     def read_json(self, path: _Path | None = None, *, file_path: _Path | None = None) -> Any:
         try:
-            return _load(self._json_path(path or file_path))
+            with self._reading():
+                return _load(self._json_path(path or file_path))
         except json.JSONDecodeError as error:
             print(f"reading damaged JSON as empty: {error}", file=sys.stderr)
             return {}
@@ -83,7 +84,8 @@ class Storage:
 
     def read_file(self, *path: _Path, **named: _Path) -> str | bytes | None:
         """Text, or bytes when the file is not UTF-8."""
-        content = _read(self._resolve(*path, **named))
+        with self._reading():
+            content = _read(self._resolve(*path, **named))
         try:
             return None if content is None else content.decode()
         except UnicodeDecodeError:
@@ -141,6 +143,10 @@ class Storage:
             raise _OutsideError(f"{relative!r} is outside the storage folder")
         return path
 
+    def _reading(self) -> contextlib.AbstractContextManager[None]:
+        """Windows cannot replace a file that is open, so there readers take turns with writers."""
+        return self._lock() if sys.platform == "win32" else contextlib.nullcontext()
+
     @contextlib.contextmanager
     def _lock(self) -> Iterator[None]:
         """One writer at a time among all calls. An update may itself write."""
@@ -172,10 +178,12 @@ def _refuse_unknown(keywords: Iterable[str]) -> None:
 def _wait_for_lock(descriptor: int) -> None:
     if sys.platform == "win32":
         import msvcrt
+        import time
 
-        while True:  # Each attempt gives up after ten seconds.
-            with contextlib.suppress(OSError):
-                return msvcrt.locking(descriptor, msvcrt.LK_LOCK, 1)
+        while True:  # LK_LOCK would sleep a whole second between its attempts.
+            with contextlib.suppress(PermissionError):
+                return msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+            time.sleep(0.01)
     else:
         import fcntl
 
