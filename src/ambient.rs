@@ -45,7 +45,7 @@ pub(crate) fn worktree(data_dir: &Path, warnings: &mut Vec<String>) -> Option<Pa
         return Some(named);
     }
     let current = env::current_dir().ok()?;
-    let home = home().canonicalize().unwrap_or_default();
+    let home = dunce::canonicalize(home()).unwrap_or_default();
     if data_dir.starts_with(&current) || home.starts_with(&current) {
         warnings.push(format!(
             "{} holds the gateway's own state, so it is no worktree and calls start in their \

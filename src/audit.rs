@@ -105,7 +105,7 @@ impl Trail {
 impl State {
     /// The file that `path` names now, which after a rotation is a new one.
     fn file(&mut self, path: &Path) -> io::Result<&mut Open> {
-        let named = path.metadata().ok().map(|metadata| os::file_id(&metadata));
+        let named = path.metadata().ok().map(|metadata| os::file_id(path, &metadata));
         let open = match self.open.take().filter(|open| Some(open.id) == named) {
             Some(open) => open,
             None => Open::new(path)?,
@@ -117,8 +117,8 @@ impl State {
 impl Open {
     fn new(path: &Path) -> io::Result<Self> {
         let appender = os::open_private_for_append(path)?;
-        let id = os::file_id(&appender.metadata()?);
-        let is_same = |file: &File| file.metadata().is_ok_and(|it| os::file_id(&it) == id);
+        let id = os::file_id(path, &appender.metadata()?);
+        let is_same = |file: &File| file.metadata().is_ok_and(|it| os::file_id(path, &it) == id);
         let eraser = File::options().write(true).open(path).ok().filter(is_same);
         Ok(Self { id, appender, eraser })
     }

@@ -18,7 +18,7 @@ pub(crate) struct Checkout {
 impl Checkout {
     /// The nearest checkout at or above `dir`, with symbolic links resolved.
     pub(crate) fn containing(dir: &Path) -> Option<Self> {
-        let dir = dir.canonicalize().ok()?;
+        let dir = dunce::canonicalize(dir).ok()?;
         let top = dir.ancestors().find(|dir| dir.join(".git").exists())?;
         let dot_git = top.join(".git");
         if dot_git.symlink_metadata().ok()?.is_dir() {
@@ -43,12 +43,12 @@ fn is_submodule_store(store: &Path, top: &Path) -> bool {
         .and_then(|config| files::read_text(&config, ByteSize::mib(1)).ok())
         .unwrap_or_default();
     let mut named = config.lines().filter_map(|line| line.trim().strip_prefix("worktree = "));
-    named.any(|path| store.join(path).canonicalize().is_ok_and(|path| path == top))
+    named.any(|path| dunce::canonicalize(store.join(path)).is_ok_and(|path| path == top))
 }
 
 /// Git's pointer files hold one path, relative to their own folder.
 fn follow(pointer: &Path, prefix: &str) -> Option<PathBuf> {
     pointer.is_file().then_some(())?;
     let text = files::read_text(pointer, ByteSize::kib(8)).ok()?;
-    pointer.parent()?.join(text.strip_prefix(prefix)?.trim_end()).canonicalize().ok()
+    dunce::canonicalize(pointer.parent()?.join(text.strip_prefix(prefix)?.trim_end())).ok()
 }

@@ -20,7 +20,7 @@ struct Facts {
 impl Stamp {
     pub(crate) fn of(path: &Path) -> Self {
         Self(path.metadata().ok().map(|metadata| Facts {
-            id: os::file_id(&metadata),
+            id: os::file_id(path, &metadata),
             size: metadata.len(),
             modified: metadata.modified().ok(),
             changed: os::changed_at(&metadata),

@@ -41,5 +41,5 @@ mod workspace;
 /// thing in `main`.
 #[must_use]
 pub fn main() -> std::process::ExitCode {
-    cli::main()
+    executor::os::with_usual_stack(cli::main)
 }

@@ -70,9 +70,7 @@ impl Terms {
             &["home", "data", "tmp"].map(|name| own.state_dir.join(name));
         let mut env = self.variables(own, worktree);
         let real_home = (level == Level::Everything).then(ambient::home);
-        env.extend(
-            os::HOME_VARIABLES.iter().map(|name| (name, real_home.as_ref().unwrap_or(home))),
-        );
+        env.extend(os::home_variables(real_home.as_ref().unwrap_or(home)));
         env.extend(os::TEMP_VARIABLES.iter().map(|name| (name, tmp)));
         env.set("RAPPMCP_DATA_DIR", data);
 
@@ -136,7 +134,7 @@ impl Terms {
 
 fn inherited(data_dir: &PathBuf) -> Envelope {
     let mut env = Variables::default();
-    env.extend(env::vars_os().filter(|(name, _)| name != "RAPPMCP_TOKEN"));
+    env.extend(env::vars_os().filter(|(name, _)| os::variable_name(name) != "RAPPMCP_TOKEN"));
     env.set("RAPPMCP_DATA_DIR", data_dir);
     let cwd = env::current_dir().unwrap_or_else(|_| data_dir.clone());
     Envelope {

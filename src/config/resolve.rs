@@ -20,6 +20,7 @@ use super::paths::Expander;
 use super::problem::Report;
 use super::{Audit, Config, Http, Lock, Options, Sandbox, Server};
 use crate::ambient;
+use crate::executor::os::variable_name;
 use crate::executor::{Variables, cores, os};
 use crate::input::Input;
 use crate::names::{RoleName, ServerName, TenantName, suggest};
@@ -87,7 +88,7 @@ pub(super) fn resolve(
         resolver.listed_tenants(file)
     } else {
         let is_secret = |name: &std::ffi::OsStr| {
-            auth.secret_variables.iter().any(|secret| name == secret.as_str())
+            auth.secret_variables.iter().any(|secret| variable_name(secret) == variable_name(name))
         };
         resolver.passable.extend(std::env::vars_os().filter(|(name, _)| !is_secret(name)));
         [(default_tenant.clone(), resolver.default_tenant(file, path.is_none()))].into()

@@ -56,7 +56,8 @@ pub(super) fn records_dir(config: &Path) -> PathBuf {
 /// Resolves the folder but not the file: a link to a trusted config is in another place, where
 /// its relative paths name other code.
 fn real_place(config: &Path) -> PathBuf {
-    let real =
-        config.parent().and_then(|dir| Some(dir.canonicalize().ok()?.join(config.file_name()?)));
+    let real = config
+        .parent()
+        .and_then(|dir| Some(dunce::canonicalize(dir).ok()?.join(config.file_name()?)));
     real.unwrap_or_else(|| config.to_owned())
 }

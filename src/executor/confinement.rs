@@ -52,12 +52,6 @@ pub(crate) struct Files {
     pub(crate) shared_memory: bool,
 }
 
-impl Confinement {
-    pub(crate) fn restricts_access(&self) -> bool {
-        self.files.is_some() || self.network != Network::Open
-    }
-}
-
 impl Files {
     /// `path` must be resolved.
     pub(crate) fn can_read(&self, path: &Path) -> bool {

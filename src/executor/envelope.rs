@@ -37,7 +37,7 @@ impl Envelope {
     pub(super) fn anchors(&self) -> Vec<Option<FileId>> {
         let read = self.confinement.files.iter().flat_map(|files| &files.read);
         let dirs = self.dirs.iter().chain(read).chain([&self.cwd]);
-        dirs.map(|dir| Some(os::file_id(&dir.metadata().ok()?))).collect()
+        dirs.map(|dir| Some(os::file_id(dir, &dir.metadata().ok()?))).collect()
     }
 }
 
@@ -48,11 +48,11 @@ pub(crate) struct Variables(BTreeMap<OsString, OsString>);
 
 impl Variables {
     pub(crate) fn set(&mut self, name: impl Into<OsString>, value: impl Into<OsString>) {
-        self.0.insert(name.into(), value.into());
+        self.0.insert(os::variable_name(name), value.into());
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&OsString> {
-        self.0.get(std::ffi::OsStr::new(name))
+        self.0.get(&os::variable_name(name))
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
@@ -70,7 +70,7 @@ impl<N: Into<OsString>, V: Into<OsString>> Extend<(N, V)> for Variables {
 
 impl From<Vec<(OsString, OsString)>> for Variables {
     fn from(pairs: Vec<(OsString, OsString)>) -> Self {
-        Self(pairs.into_iter().collect())
+        Self(pairs.into_iter().map(|(name, value)| (os::variable_name(name), value)).collect())
     }
 }
 

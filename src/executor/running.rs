@@ -105,7 +105,10 @@ impl Executor {
         };
         let process =
             Process { input, output: BufReader::new(output), tree, ended: ended.drop_guard() };
-        guard.process.insert(process).input.write_all(&job.request).await?;
+        let input = &mut guard.process.insert(process).input;
+        input.write_all(&job.request).await?;
+        // On Windows a write only begins, and this is where it fails.
+        input.flush().await?;
         Ok(Running { deadline: Instant::now() + job.timeout, timeout: job.timeout, guard })
     }
 }

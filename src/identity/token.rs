@@ -121,7 +121,8 @@ pub(crate) fn checked_worktree(
         .filter(|_| config.has_tenants)
         .map(resolved);
     let path = bound.as_deref().map_or_else(|| claimed.to_owned(), |bound| bound.join(claimed));
-    let found = path.canonicalize().ok().filter(|found| path.is_absolute() && found.is_dir());
+    let found =
+        dunce::canonicalize(&path).ok().filter(|found| path.is_absolute() && found.is_dir());
     if config.has_tenants {
         // One message for both, so that a tenant cannot learn which other folders exist.
         let found = found.filter(|found| bound.is_some_and(|bound| found.starts_with(bound)));

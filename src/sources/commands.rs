@@ -80,7 +80,7 @@ pub(crate) fn load(file: &Arc<CommandsFile>, path: &Path) -> Loaded {
 
 /// The gateway reads this unconfined, and a stranger's link could name any file.
 fn read(path: &Path) -> io::Result<String> {
-    let (real, dir) = (path.canonicalize()?, resolved(path.parent().unwrap_or(path)));
+    let (real, dir) = (dunce::canonicalize(path)?, resolved(path.parent().unwrap_or(path)));
     let bound = Checkout::containing(&dir).map_or(dir, |checkout| checkout.top);
     if !real.starts_with(bound) || !real.is_file() {
         return Err(io::Error::other("it is not a file, or is a link that leaves the repository"));

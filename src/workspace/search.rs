@@ -13,6 +13,7 @@ use serde_json::Value;
 use super::answer::{Answer, with_note};
 use super::worktree::{Worktree, require_regular};
 use super::{Context, Outcome, parse};
+use crate::paths::with_slashes;
 
 /// One line of a minified file must not fill the answer.
 const MAX_SHOWN_BYTES: usize = 500;
@@ -89,7 +90,7 @@ fn search_file(
         let line = line.trim_end_matches(['\r', '\n']);
         let shown = &line[..line.floor_char_boundary(MAX_SHOWN_BYTES)];
         let mark = if shown.len() < line.len() { " [line cut]" } else { "" };
-        Ok(answer.push(&format!("{}:{number}:{shown}{mark}\n", path.display())))
+        Ok(answer.push(&format!("{}:{number}:{shown}{mark}\n", with_slashes(path))))
     });
     searcher.search_reader(matcher, worktree.open_file(path)?, show)
 }

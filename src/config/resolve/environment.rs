@@ -10,6 +10,7 @@ use crate::config::file::RoleTable;
 use crate::config::paths::Expander;
 use crate::config::values::Scalar;
 use crate::config::{Level, Limits, Own, Pattern, Place, env_file};
+use crate::executor::os::variable_name;
 use crate::executor::{Network, Variables};
 use crate::input::Input;
 use crate::names::RoleName;
@@ -71,7 +72,9 @@ impl Resolver<'_, '_> {
     pub(super) fn passed(&self, patterns: &[Pattern]) -> Variables {
         let passed = |name: &str| match name {
             "RAPPMCP_TOKEN" => false,
-            _ if self.guarded.contains(&name) => patterns.iter().any(|it| it.as_str() == name),
+            _ if self.guarded.iter().any(|it| variable_name(it) == name) => {
+                patterns.iter().any(|it| it.as_str() == name)
+            }
             _ => patterns.iter().any(|pattern| pattern.matches(name)),
         };
         let mut variables = Variables::default();

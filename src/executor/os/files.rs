@@ -6,22 +6,37 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
-/// Tells a file from another that later took its name.
+/// Tells a file from another that later took its name: its volume, and its number there.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct FileId {
-    #[cfg(unix)]
-    inode: (u64, u64),
-    #[cfg(not(unix))]
-    created: Option<std::time::SystemTime>,
+pub(crate) struct FileId(u64, u64);
+
+/// `metadata` is that of `path`.
+#[cfg(unix)]
+pub(crate) fn file_id(_: &Path, metadata: &Metadata) -> FileId {
+    FileId(metadata.dev(), metadata.ino())
 }
 
-pub(crate) fn file_id(metadata: &Metadata) -> FileId {
-    FileId {
-        #[cfg(unix)]
-        inode: (metadata.dev(), metadata.ino()),
-        #[cfg(not(unix))]
-        created: metadata.created().ok(),
+/// The creation time would not do: NTFS hands it on to a new file of the same name.
+#[cfg(windows)]
+#[allow(unsafe_code)]
+pub(crate) fn file_id(path: &Path, _: &Metadata) -> FileId {
+    use std::os::windows::fs::OpenOptionsExt;
+    use std::os::windows::io::AsRawHandle;
+
+    use windows_sys::Win32::Storage::FileSystem::{
+        BY_HANDLE_FILE_INFORMATION, FILE_FLAG_BACKUP_SEMANTICS, GetFileInformationByHandle,
+    };
+
+    // All that cannot be asked count as one file.
+    let mut facts = BY_HANDLE_FILE_INFORMATION::default();
+    // This opens folders too, and asks for no access, so it is in no other program's way.
+    let opened = File::options().access_mode(0).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(path);
+    if let Ok(file) = opened {
+        // SAFETY: the handle is open, and `facts` outlives the call.
+        unsafe { GetFileInformationByHandle(file.as_raw_handle(), &raw mut facts) };
     }
+    let number = u64::from(facts.nFileIndexHigh) << 32 | u64::from(facts.nFileIndexLow);
+    FileId(facts.dwVolumeSerialNumber.into(), number)
 }
 
 /// A time that moves on every change, even one that restores the modification time.

@@ -7,11 +7,12 @@ mod linux;
 #[cfg(not(target_os = "linux"))]
 mod portable;
 mod signals;
+mod variables;
 
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitCode, Stdio};
 
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +32,9 @@ pub(crate) use self::platform::{
 #[cfg(not(target_os = "linux"))]
 use self::portable as platform;
 pub(crate) use self::signals::{Hangups, Stops};
+pub(crate) use self::variables::{
+    PLATFORM_VARIABLES, TEMP_VARIABLES, home_variables, variable_name,
+};
 use super::Envelope;
 
 /// The hidden subcommand that stands above every worker and fork server.
@@ -39,17 +43,6 @@ pub(crate) const KEEPER_COMMAND: &str = "__keeper";
 /// The hidden subcommand that reads its input to the end.
 pub(crate) const DISCARD_COMMAND: &str = "__discard";
 
-/// What programs on this platform need from the environment in order to start.
-pub(crate) const PLATFORM_VARIABLES: &[&str] = if cfg!(windows) {
-    &["SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "PROGRAMFILES", "PROGRAMDATA"]
-} else {
-    &[]
-};
-
-pub(crate) const HOME_VARIABLES: &[&str] =
-    if cfg!(windows) { &["HOME", "USERPROFILE"] } else { &["HOME"] };
-pub(crate) const TEMP_VARIABLES: &[&str] =
-    if cfg!(windows) { &["TMPDIR", "TEMP", "TMP"] } else { &["TMPDIR"] };
 pub(crate) const DEFAULT_PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
 
 /// A process to start.
@@ -79,6 +72,15 @@ pub(super) struct Worker {
     pub(super) output: Output,
     pub(super) stderr: Stderr,
     pub(super) tree: Tree,
+}
+
+/// Runs `main` on 8 MiB of stack, as Unix does. Windows gives its main thread an eighth of that.
+pub(crate) fn with_usual_stack(main: fn() -> ExitCode) -> ExitCode {
+    if cfg!(unix) {
+        return main();
+    }
+    let thread = std::thread::Builder::new().stack_size(8 << 20).spawn(main);
+    thread.expect("a thread can start").join().unwrap_or_else(|it| std::panic::resume_unwind(it))
 }
 
 /// Gives `printed` a reader that outlives the gateway, so that its writers never meet a broken pipe.

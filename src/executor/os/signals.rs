@@ -4,13 +4,15 @@ use std::io;
 
 #[cfg(unix)]
 use tokio::signal::unix::{Signal, SignalKind, signal};
+#[cfg(windows)]
+use tokio::signal::windows::{CtrlBreak, CtrlC, CtrlClose, ctrl_break, ctrl_c, ctrl_close};
 
-/// Ctrl-C and SIGTERM, or the closing of a Windows console.
+/// Ctrl-C and SIGTERM. On Windows: Ctrl-C, Ctrl-Break and the closing of the console.
 pub(crate) struct Stops {
     #[cfg(unix)]
     sources: (Signal, Signal),
     #[cfg(windows)]
-    sources: (tokio::signal::windows::CtrlC, tokio::signal::windows::CtrlClose),
+    sources: (CtrlC, CtrlBreak, CtrlClose),
 }
 
 impl Stops {
@@ -19,14 +21,19 @@ impl Stops {
             #[cfg(unix)]
             sources: (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?),
             #[cfg(windows)]
-            sources: (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?),
+            sources: (ctrl_c()?, ctrl_break()?, ctrl_close()?),
         })
     }
 
     pub(crate) async fn next(&mut self) {
+        #[cfg(unix)]
+        let closed = std::future::pending::<()>();
+        #[cfg(windows)]
+        let closed = self.sources.2.recv();
         tokio::select! {
             _ = self.sources.0.recv() => {}
             _ = self.sources.1.recv() => {}
+            _ = closed => {}
         }
     }
 }

@@ -59,7 +59,7 @@ struct Ended {
 impl<'a> Git<'a> {
     /// A git that runs the repository's hooks and filters, as the user's own would.
     pub(super) fn for_committing(context: &'a Context) -> Outcome<Self> {
-        let root = Worktree::open(context)?.root;
+        let root = dunce::simplified(&Worktree::open(context)?.root).to_owned();
         let scratch = TempDir::new().map_err(scratch_failure)?;
         context.git.write_config(scratch.path()).map_err(scratch_failure)?;
         let overrides = owned(ALWAYS).collect();

@@ -68,7 +68,7 @@ pub(super) fn filters(
     confinement: &Confinement,
     abi: i32,
 ) -> Result<Vec<BpfProgram>, BackendError> {
-    if !confinement.restricts_access() {
+    if confinement.files.is_none() && confinement.network == Network::Open {
         return Ok(Vec::new());
     }
     let (mut general, mut sockets) = (Denials::default(), Denials::default());

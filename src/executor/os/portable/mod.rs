@@ -1,14 +1,26 @@
 //! Started interpreters in a process group or a job object, for platforms other than Linux.
 
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+#[allow(unsafe_code)]
+mod windows;
+
 use std::io;
-use std::process::{ExitCode, ExitStatus, Stdio};
+use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 
-use process_wrap::tokio::{ChildWrapper, CommandWrap};
+use tokio::process::{Child, Command};
 pub(in crate::executor) use tokio::process::{
     ChildStderr as Stderr, ChildStdin as Input, ChildStdout as Output,
 };
 
+use self::family::Group;
+pub(crate) use self::family::{allow_many_connections, run_keeper};
+#[cfg(unix)]
+use self::unix as family;
+#[cfg(windows)]
+use self::windows as family;
 use super::{Launch, Worker};
 use crate::executor::Confinement;
 
@@ -28,26 +40,22 @@ impl ForkServer {
 }
 
 pub(in crate::executor) async fn start(launch: &Launch) -> io::Result<Worker> {
-    let mut command = tokio::process::Command::from(launch.command());
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut command = CommandWrap::from(command);
-    #[cfg(unix)]
-    command.wrap(process_wrap::tokio::ProcessGroup::leader());
-    #[cfg(windows)]
-    command.wrap(process_wrap::tokio::JobObject);
-    let mut child = command.spawn()?;
-    let streams = (child.stdin().take(), child.stdout().take(), child.stderr().take());
+    let mut command = Command::from(launch.command());
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    let (group, mut child) = Group::spawn(command)?;
+    let streams = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     let (Some(input), Some(output), Some(stderr)) = streams else {
         return Err(io::ErrorKind::BrokenPipe.into());
     };
-    let tree = Tree { child, background: launch.envelope.background, exited: false };
+    let tree = Tree { group, child, background: launch.envelope.background };
     Ok(Worker { input, output, stderr, tree })
 }
 
+/// Dropping it kills the worker and its group.
 pub(in crate::executor) struct Tree {
-    child: Box<dyn ChildWrapper>,
+    group: Group,
+    child: Child,
     background: bool,
-    exited: bool,
 }
 
 impl Tree {
@@ -56,33 +64,28 @@ impl Tree {
     }
 
     pub(in crate::executor) async fn exited(&mut self) -> Option<ExitStatus> {
-        // The wrapper's own `wait` would wait for the whole group.
-        let status = self.child.inner_mut().wait().await.ok();
-        self.exited = true;
-        status
+        self.child.wait().await.ok()
     }
 
-    pub(in crate::executor) async fn end(mut self) {
-        if !(self.background && self.exited) {
-            // It fails only when the group is already empty.
-            let _ = self.child.start_kill();
-            self.exited().await;
+    /// Kills the worker and its group if it still runs, and what it left unless that may stay.
+    pub(in crate::executor) async fn end(self) {
+        let Self { group, mut child, background } = self;
+        if background && matches!(child.try_wait(), Ok(Some(_))) {
+            return group.release();
         }
+        drop(group);
+        // The worker may have left its group.
+        let _ = child.kill().await;
     }
 }
 
-/// Spares exit when their input closes, and each job has ended its own tree.
+/// Each tree was killed when it was dropped.
 pub(in crate::executor) async fn all_ended() {}
 
-pub(crate) fn run_keeper() -> ExitCode {
-    eprintln!("rappmcp: the keeper runs on Linux only");
-    ExitCode::FAILURE
-}
-
 /// A hidden subcommand of this binary.
-pub(super) fn own_command(subcommand: &str) -> io::Result<tokio::process::Command> {
-    let mut command = tokio::process::Command::new(own_program()?);
-    command.arg(subcommand);
+pub(super) fn own_command(subcommand: &str) -> io::Result<Command> {
+    let mut command = Command::new(own_program()?);
+    family::detach(command.arg(subcommand));
     Ok(command)
 }
 
@@ -103,9 +106,6 @@ pub(crate) fn gaps(confinement: &Confinement) -> Vec<String> {
     let gap = "any limit on files, network or memory: the sandbox needs Linux";
     (*confinement != Confinement::default()).then(|| gap.to_owned()).into_iter().collect()
 }
-
-/// The system's own limit stands.
-pub(crate) fn allow_many_connections() {}
 
 /// The system's own timers decide.
 pub(crate) fn drop_when_stalled(_: &tokio::net::TcpStream, _: std::time::Duration) {}
