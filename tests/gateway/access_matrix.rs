@@ -2,11 +2,15 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Agent, Project, Run, assert_mentions, assert_omits, python};
+#[cfg(unix)]
+use crate::support::python;
+use crate::support::{Agent, Project, Run, assert_mentions, assert_omits};
 
+#[cfg(unix)]
 const PAGE: &str = include_str!("../../docs/access.md");
 
 /// The first block of the page that starts with `opening`, without that.
+#[cfg(unix)]
 fn block(opening: &str) -> &'static str {
     PAGE.split_once(&format!("```{opening}")).unwrap().1.split_once("```").unwrap().0
 }

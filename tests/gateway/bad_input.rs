@@ -116,6 +116,7 @@ fn a_missing_path_or_config_is_named() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "names Unix's interpreter")]
 fn a_missing_python_is_named_with_the_fix() {
     let project = project_with_echo();
     let serve = |python| project.run(&["serve", "agents", "--python", python]);

@@ -237,7 +237,6 @@ fn declared_variables_that_a_call_would_not_get() {
     assert_omits(&report.to_string(), &["secret-"]);
 }
 
-#[cfg(unix)]
 #[test]
 fn commands_are_looked_up_on_the_roles_own_path() {
     use std::os::unix::fs::PermissionsExt;

@@ -189,6 +189,7 @@ fn the_config_or_the_flag_chooses_the_interpreter() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "finds user packages by HOME")]
 fn packages_in_the_users_home_load_and_those_in_the_roles_home_do_not() {
     in_both_modes(|project| {
         let install = "

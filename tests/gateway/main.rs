@@ -12,13 +12,17 @@ mod audit;
 mod bad_input;
 mod binding;
 mod chat;
+#[cfg(unix)]
 mod check;
 mod cli;
+#[cfg(unix)]
 mod client_config;
 #[cfg(unix)]
 mod cluster;
+#[cfg(unix)]
 mod commands;
 mod concurrency;
+#[cfg(unix)]
 mod config_mistakes;
 mod config_schema;
 mod deadlines;
@@ -27,8 +31,9 @@ mod docs_configs;
 mod docs_links;
 #[cfg(target_os = "linux")]
 mod docs_messages;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod docs_pages;
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 mod docs_readme;
 mod docs_reference;
 mod drop_in;
@@ -48,8 +53,10 @@ mod loading;
 mod lock;
 mod lookup;
 mod metrics;
+#[cfg(unix)]
 mod orchestrating;
 mod ordinary_python;
+mod platforms;
 #[cfg(target_os = "linux")]
 mod process_tree;
 mod protocol;
@@ -76,6 +83,7 @@ mod servers_bench;
 mod servers_cli;
 #[cfg(unix)]
 mod servers_distrust;
+#[cfg(unix)]
 mod servers_failures;
 #[cfg(unix)]
 mod servers_http;
@@ -85,13 +93,17 @@ mod servers_policy;
 mod servers_processes;
 #[cfg(unix)]
 mod servers_relay;
+#[cfg(unix)]
 mod stock;
 mod storage;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 mod support;
 mod tenants;
 mod tenants_bench;
+#[cfg(unix)]
 mod tenants_reach;
 mod token_commands;
+#[cfg(unix)]
 mod token_delegation;
 mod token_issuers;
 mod token_provider;
@@ -106,5 +118,6 @@ mod wingman_guardrails;
 #[cfg(unix)]
 mod wingman_stand_in;
 mod workspace_files;
+#[cfg(unix)]
 mod workspace_git;
 mod workspace_orchestrator;

@@ -51,6 +51,7 @@ fn only_a_caller_whose_own_list_changed_is_told() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a file's time of change")]
 fn an_edit_that_keeps_the_size_and_time_of_a_file_still_runs() {
     in_both_modes(|project| {
         let mut client = project.serve_dev("", [Agent::new("Say", "return 'one'")]);

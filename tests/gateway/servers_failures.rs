@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::servers_bench::*;
-use crate::support::{Agent, Client, Era, Project, assert_mentions, eventually};
+use crate::support::{Agent, Client, Era, Project, assert_mentions};
 
 const MESSAGE_LIMIT: usize = 16 << 20;
 
@@ -154,7 +154,9 @@ fn after_a_timeout_a_server_is_replaced_only_if_it_no_longer_answers() {
     await_recovery(&mut client);
     assert_eq!(up.arrivals(&wedge), 1);
     #[cfg(target_os = "linux")]
-    eventually("the old one ends", || !crate::support::processes::is_running(pid.parse().unwrap()));
+    crate::support::eventually("the old one ends", || {
+        !crate::support::processes::is_running(pid.parse().unwrap())
+    });
 }
 
 #[test]

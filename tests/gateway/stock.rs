@@ -57,7 +57,6 @@ fn each_role_has_its_tools_and_the_orchestrators_only_with_its_url() {
     assert_mentions(unknown.usage_error(), &["reviwer", "reviewer"]);
 }
 
-#[cfg(unix)]
 #[test]
 fn a_reviewer_works_in_a_checkout_with_no_config_and_no_python() {
     let project = checkout();
@@ -201,7 +200,6 @@ fn the_seven_variables_reach_the_tools_and_the_token_only_the_orchestrator() {
     assert_mentions(&orchestrator.join().unwrap(), &facts);
 }
 
-#[cfg(unix)]
 #[test]
 fn a_person_at_a_terminal_is_told_what_is_served_and_how_to_connect() {
     const ON_A_TERMINAL: &str = "

@@ -79,7 +79,6 @@ fn a_reload_that_reaches_another_tenant_keeps_the_last_good_config() {
 #[test]
 fn a_tokens_worktree_stays_beneath_its_tenants() {
     let project = two_tenants();
-    #[cfg(unix)]
     std::os::unix::fs::symlink("../globex", project.path("srv/acme/link")).unwrap();
     let gateway = project.serve_http(&[]);
     let list_in = |worktree: &str| {

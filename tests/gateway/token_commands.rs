@@ -60,6 +60,7 @@ fn a_key_is_made_once_and_its_tokens_can_be_inspected() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "sends a signal")]
 fn keys_rotate_while_serving_and_a_revocation_outlives_a_restart() {
     let project = Project::new();
     project.keygen();

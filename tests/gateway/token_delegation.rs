@@ -50,7 +50,6 @@ fn start() -> (Project, Gateway, String) {
     for folder in ["a/job/sub/sub", "a/job-2", "b"] {
         fs::create_dir_all(project.path(&format!("trees/{folder}"))).unwrap();
     }
-    #[cfg(unix)]
     std::os::unix::fs::symlink("../job-2", project.path("trees/a/job/link")).unwrap();
     write_config(&project, &DELEGATES);
     let bounds = ["--tenant", "a", "--worktree", "job", "--ttl", "10m", "--tools", "Re*,Where"];

@@ -91,6 +91,7 @@ fn each_providers_claims_lead_to_a_tenant_and_a_role() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "sends a signal")]
 fn keys_come_in_four_ways_and_a_bad_token_runs_nothing_and_is_never_logged() {
     let (rsa, ec, shared) = (Key::rsa("rsa"), Key::ec("ec"), Key::secret(SECRET));
     let server = KeyServer::start(vec![rsa.jwk(), ec.jwk(), shared.jwk()]);

@@ -4,7 +4,9 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Project, assert_mentions, assert_omits};
+#[cfg(unix)]
+use crate::support::assert_omits;
+use crate::support::{Client, Project, assert_mentions};
 
 fn edit(path: &str, old_text: &str, new_text: &str) -> Value {
     json!({"path": path, "old_text": old_text, "new_text": new_text})
@@ -146,7 +148,13 @@ fn the_gateways_config_can_be_read_but_not_written() {
     project.write("conf/roles.toml", config);
     let mut client = project.connect(&["serve", "--config", "conf/roles.toml", "--role", "dev"]);
 
-    for path in ["conf/roles.toml", "conf/../conf/roles.toml", "rappmcp.toml", "RAPPMCP.toml"] {
+    for path in [
+        "conf/roles.toml",
+        "conf/../conf/roles.toml",
+        "rappmcp.toml",
+        "RAPPMCP.toml",
+        "rappmcp.toml.",
+    ] {
         let written = client.call_with("write_file", json!({"path": path, "content": ""}));
         assert_mentions(&written.failure(), &["gateway's config"]);
         let edited = client.call_with("edit_file", edit(path, "implementor", "deployer"));

@@ -162,7 +162,6 @@ fn commits_follow_the_users_own_settings() {
     );
 }
 
-#[cfg(unix)]
 #[test]
 fn reading_runs_no_configured_program_and_committing_runs_the_hooks() {
     use std::os::unix::fs::PermissionsExt;

@@ -15,7 +15,7 @@ const AMBIENT_PREFIXES: [&str; 3] = ["SA_", "RAPPMCP_", "GIT_"];
 /// The interpreter behind `python3`. A version manager's shim is slow and needs the real HOME.
 pub fn python() -> &'static str {
     static PYTHON: LazyLock<String> = LazyLock::new(|| {
-        let mut command = Command::new("python3");
+        let mut command = Command::new(if cfg!(windows) { "python" } else { "python3" });
         command.args(["-c", "import sys; print(sys.executable)"]);
         Run::of(&mut command).success().trim().to_owned()
     });
@@ -34,7 +34,7 @@ pub struct Project {
 impl Project {
     pub fn new() -> Self {
         let scratch = TempDir::new().unwrap();
-        let root = scratch.path().canonicalize().unwrap();
+        let root = dunce::canonicalize(scratch.path()).unwrap();
         for folder in ["work", "home", "config", "cache", "data"] {
             fs::create_dir(root.join(folder)).unwrap();
         }
@@ -53,9 +53,10 @@ impl Project {
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
+        let native = |path: &str| path.replace('/', std::path::MAIN_SEPARATOR_STR);
         match relative.strip_prefix("../") {
-            Some(sibling) => self.root.join(sibling),
-            None => self.root.join("work").join(relative),
+            Some(sibling) => self.root.join(native(sibling)),
+            None => self.root.join("work").join(native(relative)),
         }
     }
 
@@ -154,6 +155,7 @@ impl Project {
         command
             .current_dir(self.root.join("work"))
             .env("HOME", self.root.join("home"))
+            .env("USERPROFILE", self.root.join("home"))
             .env("XDG_CONFIG_HOME", self.root.join("config"))
             .env("XDG_CACHE_HOME", self.root.join("cache"))
             .env("RAPPMCP_DATA_DIR", self.root.join("data"))
