@@ -56,7 +56,8 @@ impl Expander<'_> {
     pub(super) fn argument(&self, text: &str) -> Vec<String> {
         let root = self.project_root.to_string_lossy();
         let expand = |part: &str| {
-            part.replace("{tenant}", self.tenant.as_str()).replace("{project_root}", &root)
+            let pieces = part.split("{tenant}").map(|it| it.replace("{project_root}", &root));
+            pieces.collect::<Vec<_>>().join(self.tenant.as_str())
         };
         let mut parts: Vec<String> = text.split(WORKTREE).map(expand).collect();
         if text.starts_with("~/") {

@@ -18,6 +18,8 @@ use crate::names::is_name_character;
 
 /// Far enough for any job, and near enough that no clock arithmetic overflows.
 const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+/// The glob library panics on a pattern that is too large to compile.
+const MAX_GLOB_BYTES: usize = 4096;
 
 pub(super) const BACKSLASHES: &str = "in double quotes a backslash starts an escape; write a path \
                                       with forward slashes, or put it in single quotes";
@@ -106,18 +108,24 @@ impl Pattern {
 }
 
 impl TryFrom<String> for Pattern {
-    type Error = globset::Error;
+    type Error = String;
 
-    fn try_from(text: String) -> Result<Self, globset::Error> {
-        let glob = (!text.chars().all(is_name_character)).then(|| Glob::new(&text)).transpose()?;
+    fn try_from(text: String) -> Result<Self, String> {
+        if text.len() > MAX_GLOB_BYTES {
+            return Err(format!(
+                "a pattern can be {MAX_GLOB_BYTES} bytes long at most; split it in two"
+            ));
+        }
+        let glob = (!text.chars().all(is_name_character)).then(|| Glob::new(&text));
+        let glob = glob.transpose().map_err(|error| error.to_string())?;
         Ok(Self { wildcard: glob.map(|glob| glob.compile_matcher().into()), text })
     }
 }
 
 impl FromStr for Pattern {
-    type Err = globset::Error;
+    type Err = String;
 
-    fn from_str(text: &str) -> Result<Self, globset::Error> {
+    fn from_str(text: &str) -> Result<Self, String> {
         text.trim().to_owned().try_into()
     }
 }
@@ -195,7 +203,7 @@ impl FromStr for Rate {
     fn from_str(text: &str) -> Result<Self, String> {
         let parse = || {
             let (calls, period) = text.split_once('/')?;
-            let one = if period.trim().starts_with(char::is_numeric) { "" } else { "1" };
+            let one = if period.trim().starts_with(char::is_alphabetic) { "1 " } else { "" };
             let Seconds(period) = format!("{one}{}", period.trim()).parse().ok()?;
             Some(Self { calls: calls.trim().parse().ok()?, period })
         };

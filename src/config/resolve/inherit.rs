@@ -9,6 +9,9 @@ use crate::config::problem::Report;
 use crate::config::stock;
 use crate::names::{RoleName, suggest};
 
+/// Each role walks its whole chain, so a long one would take minutes to load.
+const MAX_ANCESTORS: usize = 32;
+
 /// The role `name` with all that it inherits.
 pub(super) fn merged(
     name: &RoleName,
@@ -39,6 +42,12 @@ pub(super) fn merged(
                 let cycle = format!("{} -> {name}", chain.join(" -> "));
                 report.add(extends.span(), format!("`extends` forms a cycle: {cycle}; remove one"));
             }
+            break;
+        }
+        if chain.len() > MAX_ANCESTORS {
+            let why =
+                format!("`extends` can chain {MAX_ANCESTORS} deep at most; shorten this chain");
+            report.add(extends.span(), why);
             break;
         }
         chain.push(parent_name);
