@@ -1,6 +1,8 @@
 //! One sloppy schema can end a client's whole conversation. This repairs those whose meaning is
 //! plain, and refuses those that clients are known to reject.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value};
 
 use crate::names::is_name_character;
@@ -93,6 +95,14 @@ fn repair_type(schema: &mut Schema, repairs: &mut Vec<String>) -> Result<(), Str
     } else if is_array && !schema.contains_key("items") {
         repairs.push("an array with no `items` is served with `items: {}`".to_owned());
         schema.insert("items".to_owned(), Map::new().into());
+    }
+    // `["list", "tuple"]` has become one type twice, which JSON Schema forbids.
+    if let Some(Value::Array(names)) = schema.get_mut("type") {
+        let (mut seen, listed) = (HashSet::new(), names.len());
+        names.retain(|name| seen.insert(name.clone()));
+        if names.len() < listed {
+            repairs.push("a type that is listed twice is served once".to_owned());
+        }
     }
     Ok(())
 }
