@@ -13,6 +13,7 @@ impl Traceparent {
         let is_set = |part: &&str| part.bytes().any(|byte| byte != b'0');
         let valid = parts.iter().map(|part| part.len()).eq([2, 32, 16, 2])
             && parts.iter().all(is_hex)
+            && parts[0] != "ff"
             && parts[1..3].iter().all(is_set);
         valid.then(|| Self(text.to_owned()))
     }
