@@ -48,7 +48,8 @@ fn walk(path: &Path, recursive: bool, wanted: fn(&Path) -> bool) -> Listing {
     if !path.exists() {
         return listing;
     }
-    let walk = WalkDir::new(path).follow_links(true).sort_by_file_name();
+    // A sorted walk would hold all of a folder in memory before the limit could apply.
+    let walk = WalkDir::new(path).follow_links(true);
     let entries = walk.into_iter().filter_entry(|entry| {
         entry.depth() == 0
             || !is_hidden(entry)
@@ -77,6 +78,9 @@ fn walk(path: &Path, recursive: bool, wanted: fn(&Path) -> bool) -> Listing {
             }
         }
     }
+    listing.files.sort();
+    listing.dirs.sort();
+    listing.diagnostics.sort_by(|a, b| a.path.cmp(&b.path));
     listing
 }
 
