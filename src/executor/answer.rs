@@ -92,10 +92,12 @@ impl AnswerHead {
         let (text, structured) = body.split_at(self.text_bytes.min(body.len()));
         let answer = |content, json: &[u8]| Answer {
             content,
-            structured: serde_json::from_slice(json).ok(),
+            structured: (json.len() <= max_output)
+                .then(|| serde_json::from_slice(json).ok())
+                .flatten(),
             is_error: self.is_error,
         };
-        if self.blocks {
+        if self.blocks && text.len() <= max_output {
             return Ok(answer(Content::Blocks(serde_json::from_slice(text)?), structured));
         }
         let json = if structured.is_empty() { text } else { structured };
@@ -103,6 +105,7 @@ impl AnswerHead {
         if text.len() <= max_output {
             return Ok(answer(Content::Text(text), json));
         }
-        Ok(Answer { is_error: self.is_error, ..Answer::cut(text, self.whole_bytes, max_output) })
+        let whole = self.whole_bytes.max(self.text_bytes.min(body.len()));
+        Ok(Answer { is_error: self.is_error, ..Answer::cut(text, whole, max_output) })
     }
 }
