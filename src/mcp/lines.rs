@@ -12,13 +12,15 @@ use rmcp::transport::io::{StdioReader, StdioWriter, stdio_pipes};
 use rmcp::{ErrorData, RoleServer};
 use serde::Deserializer;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::{TOO_DEEP, is_too_deep};
 
 const MAX_MESSAGE: usize = 16 << 20;
+/// The TypeScript SDK writes a request's id last.
+const KEPT_ENDING: usize = 256;
 
 pub(super) struct Lines {
     input: BufReader<StdioReader>,
@@ -35,22 +37,28 @@ impl Lines {
         let input = BufReader::with_capacity(64 * 1024, input);
         Self { input, line: Vec::new(), output: Arc::new(Mutex::new(output)), closed }
     }
+}
 
-    /// Of a line over the limit, only enough is kept to show that it is.
-    async fn next_line(&mut self) -> Option<Vec<u8>> {
-        loop {
-            let available = self.input.fill_buf().await.unwrap_or_default();
-            if available.is_empty() {
-                return Some(std::mem::take(&mut self.line)).filter(|last| !last.is_empty());
-            }
-            let newline = available.iter().position(|&byte| byte == b'\n');
-            let size = newline.unwrap_or(available.len());
-            let room = (MAX_MESSAGE + 1).saturating_sub(self.line.len());
-            self.line.extend_from_slice(&available[..size.min(room)]);
-            self.input.consume(size + usize::from(newline.is_some()));
-            if newline.is_some() {
-                return Some(std::mem::take(&mut self.line));
-            }
+/// Of a line over `limit`, only that much and its last few bytes are kept.
+async fn next_line(
+    input: &mut (impl AsyncBufRead + Unpin),
+    line: &mut Vec<u8>,
+    limit: usize,
+) -> Option<Vec<u8>> {
+    loop {
+        let available = input.fill_buf().await.unwrap_or_default();
+        if available.is_empty() {
+            return Some(std::mem::take(line)).filter(|last| !last.is_empty());
+        }
+        let newline = memchr::memchr(b'\n', available);
+        let size = newline.unwrap_or(available.len());
+        line.extend_from_slice(&available[..size]);
+        if line.len() > limit + KEPT_ENDING {
+            line.drain(limit..line.len() - KEPT_ENDING);
+        }
+        input.consume(size + usize::from(newline.is_some()));
+        if newline.is_some() {
+            return Some(std::mem::take(line));
         }
     }
 }
@@ -73,16 +81,17 @@ impl Transport<RoleServer> for Lines {
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
-        while let Some(line) = self.next_line().await {
+        while let Some(line) = next_line(&mut self.input, &mut self.line, MAX_MESSAGE).await {
             let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
-            if line.trim_ascii().is_empty() {
+            if line.len() <= MAX_MESSAGE && line.trim_ascii().is_empty() {
                 continue;
             }
             match parse(line) {
                 Ok(message) => return Some(message),
                 Err(error) => {
                     tracing::warn!("refused a message: {}", error.message);
-                    let sent = self.send(ServerJsonRpcMessage::error(error, request_id(line)));
+                    let id = request_id(line, MAX_MESSAGE);
+                    let sent = self.send(ServerJsonRpcMessage::error(error, id));
                     // Spawned so that it goes out whole, awaited so that refusals cannot pile up.
                     let _ = tokio::spawn(sent).await;
                 }
@@ -113,8 +122,27 @@ fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, ErrorData> {
     })
 }
 
+fn request_id(line: &[u8], limit: usize) -> Option<RequestId> {
+    if line.len() <= limit {
+        return leading_id(line);
+    }
+    // A number that was cut short may be another request's id.
+    let start = &line[..limit];
+    let start = &start[..start.iter().rposition(|byte| !byte.is_ascii_digit())? + 1];
+    leading_id(start).or_else(|| trailing_id(&line[line.len().saturating_sub(KEPT_ENDING)..]))
+}
+
+/// Only the message's own last members make a whole object after a comma.
+fn trailing_id(ending: &[u8]) -> Option<RequestId> {
+    memchr::memchr_iter(b',', ending).find_map(|comma| {
+        let members = [b"{", &ending[comma + 1..]].concat();
+        serde_json::from_slice::<IgnoredAny>(&members).ok()?;
+        leading_id(&members)
+    })
+}
+
 /// Skipping a value checks neither its depth nor its escapes, so this reads what `parse` cannot.
-fn request_id(line: &[u8]) -> Option<RequestId> {
+fn leading_id(line: &[u8]) -> Option<RequestId> {
     struct FindId<'a>(&'a mut Option<RequestId>);
 
     impl<'de> Visitor<'de> for FindId<'_> {
