@@ -52,3 +52,6 @@ fn follow(pointer: &Path, prefix: &str) -> Option<PathBuf> {
     let text = files::read_text(pointer, ByteSize::kib(8)).ok()?;
     dunce::canonicalize(pointer.parent()?.join(text.strip_prefix(prefix)?.trim_end())).ok()
 }
+
+#[cfg(test)]
+mod tests;

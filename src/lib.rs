@@ -28,6 +28,8 @@ mod metrics;
 mod names;
 mod paths;
 mod policy;
+#[cfg(test)]
+mod properties;
 mod sources;
 mod sync;
 mod upstream;

@@ -91,30 +91,4 @@ fn first_line(text: &str) -> (&str, &str) {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::parse;
-
-    #[test]
-    fn a_value_is_its_own_text() {
-        let cases = [
-            ("A=pa$word ${HOME}", "pa$word ${HOME}"),
-            ("export A = it's here # why\r\n", "it's here"),
-            ("# note\n\nA=C:\\Users\\me#1", "C:\\Users\\me#1"),
-            ("A='one\n\\n # two' # why", "one\n\\n # two"),
-            (r#"A="a\"b\nc\\d\e""#, "a\"b\nc\\d\\e"),
-            ("A=\nB=é", ""),
-            ("B=1\rA=é", "é"),
-        ];
-        for (text, value) in cases {
-            assert_eq!(parse(text).unwrap().get("A").unwrap(), value, "{text:?}");
-        }
-    }
-
-    #[test]
-    fn an_error_gives_its_line() {
-        for (text, line) in [("A=1\nsecret\nB=2", 2), ("\n\nA='open", 3), ("A='x'y", 1), ("=1", 1)]
-        {
-            assert_eq!(parse(text).unwrap_err().0, line, "{text:?}");
-        }
-    }
-}
+mod tests;

@@ -83,3 +83,6 @@ fn remove_within<'text>(value: &mut DeValue<'text>, span: &Range<usize>) -> Opti
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests;

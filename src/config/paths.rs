@@ -84,3 +84,6 @@ impl Expander<'_> {
 pub(super) fn is_bare(program: &Path) -> bool {
     program.components().count() == 1 && program.is_relative()
 }
+
+#[cfg(test)]
+mod tests;

@@ -16,3 +16,6 @@ pub(super) fn fill<E>(
     }
     Ok(filled + rest)
 }
+
+#[cfg(test)]
+mod tests;

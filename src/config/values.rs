@@ -248,3 +248,6 @@ impl TryFrom<serde_json::Value> for OneOrMore {
         texts.map(Self).ok_or("expected text in quotes, or a list of one or more")
     }
 }
+
+#[cfg(test)]
+mod tests;

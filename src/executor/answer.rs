@@ -109,3 +109,6 @@ impl AnswerHead {
         Ok(Answer { is_error: self.is_error, ..Answer::cut(text, whole, max_output) })
     }
 }
+
+#[cfg(test)]
+mod tests;

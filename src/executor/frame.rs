@@ -46,3 +46,6 @@ pub(super) fn read_head<T: DeserializeOwned>(source: &mut impl io::Read) -> io::
     source.read_exact(&mut head)?;
     Ok(serde_json::from_slice(&head)?)
 }
+
+#[cfg(test)]
+mod tests;

@@ -100,3 +100,6 @@ impl Printed {
 pub(crate) fn redact(text: &str, secret: &SecretString) -> String {
     text.replace(secret.expose_secret(), "[secret]")
 }
+
+#[cfg(test)]
+mod tests;

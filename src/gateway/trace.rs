@@ -26,3 +26,6 @@ impl Traceparent {
         &self.0[3..35]
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -169,3 +169,6 @@ fn leading_id(line: &[u8]) -> Option<RequestId> {
     let _ = serde_json::Deserializer::from_slice(line).deserialize_map(FindId(&mut id));
     id
 }
+
+#[cfg(test)]
+mod tests;

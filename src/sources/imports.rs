@@ -38,3 +38,6 @@ pub(super) fn of(source: &str) -> Vec<String> {
 fn first_words(list: &str) -> impl Iterator<Item = &str> {
     list.split(',').filter_map(|item| item.split_whitespace().next())
 }
+
+#[cfg(test)]
+mod tests;

@@ -38,3 +38,6 @@ fn drop_header_marks(schema: &mut Map<String, Value>) {
         properties.values_mut().filter_map(Value::as_object_mut).for_each(drop_header_marks);
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -89,3 +89,6 @@ impl<'a> Scale<'a> {
         Some(())
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -144,3 +144,6 @@ fn lift_required(schema: &mut Schema, repairs: &mut Vec<String>) {
         listed.extend(required);
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -158,16 +158,6 @@ fn wait_and_cancel(era: Era) {
 }
 
 #[test]
-fn a_call_past_the_queues_limit_is_refused() {
-    let project = Project::new();
-    let mut client = project.serve_dev("concurrency = 1", [Agent::sleeper("Slow")]);
-    client.list();
-    let mut begin = || client.begin_call("Slow", json!({"seconds": 60}));
-    let last = (0..1 + 1024 + 1).map(|_| begin()).last().unwrap();
-    assert_mentions(&client.reply(last).failure(), &["queue is full", "1024"]);
-}
-
-#[test]
 fn a_rate_that_is_raised_applies_at_once() {
     let project = two_tenants();
     configure(&project, &Settings { dev: "rate = '1/h'", ..<_>::default() });

@@ -89,17 +89,6 @@ fn roles_that_extend_each_other_are_refused() {
 }
 
 #[test]
-fn a_config_past_the_size_limit_is_refused() {
-    let project = project_with_echo();
-    project.dev_role(&"#".repeat(1 << 20));
-    let run = project.run(&SERVE);
-    assert_mentions(run.usage_error(), &["rappmcp.toml", "MiB"]);
-    assert_mentions_number(run.usage_error(), 1);
-    project.dev_role(&"#".repeat(1 << 19));
-    assert_eq!(project.tools_of("dev").names(), ["Echo"]);
-}
-
-#[test]
 fn a_missing_folder_is_named_with_its_line() {
     let project = project_with_echo();
     project.config("[roles.dev]\nfolders = ['agents', 'nowhere']");

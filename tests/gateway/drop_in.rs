@@ -39,14 +39,6 @@ fn arguments_are_not_validated() {
 }
 
 #[test]
-fn results_may_be_larger_than_in_a_role() {
-    let project = Project::new();
-    project.agent("agents", Agent::new("Big", "return 'x' * (2 << 20)"));
-    let mut client = project.connect(&["serve", "agents"]);
-    assert_eq!(client.call("Big").text().len(), 2 << 20);
-}
-
-#[test]
 fn the_timeout_flag_or_variable_is_the_deadline() {
     let project = Project::new();
     project.agent("agents", Agent::new("Nap", "time.sleep(args['seconds'])"));

@@ -54,33 +54,13 @@ fn lists_are_private_and_no_shape_of_request_reaches_a_hidden_tool() {
 }
 
 #[test]
-fn huge_deep_and_silent_requests_are_refused_while_others_are_served() {
+fn silent_connections_are_closed_while_others_are_served() {
     let project = project("");
     let gateway = project.serve_http(&[]);
     let silent =
         ["", "POST /mcp HTTP/1.1\r\nHost: 127"].map(|text| Pending::raw(gateway.port, text));
     let token = project.issue(&["--role", "dev"]);
-    for era in [Era::Legacy, Era::Modern] {
-        let client = gateway.connect(era, &token);
-        let announced = client.bare("POST").header("Content-Length", "4194305");
-        assert_mentions(&announced.send().expect(413), &["4.0 MiB"]);
-        let mut chunked = client.bare("POST").header("Transfer-Encoding", "chunked");
-        chunked.body = format!("400001\r\n{}", " ".repeat(0x40_0001));
-        chunked.send().expect(413);
-        assert_eq!(client.call_with("Open", json!({"x": "x".repeat(4_000_000)})).text(), "Open");
-
-        let nested = |depth| {
-            let request = client.calling("Open", json!({"x": "HERE"}));
-            let body = request.body.replace("\"HERE\"", &("[".repeat(depth) + &"]".repeat(depth)));
-            request.body(body).send()
-        };
-        assert_eq!(nested(100).reply().text(), "Open");
-        for depth in [129, 100_000] {
-            let mut response = nested(depth);
-            assert!((400..500).contains(&response.status), "{}", response.status);
-            assert_mentions(&response.text(), &["limit of 128"]);
-        }
-    }
+    assert_eq!(gateway.connect(Era::Modern, &token).call("Open").text(), "Open");
     for Pending(mut stream) in silent {
         stream.read_to_end(&mut Vec::new()).expect("the gateway hangs up");
     }

@@ -85,27 +85,6 @@ fn expiry_ends_streams_and_new_calls_but_not_a_running_one() {
 }
 
 #[test]
-fn a_subject_has_at_most_256_sessions() {
-    let project = holding_project("");
-    let gateway = project.serve_http(&[]);
-    let token = project.issue(&["--role", "dev"]);
-    let (first, second) =
-        (gateway.connect(Era::Legacy, &token), gateway.connect(Era::Legacy, &token));
-    let initialize = || gateway.client(Era::Legacy, &token).greeting().send();
-    (2..256).for_each(|_| drop(initialize().expect(200)));
-    (0..50).for_each(|_| assert_mentions(&initialize().expect(429), &["256", "DELETE"]));
-
-    let other = project.issue(&["--role", "dev", "--subject", "other"]);
-    for client in
-        [first, gateway.connect(Era::Legacy, &other), gateway.connect(Era::Modern, &token)]
-    {
-        assert_eq!(client.names(), ["Hold"]);
-    }
-    second.bare("DELETE").send().expect(200);
-    assert_eq!([initialize().status, initialize().status], [200, 429]);
-}
-
-#[test]
 fn without_sessions_any_replica_answers_an_older_client() {
     let project = holding_project("[http]\nsessions = false");
     project.agent("agents", Agent::named("Hello"));

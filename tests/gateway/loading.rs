@@ -161,16 +161,6 @@ fn the_handshake_does_not_wait_for_a_slow_scan_but_the_first_list_does() {
 }
 
 #[test]
-fn a_file_past_the_size_limit_is_skipped() {
-    let project = Project::new();
-    let padded = |name, bytes| Agent::named(name).on_import(&"#".repeat(bytes));
-    project.agent("agents", padded("Huge", 8 << 20));
-    project.agent("agents", padded("Large", 1 << 20));
-    assert_eq!(project.tools(&["agents"]).names(), ["Large"]);
-    assert_mentions(&report(&project), &["huge_agent.py", "MiB"]);
-}
-
-#[test]
 fn a_served_file_cannot_replace_a_module_that_the_worker_uses() {
     in_both_modes(|project| {
         for folder in ["agents", "."] {

@@ -2,27 +2,9 @@
 
 use std::fs::File;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::support::{Agent, Project, Run, assert_mentions};
-
-#[test]
-fn a_message_past_the_size_or_nesting_limit_is_refused_under_its_id() {
-    let project = Project::new();
-    project.agent("agents", Agent::new("Size", "return len(args['value'])"));
-    let mut client = project.connect(&["serve", "agents"]);
-    let nested = |depth| (0..depth).fold(json!(0), |inner, _| json!([inner]));
-    let text = |size: usize| json!("x".repeat(size));
-    for (too_much, limit, allowed, size) in [
-        (nested(130), "128", nested(100), "1"),
-        (text(16 << 20), "16 MiB", text(15 << 20), "15728640"),
-    ] {
-        let refused = client.call_with("Size", json!({"value": too_much})).0;
-        assert_eq!(refused["error"]["code"], -32600);
-        assert_mentions(refused["error"]["message"].as_str().unwrap(), &[limit]);
-        assert_eq!(client.call_with("Size", json!({"value": allowed})).text(), size);
-    }
-}
+use crate::support::{Agent, Project, Run};
 
 #[test]
 fn a_line_that_is_no_message_gets_an_error_and_a_bom_or_blank_line_does_not() {

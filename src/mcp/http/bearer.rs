@@ -102,3 +102,6 @@ fn take_token(headers: &mut HeaderMap) -> Option<String> {
     let (scheme, token) = value.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.to_owned())
 }
+
+#[cfg(test)]
+mod tests;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -222,8 +222,11 @@ impl Client {
     }
 
     pub fn write(&mut self, message: &Value) {
-        let stdin = self.gateway.stdin.as_mut().unwrap();
-        stdin.write_all(format!("{message}\n").as_bytes()).unwrap();
+        self.stdin().write_all(format!("{message}\n").as_bytes()).unwrap();
+    }
+
+    pub fn stdin(&mut self) -> &mut ChildStdin {
+        self.gateway.stdin.as_mut().unwrap()
     }
 
     #[track_caller]

@@ -226,6 +226,13 @@ impl Request {
         Self { body, ..self }.header("Content-Length", &length)
     }
 
+    /// Sends the body as one chunk, with no length ahead of it.
+    pub fn chunked(mut self) -> Self {
+        self.headers.retain(|(name, _)| name != "Content-Length");
+        self.body = format!("{:x}\r\n{}\r\n0\r\n\r\n", self.body.len(), self.body);
+        self.header("Transfer-Encoding", "chunked")
+    }
+
     /// Returns once the headers of the answer have come.
     #[track_caller]
     pub fn send(self) -> Response {
