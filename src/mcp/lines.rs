@@ -112,10 +112,13 @@ fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, ErrorData> {
         return Err(ErrorData::invalid_request(message, None));
     }
     serde_json::from_slice(line).map_err(|error| {
+        if is_too_deep(&error) {
+            return ErrorData::invalid_request(TOO_DEEP, None);
+        }
+        // A wrong shape may be noticed before the broken syntax that follows it.
+        let error = serde_json::from_slice::<IgnoredAny>(line).err().unwrap_or(error);
         if error.is_data() {
             ErrorData::invalid_request("not one JSON-RPC request, response or notification", None)
-        } else if is_too_deep(&error) {
-            ErrorData::invalid_request(TOO_DEEP, None)
         } else {
             ErrorData::parse_error(format!("the message is not valid JSON: {error}"), None)
         }
