@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Agent, Project, Run, assert_mentions, assert_mentions_number, python};
+use crate::support::{Agent, Project, Run, assert_mentions, python};
 
 const SERVE: [&str; 5] = ["serve", "--config", "rappmcp.toml", "--role", "dev"];
 

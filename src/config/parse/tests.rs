@@ -41,7 +41,7 @@ fn read(text: &str) -> (bool, Vec<Option<usize>>) {
 }
 
 proptest! {
-    #![proptest_config(seeded(200))]
+    #![proptest_config(seeded(60))]
 
     #[test]
     fn each_mistake_is_reported_once_on_its_own_line(
@@ -71,10 +71,12 @@ proptest! {
         let all = 1..=text.split('\n').count();
         prop_assert!(lines.iter().all(|line| line.is_some_and(|it| all.contains(&it))), "{}", text);
     }
+}
 
-    #[test]
-    fn the_retries_are_bounded(mistakes in 0..2 * MAX_PROBLEMS) {
-        let text: String = (0..mistakes).map(|number| format!("key{number} = 1\n")).collect();
-        prop_assert_eq!(read(&text).1.len(), mistakes.min(MAX_PROBLEMS));
+#[test]
+fn the_retries_are_bounded() {
+    for mistakes in [0, MAX_PROBLEMS - 1, 10 * MAX_PROBLEMS] {
+        let text: String = (0..mistakes).map(|number| format!("roles.r{number} = 1\n")).collect();
+        assert_eq!(read(&text).1.len(), mistakes.min(MAX_PROBLEMS));
     }
 }

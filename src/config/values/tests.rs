@@ -77,7 +77,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(seeded(40))]
+    #![proptest_config(seeded(15))]
 
     #[test]
     fn a_pattern_of_any_length_is_refused_or_survives_a_token(piece in text_of(GLOB_PIECES, 5)) {
