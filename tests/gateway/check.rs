@@ -50,8 +50,14 @@ fn the_sample_config_a_new_one_and_the_stock_roles_pass() {
     let run = project.run(&["check", "--config", sample]);
     assert_mentions(run.success(), &["3 roles", "0 errors", "This machine"]);
     project.run(&["init"]).success();
-    let run = project.run(&["check"]);
-    assert_mentions(run.success(), &["2 roles of rappmcp.toml", "can write the config"]);
+    assert_mentions(project.run(&["check"]).success(), &["2 roles of rappmcp.toml"]);
+    assert_problems(&report(&project, &[], 0), &[]);
+
+    let config = project.read("rappmcp.toml");
+    project.write("rappmcp.toml", &config.replace("\"read-only\"\n", "\"read-write\"\n"));
+    let wider = "warning sandbox rappmcp.toml implementor";
+    let risks = [(wider, "can write the config"), (wider, "can write the served folder")];
+    assert_problems(&report(&project, &[], 0), &risks);
 }
 
 #[test]
@@ -324,6 +330,20 @@ fn every_tenant_is_checked_unless_a_flag_narrows_it() {
     assert_problems(&narrowed, &[slow]);
     assert_eq!(narrowed["roles"], json!(["acme/dev"]));
     assert_mentions(check(&project, &["--tenant", "acne"]).usage_error(), &["`acme`"]);
+}
+
+#[test]
+fn an_agents_own_words_do_not_choose_the_kind_of_its_problem() {
+    let project = Project::new();
+    project.write("agents/a_agent.py", "raise ValueError('no rappmcp.lock here')");
+    project.write("agents/b_agent.py", "import not_installed_anywhere");
+    project.config("locked = true\n[roles.dev]\nfolders = ['agents']");
+    project.run(&["lock", "--config", "rappmcp.toml"]).success();
+    let expected = [
+        ("error skipped agents/a_agent.py:1 dev", "correct the file"),
+        ("error skipped agents/b_agent.py:1 dev", "install it there"),
+    ];
+    assert_problems(&report(&project, &[], 1), &expected);
 }
 
 #[test]

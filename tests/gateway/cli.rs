@@ -97,6 +97,27 @@ fn init_alone_leaves_a_trusted_config_and_a_first_agent() {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn inits_implementor_writes_its_output_but_not_its_own_config_or_code() {
+    let project = Project::new();
+    project.run(&["init"]).success();
+    project.agent("agents", Agent::new("Save", "open(args['path'], 'a').close(); return 'saved'"));
+    let save = |role, path| {
+        project.run(&["call", "--role", role, "Save", &format!(r#"{{"path": "{path}"}}"#)])
+    };
+    let saved = save("implementor", "output/notes");
+    assert_eq!(saved.success(), "saved\n");
+    assert_omits(&saved.stderr, &["can write"]);
+    for (role, path) in [
+        ("implementor", "rappmcp.toml"),
+        ("implementor", "agents/hello_agent.py"),
+        ("reviewer", "output/notes"),
+    ] {
+        assert_mentions(&save(role, path).refusal(), &["Permission denied"]);
+    }
+}
+
 #[test]
 fn init_with_a_path_serves_the_agents_already_there() {
     let project = Project::new();
