@@ -57,11 +57,7 @@ impl Access {
         check_names(&config, tenant, role)?;
 
         let (gateway, _) = chosen.open(config.seats().collect(), Watcher::idle()).await?;
-        let mut snapshots = Vec::new();
-        // One seat at a time, so that no scan times out for want of a core.
-        for seat in config.seats() {
-            snapshots.push(progress::scanned(&gateway.catalog.shelf(&seat, None)).await);
-        }
+        let snapshots = progress::every_seat(&gateway.catalog, &config).await;
         gateway.shut_down().await;
         let skipped = snapshots.iter().flat_map(|it| &it.diagnostics).map(ToString::to_string);
         skipped.collect::<BTreeSet<_>>().iter().for_each(|line| eprintln!("skipped {line}"));

@@ -9,7 +9,7 @@ use clap::Args;
 use serde_json::{Map, Value};
 
 use super::selection::{Opened, Selection};
-use super::{EXIT_NO, print};
+use super::{EXIT_NO, print, progress};
 use crate::ambient::variable;
 use crate::catalog::{Snapshot, Stage};
 use crate::config::Options;
@@ -50,7 +50,8 @@ impl Call {
             Stage::Scanning => false,
             stage => stage == Stage::Complete || snapshot.tool(&self.tool).is_some(),
         };
-        let snapshot = gateway.shelf(&caller).when(is_known).await;
+        let shelf = gateway.shelf(&caller);
+        let snapshot = progress::until(&shelf, shelf.when(is_known)).await;
         let traceparent = variable("TRACEPARENT").and_then(|text| Traceparent::parse(&text));
         let approval = if io::stdin().is_terminal() {
             Approval::CanAsk

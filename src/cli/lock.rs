@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::Args;
 
-use super::print;
 use super::selection::Selection;
+use super::{print, progress};
 use crate::config::{self, Options};
 use crate::sources::locked::Hasher;
 use crate::watcher::Watcher;
@@ -42,8 +42,7 @@ impl Lock {
             lock.add_folder(root, digests);
         }
         let before = config::Lock::read(&path).unwrap_or_else(|_| config::Lock::empty(&path));
-        for seat in config.seats() {
-            let snapshot = gateway.catalog.shelf(&seat, None).complete().await;
+        for snapshot in progress::every_seat(&gateway.catalog, &config).await {
             skipped.extend(snapshot.diagnostics.iter().map(ToString::to_string));
             for tool in snapshot.tools() {
                 tool.fingerprint().into_iter().for_each(|it| lock.add_tool(tool.name(), it));

@@ -1,33 +1,49 @@
 //! A line on the terminal while tools load, so that a slow import does not look like a hang.
 
 use std::io::{self, Write};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::time::timeout;
 
 use super::table::takes_escapes;
-use crate::catalog::{Shelf, Snapshot};
+use crate::catalog::{Catalog, Shelf, Snapshot};
+use crate::config::Config;
 
 /// Also how long a scan may take before anything is shown.
 const REFRESH: Duration = Duration::from_millis(500);
 const CLEAR_LINE: &str = "\r\x1b[K";
 
-/// Waits for every scan of `shelf`, and leaves nothing on the screen.
+/// Waits for every scan of `shelf`.
 pub(super) async fn scanned(shelf: &Shelf) -> Arc<Snapshot> {
+    until(shelf, shelf.complete()).await
+}
+
+/// A snapshot for each seat, taken one at a time so that no scan times out for want of a core.
+pub(super) async fn every_seat(catalog: &Catalog, config: &Config) -> Vec<Arc<Snapshot>> {
+    let mut snapshots = Vec::new();
+    for seat in config.seats() {
+        snapshots.push(scanned(&catalog.shelf(&seat, None)).await);
+    }
+    snapshots
+}
+
+/// Tells how far `shelf` has come until it is `ready`, and leaves nothing on the screen.
+pub(super) async fn until<T>(shelf: &Shelf, ready: impl Future<Output = T>) -> T {
     if !takes_escapes(&io::stderr()) {
-        return shelf.complete().await;
+        return ready.await;
     }
     let show = |text: &str| drop(write!(io::stderr(), "{CLEAR_LINE}{text}"));
-    let started = Instant::now();
-    let mut waited = timeout(REFRESH, shelf.complete()).await;
+    let (started, mut ready) = (Instant::now(), pin!(ready));
+    let mut waited = timeout(REFRESH, &mut ready).await;
     loop {
-        if let Ok(snapshot) = waited {
-            return snapshot;
+        if let Ok(outcome) = waited {
+            return outcome;
         }
         let (found, seconds) = (shelf.current().tools().len(), started.elapsed().as_secs());
         show(&format!("Loading tools: {found} so far, {seconds} s"));
-        waited = timeout(REFRESH, shelf.complete()).await;
+        waited = timeout(REFRESH, &mut ready).await;
         show("");
     }
 }

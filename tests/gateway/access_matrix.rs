@@ -272,14 +272,14 @@ sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))";
     assert_omits(&piped.printed(), &["\x1b", "Loading"]);
 
     project.config("[roles.dev]\nfolders = ['slow']");
-    let mut check = project.command(python());
-    check.args([
-        "-c",
-        ON_TERMINAL,
-        env!("CARGO_BIN_EXE_rappmcp"),
-        "check",
-        "--config",
-        "rappmcp.toml",
-    ]);
-    assert_mentions(Run::of(&mut check).success(), &["Loading tools", "Checked 1 role"]);
+    let commands: [(&[&str], _); 3] =
+        [(&["check"], "Checked 1 role"), (&["lock"], "Wrote"), (&["call", "Slow"], "Slow")];
+    for (words, result) in commands {
+        let mut command = project.command(python());
+        command.args(["-c", ON_TERMINAL, env!("CARGO_BIN_EXE_rappmcp")]).args(words);
+        let run = Run::of(command.args(["--config", "rappmcp.toml", "--role", "dev"]));
+        let (progress, rest) = run.success().rsplit_once("\r\x1b[K").unwrap();
+        assert_mentions(progress, &["Loading tools"]);
+        assert_mentions(rest, &[result]);
+    }
 }
