@@ -2,6 +2,7 @@
 
 mod chat;
 mod command;
+mod output;
 
 use std::io;
 use std::path::PathBuf;

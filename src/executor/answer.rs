@@ -71,6 +71,8 @@ impl Answer {
 #[serde(rename_all = "snake_case")]
 pub(super) enum Reply {
     Progress(Progress),
+    /// The body is text, and replaces that of any before it.
+    OutputSoFar,
     Answer(AnswerHead),
 }
 

@@ -11,6 +11,7 @@ use tokio::sync::mpsc;
 
 use super::answer::{Answer, Progress, Reply};
 use super::running::Job;
+use super::stderr::redact;
 use super::{Envelope, Executor, Failure, PythonFile, frame};
 
 /// Allowance for a frame's head, beside the output that it carries.
@@ -86,8 +87,18 @@ impl Executor {
         };
         let mut running = self.start(job).await?;
         let limit = call.max_output.saturating_mul(2).saturating_add(HEAD_BYTES);
+        let mut so_far = Vec::new();
         loop {
-            match running.receive(limit).await? {
+            let message = running.receive(limit).await.map_err(|mut failure| {
+                if let Failure::TimedOut { output, .. } = &mut failure {
+                    let text = String::from_utf8_lossy(&so_far);
+                    *output = call.secret.map_or_else(|| text.to_string(), |it| redact(&text, it));
+                    output.truncate(output.floor_char_boundary(call.max_output));
+                }
+                failure
+            });
+            match message? {
+                (Reply::OutputSoFar, body) => so_far = body,
                 (Reply::Progress(report), _) => drop(call.progress.try_send(report)),
                 (Reply::Answer(head), body) => {
                     running.answered();

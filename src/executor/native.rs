@@ -48,8 +48,16 @@ pub(crate) fn serve<T: DeserializeOwned>(
     let sent = &text.as_bytes()[..text.len().min(limit)];
     let head =
         AnswerHead { is_error, text_bytes: sent.len(), blocks: false, whole_bytes: text.len() };
-    let mut output = io::stdout();
-    let written =
-        frame::encode(&Reply::Answer(head), sent).and_then(|frame| output.write_all(&frame));
-    written.and_then(|()| output.flush()).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    send(&Reply::Answer(head), sent).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+/// The caller gets the latest of these if the call times out.
+pub(crate) fn send_output_so_far(text: &str) -> io::Result<()> {
+    send(&Reply::OutputSoFar, text.as_bytes())
+}
+
+fn send(reply: &Reply, body: &[u8]) -> io::Result<()> {
+    let mut output = io::stdout().lock();
+    output.write_all(&frame::encode(reply, body)?)?;
+    output.flush()
 }

@@ -32,8 +32,12 @@ pub(crate) enum Failure {
     NotStarted(#[from] io::Error),
     #[error("could not start: {0}")]
     NoPython(#[from] PythonError),
-    #[error("timed out after {} s and was stopped", .0.as_secs_f64())]
-    TimedOut(Duration),
+    #[error("timed out after {} s and was stopped", .after.as_secs_f64())]
+    TimedOut {
+        after: Duration,
+        /// What it had printed by then, for its caller and not for the log.
+        output: String,
+    },
     #[error("ended without an answer ({0})")]
     Exited(ExitStatus),
     #[error("was killed along with the process that started it")]
@@ -140,9 +144,10 @@ impl Running {
         let Some(Process { output, tree, .. }) = &mut self.guard.process else {
             return Err(Failure::Lost);
         };
+        let timed_out = Failure::TimedOut { after: self.timeout, output: String::new() };
         // A worker that never stops sending would never let the timer below fire.
         if Instant::now() >= self.deadline {
-            return Err(Failure::TimedOut(self.timeout));
+            return Err(timed_out);
         }
         let receive = async {
             let mut message = std::pin::pin!(frame::read(output, limit));
@@ -163,7 +168,7 @@ impl Running {
                 Err(garbled) => Err(Failure::Garbled(garbled)),
             }
         };
-        timeout_at(self.deadline, receive).await.map_err(|_| Failure::TimedOut(self.timeout))?
+        timeout_at(self.deadline, receive).await.unwrap_or(Err(timed_out))
     }
 
     pub(super) fn answered(mut self) {

@@ -54,7 +54,13 @@ impl NoAnswer {
             failure @ (Self::Failed(_)
             | Self::Upstream(Fault::TimedOut(_) | Fault::Unanswered { .. })) => {
                 tracing::warn!("{name} {failure}");
-                format!("{name} {failure}. It may have done part of its work.")
+                let notice = format!("{name} {failure}. It may have done part of its work.");
+                match failure {
+                    Self::Failed(Failure::TimedOut { output, .. }) if !output.is_empty() => {
+                        format!("{notice} Its output until then:\n{output}")
+                    }
+                    _ => notice,
+                }
             }
             refusal => format!("{name} was not run: {refusal}"),
         }))
@@ -71,7 +77,9 @@ impl NoAnswer {
             Self::Busy(Busy::OverRate { .. }) => "rate_limited",
             Self::Busy(_) => "busy",
             Self::Unrecorded(_) => "unrecorded",
-            Self::Failed(Failure::TimedOut(_)) | Self::Upstream(Fault::TimedOut(_)) => "timeout",
+            Self::Failed(Failure::TimedOut { .. }) | Self::Upstream(Fault::TimedOut(_)) => {
+                "timeout"
+            }
             Self::Failed(failure) if failure.may_have_run() => "crash",
             Self::Upstream(Fault::Unanswered { .. }) => "crash",
             Self::Failed(_) | Self::Upstream(Fault::NotSent { .. }) => "not_started",

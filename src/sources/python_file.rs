@@ -45,7 +45,7 @@ pub(crate) async fn load(
         Err(failure) => {
             let fix;
             (loaded.retry_after, fix) = match failure {
-                Failure::TimedOut(_) => (
+                Failure::TimedOut { .. } => (
                     Some(RETRY_SLOW_FILE),
                     "; move slow work into perform(), or raise --scan-timeout",
                 ),

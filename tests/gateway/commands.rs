@@ -148,13 +148,17 @@ fn children_in_linked_worktrees_each_test_their_own_checkout() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn a_hung_command_dies_at_the_timeout_with_its_children() {
+fn a_hung_command_dies_at_the_timeout_with_its_children_and_leaves_its_output() {
     use crate::support::{eventually, processes::is_running};
 
     let project = project_with(&["./hang.sh", "./say.sh"]);
-    script(&project, "hang", "setsid sleep 60 &\necho $$ $! > \"$RAPPMCP_DATA_DIR/pids\"\nwait");
-    let mut client = project.serve_dev(&format!("{COMMANDS}\ntimeout = 3"), []);
-    assert_mentions(&client.call("hang").failure(), &["timed out"]);
+    let hang = "setsid sleep 60 &\necho $$ $! > \"$RAPPMCP_DATA_DIR/pids\"\n\
+                echo first; seq 50000; sleep 0.5; echo stuck >&2; wait";
+    script(&project, "hang", hang);
+    let mut client = project.serve_dev(&format!("{COMMANDS}\ntimeout = 3\nmax_output = 2000"), []);
+    let stopped = client.call("hang").failure();
+    assert_mentions(&stopped, &["timed out", "\nfirst\n1\n", "bytes cut here"]);
+    assert!(stopped.ends_with("50000\nstuck") && stopped.len() <= 2000, "{stopped}");
     let pids = std::fs::read_to_string(project.data("dev", "pids")).unwrap();
     let pids: Vec<u32> = pids.split_whitespace().map(|pid| pid.parse().unwrap()).collect();
     assert_eq!(pids.len(), 2);
