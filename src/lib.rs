@@ -3,6 +3,8 @@
 //! The product is the `rappmcp` command; `docs/architecture.md` maps the modules. As a library,
 //! the crate offers [`agentsmd`].
 
+#![deny(missing_docs, unreachable_pub)]
+
 mod access;
 mod admission;
 pub mod agentsmd;
@@ -32,6 +34,7 @@ mod policy;
 mod properties;
 mod sources;
 mod sync;
+mod text;
 mod upstream;
 mod watcher;
 mod web;
@@ -40,7 +43,13 @@ mod workspace;
 /// Runs the `rappmcp` command with this process's arguments.
 ///
 /// The gateway starts helper processes by running its own executable again, so call this first
-/// thing in `main`.
+/// thing in `main`:
+///
+/// ```no_run
+/// fn main() -> std::process::ExitCode {
+///     rappmcp::main()
+/// }
+/// ```
 #[must_use]
 pub fn main() -> std::process::ExitCode {
     executor::os::with_usual_stack(cli::main)

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::commands::Commands;
 use super::matrix::{Matrix, RoleAccess};
 use super::rights::Ports;
-use crate::config::{Level, Sandbox};
+use crate::config::Level;
 use crate::names::{RoleName, TenantName};
 
 #[derive(Serialize)]
@@ -33,8 +33,8 @@ impl Diff {
 /// What `wider` allows and `other` does not.
 fn beyond(wider: &Matrix, other: &Matrix) -> Vec<Change> {
     let mut changes = Vec::new();
-    if looseness(wider.sandbox).0 > looseness(other.sandbox).0 {
-        let what = format!("running with sandbox = \"{}\"", looseness(wider.sandbox).1);
+    if wider.sandbox > other.sandbox {
+        let what = format!("running with sandbox = \"{}\"", wider.sandbox.as_str());
         changes.push(Change { tenant: None, role: None, what });
     }
     if other.locked && !wider.locked {
@@ -59,14 +59,6 @@ fn beyond(wider: &Matrix, other: &Matrix) -> Vec<Change> {
         }
     }
     changes
-}
-
-fn looseness(sandbox: Sandbox) -> (u8, &'static str) {
-    match sandbox {
-        Sandbox::Required => (0, "required"),
-        Sandbox::BestEffort => (1, "best-effort"),
-        Sandbox::Off => (2, "off"),
-    }
 }
 
 const DELEGATED_TOOL: &str = "through delegation, the tool";

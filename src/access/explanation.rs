@@ -6,7 +6,6 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::limits::Limits;
-use super::rules_for;
 use crate::catalog::{Snapshot, Terms};
 use crate::identity::Caller;
 use crate::names::{RoleName, TenantName, suggest};
@@ -78,7 +77,7 @@ impl Explanation {
             let text = format!("it matches `{}` in `approve`", pattern.get_ref().as_str());
             Ground::new(terms, text, Some(pattern.span()))
         });
-        let rules = rules_for(&terms.role, name).filter(|_| tool.is_some());
+        let rules = terms.role.rules_for(name).filter(|_| tool.is_some());
         let bound = tool.into_iter().flat_map(|tool| &tool.hidden_parameters);
         Self {
             tool: name.to_owned(),

@@ -8,8 +8,8 @@ use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::dormant::{dormant, needs_orchestrator};
 use super::rights::{Rights, portable};
-use super::{dormant, needs_orchestrator, rules_for};
 use crate::catalog::{Snapshot, Terms};
 use crate::config::{Config, Sandbox};
 use crate::identity::Caller;
@@ -106,7 +106,7 @@ impl Matrix {
 impl RoleAccess {
     fn of(terms: &Terms, snapshot: &Snapshot) -> Option<Self> {
         let Terms { config, role, .. } = terms;
-        let caller = whole_role(terms);
+        let caller = Caller::with_whole_role(terms.seat.clone());
         let served = policy::view(&caller, snapshot).map(|tool| {
             (
                 tool.name(),
@@ -118,7 +118,7 @@ impl RoleAccess {
         let tools = served.chain(dormant.map(|name| (name, true)));
         let tools = tools.filter_map(|(name, needs_orchestrator)| {
             let approval = policy::first_match(&role.approve, name).is_some();
-            let rules = rules_for(role, name).map(|rule| rule.require.to_string()).collect();
+            let rules = role.rules_for(name).map(|rule| rule.require.to_string()).collect();
             Some((name.parse().ok()?, ToolAccess { approval, rules, needs_orchestrator }))
         });
         let skipped = snapshot.diagnostics.iter().filter(|it| it.path.is_file());
@@ -134,21 +134,13 @@ impl RoleAccess {
 }
 
 impl ToolAccess {
-    pub(super) fn is_guarded(&self) -> bool {
+    pub(crate) fn is_guarded(&self) -> bool {
         self.approval || !self.rules.is_empty()
     }
 
     fn lacks_a_guard_of(&self, other: &Self) -> bool {
         (other.approval && !self.approval) || !other.rules.is_subset(&self.rules)
     }
-}
-
-/// A caller whom no token narrows.
-fn whole_role(terms: &Terms) -> Caller {
-    let (issuer, subject, tool_limits, task_id, session_id, worktree, delegated_by) =
-        Default::default();
-    let seat = terms.seat.clone();
-    Caller { seat, issuer, subject, tool_limits, task_id, session_id, worktree, delegated_by }
 }
 
 fn reached_from(start: &RoleName, roles: &Roles) -> BTreeMap<RoleName, BTreeSet<ToolName>> {

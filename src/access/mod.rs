@@ -2,30 +2,10 @@
 
 mod commands;
 pub(crate) mod diff;
+mod dormant;
 pub(crate) mod explanation;
 mod limits;
 pub(crate) mod matrix;
 mod rights;
 
-use crate::catalog::{Snapshot, Terms};
-use crate::config::{Config, Role, Rule};
-use crate::workspace::{Kind, Spec};
-
-/// Whether SA_SERVER_URL, rather than the config, decides that the tool is served.
-fn needs_orchestrator(config: &Config, spec: &Spec) -> bool {
-    spec.kind == Kind::Orchestrator && !config.has_tenants
-}
-
-/// The role's tools that only the lack of SA_SERVER_URL keeps out of `snapshot`, unfiltered.
-/// A machine that reviews the config seldom has an orchestrator, and must not miss these.
-pub(crate) fn dormant<'a>(
-    terms: &'a Terms,
-    snapshot: &'a Snapshot,
-) -> impl Iterator<Item = &'a str> {
-    let specs = terms.role.workspace.iter().filter(|spec| needs_orchestrator(&terms.config, spec));
-    specs.map(|spec| -> &str { spec.name }).filter(|name| snapshot.tool(name).is_none())
-}
-
-fn rules_for<'a>(role: &'a Role, tool: &str) -> impl Iterator<Item = &'a Rule> {
-    role.rules.iter().filter(move |rule| rule.tool.get_ref().matches(tool))
-}
+pub(crate) use self::dormant::dormant;

@@ -1,8 +1,7 @@
 //! Cuts a shell code block into commands, each with its comment.
 
-use super::markdown::Mention;
-use super::prose::{self, Ban, Note};
-use super::{shell, words};
+use super::mention::{Ban, Mention};
+use super::{prose, shell, words};
 
 const PROMPT: &str = "$ ";
 
@@ -30,7 +29,7 @@ pub(super) fn read(text: &str, first_line: usize) -> Vec<Mention> {
         let mut mention = Mention {
             line,
             code: join_continued(code, lines.by_ref().map(|(text, _)| text)),
-            note: Note::new(prose::summary(comment.drain(..))),
+            note: prose::note(prose::summary(comment.drain(..))),
             ban: if is_condemned { Ban::Exact } else { Ban::None },
             is_fragment: open_quote.is_some(),
             is_in_passing: false,
@@ -56,7 +55,7 @@ pub(super) fn take_comment(mention: &mut Mention) {
     if prose::condemns(comment) {
         mention.ban = mention.ban.max(Ban::Exact);
     }
-    mention.note = Note::new(prose::summary(comment.chars()));
+    mention.note = prose::note(prose::summary(comment.chars()));
     mention.code.truncate(mention.code[..at].trim_end().len());
 }
 

@@ -2,15 +2,18 @@
 
 use std::collections::HashSet;
 
-use super::invocation::{Invocation, Script};
-use super::markdown::{Document, Mention, Snippet};
-use super::prose::Ban;
+use super::extraction::{Command, Extraction, Reason, Skipped, Step};
+use super::markdown::{Document, Snippet};
+use super::marked::Marked;
+use super::mention::Mention;
+use super::options::Options;
+use super::paths::is_script;
 use super::shell::Shell;
-use super::{Command, Extraction, Options, Reason, Skipped, Step, naming, rules, words};
+use super::{naming, rules, words};
+use crate::text::printable;
 
 /// Bounds the work for one command, some of which grows faster than its length.
 const MAX_COMMAND_BYTES: usize = 4096;
-const MAX_PREFIX_WORDS: usize = 8;
 
 struct Candidate<'a> {
     mention: &'a Mention,
@@ -99,7 +102,7 @@ impl Candidate<'_> {
         let code = &self.mention.code;
         !self.is_span
             || code.contains(' ')
-            || rules::is_script(code)
+            || is_script(code)
             || (words::WORK_BARE.has(code) && !self.mention.is_in_passing)
     }
 
@@ -109,7 +112,7 @@ impl Candidate<'_> {
 
     fn text(&self) -> String {
         let code = &self.mention.code;
-        code[..code.floor_char_boundary(MAX_COMMAND_BYTES)].replace(char::is_control, " ")
+        printable(&code[..code.floor_char_boundary(MAX_COMMAND_BYTES)])
     }
 
     fn command(&self, name: String) -> Command {
@@ -127,9 +130,7 @@ impl Candidate<'_> {
 
 fn is_launched(step: &Step, options: &Options) -> bool {
     let program = &step.argv[0];
-    words::LAUNCHERS.has(program)
-        || options.launchers.contains(program)
-        || rules::is_script(program)
+    words::LAUNCHERS.has(program) || options.launchers.contains(program) || is_script(program)
 }
 
 /// One command for each candidate whose steps are not yet `seen`.
@@ -168,16 +169,7 @@ impl<'a> Judge<'a> {
     fn new(all: &'a [Candidate], options: &'a Options) -> Self {
         let (mut forbidden, mut endless) = (Marked::default(), Marked::default());
         for one in all {
-            match (one.mention.ban, &one.steps[..]) {
-                (Ban::None, _) => {}
-                (Ban::Prefix, [step]) if step.argv.len() <= MAX_PREFIX_WORDS => {
-                    forbidden.prefixes.insert(&step.argv);
-                }
-                (_, steps) => {
-                    forbidden.add(steps);
-                    forbidden.add_script(steps);
-                }
-            }
+            forbidden.add_banned(one.mention.ban, &one.steps);
             if one.mention.note.says_endless && one.is_command() {
                 endless.add(&one.steps);
             }
@@ -215,57 +207,4 @@ fn has_strict_heading(one: &Candidate) -> bool {
     one.heading.map(str::to_lowercase).map_or(!one.is_span, |heading| {
         words::STRICT_HEADINGS.iter().any(|word| heading.contains(word))
     })
-}
-
-/// Commands that the file speaks against, to be recognised wherever else they appear.
-#[derive(Default)]
-struct Marked<'a> {
-    exact: HashSet<&'a [Step]>,
-    /// Those with no folder or variables of their own, which are meant in any.
-    anywhere: HashSet<&'a [String]>,
-    prefixes: HashSet<&'a [String]>,
-    /// Targets of script runners, each with its folder. No folder means any.
-    scripts: HashSet<(&'a str, Script<'a>)>,
-}
-
-impl<'a> Marked<'a> {
-    fn add(&mut self, steps: &'a [Step]) {
-        match steps {
-            [step] if step.cwd.is_empty() && step.env.is_empty() => {
-                self.anywhere.insert(&step.argv)
-            }
-            _ => self.exact.insert(steps),
-        };
-    }
-
-    /// A ban on `make a` is about the target; one on `make a -j8` may be about the flag.
-    fn add_script(&mut self, steps: &'a [Step]) {
-        let [step] = steps else { return };
-        let call = Invocation::of(&step.argv);
-        if let Some(script) = call.lone_script().filter(|_| step.env.is_empty()) {
-            self.scripts.insert((&step.cwd, script));
-        }
-    }
-
-    /// An option or a variable makes another command, as in "not `npm test`, but `npm test --run`".
-    fn has_script(&self, step: &Step) -> bool {
-        let is_plain = !step.argv.iter().any(|word| word.starts_with("--") || word.contains('='));
-        is_plain
-            && Invocation::of(&step.argv).identified_scripts().any(|script| {
-                self.scripts.contains(&("", script)) || self.scripts.contains(&(&step.cwd, script))
-            })
-    }
-
-    fn covers(&self, steps: &[Step]) -> bool {
-        let has_prefix = |argv: &[String]| {
-            (1..=argv.len().min(MAX_PREFIX_WORDS)).any(|n| self.prefixes.contains(&argv[..n]))
-        };
-        self.exact.contains(steps)
-            || steps.iter().any(|step| {
-                self.exact.contains(std::slice::from_ref(step))
-                    || self.anywhere.contains(&step.argv[..])
-                    || has_prefix(&step.argv)
-                    || self.has_script(step)
-            })
-    }
 }

@@ -1,5 +1,6 @@
 //! Sorts an argv into the runner, what it runs, and flags.
 
+use super::paths::file_name;
 use super::words;
 
 pub(super) struct Invocation<'a> {
@@ -98,10 +99,6 @@ impl<'a> Invocation<'a> {
 pub(super) fn needs_value(program: &str, flag: &str) -> bool {
     let is_short = flag.len() == "-k".len() && flag != "-C";
     words::VALUE_FLAGS.has(flag) && !(is_short && words::MANY_TARGETS.has(program))
-}
-
-pub(super) fn file_name(path: &str) -> &str {
-    path.rsplit('/').find(|part| part.contains(char::is_alphanumeric)).unwrap_or_default()
 }
 
 /// The runs of letters and digits in `text`.

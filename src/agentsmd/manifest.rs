@@ -4,6 +4,8 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+use crate::text::printable;
+
 /// What [`generate_agentsmd`] wrote.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -14,22 +16,21 @@ pub struct Section {
     pub tools: usize,
 }
 
-/// Why a manifest cannot be read.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum ManifestError {
-    /// It is not JSON; holds the parser's message.
+/// Why a manifest cannot be read. Its message names the cause.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct ManifestError(Mistake);
+
+#[derive(Debug, thiserror::Error)]
+enum Mistake {
     #[error("it is not valid JSON: {0}")]
     Json(String),
-    /// It is a JSON-RPC error reply; holds the error.
     #[error("it is an error reply, not a list of tools: {0}")]
     ErrorReply(String),
-    /// It holds no list of tools.
     #[error(
         "it has no list of tools; give {{\"tools\": [...]}}, a bare list or a tools/list reply"
     )]
     NoList,
-    /// The entry at this place, counted from 1, is not an object.
     #[error("tool {0} is not an object such as {{\"name\": \"search\"}}")]
     BadTool(usize),
 }
@@ -42,23 +43,37 @@ pub enum ManifestError {
 /// # Errors
 ///
 /// When `manifest` is none of those.
+///
+/// # Examples
+///
+/// ```
+/// use rappmcp::agentsmd::generate_agentsmd;
+///
+/// let section = generate_agentsmd(r#"[{"name": "search"}]"#, "Tools")?;
+/// assert!(section.markdown.starts_with("## Tools"));
+/// assert_eq!(section.tools, 1);
+/// # Ok::<(), rappmcp::agentsmd::ManifestError>(())
+/// ```
 pub fn generate_agentsmd(manifest: &str, heading: &str) -> Result<Section, ManifestError> {
     let whole: Value = serde_json::from_str(manifest.trim_start_matches('\u{feff}'))
-        .map_err(|error| ManifestError::Json(error.to_string()))?;
+        .map_err(|error| ManifestError(Mistake::Json(error.to_string())))?;
     if let Some(error) = whole.get("error").filter(|error| !error.is_null()) {
-        return Err(ManifestError::ErrorReply(error.to_string()));
+        return Err(ManifestError(Mistake::ErrorReply(error.to_string())));
     }
     let manifest = whole.get("result").unwrap_or(&whole);
-    let tools =
-        manifest.get("tools").unwrap_or(manifest).as_array().ok_or(ManifestError::NoList)?;
+    let tools = manifest
+        .get("tools")
+        .unwrap_or(manifest)
+        .as_array()
+        .ok_or(ManifestError(Mistake::NoList))?;
     let server = code_span(manifest["server"].as_str().unwrap_or("mcp-server"));
     let mut blocks = vec![
-        format!("## {}", one_line(heading)),
+        format!("## {}", printable(heading)),
         format!("This repository exposes the following tools through the {server} MCP server."),
     ];
     for (tool, place) in tools.iter().zip(1..) {
         if !tool.is_object() {
-            return Err(ManifestError::BadTool(place));
+            return Err(ManifestError(Mistake::BadTool(place)));
         }
         blocks.push(format!("### {}", code_span(tool["name"].as_str().unwrap_or("tool"))));
         let description = tool["description"].as_str().map(str::trim);
@@ -76,7 +91,7 @@ fn parameters(schema: &Value) -> String {
     let required: HashSet<_> = strings(&schema["required"]).into_iter().collect();
     let describe = |(name, property): (&String, &Value)| {
         let types = strings(&property["type"]);
-        let kind = if types.is_empty() { "any".to_owned() } else { one_line(&types.join(" or ")) };
+        let kind = if types.is_empty() { "any".to_owned() } else { printable(&types.join(" or ")) };
         let optional = if required.contains(name.as_str()) { "" } else { " (optional)" };
         format!("{}: {kind}{optional}", code_span(name))
     };
@@ -91,14 +106,10 @@ fn strings(value: &Value) -> Vec<&str> {
     items.iter().filter_map(Value::as_str).collect()
 }
 
-fn one_line(text: &str) -> String {
-    text.replace(char::is_control, " ")
-}
-
 fn code_span(text: &str) -> String {
     let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
     let (ticks, pad) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
-    format!("{ticks}{pad}{}{pad}{ticks}", one_line(text))
+    format!("{ticks}{pad}{}{pad}{ticks}", printable(text))
 }
 
 /// Escapes the lines that would open a heading, a code block or HTML, and swallow what follows.
@@ -106,7 +117,7 @@ fn paragraphs(text: &str) -> String {
     let escape = |line: &str| {
         let start = line.trim_start();
         let opens = ["#", "```", "~~~", "<", "---", "==="].iter().any(|s| start.starts_with(s));
-        one_line(&if opens { format!("\\{start}") } else { line.to_owned() })
+        printable(&if opens { format!("\\{start}") } else { line.to_owned() })
     };
     text.lines().map(escape).collect::<Vec<_>>().join("\n")
 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
-use super::prose::{self, Ban, Note, Passage};
+use super::mention::{Ban, Mention};
+use super::prose::{self, Passage};
 use super::{block, words};
 
-/// An AGENTS.md, as [`parse`] read it for [`extract`](super::extract).
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
+/// An AGENTS.md, as [`parse`] read it for [`extract`](super::extract()).
+#[derive(Debug, Clone)]
 pub struct Document {
     pub(super) blocks: Vec<Snippet>,
     pub(super) spans: Vec<Snippet>,
@@ -23,18 +23,6 @@ pub(super) struct Snippet {
     pub(super) mentions: Vec<Mention>,
 }
 
-#[derive(Debug, Clone, Default)]
-pub(super) struct Mention {
-    pub(super) line: usize,
-    pub(super) code: String,
-    pub(super) note: Note,
-    pub(super) ban: Ban,
-    /// It is a line of a loop, a heredoc or a quotation, and means nothing alone.
-    pub(super) is_fragment: bool,
-    /// Nothing around it says to run it, so a single word there is just a name.
-    pub(super) is_in_passing: bool,
-}
-
 /// Reads `text` as CommonMark with tables. Any text is a document; a byte order mark and CRLF
 /// change nothing.
 #[must_use]
@@ -45,12 +33,13 @@ pub fn parse(text: &str) -> Document {
     for (event, range) in Parser::new_ext(&text, Options::ENABLE_TABLES).into_offset_iter() {
         walk.visit(event, || 1 + breaks.partition_point(|&at| at < range.start));
     }
-    walk.document
+    Document { blocks: walk.blocks, spans: walk.spans }
 }
 
 #[derive(Default)]
 struct Walk {
-    document: Document,
+    blocks: Vec<Snippet>,
+    spans: Vec<Snippet>,
     heading: Option<Arc<str>>,
     /// The level of the heading that forbids its section, such as "Never run".
     banned_section: Option<usize>,
@@ -152,7 +141,7 @@ impl Walk {
             let (mut mentions, _) = cell.read(is_banned);
             let others = cells.iter().enumerate().filter(|&(other, _)| other != column);
             let others = others.flat_map(|(_, other)| other.text().chars().chain([' ']));
-            let note = Note::new(prose::summary(others));
+            let note = prose::note(prose::summary(others));
             for mention in &mut mentions {
                 if cell.is_only_code() {
                     mention.note = note.clone();
@@ -179,16 +168,16 @@ impl Walk {
             && only.note.text.is_empty()
             && lead_in.introduces
         {
-            only.note = Note::new(lead_in.sentence);
+            only.note = prose::note(lead_in.sentence);
         }
-        self.document.blocks.push(Snippet { heading: self.heading.clone(), mentions });
+        self.blocks.push(Snippet { heading: self.heading.clone(), mentions });
     }
 
     fn add_spans(&mut self, mentions: Vec<Mention>) {
         for mut mention in mentions {
             block::take_comment(&mut mention);
             let heading = self.heading.clone();
-            self.document.spans.push(Snippet { heading, mentions: vec![mention] });
+            self.spans.push(Snippet { heading, mentions: vec![mention] });
         }
     }
 }

@@ -2,8 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::invocation::{Invocation, file_name, parts};
-use super::{Command, Step, words};
+use serde_json::Value;
+
+use super::extraction::{Command, Step};
+use super::invocation::{Invocation, parts};
+use super::paths::file_name;
+use super::words;
 use crate::digest::sha256;
 
 const MAX_WORDS: usize = 4;
@@ -53,7 +57,7 @@ fn choices(command: &Command) -> Vec<String> {
 }
 
 fn digest(steps: &[Step]) -> String {
-    sha256(serde_json::json!(steps).to_string())
+    sha256(steps.iter().map(Step::to_json).collect::<Value>().to_string())
 }
 
 fn stem(path: &str) -> &str {

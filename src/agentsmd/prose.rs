@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::markdown::Mention;
+use super::mention::{Ban, Mention, Note};
 use super::words;
 
 /// Also keeps the work linear, as many commands can share one sentence or heading.
@@ -11,30 +11,12 @@ const MAX_SUMMARY_CHARS: usize = 240;
 /// Stands for a code span among the words of a sentence.
 const SPAN: &str = "`";
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Ban {
-    #[default]
-    None,
-    Exact,
-    /// With any further arguments too.
-    Prefix,
-}
-
-/// A command's description.
-#[derive(Debug, Clone, Default)]
-pub(super) struct Note {
-    pub(super) text: Arc<str>,
-    pub(super) says_endless: bool,
-}
-
-impl Note {
-    pub(super) fn new(text: Arc<str>) -> Self {
-        let words = tokenize(&text, 0);
-        let says_endless = words::ENDLESS_DESCRIPTIONS
-            .position(&words)
-            .is_some_and(|at| words::REVERSALS.position(&words[..at]).is_none());
-        Self { text, says_endless }
-    }
+pub(super) fn note(text: Arc<str>) -> Note {
+    let words = tokenize(&text, 0);
+    let says_endless = words::ENDLESS_DESCRIPTIONS
+        .position(&words)
+        .is_some_and(|at| words::REVERSALS.position(&words[..at]).is_none());
+    Note { text, says_endless }
 }
 
 /// The last sentence of a passage, which may be about what comes next.
@@ -127,7 +109,7 @@ impl Passage {
         let spans = || tokens.iter().enumerate().filter(|(_, token)| token.line.is_some());
         let mut note = Note::default();
         if self.has_words && spans().next().is_some() {
-            note = Note::new(sentence.clone());
+            note = self::note(sentence.clone());
             // With several commands in the sentence, it is unclear which one is meant.
             note.says_endless &= spans().filter(|(_, span)| code(span).contains(' ')).count() <= 1;
         }

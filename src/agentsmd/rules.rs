@@ -1,16 +1,9 @@
 //! The reasons to skip a command that show in the command alone.
 
-use super::invocation::{Invocation, file_name, needs_value, parts};
-use super::{Step, shell, words};
-
-pub(super) fn is_script(program: &str) -> bool {
-    let Some((folder, _)) = program.split_once('/') else { return false };
-    let name = program.rsplit('/').next().unwrap_or_default();
-    let has_extension = |(_, extension)| words::SCRIPT_EXTENSIONS.has(extension);
-    words::SCRIPT_FOLDERS.has(folder)
-        && !name.is_empty()
-        && name.rsplit_once('.').is_none_or(has_extension)
-}
+use super::extraction::Step;
+use super::invocation::{Invocation, needs_value, parts};
+use super::paths::{descend, file_name};
+use super::words;
 
 pub(super) fn has_placeholder(code: &str) -> bool {
     let mut words = code.split([' ', '/', '=', '"', '\'', ':']);
@@ -50,7 +43,7 @@ pub(super) fn starts_shell(step: &Step) -> bool {
 
 pub(super) fn is_script_outside(step: &Step) -> bool {
     let path = format!("./{}/{}", step.cwd, step.argv[0]);
-    step.argv[0].contains("..") && !shell::descend(&mut Vec::new(), &path)
+    step.argv[0].contains("..") && !descend(&mut Vec::new(), &path)
 }
 
 pub(super) fn is_incomplete(step: &Step) -> bool {

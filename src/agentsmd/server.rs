@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{Command, Step};
+use super::extraction::{Command, Step};
 
 const TEMPLATE: &str = include_str!("server.py");
 /// The lines of the template that the data replaces.

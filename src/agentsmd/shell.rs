@@ -1,6 +1,8 @@
 //! The little shell syntax that needs no shell: quotes, comments, `&&`, `cd` and variables.
 
-use super::{Reason, Step, rules, words};
+use super::extraction::{Reason, Step};
+use super::paths::{descend, is_script};
+use super::words;
 
 /// Every step copies what `cd` and `export` have set, so that must stay small.
 const MAX_CARRIED_BYTES: usize = 512;
@@ -108,7 +110,7 @@ impl Shell {
             Some("export") => argv[1..].iter().for_each(|word| self.export(word)),
             Some(program) => {
                 // `scripts/test` and `./scripts/test` are one command.
-                if rules::is_script(program) && !program.starts_with("./") {
+                if is_script(program) && !program.starts_with("./") {
                     argv[0].insert_str(0, "./");
                 }
                 let mut env = self.env.clone();
@@ -159,20 +161,6 @@ fn obscures_env(argv: &[String]) -> bool {
         "unset" => true,
         _ => false,
     }
-}
-
-/// Follows `path` from `folders`, unless it is absolute or climbs out of them.
-pub(super) fn descend(folders: &mut Vec<String>, path: &str) -> bool {
-    let is_relative = !path.starts_with('/') && !path.contains([':', '\\']);
-    is_relative
-        && path.split('/').all(|part| match part {
-            "" | "." => true,
-            ".." => folders.pop().is_some(),
-            _ => {
-                folders.push(part.to_owned());
-                true
-            }
-        })
 }
 
 fn assignment(word: &str) -> Option<(String, String)> {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 use super::output::Output;
-use crate::agentsmd::Step;
+use super::task::Step;
 use crate::executor::native;
 
 /// A daemon that a step started may hold its output open for ever.

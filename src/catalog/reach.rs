@@ -19,6 +19,15 @@ pub(crate) struct Findings {
     pub(crate) warnings: BTreeSet<String>,
     /// The limits that this machine does not enforce.
     pub(crate) gaps: BTreeSet<String>,
+    /// The refusals and warnings that are about grants, each with its seat.
+    pub(crate) hazards: Vec<Hazard>,
+}
+
+pub(crate) struct Hazard {
+    pub(crate) seat: Seat,
+    /// Completes "the role …".
+    pub(crate) what: String,
+    pub(crate) is_refused: bool,
 }
 
 impl Findings {
@@ -54,14 +63,17 @@ pub(crate) fn examine(config: &Arc<Config>, seats: impl IntoIterator<Item = Seat
         findings.gaps.extend(gaps);
         let Some(files) = &confinement.files else { continue };
         let who = config.name_of(&terms.seat);
-        let name = |what: String| format!("the role {who} {what}");
-        findings.refusals.extend(secrets(&terms, files, &owned).into_iter().map(name));
+        let refused = secrets(&terms, files, &owned).into_iter().map(|what| (what, true));
         // One person's repository often holds all of these, but a shared gateway's must not.
         let doubtful = writable_controls(&terms, files, &shared)
             .into_iter()
-            .chain(other_roles_secrets(&terms, files));
-        if config.has_tenants { &mut findings.refusals } else { &mut findings.warnings }
-            .extend(doubtful.map(name));
+            .chain(other_roles_secrets(&terms, files))
+            .map(|what| (what, config.has_tenants));
+        for (what, is_refused) in refused.chain(doubtful) {
+            if is_refused { &mut findings.refusals } else { &mut findings.warnings }
+                .insert(format!("the role {who} {what}"));
+            findings.hazards.push(Hazard { seat: terms.seat.clone(), what, is_refused });
+        }
     }
     if config.sandbox == Sandbox::Off {
         findings

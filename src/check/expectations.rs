@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::Scanned;
-use super::report::Finding;
+use super::finding::Finding;
+use super::scanned::Scanned;
 use crate::access::dormant;
 use crate::config::Pattern;
 use crate::names::suggest;

@@ -1,16 +1,11 @@
-//! What this machine has and enforces, which another may not.
+//! What this machine enforces, which another may not.
 
-use std::collections::HashSet;
 use std::fmt;
 
 use serde::Serialize;
 
-use super::report::{Finding, Report};
-use super::written::{Written, descend};
-use crate::audit::Trail;
-use crate::catalog::Terms;
-use crate::config::{Config, Sandbox};
-use crate::executor::{Confinement, Executor, Files, Network, os};
+use crate::config::Config;
+use crate::executor::{Confinement, Files, Network, os};
 
 #[derive(Serialize)]
 pub(super) struct Machine {
@@ -19,18 +14,15 @@ pub(super) struct Machine {
     cannot_enforce: Vec<String>,
 }
 
-pub(super) fn describe(config: &Config) -> Machine {
-    let every_limit = Confinement {
-        files: Some(Files::default()),
-        network: Network::Ports(Vec::new()),
-        memory: Some(u64::MAX),
-    };
-    let sandbox = match config.sandbox {
-        Sandbox::Required => "required",
-        Sandbox::BestEffort => "best-effort",
-        Sandbox::Off => "off",
-    };
-    Machine { sandbox, cannot_enforce: os::gaps(&every_limit) }
+impl Machine {
+    pub(super) fn under(config: &Config) -> Self {
+        let every_limit = Confinement {
+            files: Some(Files::default()),
+            network: Network::Ports(Vec::new()),
+            memory: Some(u64::MAX),
+        };
+        Self { sandbox: config.sandbox.as_str(), cannot_enforce: os::gaps(&every_limit) }
+    }
 }
 
 impl fmt::Display for Machine {
@@ -41,45 +33,5 @@ impl fmt::Display for Machine {
         } else {
             write!(f, "cannot enforce:\n  {}", self.cannot_enforce.join("\n  "))
         }
-    }
-}
-
-/// Says whether all of the role's folders have their Python.
-pub(super) async fn check_interpreters(
-    terms: &Terms,
-    executor: &Executor,
-    written: &Written<'_>,
-    report: &mut Report,
-) -> bool {
-    let pythons: HashSet<_> = terms.role.folders.iter().map(|folder| &folder.python).collect();
-    let mut has_all = true;
-    for python in pythons {
-        let Err(error) = executor.check(python).await else { continue };
-        let folders =
-            written.of_role(&terms.seat, "folders").and_then(|it| it.get_ref().as_array());
-        let of_folders = folders.into_iter().flat_map(|listed| listed.iter());
-        let of_folders = of_folders.filter_map(|it| descend(it.get_ref(), &["python"]));
-        // There is none when a flag or a variable named it.
-        let named_at = of_folders.chain(written.top_level(&["python"])).find(|value| {
-            let name =
-                value.get_ref().as_str().map(|text| text.trim_start_matches(['.', '~', '/']));
-            name.is_some_and(|name| python.program.to_string_lossy().ends_with(name))
-        });
-        let finding = Finding::error("interpreter", error.to_string());
-        report.add_for(terms, finding.in_config(&terms.config, named_at.map(|it| it.span())));
-        has_all = false;
-    }
-    has_all
-}
-
-pub(super) fn check_audit_log(config: &Config, report: &mut Report) {
-    if let Some(audit) = &config.audit
-        && let Err(error) = Trail::check(&audit.path)
-    {
-        let message = format!(
-            "cannot write the audit log {}: {error}; create its folder, or correct `path` under [audit]",
-            audit.path.display()
-        );
-        report.add(Finding::error("audit", message).in_config(config, None));
     }
 }

@@ -1,11 +1,14 @@
 //! Looks over a config and the tools of its roles for all that is wrong. Calls no tool.
 
 mod expectations;
+mod finding;
 mod machine;
 mod patterns;
+mod prerequisites;
 mod programs;
 mod report;
 mod sandbox;
+mod scanned;
 mod schemas;
 mod skipped;
 mod variables;
@@ -14,57 +17,15 @@ mod written;
 use std::sync::Arc;
 use std::time::Duration;
 
-use self::report::Finding;
+use self::finding::Finding;
+use self::machine::Machine;
 pub(crate) use self::report::Report;
+use self::scanned::Scanned;
 use self::written::Written;
 use crate::catalog::{Catalog, Shelf, Snapshot, Terms};
 use crate::config::{Config, Seat};
 use crate::executor::Executor;
-use crate::identity::Caller;
-use crate::policy;
-use crate::sources::Tool;
 use crate::watcher::Watcher;
-
-/// A seat whose sources have all been loaded.
-struct Scanned {
-    terms: Terms,
-    snapshot: Arc<Snapshot>,
-    /// Has all that the role has.
-    caller: Caller,
-}
-
-impl Scanned {
-    fn new(terms: Terms, snapshot: Arc<Snapshot>) -> Self {
-        let (issuer, subject, tool_limits, task_id, session_id, worktree, delegated_by) =
-            Default::default();
-        let seat = terms.seat.clone();
-        let caller = Caller {
-            seat,
-            issuer,
-            subject,
-            tool_limits,
-            task_id,
-            session_id,
-            worktree,
-            delegated_by,
-        };
-        Self { terms, snapshot, caller }
-    }
-
-    fn served(&self) -> impl Iterator<Item = &Arc<Tool>> {
-        policy::view(&self.caller, &self.snapshot)
-    }
-
-    /// Every name that its sources have, whether or not it is served.
-    fn offered(&self) -> impl Iterator<Item = &str> {
-        let loaded = self.snapshot.tools().iter().map(|tool| tool.name());
-        let withheld = self.snapshot.diagnostics.iter().filter_map(|it| it.tool.as_ref());
-        let built_in = self.terms.role.workspace.iter().map(|spec| spec.name);
-        loaded
-            .chain(withheld.map(|name| name.as_str()))
-            .chain(built_in.map(|name| -> &str { name }))
-    }
-}
 
 pub(crate) async fn run(
     config: &Arc<Config>,
@@ -76,15 +37,15 @@ pub(crate) async fn run(
     let text = written::text_of(config)?;
     let written = Written::parse(&text)?;
     let all: Vec<Terms> = seats.iter().filter_map(|seat| Terms::of(config, seat)).collect();
-    let mut report = Report::new(config, &seats, machine::describe(config));
+    let mut report = Report::new(config, &seats, Machine::under(config));
 
     let refused = sandbox::check(config, &all, &mut report)?;
-    machine::check_audit_log(config, &mut report);
+    prerequisites::check_audit_log(config, &mut report);
     let catalog = Catalog::new(config.clone(), executor.clone(), Watcher::idle(), scan_timeout);
     let (mut scanned, mut unscanned) = (Vec::new(), Vec::new());
     for terms in all {
         if refused.contains(&terms.seat)
-            || !machine::check_interpreters(&terms, &executor, &written, &mut report).await
+            || !prerequisites::check_interpreters(&terms, &executor, &written, &mut report).await
         {
             let message = "no tool was loaded or checked in a role that cannot be served; \
                            correct its errors, and check again";

@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use toml::Spanned;
 
-use super::Scanned;
-use super::report::{Finding, Report};
+use super::finding::Finding;
+use super::report::Report;
+use super::scanned::Scanned;
 use super::written::{Written, descend};
 use crate::catalog::Terms;
 use crate::config::Pattern;

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::Scanned;
-use super::report::Finding;
+use super::finding::Finding;
+use super::scanned::Scanned;
 use crate::agentsmd::Step;
 use crate::executor::Envelope;
 use crate::paths::resolved;

@@ -2,91 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::finding::{Finding, Severity, from_here};
 use super::machine::Machine;
 use crate::catalog::Terms;
 use crate::config::{Config, Problems, Seat};
-use crate::sources::{Action, Tool};
 
 /// The text names this many roles for one problem. The JSON names them all.
 const MAX_NAMED_ROLES: usize = 6;
-
-/// The worst comes last, where a terminal still shows it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Severity {
-    Note,
-    Warning,
-    Error,
-}
-
-impl Severity {
-    fn as_str(self) -> &'static str {
-        match self {
-            Self::Note => "note",
-            Self::Warning => "warning",
-            Self::Error => "error",
-        }
-    }
-}
-
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Finding {
-    severity: Severity,
-    file: Option<PathBuf>,
-    line: Option<usize>,
-    kind: &'static str,
-    /// The cause, then the fix. It names no role, so that all roles that have it can share it.
-    message: String,
-}
-
-impl Finding {
-    pub(super) fn new(severity: Severity, kind: &'static str, message: impl Into<String>) -> Self {
-        Self { severity, file: None, line: None, kind, message: message.into() }
-    }
-
-    pub(super) fn error(kind: &'static str, message: impl Into<String>) -> Self {
-        Self::new(Severity::Error, kind, message)
-    }
-
-    pub(super) fn warning(kind: &'static str, message: impl Into<String>) -> Self {
-        Self::new(Severity::Warning, kind, message)
-    }
-
-    pub(super) fn note(kind: &'static str, message: impl Into<String>) -> Self {
-        Self::new(Severity::Note, kind, message)
-    }
-
-    pub(super) fn at(self, file: Option<&Path>, line: Option<usize>) -> Self {
-        Self { file: file.map(from_here), line, ..self }
-    }
-
-    pub(super) fn in_config(self, config: &Config, span: Option<Range<usize>>) -> Self {
-        self.at(config.path.as_deref(), span.and_then(|span| config.line(&span)))
-    }
-
-    pub(super) fn in_tool(self, tool: &Tool) -> Self {
-        let line = match tool.action {
-            Action::Command { line, .. } => Some(line),
-            _ => None,
-        };
-        self.at(tool.source.as_ref().map(|source| source.path.as_path()), line)
-    }
-}
-
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let line = self.line.map_or(String::new(), |line| format!(":{line}"));
-        let place = self.file.as_ref().map(|file| format!("{}{line}: ", file.display()));
-        let (severity, Self { kind, message, .. }) = (self.severity.as_str(), self);
-        let text = format!("{}{severity}[{kind}]: {message}", place.unwrap_or_default());
-        // Paths and reasons come from strangers, who must not be able to start a line.
-        f.write_str(&text.replace(char::is_control, " "))
-    }
-}
 
 #[derive(Default)]
 pub(crate) struct Report {
@@ -123,7 +49,11 @@ impl Report {
     }
 
     pub(super) fn add_for(&mut self, terms: &Terms, finding: Finding) {
-        self.findings.entry(finding).or_default().insert(terms.config.name_of(&terms.seat));
+        self.add_for_seat(&terms.config, &terms.seat, finding);
+    }
+
+    pub(super) fn add_for_seat(&mut self, config: &Config, seat: &Seat, finding: Finding) {
+        self.findings.entry(finding).or_default().insert(config.name_of(seat));
     }
 
     pub(crate) fn passes(&self, strict: bool) -> bool {
@@ -194,10 +124,4 @@ fn some_of(roles: &BTreeSet<String>) -> String {
 
 fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// Editors and CI annotations want a path from the current folder.
-fn from_here(path: &Path) -> PathBuf {
-    let beneath = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok());
-    beneath.filter(|rest| !rest.as_os_str().is_empty()).unwrap_or(path).to_owned()
 }

@@ -1,12 +1,14 @@
 //! Grants that undo the sandbox, and limits that this machine would not enforce.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::bail;
 
-use super::report::{Finding, Report, Severity};
-use crate::catalog::{Terms, reach};
+use super::finding::{Finding, Severity};
+use super::report::Report;
+use crate::catalog::Terms;
+use crate::catalog::reach::{self, Hazard};
 use crate::config::{Config, Sandbox, Seat};
 use crate::executor::os;
 
@@ -17,22 +19,15 @@ pub(super) fn check(
     report: &mut Report,
 ) -> anyhow::Result<HashSet<Seat>> {
     let findings = reach::examine(config, seats.iter().map(|terms| terms.seat.clone()));
-    let by_name: HashMap<_, _> = seats.iter().map(|it| (config.name_of(&it.seat), it)).collect();
     let mut refused = HashSet::new();
-    // Those for a gap are told below, once for all the roles that have it.
-    let refusals = findings.refusals.iter().filter(|text| !text.starts_with("`sandbox` is"));
-    let refusals = refusals.map(|text| (Severity::Error, text));
-    let warnings = findings.warnings.iter().map(|text| (Severity::Warning, text));
-    for (severity, text) in refusals.chain(warnings) {
-        let finding = |message| Finding::new(severity, "sandbox", message).in_config(config, None);
-        let about_role = text.strip_prefix("the role ").and_then(|rest| rest.split_once(' '));
-        match about_role.and_then(|(who, what)| Some((*by_name.get(who)?, what))) {
-            Some((terms, what)) => {
-                report.add_for(terms, finding(format!("the role {what}")));
-                refused.extend((severity == Severity::Error).then(|| terms.seat.clone()));
-            }
-            None => report.add(finding(text.clone())),
-        }
+    for warning in &config.warnings {
+        report.add(Finding::warning("sandbox", warning).in_config(config, None));
+    }
+    for Hazard { seat, what, is_refused } in findings.hazards {
+        let severity = if is_refused { Severity::Error } else { Severity::Warning };
+        let finding = Finding::new(severity, "sandbox", format!("the role {what}"));
+        report.add_for_seat(config, &seat, finding.in_config(config, None));
+        refused.extend(is_refused.then_some(seat));
     }
 
     let fix = match config.sandbox {
@@ -57,7 +52,7 @@ pub(super) fn check(
         }
     }
 
-    // What may run is for `reach` to say, however its words were sorted above.
+    // What may run is for `reach` to say, should it have a reason that is not told above.
     let rest = seats.iter().map(|terms| terms.seat.clone()).filter(|it| !refused.contains(it));
     if let Some(refusal) = reach::examine(config, rest).refusal() {
         bail!(refusal);

@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use super::Scanned;
-use super::report::Finding;
+use super::finding::Finding;
+use super::scanned::Scanned;
 use super::written::Written;
 use crate::sources::Tool;
 

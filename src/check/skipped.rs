@@ -1,13 +1,14 @@
 //! What looks like a tool and is not served: broken files, skipped commands, clashing names.
 
-use super::Scanned;
-use super::report::{Finding, Severity};
+use super::finding::{Finding, Severity};
+use super::scanned::Scanned;
 use super::written::Written;
 use crate::agentsmd::Reason;
 use crate::config::Role;
 use crate::names::ToolName;
 use crate::policy;
-use crate::sources::{Cause, Diagnostic, folder};
+use crate::sources::folder::has_agents_only_in_subfolders;
+use crate::sources::{Cause, Diagnostic};
 use crate::workspace::Kind;
 
 pub(super) fn check(seat: &Scanned, written: &Written<'_>) -> Vec<Finding> {
@@ -81,15 +82,12 @@ fn unused_sources(seat: &Scanned, written: &Written<'_>) -> Vec<Finding> {
     let at =
         |key, finding: Finding| finding.in_config(&terms.config, written.span(&terms.seat, key));
     let mut found = Vec::new();
-    for path in terms.role.folders.iter().filter(|it| !it.recursive).map(|folder| &folder.path) {
-        let has_agents = |recursive| !folder::list(path, recursive).files.is_empty();
-        if !has_agents(false) && has_agents(true) {
-            let message = format!(
-                "{} has agents only in subfolders; set `recursive = true` for it",
-                path.display()
-            );
-            found.push(at("folders", Finding::warning("skipped", message)));
-        }
+    for folder in terms.role.folders.iter().filter(|it| has_agents_only_in_subfolders(it)) {
+        let message = format!(
+            "{} has agents only in subfolders; set `recursive = true` for it",
+            folder.path.display()
+        );
+        found.push(at("folders", Finding::warning("skipped", message)));
     }
     if terms.role.commands.iter().any(|file| file.place.within(terms.worktree(None)).is_none()) {
         let message = "the commands in {worktree} are not checked, since there is no worktree; \

@@ -1,7 +1,7 @@
 //! Variables that an agent declares in `requires_env`, and that its calls would not get.
 
-use super::Scanned;
-use super::report::Finding;
+use super::finding::Finding;
+use super::scanned::Scanned;
 use super::written::Written;
 use crate::config::Pattern;
 

@@ -4,12 +4,12 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
 use clap::Args;
-use serde_json::{Map, Value};
 
+use super::arguments::json_object;
+use super::output::{EXIT_NO, print};
+use super::progress;
 use super::selection::{Opened, Selection};
-use super::{EXIT_NO, print, progress};
 use crate::ambient::variable;
 use crate::catalog::{Snapshot, Stage};
 use crate::config::Options;
@@ -39,8 +39,7 @@ pub(super) struct Call {
 
 impl Call {
     pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
-        let arguments: Map<String, Value> = serde_json::from_str(&self.arguments)
-            .context(r#"the arguments must be a JSON object, such as '{"text": "hello"}'"#)?;
+        let arguments = json_object(&self.arguments)?;
         let Opened { gateway, pass, caller, findings } = self
             .selection
             .open_once(Options { path: self.path, audit: self.audit, ..Options::default() })

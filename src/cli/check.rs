@@ -1,17 +1,16 @@
 //! `rappmcp check`
 
-use std::collections::BTreeSet;
 use std::process::ExitCode;
 
-use anyhow::ensure;
 use clap::Args;
 
-use super::selection::{DEFAULT_SCAN_TIMEOUT, Selection};
-use super::{EXIT_NO, print, progress};
+use super::arguments::require_known;
+use super::output::{EXIT_NO, print};
+use super::progress;
+use super::selection::Selection;
 use crate::check::{self, Report};
 use crate::config::{Config, Options, Problems, Seat};
 use crate::executor::Executor;
-use crate::names::suggest;
 
 #[derive(Args)]
 pub(super) struct Check {
@@ -51,7 +50,7 @@ async fn report(selection: Selection) -> anyhow::Result<Report> {
         narrowed(&chosen.config, role.as_deref(), tenant.as_deref())?
     };
     let executor = Executor::new(chosen.kernel.file.clone());
-    let scan_timeout = chosen.scan_timeout.unwrap_or(DEFAULT_SCAN_TIMEOUT);
+    let scan_timeout = chosen.scan_timeout();
     check::run(&chosen.config, seats, executor.into(), scan_timeout, progress::scanned).await
 }
 
@@ -74,8 +73,7 @@ fn keep(
     name: fn(&Seat) -> &str,
 ) -> anyhow::Result<()> {
     let Some(wanted) = wanted else { return Ok(()) };
-    let known: BTreeSet<&str> = seats.iter().map(name).collect();
-    ensure!(known.contains(wanted), "there is no {kind} {wanted:?}; {}", suggest(wanted, known));
+    require_known(kind, wanted, seats.iter().map(name))?;
     seats.retain(|seat| name(seat) == wanted);
     Ok(())
 }

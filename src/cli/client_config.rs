@@ -8,7 +8,7 @@ use anyhow::Context;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use super::print;
+use super::output::print;
 use super::selection::Selection;
 use crate::catalog::Terms;
 use crate::config::{Location, Options};

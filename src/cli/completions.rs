@@ -2,10 +2,10 @@
 
 use std::process::ExitCode;
 
-use clap::{Args, CommandFactory};
+use clap::{Args, Command};
 use clap_complete::Shell;
 
-use super::{Cli, print};
+use super::output::print;
 
 #[derive(Args)]
 pub(super) struct Completions {
@@ -14,10 +14,10 @@ pub(super) struct Completions {
 }
 
 impl Completions {
-    pub(super) fn run(self) -> anyhow::Result<ExitCode> {
+    pub(super) fn run(self, mut command: Command) -> anyhow::Result<ExitCode> {
         // Not straight to standard output: the generator panics if a write fails.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "rappmcp", &mut script);
+        clap_complete::generate(self.shell, &mut command, "rappmcp", &mut script);
         print(String::from_utf8(script)?.trim_end())?;
         Ok(ExitCode::SUCCESS)
     }

@@ -6,11 +6,14 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::Args;
 
+use super::arguments::json_object;
+use super::output::{EXIT_NO, print};
+use super::screen::{BAD, CAUTION, GOOD, Screen};
 use super::selection::{Opened, Selection};
-use super::table::{BAD, CAUTION, GOOD, Screen, printable};
-use super::{EXIT_NO, print, progress, tools};
+use super::{notes, progress};
 use crate::access::explanation::{Explanation, Ground};
 use crate::config::Options;
+use crate::text::printable;
 
 const MARGIN: usize = 13;
 
@@ -33,9 +36,7 @@ pub(super) struct Explain {
 
 impl Explain {
     pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
-        let arguments = self.arguments.as_deref().map(serde_json::from_str).transpose();
-        let arguments = arguments
-            .context(r#"the arguments must be a JSON object, such as '{"text": "hello"}'"#)?;
+        let arguments = self.arguments.as_deref().map(json_object).transpose()?;
         let Opened { gateway, caller, findings, .. } =
             self.selection.open_once(Options { path: self.path, ..Options::default() }).await?;
         let snapshot = progress::scanned(&gateway.shelf(&caller)).await;
@@ -47,7 +48,7 @@ impl Explain {
         } else {
             print(report(&explanation, &terms.config.name_of(&caller.seat), Screen::of_stdout()))?;
         }
-        tools::notes(&snapshot, &findings).iter().for_each(|note| eprintln!("\n{note}"));
+        notes::paragraphs(&snapshot, &findings).iter().for_each(|note| eprintln!("\n{note}"));
         Ok(if explanation.allowed { ExitCode::SUCCESS } else { EXIT_NO.into() })
     }
 }

@@ -5,14 +5,15 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use super::list_commands::{Source, report_skips};
-use super::{EXIT_UNUSABLE, piping};
+use super::agentsmd_file::AgentsmdFile;
+use super::output::EXIT_UNUSABLE;
+use super::piping;
 use crate::agentsmd;
 
 #[derive(Args)]
 pub(super) struct GenerateMcp {
     #[command(flatten)]
-    source: Source,
+    file: AgentsmdFile,
     /// Write to this file, replacing it, instead of standard output
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
@@ -23,14 +24,14 @@ pub(super) struct GenerateMcp {
 
 impl GenerateMcp {
     pub(super) fn run(self) -> anyhow::Result<ExitCode> {
-        let found = self.source.extract()?;
-        report_skips(&self.source.path, &found.skipped);
+        let found = self.file.extract()?;
+        self.file.report_skipped(&found);
         if found.commands.is_empty() {
             eprintln!("no commands found in AGENTS.md");
             return Ok(ExitCode::from(EXIT_UNUSABLE));
         }
         let python = agentsmd::generate_mcp(&found.commands, &self.server);
-        piping::write(&python, found.commands.len(), &self.source.path, self.output.as_deref())?;
+        piping::write(&python, found.commands.len(), &self.file.path, self.output.as_deref())?;
         Ok(ExitCode::SUCCESS)
     }
 }

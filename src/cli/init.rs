@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context, ensure};
 use clap::Args;
 
-use super::print;
+use super::output::print;
 use crate::config::{FILE_NAME, trust};
 
 const CONFIG: &str = include_str!("init/rappmcp.toml");

@@ -1,13 +1,12 @@
 //! `rappmcp kernel`
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
 
-use super::{EXIT_NO, print};
-use crate::ambient::variable;
-use crate::kernel::{self, KernelError, Origin, Pin};
+use super::output::{EXIT_NO, print};
+use super::selection::KernelChoice;
+use crate::kernel::{self, Origin, Pin};
 
 #[derive(Args)]
 pub(super) struct Kernel {
@@ -24,22 +23,6 @@ pub(super) struct Kernel {
 enum Action {
     /// Download the pinned file into the cache now
     Fetch,
-}
-
-#[derive(Args)]
-pub(super) struct KernelChoice {
-    /// The basic_agent.py to use [else RAPPMCP_KERNEL, else the pinned one, else the built-in class]
-    #[arg(long, value_name = "FILE")]
-    kernel: Option<PathBuf>,
-}
-
-impl KernelChoice {
-    pub(super) fn find(self) -> Result<kernel::Kernel, KernelError> {
-        let named = self.kernel.or_else(|| variable("RAPPMCP_KERNEL").map(Into::into));
-        let kernel = kernel::Kernel::find(&Pin::embedded(), named.as_deref())?;
-        kernel.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        Ok(kernel)
-    }
 }
 
 impl Kernel {

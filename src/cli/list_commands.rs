@@ -1,18 +1,18 @@
 //! `rappmcp list-commands`
 
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use bytesize::ByteSize;
 use clap::Args;
+use serde_json::{Value, json};
 
-use super::{EXIT_UNUSABLE, piping, print};
-use crate::agentsmd::{self, Extraction, Options, Skipped};
+use super::agentsmd_file::AgentsmdFile;
+use super::output::{EXIT_UNUSABLE, print};
+use crate::agentsmd::{Command, Extraction, Skipped, Step};
 
 #[derive(Args)]
 pub(super) struct ListCommands {
     #[command(flatten)]
-    source: Source,
+    file: AgentsmdFile,
     /// Print the commands and the skips as JSON
     #[arg(long)]
     json: bool,
@@ -20,14 +20,14 @@ pub(super) struct ListCommands {
 
 impl ListCommands {
     pub(super) fn run(self) -> anyhow::Result<ExitCode> {
-        let found = self.source.extract()?;
+        let found = self.file.extract()?;
         if self.json {
-            print(serde_json::to_string_pretty(&found)?)?;
+            print(format!("{:#}", to_json(&found)))?;
         } else {
             for command in &found.commands {
                 print(format_args!("{}\t{}", command.name, command.text))?;
             }
-            report_skips(&self.source.path, &found.skipped);
+            self.file.report_skipped(&found);
         }
         if found.commands.is_empty() {
             eprintln!("no commands found");
@@ -37,42 +37,14 @@ impl ListCommands {
     }
 }
 
-/// An AGENTS.md, and how to read it.
-#[derive(Args)]
-pub(super) struct Source {
-    /// The Markdown file, or - for standard input
-    #[arg(value_name = "AGENTS_MD")]
-    pub(super) path: PathBuf,
-    /// Keep only commands under headings about building, testing or running
-    #[arg(long)]
-    strict: bool,
-    /// One more program that a command may start with
-    #[arg(long = "launcher", value_name = "PROGRAM")]
-    launchers: Vec<String>,
-    /// Offer this although a rule skips it: a tool name or a command's text
-    #[arg(long, value_name = "COMMAND")]
-    include: Vec<String>,
-    /// Leave this out: a tool name or a command's text
-    #[arg(long, value_name = "COMMAND")]
-    exclude: Vec<String>,
-}
-
-impl Source {
-    pub(super) fn extract(&self) -> anyhow::Result<Extraction> {
-        let text = piping::read(&self.path, ByteSize::b(agentsmd::MAX_BYTES as u64))?;
-        let options = Options {
-            strict: self.strict,
-            launchers: self.launchers.clone(),
-            include: self.include.clone(),
-            exclude: self.exclude.clone(),
-        };
-        Ok(agentsmd::extract(&agentsmd::parse(&text), &options))
-    }
-}
-
-pub(super) fn report_skips(path: &Path, skipped: &[Skipped]) {
-    let path = path.display();
-    let line =
-        |Skipped { line, text, reason }: &_| format!("{path}:{line}: skipped, {reason}: {text}\n");
-    eprint!("{}", skipped.iter().map(line).collect::<String>());
+fn to_json(found: &Extraction) -> Value {
+    let command = |Command { name, description, text, line, steps }: &Command| {
+        let steps: Value = steps.iter().map(Step::to_json).collect();
+        json!({ "name": name, "description": description, "text": text, "line": line, "steps": steps })
+    };
+    let skipped = |Skipped { line, text, reason }: &Skipped| json!({ "line": line, "text": text, "reason": reason.to_string() });
+    json!({
+        "commands": found.commands.iter().map(command).collect::<Value>(),
+        "skipped": found.skipped.iter().map(skipped).collect::<Value>(),
+    })
 }

@@ -1,13 +1,13 @@
 //! `rappmcp lock`
 
-use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::Args;
 
+use super::output::print;
 use super::selection::Selection;
-use super::{print, progress};
+use super::{notes, progress};
 use crate::config::{self, Options};
 use crate::sources::locked::Hasher;
 use crate::watcher::Watcher;
@@ -28,8 +28,7 @@ impl Lock {
         let path = config::Lock::path_beside(path);
         let (gateway, _) = chosen.open(config.seats().collect(), Watcher::idle()).await?;
 
-        let (mut lock, mut hasher, mut skipped) =
-            (config::Lock::empty(&path), Hasher::default(), BTreeSet::new());
+        let (mut lock, mut hasher) = (config::Lock::empty(&path), Hasher::default());
         // Hashed before they are scanned: a file that is saved in between then matches neither.
         let folders = config
             .tenants
@@ -42,8 +41,8 @@ impl Lock {
             lock.add_folder(root, digests);
         }
         let before = config::Lock::read(&path).unwrap_or_else(|_| config::Lock::empty(&path));
-        for snapshot in progress::every_seat(&gateway.catalog, &config).await {
-            skipped.extend(snapshot.diagnostics.iter().map(ToString::to_string));
+        let snapshots = progress::every_seat(&gateway.catalog, &config).await;
+        for snapshot in &snapshots {
             for tool in snapshot.tools() {
                 tool.fingerprint().into_iter().for_each(|it| lock.add_tool(tool.name(), it));
             }
@@ -58,7 +57,7 @@ impl Lock {
         }
         gateway.shut_down().await;
 
-        skipped.iter().for_each(|diagnostic| eprintln!("skipped {diagnostic}"));
+        notes::report_skipped(&snapshots);
         crate::files::write_shared(&path, lock.to_toml()?.as_bytes())
             .with_context(|| format!("cannot write {}", path.display()))?;
         let (files, tools) = lock.size();

@@ -1,8 +1,11 @@
-//! The command line, one file for each command.
+//! The command line: one file for each command, and a few for what commands share.
 
 mod access;
+mod agentsmd_file;
+mod arguments;
 mod call;
 mod check;
+mod chosen;
 mod client_config;
 mod completions;
 mod config_schema;
@@ -14,8 +17,11 @@ mod kernel;
 mod list_commands;
 mod lock;
 mod logging;
+mod notes;
+mod output;
 mod piping;
 mod progress;
+mod screen;
 mod selection;
 mod serve;
 mod table;
@@ -23,19 +29,15 @@ mod token;
 mod tools;
 mod trust;
 
-use std::io::{self, Write};
+use std::io;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tokio::runtime::Builder;
 
+use self::output::EXIT_UNUSABLE;
 use crate::builtin;
 use crate::executor::{native, os};
-
-/// The answer is no: a tool error, a denial, a problem found.
-const EXIT_NO: u8 = 1;
-/// Bad usage, or a config that the command cannot use.
-const EXIT_UNUSABLE: u8 = 2;
 
 /// A role-filtered MCP gateway: each call runs in a fresh process, under its caller's role.
 #[derive(Parser)]
@@ -122,7 +124,7 @@ pub(crate) fn main() -> ExitCode {
         Command::GenerateMcp(generate) => generate.run(),
         Command::GenerateAgentsmd(generate) => generate.run(),
         Command::ConfigSchema => config_schema::run(),
-        Command::Completions(completions) => completions.run(),
+        Command::Completions(completions) => completions.run(Cli::command()),
         Command::Trust => trust::run(),
     };
     drop(log);
@@ -146,12 +148,4 @@ fn run_on(
     // A read of standard input may still be blocked.
     runtime.shutdown_background();
     outcome
-}
-
-/// Like `println!`, but a reader that left early, such as `head`, is no error.
-fn print(text: impl std::fmt::Display) -> io::Result<()> {
-    match writeln!(io::stdout(), "{text}") {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => result,
-    }
 }

@@ -6,7 +6,7 @@ use std::{fs, io};
 use anyhow::{Context, ensure};
 use bytesize::ByteSize;
 
-use super::print;
+use super::output::print;
 use crate::files;
 use crate::paths::resolved;
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use tokio::time::timeout;
 
-use super::table::takes_escapes;
+use super::screen::takes_escapes;
 use crate::catalog::{Catalog, Shelf, Snapshot};
 use crate::config::Config;
 

@@ -1,27 +1,20 @@
-//! The flags that choose a config and a caller, and the gateway that they lead to.
+//! The flags that choose a config, a kernel and a caller.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::anyhow;
 use clap::Args;
 
-use super::kernel::KernelChoice;
+use super::chosen::{Chosen, token_variable};
 use crate::ambient::{self, variable};
-use crate::audit::Trail;
-use crate::catalog::Catalog;
-use crate::catalog::reach::{self, Findings};
-use crate::config::{CommandsFile, Config, Loader, Options, Seat, Seconds, WebUrl};
-use crate::executor::Executor;
+use crate::catalog::reach::Findings;
+use crate::config::{Config, Loader, Options, Seconds, WebUrl};
 use crate::gateway::Gateway;
-use crate::identity::{Asked, Caller, Pass, TokenSource, Verifier};
-use crate::kernel::{Kernel, Origin};
-use crate::sources::{Loaded, commands};
+use crate::identity::{Asked, Caller, Pass, Verifier};
+use crate::kernel::{Kernel, KernelError, Pin};
 use crate::watcher::Watcher;
-
-pub(super) const DEFAULT_SCAN_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
 pub(super) struct ConfigChoice {
@@ -39,6 +32,22 @@ impl ConfigChoice {
         let options = Options { kernel_is_pinned: true, remote: true, ..Options::default() };
         Ok(Loader::new(Options { config: self.config, no_config: self.no_config, ..options })?
             .load()?)
+    }
+}
+
+#[derive(Args)]
+pub(super) struct KernelChoice {
+    /// The basic_agent.py to use [else RAPPMCP_KERNEL, else the pinned one, else the built-in class]
+    #[arg(long, value_name = "FILE")]
+    kernel: Option<PathBuf>,
+}
+
+impl KernelChoice {
+    pub(super) fn find(self) -> Result<Kernel, KernelError> {
+        let named = self.kernel.or_else(|| variable("RAPPMCP_KERNEL").map(Into::into));
+        let kernel = Kernel::find(&Pin::embedded(), named.as_deref())?;
+        kernel.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        Ok(kernel)
     }
 }
 
@@ -73,18 +82,6 @@ pub(super) struct Selection {
     /// How long one file may take to load [else RAPPMCP_SCAN_TIMEOUT, else 10]
     #[arg(long, value_name = "SECS")]
     scan_timeout: Option<Seconds>,
-}
-
-/// A config that loaded, with nothing started yet.
-pub(super) struct Chosen {
-    pub(super) config: Arc<Config>,
-    pub(super) loader: Loader,
-    pub(super) kernel: Kernel,
-    verifier: Verifier,
-    asked: Asked,
-    tenant: Option<String>,
-    token_file: Option<PathBuf>,
-    pub(super) scan_timeout: Option<Duration>,
 }
 
 /// A gateway for the one caller that started this process.
@@ -140,88 +137,6 @@ impl Selection {
         let (gateway, findings) = chosen.open(vec![caller.seat.clone()], Watcher::idle()).await?;
         Ok(Opened { gateway, pass, caller, findings })
     }
-}
-
-impl Chosen {
-    /// Who started this process.
-    pub(super) async fn identify(&self) -> anyhow::Result<(Arc<Pass>, Arc<Caller>)> {
-        let (config, tenant) = (&self.config, self.tenant.clone());
-        let pass = match self.token_file.clone().map(TokenSource::File).or_else(token_variable) {
-            Some(source) => Pass::Started(source, self.asked.choice(config, tenant)),
-            None => Pass::Local(Caller::local(config, self.asked.seat(config, tenant)?)?.into()),
-        };
-        let caller = pass.caller(config, &self.verifier).await?;
-        Ok((pass.into(), caller))
-    }
-
-    /// Refuses now whatever would stop one of `seats` from being served.
-    pub(super) async fn open(
-        &mut self,
-        seats: Vec<Seat>,
-        watcher: Arc<Watcher>,
-    ) -> anyhow::Result<(Arc<Gateway>, Findings)> {
-        let config = &self.config;
-        let executor = Arc::new(Executor::new(self.kernel.file.clone()));
-        let folders =
-            seats.iter().filter_map(|seat| config.seat(seat)).flat_map(|(_, role)| &role.folders);
-        let pythons: HashSet<_> = folders.map(|folder| &folder.python).collect();
-        if let Some(path) = self.loader.options().named_markdown() {
-            let named = CommandsFile::at(path);
-            let Loaded { tools, diagnostics, .. } = commands::load(&named.into(), path);
-            ensure!(
-                !tools.is_empty(),
-                "{}",
-                diagnostics.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
-            );
-        }
-        let findings = reach::examine(config, seats);
-        if let Some(refusal) = findings.refusal() {
-            bail!(refusal);
-        }
-        for python in pythons {
-            executor.check(python).await?;
-        }
-        if let Some(audit) = &config.audit {
-            Trail::check(&audit.path)
-                .with_context(|| format!("cannot write the audit log {}", audit.path.display()))?;
-        }
-        let catalog = Catalog::new(
-            config.clone(),
-            executor.clone(),
-            watcher,
-            self.scan_timeout.unwrap_or(DEFAULT_SCAN_TIMEOUT),
-        );
-        Ok((Gateway::new(catalog, executor, std::mem::take(&mut self.verifier)).into(), findings))
-    }
-
-    /// The arguments beside the role and the config that make the same choice from any folder.
-    pub(super) fn arguments(&self, seat: &Seat) -> Vec<String> {
-        let options = self.loader.options();
-        let named_kernel =
-            self.kernel.file.as_ref().filter(|_| self.kernel.origin == Origin::Named);
-        let shown = |path: &PathBuf| path.display().to_string();
-        let in_seconds = |limit: Duration| limit.as_secs_f64().to_string();
-        let python =
-            options.python.as_ref().map(|python| which::which(python).unwrap_or(python.clone()));
-        let valued = [
-            ("--tenant", self.config.has_tenants.then(|| seat.tenant.to_string())),
-            ("--token-file", self.token_file.as_ref().map(shown)),
-            ("--python", python.as_ref().map(shown)),
-            ("--chat-url", options.chat_url.clone()),
-            ("--kernel", named_kernel.map(|file| shown(&file.path))),
-            ("--timeout", options.timeout.map(in_seconds)),
-            ("--scan-timeout", self.scan_timeout.map(in_seconds)),
-        ];
-        let valued = valued.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
-        let recursive = options.recursive.then(|| "--recursive".to_owned());
-        valued.flatten().chain(recursive).chain(options.path.iter().map(shown)).collect()
-    }
-}
-
-/// Even an empty one counts, since ignoring it would lift the token's limits.
-fn token_variable() -> Option<TokenSource> {
-    let token = std::env::var_os("RAPPMCP_TOKEN")?;
-    Some(TokenSource::Variable(token.to_string_lossy().as_ref().into()))
 }
 
 fn seconds(flag: Option<Seconds>, name: &str) -> anyhow::Result<Option<Duration>> {

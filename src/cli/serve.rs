@@ -9,7 +9,8 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use clap::Args;
 
-use super::selection::{Chosen, Selection};
+use super::chosen::Chosen;
+use super::selection::Selection;
 use crate::catalog::Shelf;
 use crate::config::{Config, Environment, Location, Options, Seat, Seconds};
 use crate::executor::os;

@@ -1,70 +1,11 @@
-//! Tables that fit the terminal, in colour only where a person is looking.
+//! Tables that fit the terminal.
 
-use std::io::{self, IsTerminal};
+use clap::builder::styling::Style;
 
-use clap::builder::styling::{AnsiColor, Style};
-use terminal_size::terminal_size_of;
-
-use crate::ambient::variable;
-
-pub(super) const HEADING: Style = Style::new().bold();
-pub(super) const GOOD: Style = AnsiColor::Green.on_default();
-pub(super) const CAUTION: Style = AnsiColor::Yellow.on_default();
-pub(super) const BAD: Style = AnsiColor::Red.on_default();
+use super::screen::{HEADING, Screen, width};
+use crate::text::printable;
 
 const GAP: usize = 2;
-/// For a file or a pipe, where the output must not depend on who ran the command.
-const DEFAULT_WIDTH: usize = 120;
-
-#[derive(Clone, Copy)]
-pub(super) struct Screen {
-    width: usize,
-    has_colour: bool,
-}
-
-impl Screen {
-    pub(super) fn of_stdout() -> Self {
-        let named = variable("COLUMNS").and_then(|it| it.parse().ok()).filter(|&width| width > 0);
-        let measured = || terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
-        Self {
-            width: named.or_else(measured).unwrap_or(DEFAULT_WIDTH),
-            has_colour: takes_escapes(&io::stdout()) && variable("NO_COLOR").is_none(),
-        }
-    }
-
-    pub(super) fn paint(self, style: Style, text: &str) -> String {
-        if self.has_colour { format!("{style}{text}{style:#}") } else { text.to_owned() }
-    }
-
-    /// `label` in a margin, and `text` wrapped beside it. A word, such as a path, is never cut.
-    pub(super) fn labelled(self, label: &str, margin: usize, text: &str) -> String {
-        let mut lines: Vec<String> = Vec::new();
-        for word in printable(text).split(' ') {
-            match lines.last_mut() {
-                Some(line) if margin + width(line) + 1 + width(word) <= self.width => {
-                    line.extend([" ", word]);
-                }
-                _ => lines.push(word.to_owned()),
-            }
-        }
-        format!("{label:margin$}{}", lines.join(&format!("\n{:margin$}", "")))
-    }
-}
-
-pub(super) fn takes_escapes(stream: &impl IsTerminal) -> bool {
-    stream.is_terminal() && variable("TERM").is_none_or(|kind| kind != "dumb")
-}
-
-/// Strangers' text must not move the cursor, nor start a line of a report.
-pub(super) fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
-}
-
-/// Errs on the wide side: the scripts that take two cells a character start at U+1100.
-fn width(text: &str) -> usize {
-    let is_wide = |it: char| it >= '\u{1100}' && !('\u{2000}'..='\u{22ff}').contains(&it);
-    text.chars().map(|it| 1 + usize::from(is_wide(it))).sum()
-}
 
 pub(super) struct Cell(String, Style);
 

@@ -9,8 +9,8 @@ use anyhow::Context;
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
+use super::output::{EXIT_NO, print};
 use super::selection::ConfigChoice;
-use super::{EXIT_NO, print};
 use crate::config::{Config, Pattern, Seconds};
 use crate::executor::os;
 use crate::identity::{

@@ -5,16 +5,16 @@ use std::process::ExitCode;
 
 use clap::Args;
 
+use super::output::print;
+use super::screen::Screen;
 use super::selection::{Opened, Selection};
-use super::table::{Cell, Screen, Table};
-use super::{print, progress};
-use crate::catalog::reach::Findings;
-use crate::catalog::{Snapshot, Terms};
+use super::table::{Cell, Table};
+use super::{notes, progress};
+use crate::catalog::Snapshot;
 use crate::config::Options;
 use crate::identity::Caller;
 use crate::mcp::wire;
 use crate::policy;
-use crate::sources::folder;
 use crate::workspace::Effect;
 
 #[derive(Args)]
@@ -34,7 +34,7 @@ impl Tools {
             self.selection.open_once(Options { path: self.path, ..Options::default() }).await?;
         let snapshot = progress::scanned(&gateway.shelf(&caller)).await;
         gateway.shut_down().await;
-        let notes = notes(&snapshot, &findings);
+        let notes = notes::paragraphs(&snapshot, &findings);
         if self.json {
             print(serde_json::to_string_pretty(&wire::tool_list(&caller, &snapshot))?)?;
             notes.iter().for_each(|note| eprintln!("{note}"));
@@ -64,28 +64,4 @@ fn table(caller: &Caller, snapshot: &Snapshot) -> String {
         table.add([tool.name(), &timeout, hint, summary].map(Cell::plain));
     }
     table.clipped(Screen::of_stdout())
-}
-
-/// The paragraphs that follow the table.
-pub(super) fn notes(snapshot: &Snapshot, findings: &Findings) -> Vec<String> {
-    let lists: [(_, Vec<String>); 3] = [
-        ("Skipped", snapshot.diagnostics.iter().map(ToString::to_string).collect()),
-        ("Not enforced on this machine", findings.gaps.iter().cloned().collect()),
-        ("Warnings", findings.warnings.iter().cloned().collect()),
-    ];
-    let lists = lists.into_iter().filter(|(_, lines)| !lines.is_empty());
-    let lists = lists.map(|(title, lines)| format!("{title}:\n  {}", lines.join("\n  ")));
-    lists.chain(snapshot.terms.iter().flat_map(recursion_hints)).collect()
-}
-
-fn recursion_hints(terms: &Terms) -> impl Iterator<Item = String> {
-    let has_agents = |path: &PathBuf, recursive| !folder::list(path, recursive).files.is_empty();
-    let paths =
-        terms.role.folders.iter().filter(|folder| !folder.recursive).map(|folder| &folder.path);
-    paths.filter(move |path| !has_agents(path, false) && has_agents(path, true)).map(|path| {
-        format!(
-            "{} has agents only in subfolders; pass --recursive, or set `recursive = true` for it.",
-            path.display()
-        )
-    })
 }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 
-use super::print;
+use super::output::print;
 use crate::config::{Location, trust};
 
 pub(super) fn run() -> anyhow::Result<ExitCode> {

@@ -33,7 +33,10 @@ impl Level {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+// Ordered from the strictest to the loosest.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Sandbox {
     /// Refuse to start where this machine cannot enforce a role's limits.
@@ -43,6 +46,16 @@ pub(crate) enum Sandbox {
     BestEffort,
     /// Confine nothing.
     Off,
+}
+
+impl Sandbox {
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Required => "required",
+            Self::BestEffort => "best-effort",
+            Self::Off => "off",
+        }
+    }
 }
 
 #[derive(Debug)]

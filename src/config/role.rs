@@ -114,6 +114,10 @@ impl Folder {
 }
 
 impl Role {
+    pub(crate) fn rules_for(&self, tool: &str) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().filter(move |rule| rule.tool.get_ref().matches(tool))
+    }
+
     pub(crate) fn timeout_for(&self, tool: &str) -> Duration {
         let special = self.timeouts.iter().find(|(pattern, _)| pattern.matches(tool));
         special.map_or(self.timeout, |&(_, timeout)| timeout)

@@ -19,9 +19,9 @@ macro_rules! sources {
 }
 
 const SOURCES: &[(&str, &str)] = sources!(
-    "agent_classes" "annotations" "basic_agent" "boot" "call" "channel" "extras" "faults" "finish"
-    "fork_server" "functions" "host" "job" "libc" "loader" "locked" "main" "packages" "preload" "scan"
-    "spawning" "storage"
+    "agent_classes" "annotations" "basic_agent" "boot" "call" "channel" "declared" "extras"
+    "faults" "finish" "fork_server" "functions" "host" "job" "libc" "loader" "locked" "main"
+    "packages" "preload" "scan" "spawning" "storage"
 );
 
 /// A process to start, and what to write to it before anything else.

@@ -101,12 +101,16 @@ fn named_tenant(config: &Config, flag: Option<String>) -> Option<String> {
 }
 
 impl Caller {
-    /// Whoever started this process, with no token.
-    pub(crate) fn local(config: &Config, seat: Seat) -> Result<Self, AuthError> {
+    /// Has all that the role has, since no token narrows it.
+    pub(crate) fn with_whole_role(seat: Seat) -> Self {
         let (issuer, tool_limits, task_id, session_id, worktree, delegated_by) = Default::default();
         let subject = "local".to_owned();
         Self { seat, issuer, subject, tool_limits, task_id, session_id, worktree, delegated_by }
-            .with_environment(config)
+    }
+
+    /// Whoever started this process, with no token.
+    pub(crate) fn local(config: &Config, seat: Seat) -> Result<Self, AuthError> {
+        Self::with_whole_role(seat).with_environment(config)
     }
 
     /// Fills in what the caller lacks from the SA_* variables.

@@ -13,7 +13,7 @@ pub(super) fn check(
     given: &Value,
     bound: &Map<String, Value>,
 ) -> Result<(), Denial> {
-    let mut rules = role.rules.iter().filter(|rule| rule.tool.get_ref().matches(tool)).peekable();
+    let mut rules = role.rules_for(tool).peekable();
     if rules.peek().is_none() {
         return Ok(());
     }

@@ -4,7 +4,6 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use bytesize::ByteSize;
 use serde_json::Map;
 
 use super::{Action, Cause, Definition, Diagnostic, Loaded, Tool};
@@ -85,5 +84,5 @@ fn read(path: &Path) -> io::Result<String> {
     if !real.starts_with(bound) || !real.is_file() {
         return Err(io::Error::other("it is not a file, or is a link that leaves the repository"));
     }
-    files::read_text(&real, ByteSize(agentsmd::MAX_BYTES as u64))
+    files::read_text(&real, agentsmd::MAX_FILE_SIZE)
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use crate::agentsmd::Reason;
 use crate::names::ToolName;
+use crate::text::printable;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Diagnostic {
@@ -50,7 +51,6 @@ impl fmt::Display for Diagnostic {
         let line = self.line.map_or(String::new(), |line| format!(":{line}"));
         let tool = self.tool.as_ref().map_or(String::new(), |tool| format!("`{tool}`: "));
         let text = format!("{}{line}: {tool}{}", self.path.display(), self.reason);
-        // It comes from strangers, who must not be able to start a line of the log.
-        f.write_str(&text.replace(char::is_control, " "))
+        f.write_str(&printable(&text))
     }
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use super::{Cause, Diagnostic};
+use crate::config::Folder;
 use crate::executor::os;
 
 const MAX_FILES: usize = 10_000;
@@ -23,6 +24,12 @@ pub(crate) struct Listing {
 /// `path` is a folder, or a file that serves only itself.
 pub(crate) fn list(path: &Path, recursive: bool) -> Listing {
     walk(path, recursive, is_served)
+}
+
+/// Whether `folder` serves nothing only because it is not `recursive`.
+pub(crate) fn has_agents_only_in_subfolders(folder: &Folder) -> bool {
+    let has_agents = |recursive| !list(&folder.path, recursive).files.is_empty();
+    !folder.recursive && !has_agents(false) && has_agents(true)
 }
 
 /// Every Python file that could be imported from `root`.

@@ -1,6 +1,6 @@
 //! A tool's text, kept within the role's `max_output`.
 
-use super::Context;
+use super::call::Context;
 
 /// Held back for the note that says what was left out.
 const NOTE_BYTES: usize = 160;

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::answer::{Answer, with_note};
+use super::call::{Context, Outcome, parse};
 use super::worktree::Worktree;
-use super::{Context, Outcome, parse};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -100,7 +100,7 @@ fn first_names(worktree: &Worktree, folder: &Path, limit: usize) -> io::Result<B
     }
     for entry in worktree.dir.read_dir(folder)? {
         let entry = entry?;
-        if worktree.is_gits(&folder.join(entry.file_name())) {
+        if worktree.belongs_to_git(&folder.join(entry.file_name())) {
             continue;
         }
         let slash = if entry.file_type()?.is_dir() { "/" } else { "" };

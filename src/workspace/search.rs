@@ -11,8 +11,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::answer::{Answer, with_note};
+use super::call::{Context, Outcome, parse};
 use super::worktree::{Worktree, require_regular};
-use super::{Context, Outcome, parse};
 use crate::paths::with_slashes;
 
 /// One line of a minified file must not fill the answer.
@@ -74,7 +74,7 @@ fn walk(worktree: &Arc<Worktree>, start: &Path) -> Walk {
     walk.hidden(false).ignore(false).git_global(false).require_git(in_checkout);
     let worktree = Arc::clone(worktree);
     walk.sort_by_file_name(Ord::cmp).filter_entry(move |entry| {
-        entry.path().strip_prefix(&worktree.root).is_ok_and(|path| !worktree.is_gits(path))
+        entry.path().strip_prefix(&worktree.root).is_ok_and(|path| !worktree.belongs_to_git(path))
     });
     walk.build()
 }

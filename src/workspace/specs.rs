@@ -3,7 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use self::Type::{Count, Flag, Text, Texts};
-use super::{Context, Effect, Kind, Outcome, git, orchestrator, read, search, write};
+use super::call::{Context, Outcome};
+use super::{git, orchestrator, read, search, write};
 
 #[derive(Debug)]
 pub(crate) struct Spec {
@@ -14,6 +15,20 @@ pub(crate) struct Spec {
     required: &'static [Parameter],
     optional: &'static [Parameter],
     run: fn(Value, &Context) -> Outcome,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    File,
+    Git,
+    Orchestrator,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Effect {
+    ReadOnly,
+    Additive,
+    Destructive,
 }
 
 /// A name, a type and a description.

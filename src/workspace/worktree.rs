@@ -7,10 +7,8 @@ use std::path::{Path, PathBuf};
 use bytesize::ByteSize;
 use cap_std::fs::{Dir, File};
 
-use super::{Context, Outcome};
+use super::call::{Context, Outcome};
 use crate::files;
-
-const CONFIG_NAME: &str = "rappmcp.toml";
 
 /// As many as Linux follows in one path.
 const MAX_LINKS: u8 = 40;
@@ -44,7 +42,7 @@ impl Worktree {
             format!("{given:?} leads outside the worktree, {}", self.root.display())
         })?;
         let spelt = Path::new(given).strip_prefix(&self.root).unwrap_or(Path::new(given));
-        if self.is_gits(inside) || spelt.iter().any(is_dot_git) {
+        if self.belongs_to_git(inside) || spelt.iter().any(is_dot_git) {
             return Err(format!("{given:?} belongs to .git, which is closed; use the git tools"));
         }
         Ok(if inside.as_os_str().is_empty() { ".".into() } else { inside.to_owned() })
@@ -54,9 +52,8 @@ impl Worktree {
         let path = self.resolve(given)?;
         let fold = |path: &Path| path.iter().map(plain_name).collect::<PathBuf>();
         let target = fold(&self.root.join(&path));
-        let top_config = self.root.join(CONFIG_NAME);
-        let configs = context.protected.iter().chain([&top_config]);
-        let mut configs = configs.filter_map(|config| real_path(config, MAX_LINKS).ok());
+        let mut configs =
+            context.protected.iter().filter_map(|config| real_path(config, MAX_LINKS).ok());
         if configs.any(|config| target.starts_with(fold(&config))) {
             return Err(format!("{given:?} is the gateway's config; ask the user to change it"));
         }
@@ -64,7 +61,7 @@ impl Worktree {
     }
 
     /// Whether this path, from the top of the worktree, is among git's own files.
-    pub(super) fn is_gits(&self, path: &Path) -> bool {
+    pub(super) fn belongs_to_git(&self, path: &Path) -> bool {
         path.iter().any(is_dot_git)
             || self.store.as_ref().is_some_and(|store| self.root.join(path).starts_with(store))
     }

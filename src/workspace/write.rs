@@ -1,6 +1,6 @@
 //! `write_file` and `edit_file`.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use bytesize::ByteSize;
@@ -9,8 +9,9 @@ use memchr::{memchr, memmem};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::call::{Context, Outcome, parse};
 use super::worktree::{Worktree, require_regular};
-use super::{Context, Outcome, parse};
+use crate::files::take_at_most;
 
 const MAX_EDITED: ByteSize = ByteSize::mib(16);
 
@@ -49,7 +50,10 @@ pub(super) fn edit_file(arguments: Value, context: &Context) -> Outcome {
     let worktree = Worktree::open(context)?;
     let path = worktree.resolve_for_writing(&edit.path, context)?;
     let failed = |error| worktree.failure("edit", &path, &error);
-    let mut content = read_whole(&worktree, &path).map_err(failed)?;
+    let mut content = worktree
+        .open_file(&path)
+        .and_then(|file| take_at_most(file, MAX_EDITED))
+        .map_err(failed)?;
     let count = apply(&edit, &mut content).ok_or_else(|| {
         format!("`old_text` is not in {}; read the file and copy the text exactly", path.display())
     })?;
@@ -58,15 +62,6 @@ pub(super) fn edit_file(arguments: Value, context: &Context) -> Outcome {
         1 => format!("Replaced the only occurrence in {}", path.display()),
         _ => format!("Replaced the first of {count} occurrences in {}", path.display()),
     })
-}
-
-fn read_whole(worktree: &Worktree, path: &Path) -> io::Result<Vec<u8>> {
-    let mut content = Vec::new();
-    worktree.open_file(path)?.take(MAX_EDITED.as_u64() + 1).read_to_end(&mut content)?;
-    if content.len() as u64 > MAX_EDITED.as_u64() {
-        return Err(io::Error::other(format!("it is larger than the limit of {MAX_EDITED}")));
-    }
-    Ok(content)
 }
 
 /// Replaces the first occurrence and counts them all. On bytes, so that any encoding survives.

@@ -2,10 +2,11 @@
 
 use std::fs::File;
 
-use rappmcp::agentsmd::MAX_BYTES;
 use serde_json::{Value, json};
 
 use crate::support::{Agent, Project, Run, assert_mentions};
+
+const MAX_BYTES: usize = 2 << 20;
 
 const AGENTS_MD: &str = "
     Format with `make fmt`.

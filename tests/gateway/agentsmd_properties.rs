@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use rappmcp::agentsmd::{Options, extract, generate_agentsmd, generate_mcp, parse};
+use rappmcp::agentsmd::{Command, Options, Step, extract, generate_agentsmd, generate_mcp, parse};
 use regex::Regex;
 use serde_json::{Value, json};
 
@@ -126,10 +126,12 @@ fn no_text_becomes_code_in_the_generated_server() {
         let commands = extract(&parse(&markdown), &Options::default()).commands;
         tools += commands.len();
         sources.push(generate_mcp(&commands, &server));
-        let mut commands = json!(commands);
-        for command in commands.as_array_mut().unwrap() {
-            command.as_object_mut().unwrap().remove("line");
-        }
+        let step = |it: &Step| json!({"argv": it.argv, "cwd": it.cwd, "env": it.env});
+        let command = |it: &Command| {
+            let steps: Value = it.steps.iter().map(step).collect();
+            json!({"name": it.name, "description": it.description, "text": it.text, "steps": steps})
+        };
+        let commands: Value = commands.iter().map(command).collect();
         expected.push(json!({"server": server, "commands": commands}));
     }
     assert!(tools > 220, "too few of the hostile commands became tools: {tools}");

@@ -1,19 +1,11 @@
 """Finds the agent classes of a module and describes them as tools."""
 
 from types import ModuleType
-from typing import Any, TypedDict
+from typing import Any
 
 from . import faults
 from .channel import to_json
-
-
-class Tool(TypedDict):
-    entry: str
-    name: object
-    description: object
-    parameters: object
-    read_only: bool
-    context: str | None
+from .declared import Tool
 
 
 def find(module: ModuleType, path: str, skipped: list[faults.Skipped]) -> list[Tool]:

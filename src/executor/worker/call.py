@@ -6,10 +6,9 @@ from typing import Any
 
 from . import faults, loader
 from .channel import pack, to_bytes, to_json
+from .declared import TABLE_PREFIX
 from .extras import Result
 
-# An entry is the name of a class, or this and a key of the module's table.
-TABLE_PREFIX = "TOOLS."
 # The gateway cuts on a character boundary, so it needs to see past the limit.
 _LONGEST_CHARACTER = 4
 

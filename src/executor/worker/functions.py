@@ -10,9 +10,8 @@ from types import ModuleType
 from typing import Any
 
 from . import annotations, faults
-from .agent_classes import Tool
-from .call import TABLE_PREFIX
 from .channel import from_json, to_json
+from .declared import TABLE_PREFIX, Tool
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 

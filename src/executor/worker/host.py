@@ -22,7 +22,7 @@ _AFTER_STANDARD_LIBRARY = next(
     (index for index, entry in enumerate(sys.path) if entry.endswith("-packages")), len(sys.path)
 )
 
-# The arguments of the three steps below, for interpreters that `multiprocessing` starts.
+# The arguments of the four steps below, for interpreters that `multiprocessing` starts.
 _setup: dict[str, Any] = {"package": None}
 
 
@@ -59,6 +59,10 @@ def offer(package: Package) -> None:
     for depth, part in enumerate(parts, 1):
         if part == PACKAGE or depth == len(parts):
             sys.modules[".".join([*parts[:depth], "basic_agent"])] = sys.modules["basic_agent"]
+
+
+def remember_lock(digests: dict[str, str]) -> None:
+    _setup["digests"] = digests
 
 
 def outer_utils() -> str | None:

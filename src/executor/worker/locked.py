@@ -16,7 +16,7 @@ from .faults import LOCK_FILE
 
 def enforce(root: str, digests: dict[str, str]) -> None:
     """Call before the folder is on `sys.path`."""
-    host._setup["digests"] = digests
+    host.remember_lock(digests)
     beneath_root = os.path.join(os.path.normpath(root), "")
     folders = (os.path.join(os.path.normpath(entry), "") for entry in sys.path)
     installed = tuple(folder for folder in folders if not beneath_root.startswith(folder))

@@ -7,6 +7,7 @@ from typing import Any
 
 from . import agent_classes, faults, host, loader, packages
 from .channel import pack
+from .declared import Tool
 
 
 def run(job: dict[str, Any]) -> bytes:
@@ -15,7 +16,7 @@ def run(job: dict[str, Any]) -> bytes:
     outside = [folder for folder in (host.outer_utils(), package and package[0]) if folder]
     beneath = tuple(os.path.join(folder, "") for folder in (job["root"], *outside))
     depends_on = _record_python_files(beneath)
-    tools: list[agent_classes.Tool] = []
+    tools: list[Tool] = []
     skipped: list[faults.Skipped] = []
     bytecode, requires_env = b"", []
     try:

@@ -7,9 +7,9 @@ from typing import Any
 
 _BECOME_HOST = """
 install(settings)
-from _rappmcp import host
+from _rappmcp import host, locked
 host.install(settings)
-from _rappmcp import locked; locked.inherit(globals())
+locked.inherit(globals())
 host.enter(path, root)
 if package:
     host.offer(package)

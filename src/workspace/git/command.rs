@@ -9,8 +9,8 @@ use std::process::{Command, Stdio};
 use tempfile::TempDir;
 
 use crate::workspace::answer::Answer;
+use crate::workspace::call::{Context, Outcome};
 use crate::workspace::worktree::Worktree;
-use crate::workspace::{Context, Outcome};
 
 /// A list of settings or a commit's id must arrive whole, however low `max_output` is.
 const MIN_OUTPUT_BYTES: usize = 64 << 10;

@@ -1,16 +1,14 @@
 //! The git tools. They see only the worktree, even when it is one folder of a larger checkout.
 
 mod command;
-mod user;
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use self::command::Git;
-pub(crate) use self::user::UserGit;
 use super::answer::Answer;
+use super::call::{Context, Outcome, parse};
 use super::worktree::Worktree;
-use super::{Context, Outcome, parse};
 
 const DEFAULT_COMMITS: u64 = 20;
 const MAX_COMMITS: u64 = 100;

@@ -1,0 +1,113 @@
+//! A config that loaded, and the way from it to a caller and a gateway.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+
+use crate::audit::Trail;
+use crate::catalog::Catalog;
+use crate::catalog::reach::{self, Findings};
+use crate::config::{CommandsFile, Config, Loader, Seat};
+use crate::executor::Executor;
+use crate::gateway::Gateway;
+use crate::identity::{Asked, Caller, Pass, TokenSource, Verifier};
+use crate::kernel::{Kernel, Origin};
+use crate::sources::{Loaded, commands};
+use crate::watcher::Watcher;
+
+const DEFAULT_SCAN_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(super) struct Chosen {
+    pub(super) config: Arc<Config>,
+    pub(super) loader: Loader,
+    pub(super) kernel: Kernel,
+    pub(super) verifier: Verifier,
+    pub(super) asked: Asked,
+    pub(super) tenant: Option<String>,
+    pub(super) token_file: Option<PathBuf>,
+    pub(super) scan_timeout: Option<Duration>,
+}
+
+impl Chosen {
+    pub(super) fn scan_timeout(&self) -> Duration {
+        self.scan_timeout.unwrap_or(DEFAULT_SCAN_TIMEOUT)
+    }
+
+    /// Who started this process.
+    pub(super) async fn identify(&self) -> anyhow::Result<(Arc<Pass>, Arc<Caller>)> {
+        let (config, tenant) = (&self.config, self.tenant.clone());
+        let pass = match self.token_file.clone().map(TokenSource::File).or_else(token_variable) {
+            Some(source) => Pass::Started(source, self.asked.choice(config, tenant)),
+            None => Pass::Local(Caller::local(config, self.asked.seat(config, tenant)?)?.into()),
+        };
+        let caller = pass.caller(config, &self.verifier).await?;
+        Ok((pass.into(), caller))
+    }
+
+    /// Refuses now whatever would stop one of `seats` from being served.
+    pub(super) async fn open(
+        &mut self,
+        seats: Vec<Seat>,
+        watcher: Arc<Watcher>,
+    ) -> anyhow::Result<(Arc<Gateway>, Findings)> {
+        let config = &self.config;
+        let executor = Arc::new(Executor::new(self.kernel.file.clone()));
+        let folders =
+            seats.iter().filter_map(|seat| config.seat(seat)).flat_map(|(_, role)| &role.folders);
+        let pythons: HashSet<_> = folders.map(|folder| &folder.python).collect();
+        if let Some(path) = self.loader.options().named_markdown() {
+            let named = CommandsFile::at(path);
+            let Loaded { tools, diagnostics, .. } = commands::load(&named.into(), path);
+            ensure!(
+                !tools.is_empty(),
+                "{}",
+                diagnostics.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
+            );
+        }
+        let findings = reach::examine(config, seats);
+        if let Some(refusal) = findings.refusal() {
+            bail!(refusal);
+        }
+        for python in pythons {
+            executor.check(python).await?;
+        }
+        if let Some(audit) = &config.audit {
+            Trail::check(&audit.path)
+                .with_context(|| format!("cannot write the audit log {}", audit.path.display()))?;
+        }
+        let catalog = Catalog::new(config.clone(), executor.clone(), watcher, self.scan_timeout());
+        Ok((Gateway::new(catalog, executor, std::mem::take(&mut self.verifier)).into(), findings))
+    }
+
+    /// The arguments beside the role and the config that make the same choice from any folder.
+    pub(super) fn arguments(&self, seat: &Seat) -> Vec<String> {
+        let options = self.loader.options();
+        let named_kernel =
+            self.kernel.file.as_ref().filter(|_| self.kernel.origin == Origin::Named);
+        let shown = |path: &PathBuf| path.display().to_string();
+        let in_seconds = |limit: Duration| limit.as_secs_f64().to_string();
+        let python =
+            options.python.as_ref().map(|python| which::which(python).unwrap_or(python.clone()));
+        let valued = [
+            ("--tenant", self.config.has_tenants.then(|| seat.tenant.to_string())),
+            ("--token-file", self.token_file.as_ref().map(shown)),
+            ("--python", python.as_ref().map(shown)),
+            ("--chat-url", options.chat_url.clone()),
+            ("--kernel", named_kernel.map(|file| shown(&file.path))),
+            ("--timeout", options.timeout.map(in_seconds)),
+            ("--scan-timeout", self.scan_timeout.map(in_seconds)),
+        ];
+        let valued = valued.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
+        let recursive = options.recursive.then(|| "--recursive".to_owned());
+        valued.flatten().chain(recursive).chain(options.path.iter().map(shown)).collect()
+    }
+}
+
+/// Even an empty one counts, since ignoring it would lift the token's limits.
+pub(super) fn token_variable() -> Option<TokenSource> {
+    let token = std::env::var_os("RAPPMCP_TOKEN")?;
+    Some(TokenSource::Variable(token.to_string_lossy().as_ref().into()))
+}

@@ -1,0 +1,34 @@
+//! What a command adds about the tools that were skipped and the limits that do not hold.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use crate::catalog::reach::Findings;
+use crate::catalog::{Snapshot, Terms};
+use crate::sources::folder::has_agents_only_in_subfolders;
+
+pub(super) fn paragraphs(snapshot: &Snapshot, findings: &Findings) -> Vec<String> {
+    let lists: [(_, Vec<String>); 3] = [
+        ("Skipped", snapshot.diagnostics.iter().map(ToString::to_string).collect()),
+        ("Not enforced on this machine", findings.gaps.iter().cloned().collect()),
+        ("Warnings", findings.warnings.iter().cloned().collect()),
+    ];
+    let lists = lists.into_iter().filter(|(_, lines)| !lines.is_empty());
+    let lists = lists.map(|(title, lines)| format!("{title}:\n  {}", lines.join("\n  ")));
+    lists.chain(snapshot.terms.iter().flat_map(recursion_hints)).collect()
+}
+
+fn recursion_hints(terms: &Terms) -> impl Iterator<Item = String> {
+    terms.role.folders.iter().filter(|it| has_agents_only_in_subfolders(it)).map(|folder| {
+        format!(
+            "{} has agents only in subfolders; pass --recursive, or set `recursive = true` for it.",
+            folder.path.display()
+        )
+    })
+}
+
+/// Each once, although several seats may have it.
+pub(super) fn report_skipped(snapshots: &[Arc<Snapshot>]) {
+    let skipped = snapshots.iter().flat_map(|it| &it.diagnostics).map(ToString::to_string);
+    skipped.collect::<BTreeSet<_>>().iter().for_each(|line| eprintln!("skipped {line}"));
+}

@@ -1,0 +1,32 @@
+//! What every tool is given, and what it gives back.
+
+use std::path::PathBuf;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::user_git::UserGit;
+
+/// What a call knows of its caller. It holds a secret, so it has no `Debug`.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Context {
+    pub(crate) worktree: Option<PathBuf>,
+    /// The configs, which the writing tools refuse.
+    pub(crate) protected: Vec<PathBuf>,
+    pub(crate) max_output: usize,
+    pub(crate) role: String,
+    pub(crate) task_id: Option<String>,
+    pub(crate) session_id: Option<String>,
+    pub(crate) server_url: Option<String>,
+    pub(crate) auth_token: Option<String>,
+    pub(crate) traceparent: Option<String>,
+    pub(crate) git: UserGit,
+}
+
+/// `Err` is a tool error, worded for the model that made the call.
+pub(super) type Outcome<T = String> = Result<T, String>;
+
+pub(super) fn parse<Arguments: DeserializeOwned>(arguments: Value) -> Outcome<Arguments> {
+    serde_json::from_value(arguments).map_err(|error| format!("bad arguments: {error}"))
+}
