@@ -5,12 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Terms;
-use crate::config::{Config, Environment, Lock, Sandbox, Seat, trust};
+use crate::config::{Config, Environment, Folder, Lock, Sandbox, Seat, trust};
 use crate::executor::{Envelope, Files, os};
 use crate::names::TenantName;
 use crate::paths::resolved;
 
-const SERVED_FOLDER: &str = "the served folder";
+/// A path that decides what runs, what it is, and why no role should be able to write it.
+type Control = (PathBuf, &'static str, &'static str);
+
+const SHARED_RIGHTS: &str = "that code runs with the rights of every role that serves it";
 
 #[derive(Default)]
 pub(crate) struct Findings {
@@ -120,14 +123,23 @@ fn tenants_own_paths(config: &Config) -> BTreeSet<(PathBuf, Option<&TenantName>)
     owned
 }
 
-/// The folders that any tenant serves from a path without `{tenant}`, and the servers' programs.
-fn shared_code(config: &Config) -> BTreeSet<(&PathBuf, &'static str)> {
+/// The code of any tenant, but for the folders that are one tenant's own.
+fn shared_code(config: &Config) -> BTreeSet<Control> {
     let roles = || config.tenants.values().flat_map(|tenant| tenant.roles.values());
     let folders = roles().flat_map(|role| &role.folders).filter(|folder| !folder.per_tenant);
     let commands = roles().flat_map(|role| &role.servers).filter_map(|it| it.get_ref().command());
     let programs = commands.map(|command| &command.program).filter(|path| path.is_absolute());
-    let folders = folders.map(|folder| (&folder.path, SERVED_FOLDER));
-    folders.chain(programs.map(|program| (program, "a server's program"))).collect()
+    let pythons: BTreeSet<_> = config.pythons().map(|python| &python.program).collect();
+    let pythons = pythons.into_iter().filter_map(|it| which::which(it).ok());
+    folders
+        .map(served)
+        .chain(programs.map(|program| (program.clone(), "a server's program", SHARED_RIGHTS)))
+        .chain(pythons.map(|it| (it, "the interpreter", "the gateway starts it once, unconfined")))
+        .collect()
+}
+
+fn served(folder: &Folder) -> Control {
+    (folder.path.clone(), "the served folder", SHARED_RIGHTS)
 }
 
 fn secrets(
@@ -163,11 +175,7 @@ fn secrets(
     found
 }
 
-fn writable_controls(
-    terms: &Terms,
-    files: &Files,
-    shared: &BTreeSet<(&PathBuf, &'static str)>,
-) -> Vec<String> {
+fn writable_controls(terms: &Terms, files: &Files, shared: &BTreeSet<Control>) -> Vec<String> {
     const MOVE: &str = "keep it outside the role's grants";
     let config = &terms.config;
     let (trusted, revoked) = (trust::store(), config.revocations_dir());
@@ -182,18 +190,9 @@ fn writable_controls(
     controls.extend(lock.iter().map(|lock| (lock, "the lock", not_reloaded)));
     controls.extend(config.audit.iter().map(|audit| (&audit.path, "the audit log", MOVE)));
     controls.extend(config.auth.public_key_files.iter().map(|key| (key, "an issuer's key", MOVE)));
-    let folders = || terms.tenant().roles.values().flat_map(|role| &role.folders);
-    let pythons: BTreeSet<_> = folders().map(|folder| &folder.python.program).collect();
-    let pythons: Vec<_> = pythons.into_iter().filter_map(|it| which::which(it).ok()).collect();
-    controls.extend(
-        pythons
-            .iter()
-            .map(|python| (python, "the interpreter", "the gateway starts it once, unconfined")),
-    );
-    let own = folders().filter(|it| it.per_tenant).map(|folder| (&folder.path, SERVED_FOLDER));
-    for (code, what) in own.chain(shared.iter().copied()) {
-        controls.push((code, what, "that code runs with the rights of every role that serves it"));
-    }
+    let folders = terms.tenant().roles.values().flat_map(|role| &role.folders);
+    let own: Vec<_> = folders.filter(|folder| folder.per_tenant).map(served).collect();
+    controls.extend(own.iter().chain(shared).map(|(path, what, why)| (path, *what, *why)));
     controls.retain(|(path, ..)| can_replace(files, path));
     controls
         .into_iter()

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::template;
+use super::values::BACKSLASHES;
 use crate::ambient;
 use crate::names::TenantName;
 
@@ -67,6 +68,10 @@ impl Expander<'_> {
     }
 
     fn expand(&self, text: &str) -> Result<PathBuf, String> {
+        // In double quotes, TOML reads the `\r` of `agents\review` as a carriage return.
+        if text.contains(char::is_control) {
+            return Err(format!("{text:?} holds a control character: {BACKSLASHES}"));
+        }
         let expanded = template::fill(text, |name| match name {
             "tenant" => Ok(self.tenant.to_string()),
             "project_root" => Ok(self.project_root.display().to_string()),

@@ -150,17 +150,6 @@ impl std::hash::Hash for Pattern {
     }
 }
 
-/// In double quotes, TOML reads the `\r` of `agents\review` as a carriage return.
-pub(super) fn path_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    let text = String::deserialize(deserializer)?;
-    if text.contains(char::is_control) {
-        return Err(de::Error::custom(format!(
-            "{text:?} holds a control character: {BACKSLASHES}"
-        )));
-    }
-    Ok(text)
-}
-
 /// A table, or a string that stands for a table with only a `path`.
 #[derive(Debug, Clone)]
 pub(crate) struct PathOr<T>(pub(super) T);

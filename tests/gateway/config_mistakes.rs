@@ -146,8 +146,13 @@ const OF_SYNTAX: &[Mistake] = &[
     },
     // This one is valid TOML, with a carriage return in it.
     Mistake {
+        config: "[roles.dev]\nread = [\"docs\\notes\"]",
+        message: r#"2: "docs\notes" holds a control character: in double quotes a backslash starts an escape; write a path with forward slashes, or put it in single quotes"#,
+        fix: ("\\", "/"),
+    },
+    Mistake {
         config: "[roles.dev]\nfolders = [\"agents\\review\"]",
-        message: r#"2: `folders`: "agents\review" holds a control character: in double quotes a backslash starts an escape; write a path with forward slashes, or put it in single quotes"#,
+        message: r#"2: "agents\review" holds a control character: in double quotes a backslash starts an escape; write a path with forward slashes, or put it in single quotes"#,
         fix: ("\\", "/"),
     },
     Mistake {

@@ -64,6 +64,19 @@ fn a_role_cannot_write_a_folder_that_only_another_tenant_serves() {
 }
 
 #[test]
+fn a_role_cannot_write_a_program_that_only_another_tenant_runs() {
+    let project = two_tenants();
+    project.venv_with("venv", "unused");
+    project.write("venv/server", "");
+    let globex = "override.dev.folders = [{ path = 'agents', python = 'venv/bin/python' }]\n\
+                  override.dev.servers = ['own']\n[servers.own]\ncommand = ['venv/server']";
+    let with = |acme| start_as_acme(&project, &Settings { acme, globex, ..<_>::default() });
+    with("override.dev.read = ['venv']").success();
+    let run = with("override.dev.write = ['venv']");
+    assert_mentions(run.usage_error(), &["can write the interpreter", "a server's program"]);
+}
+
+#[test]
 fn a_reload_that_reaches_another_tenant_keeps_the_last_good_config() {
     let project = two_tenants();
     let mut gateway = project.serve_http(&[]);

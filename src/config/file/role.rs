@@ -8,7 +8,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::config::limits::NetworkSetting;
-use crate::config::values::{PathOr, Pattern, Rate, Scalar, Seconds, Size, WebUrl, path_text};
+use crate::config::values::{PathOr, Pattern, Rate, Scalar, Seconds, Size, WebUrl};
 use crate::config::{Binding, Level, Rule};
 use crate::names::{RoleName, ServerName, StateName};
 
@@ -98,7 +98,6 @@ pub(crate) struct RoleTable {
 #[serde(deny_unknown_fields)]
 pub(crate) struct FolderTable {
     /// A folder, or one Python file.
-    #[serde(deserialize_with = "path_text")]
     pub(crate) path: String,
     /// Serve subfolders too.
     #[serde(default)]
@@ -117,7 +116,6 @@ pub(crate) struct FolderTable {
 #[serde(deny_unknown_fields)]
 pub(crate) struct CommandsTable {
     /// The Markdown file.
-    #[serde(deserialize_with = "path_text")]
     pub(crate) path: String,
     /// Put before each tool's name.
     #[serde(default)]

@@ -9,9 +9,10 @@ use nix::sys::socket::{
     AddressFamily, ControlMessage, MsgFlags, SockFlag, SockType, sendmsg, socketpair,
 };
 use tokio::io::Interest;
+use tokio::net::unix::pipe;
 
-use super::{Keeper, Tree, pipe_from_child, worker};
-use crate::executor::os::{Launch, Worker};
+use super::{Keeper, Stderr, pipe_from_child};
+use crate::executor::os::Launch;
 use crate::executor::stderr::Printed;
 
 pub(in crate::executor) struct ForkServer {
@@ -42,18 +43,18 @@ impl ForkServer {
         Ok(Arc::new(server))
     }
 
-    /// Asks for a worker without waiting for it. The server first loads `imports`.
-    pub(in crate::executor) async fn fork(
-        self: &Arc<Self>,
+    /// Gives the coming worker's channel, its standard error, and the server's reports on it.
+    pub(super) async fn order_worker(
+        &self,
         imports: &[String],
-    ) -> io::Result<Worker> {
+    ) -> io::Result<(UnixStream, Stderr, pipe::Receiver)> {
         let (channel, their_channel) = UnixStream::pair()?;
         let (stderr, their_stderr) = pipe_from_child()?;
         let (reports, their_reports) = pipe_from_child()?;
         let theirs =
             [their_channel.as_raw_fd(), their_stderr.as_raw_fd(), their_reports.as_raw_fd()];
         self.send(&serde_json::to_vec(imports)?, &[ControlMessage::ScmRights(&theirs)]).await?;
-        worker(channel, stderr, Tree::forked(self.clone(), reports))
+        Ok((channel, stderr, reports))
     }
 
     async fn send(&self, message: &[u8], attached: &[ControlMessage<'_>]) -> io::Result<()> {

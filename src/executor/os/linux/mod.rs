@@ -16,6 +16,7 @@ mod tree;
 
 use std::io;
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 
 pub(in crate::executor) use tokio::net::unix::pipe::Receiver as Stderr;
 pub(in crate::executor) use tokio::net::unix::{OwnedReadHalf as Output, OwnedWriteHalf as Input};
@@ -41,6 +42,17 @@ pub(in crate::executor) async fn start(launch: &Launch) -> io::Result<Worker> {
         worker.input = halves(input)?.1;
     }
     Ok(worker)
+}
+
+impl ForkServer {
+    /// Asks for a worker without waiting for it. The server first loads `imports`.
+    pub(in crate::executor) async fn fork(
+        self: &Arc<Self>,
+        imports: &[String],
+    ) -> io::Result<Worker> {
+        let (channel, stderr, reports) = self.order_worker(imports).await?;
+        worker(channel, stderr, Tree::forked(self.clone(), reports))
+    }
 }
 
 fn worker(channel: UnixStream, stderr: Stderr, tree: Tree) -> io::Result<Worker> {
