@@ -8,9 +8,10 @@ use tracing_subscriber::EnvFilter;
 use crate::ambient::variable;
 
 /// rmcp counts a peer that hangs up as an error, and quotes a server's URL, which may be secret.
-pub(super) const SERVING: &str = "error,rappmcp=info,rmcp=off";
+const QUIET_LIBRARY: &str = "rmcp=off";
+pub(super) const SERVING: &str = "error,rappmcp=info";
 /// A command's own output already says what was skipped or failed.
-pub(super) const ONE_SHOT: &str = "error,rmcp=off,rappmcp::cli=warn,rappmcp::identity=warn,rappmcp::catalog::reach=warn,rappmcp::executor=info";
+pub(super) const ONE_SHOT: &str = "error,rappmcp::cli=warn,rappmcp::identity=warn,rappmcp::catalog::reach=warn,rappmcp::executor=info";
 
 /// Past this, lines are dropped: a client may never read the pipe.
 const MAX_QUEUED_LINES: usize = 512;
@@ -24,6 +25,7 @@ pub(super) enum Format {
 /// Queued lines are written when the guard is dropped.
 pub(super) fn start(format: Format, default_filter: &str) -> WorkerGuard {
     let filter = variable("RAPPMCP_LOG").unwrap_or_else(|| default_filter.to_owned());
+    let filter = format!("{QUIET_LIBRARY},{filter}");
     let (writer, guard) =
         NonBlockingBuilder::default().buffered_lines_limit(MAX_QUEUED_LINES).finish(io::stderr());
     let log = tracing_subscriber::fmt().with_env_filter(EnvFilter::new(filter)).with_writer(writer);

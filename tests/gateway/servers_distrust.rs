@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::servers_bench::*;
-use crate::support::{Client, Era, Project, assert_mentions, assert_omits};
+use crate::support::{Client, Era, Project, Run, assert_mentions, assert_omits};
 
 fn with_schema(name: &str, key: &str, schema: Value) -> Value {
     let mut tool = tool(name);
@@ -69,4 +69,18 @@ fn no_token_reaches_a_caller_in_an_error_or_a_url_by_a_binding() {
         assert_mentions(&reply, &["[secret]"]);
         assert_omits(&reply, &["hush"]);
     }
+}
+
+#[test]
+fn a_wider_log_filter_shows_a_servers_url_only_if_it_names_the_library() {
+    let project = Project::new();
+    let web = StandIn::command(&project, "web", Era::Modern).on_http();
+    project.config(&(web.table("").replace("/mcp", "/mcp?key=hush") + &role("dev", &["web"], "")));
+    drop(web);
+    let log = |filter| {
+        let mut tools = project.rappmcp(&["tools", "--config", "rappmcp.toml", "--role", "dev"]);
+        Run::of(tools.env("RAPPMCP_LOG", filter)).stderr
+    };
+    assert_omits(&log("warn"), &["hush"]);
+    assert_mentions(&log("rmcp=warn"), &["hush"]);
 }
