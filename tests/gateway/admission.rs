@@ -169,3 +169,25 @@ fn a_rate_that_is_raised_applies_at_once() {
     configure(&project, &Settings { dev: "rate = '100/s'", ..<_>::default() });
     eventually("the new rate applies", || call().result()["isError"] == false);
 }
+
+#[test]
+fn large_messages_share_a_budget_of_their_tenants_until_their_calls_end() {
+    let project = two_tenants();
+    project.agent("agents", holder());
+    let gateway = project.serve_http(&[]);
+    let padding = ",".repeat(1_200_000);
+    for (era, label) in [(Era::Modern, "modern"), (Era::Legacy, "legacy")] {
+        let [acme, globex] = clients(&project, &gateway, era);
+        let large = |client: &HttpClient| {
+            client.calling("Echo", json!({"text": "hi", "padding": padding})).send()
+        };
+        let held = acme.calling("Hold", json!({"label": label, "padding": padding})).begin();
+        await_held(&project, "acme", label);
+        assert_mentions(&large(&acme).expect(429), &["512", "fewer at once"]);
+        large(&globex).expect(200);
+        assert_eq!(acme.call_with("Echo", json!({"text": "small"})).text(), "small");
+        release(&project, "acme", label);
+        assert_eq!(held.response().reply().text(), label);
+        eventually("the share is given back", || large(&acme).status == 200);
+    }
+}

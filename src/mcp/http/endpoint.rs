@@ -33,6 +33,10 @@ pub(super) async fn handle(
         .map(|id| server.sessions.enter(id, &identified.caller).ok_or_else(no_session))
         .transpose()?;
     let body = read(body, MAX_BODY).await?;
+    let share = server.budgets.take(&identified.caller.seat.tenant, &body);
+    let share = share.map_err(|over| refuse(StatusCode::TOO_MANY_REQUESTS, "too_much", over))?;
+    // rmcp keeps the extensions for as long as the call, which can outlast its connection.
+    request.extensions.insert(share.map(Arc::new));
 
     let method = request.method.clone();
     request.extensions.insert(identified.clone());

@@ -1,6 +1,7 @@
 //! Streamable HTTP: one listener for every tenant and role.
 
 mod bearer;
+mod budget;
 mod endpoint;
 mod exchange;
 mod listener;
@@ -22,6 +23,7 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+use self::budget::Budgets;
 use self::listener::Listener;
 use self::sessions::Sessions;
 use super::handler::{Ending, Handler};
@@ -38,6 +40,7 @@ struct Server {
     /// The second serves older clients without a session.
     mcp: [StreamableHttpService<Handler, LocalSessionManager>; 2],
     sessions: Arc<Sessions>,
+    budgets: Budgets,
     /// Set by the first signal. The streams end later, when the port closes.
     draining: CancellationToken,
     ending: Ending,
@@ -114,7 +117,8 @@ impl Server {
             let handler = move || Ok(Handler::new(gateway.clone(), None, &ending));
             StreamableHttpService::new(handler, sessions.manager.clone(), settings)
         });
-        Self { gateway, everyone, mcp, sessions, draining: CancellationToken::new(), ending }
+        let (budgets, draining) = Default::default();
+        Self { gateway, everyone, mcp, sessions, budgets, draining, ending }
     }
 }
 

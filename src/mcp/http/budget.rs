@@ -1,0 +1,64 @@
+//! Bounds the memory that one tenant's large messages take up together, once they are parsed.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use bytesize::ByteSize;
+
+use crate::names::TenantName;
+use crate::sync::lock;
+
+const PER_TENANT: ByteSize = ByteSize::mib(512);
+/// A full queue of these fits the budget, so they are not counted, and a cancellation always passes.
+const SMALL: ByteSize = ByteSize::kib(512);
+/// As measured: a call's text is held several times over, and each JSON value costs far more.
+const BYTES_PER_BYTE: usize = 8;
+const BYTES_PER_VALUE: usize = 256;
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "this tenant's large messages in progress would take over {PER_TENANT} of memory, the limit; \
+     send fewer at once"
+)]
+pub(super) struct OverBudget;
+
+#[derive(Default)]
+pub(super) struct Budgets(Arc<Mutex<HashMap<TenantName, u64>>>);
+
+/// Gives its bytes back when dropped.
+pub(super) struct Share {
+    budgets: Budgets,
+    tenant: TenantName,
+    bytes: u64,
+}
+
+impl Budgets {
+    /// A tenant's only large message is always let in.
+    pub(super) fn take(
+        &self,
+        tenant: &TenantName,
+        message: &[u8],
+    ) -> Result<Option<Share>, OverBudget> {
+        // Those within strings count too, which errs on the safe side.
+        let values = memchr::memchr3_iter(b',', b'[', b'{', message).count();
+        let bytes = (message.len() * BYTES_PER_BYTE + values * BYTES_PER_VALUE) as u64;
+        if bytes <= SMALL.as_u64() {
+            return Ok(None);
+        }
+        let mut all = lock(&self.0);
+        let held = all.entry(tenant.clone()).or_default();
+        if *held > 0 && *held + bytes > PER_TENANT.as_u64() {
+            return Err(OverBudget);
+        }
+        *held += bytes;
+        Ok(Some(Share { budgets: Self(self.0.clone()), tenant: tenant.clone(), bytes }))
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        if let Some(held) = lock(&self.budgets.0).get_mut(&self.tenant) {
+            *held -= self.bytes;
+        }
+    }
+}
