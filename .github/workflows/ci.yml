@@ -26,10 +26,11 @@ jobs:
       fail-fast: false
       matrix:
         steps: ["", install, platforms]
-    # .ci/run unpacks Debian 12's packages. Docker's own filter would hide what ours lets through.
+    # .ci/run unpacks Debian 12's packages. Docker's own filter would hide what ours lets through,
+    # and the soak makes namespaces and mounts.
     container:
       image: rust:1.95.0-bookworm
-      options: --init --security-opt seccomp=unconfined
+      options: --init --privileged
     steps:
       - run: apt-get update && apt-get install --yes --no-install-recommends python3-venv
       - run: rustup component add clippy rustfmt

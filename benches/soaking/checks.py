@@ -12,7 +12,7 @@ from .site import SERVER_TOOL
 from .traffic import MIX
 
 # The allocator keeps some of what a flood made it ask for.
-MEMORY_ALLOWANCE_MEGABYTES = 32
+MEMORY_ALLOWANCE_MEGABYTES = 8
 # How long a call may wait and run after its caller has gone.
 ABANDONED_SECONDS = 30
 DISTURBANCES = {
@@ -153,6 +153,6 @@ ALL: dict[str, Callable[[Evidence], Iterator[str]]] = {
     "Every call that ran is in the audit trail": audit,
     "Processes end where they began": processes,
     "Descriptors end where they began": descriptors,
-    "Memory ends where it began": memory,
+    "Memory returns to its warm level": memory,
     "Every disturbance happened": disturbances,
 }

@@ -64,11 +64,12 @@ class Gateway:
 
     def holdings(self) -> Holdings:
         """Processes are all in the namespace but the soak, so one that got away counts too."""
-        # The trail is opened at the first call, and stays open.
-        descriptors = [target for target in self.descriptors() if target != str(self.trail)]
+        targets = self.descriptors()
+        # The trail is opened twice at the first call, and stays open.
+        descriptors = len(targets) - min(targets.count(str(self.trail)), 2)
         kilobytes = re.findall(r"(?:RssAnon|VmSwap):\s*(\d+)", read(self.pid, "status"))
         megabytes = sum(map(int, kilobytes)) * 1024 / 1e6
-        return Holdings(len(tree(os.getpid())) - 1, len(descriptors), megabytes)
+        return Holdings(len(tree(os.getpid())) - 1, descriptors, megabytes)
 
     def descriptors(self) -> list[str]:
         targets = []

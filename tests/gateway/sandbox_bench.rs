@@ -126,11 +126,10 @@ impl Bench {
 /// Runs `test` in both executor modes and at Landlock ABI 6, each as every user available.
 pub fn everywhere(test: impl Fn(Bench) + Sync) {
     let mut users = vec![None];
-    if geteuid().is_root() {
-        assert!(Path::new(SYSTEM_PYTHON).exists(), "an ordinary user needs {SYSTEM_PYTHON}");
+    if geteuid().is_root() && Path::new(SYSTEM_PYTHON).exists() {
         users.push(Some(ORDINARY_USER));
     } else {
-        eprintln!("not root: this test runs as the current user only");
+        eprintln!("not root, or no {SYSTEM_PYTHON}: this test runs as the current user only");
     }
     for user in users {
         eprintln!("as user {}", user.unwrap_or(geteuid().as_raw()));

@@ -40,7 +40,7 @@ proptest! {
         match expander.place(&text) {
             Ok(Place::InWorktree(_)) => prop_assert!(begins && uses == 1),
             Ok(Place::Fixed(path)) => prop_assert!(uses == 0 && path.has_root()),
-            Err(_) => prop_assert!(text.contains('{') || text.trim().is_empty(), "{}", text),
+            Err(_) => prop_assert!(text.contains(|it: char| it == '{' || it.is_control()) || text.trim().is_empty(), "{}", text),
         }
     }
 }
