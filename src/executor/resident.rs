@@ -96,8 +96,14 @@ fn locate(program: &Path, envelope: &Envelope) -> io::Result<PathBuf> {
             };
             io::Error::other(format!("{program:?} {fix}"))
         })?;
+    let interpreter = interpreter_of(&found);
+    if let Some(missing) = interpreter.as_ref().filter(|it| it.is_absolute() && !it.exists()) {
+        let why =
+            format!("{found:?} is a script for {missing:?}, which is missing; install it again");
+        return Err(io::Error::other(why));
+    }
     let Some(files) = &envelope.confinement.files else { return Ok(found) };
-    let needed = [Some(resolved(&found)), interpreter_of(&found).map(|it| resolved(&it))];
+    let needed = [Some(resolved(&found)), interpreter.map(|it| resolved(&it))];
     match needed.into_iter().flatten().find(|file| !files.can_read(file)) {
         Some(file) => Err(io::Error::other(format!(
             "the role cannot read {file:?}; add it, or the folder that it is installed in, to the role's `read`"

@@ -244,3 +244,21 @@ fn nothing_is_left_when_the_gateway_or_the_server_ends() {
         await_end(&all);
     }
 }
+
+#[test]
+fn a_script_whose_interpreter_is_missing_or_unreadable_is_told_apart() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let project = Project::new();
+    project.config("[servers.up]\ncommand = ['./server']\n[roles.dev]\nservers = ['up']");
+    let outside = project.path("../outside/sh");
+    let reason = |interpreter: &std::path::Path| {
+        project.write("server", &format!("#!{}\nexit 7", interpreter.display()));
+        std::fs::set_permissions(project.path("server"), PermissionsExt::from_mode(0o755)).unwrap();
+        project.tools_of("dev").stderr
+    };
+    assert_mentions(&reason(&outside), &["outside/sh", "is missing"]);
+    project.write("../outside/sh", "");
+    assert_mentions(&reason(&outside), &["cannot read", "outside/sh", "`read`"]);
+    assert_mentions(&reason("/bin/sh".as_ref()), &["exit status: 7"]);
+}
