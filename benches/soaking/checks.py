@@ -13,6 +13,8 @@ from .traffic import MIX
 
 # The allocator keeps some of what a flood made it ask for.
 MEMORY_ALLOWANCE_MEGABYTES = 8
+# In a long run the warm level includes a minute of answers, which could hide a leak.
+MOST_KEPT_MEGABYTES = 48
 # How long a call may wait and run after its caller has gone.
 ABANDONED_SECONDS = 30
 DISTURBANCES = {
@@ -110,6 +112,8 @@ def memory(evidence: Evidence) -> Iterator[str]:
     warm, last = warm_megabytes(evidence), evidence.last.megabytes
     if last > warm + MEMORY_ALLOWANCE_MEGABYTES:
         yield f"{warm:.0f} MB when warm, and {last:.0f} MB at the end"
+    if last > (first := evidence.first.megabytes) + MOST_KEPT_MEGABYTES:
+        yield f"{first:.0f} MB at the start, and {last:.0f} MB at the end"
 
 
 def warm_megabytes(evidence: Evidence) -> float:
@@ -153,6 +157,6 @@ ALL: dict[str, Callable[[Evidence], Iterator[str]]] = {
     "Every call that ran is in the audit trail": audit,
     "Processes end where they began": processes,
     "Descriptors end where they began": descriptors,
-    "Memory returns to its warm level": memory,
+    "Memory falls back": memory,
     "Every disturbance happened": disturbances,
 }
