@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
 use tokio_util::task::TaskTracker;
 
 use super::Busy;
 use super::rates::Bucket;
-use crate::cluster::{Store, rates};
+use crate::cluster::{Store, rates, subject_key};
 use crate::config::Rate;
-use crate::digest::json_sha256;
 
 /// One call in each of some buckets, given back on drop unless it is [kept](Self::keep).
 pub(super) struct Spent {
@@ -39,9 +37,7 @@ pub(super) async fn spend(
 fn in_store(bucket: &Bucket, rate: Rate) -> rates::Bucket {
     let name = match bucket {
         Bucket::Tenant(tenant) => tenant.to_string(),
-        Bucket::Subject(seat, issuer, subject) => {
-            format!("{seat}:{}", json_sha256(json!([issuer, subject])))
-        }
+        Bucket::Subject(seat, issuer, subject) => subject_key(seat, issuer.as_deref(), subject),
     };
     rates::Bucket { name, cost: rate.period / rate.calls.get(), period: rate.period }
 }

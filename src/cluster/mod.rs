@@ -6,6 +6,7 @@ pub(crate) mod questions;
 pub(crate) mod rates;
 pub(crate) mod revoked;
 
+use std::fmt::Display;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -14,8 +15,10 @@ use redis::{
     AsyncConnectionConfig, Client, Cmd, ErrorKind, FromRedisValue, RedisError, RedisResult,
     ScriptInvocation,
 };
+use serde_json::json;
 use tokio::sync::OnceCell;
 
+use crate::digest::json_sha256;
 use crate::names::Namespace;
 use crate::sync::lock;
 
@@ -88,6 +91,11 @@ impl Store {
             AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
         self.client.get_multiplexed_async_connection_with_config(&untimed).await
     }
+}
+
+/// How keys name one subject within `seat`, whatever characters its name holds.
+pub(crate) fn subject_key(seat: impl Display, issuer: Option<&str>, subject: &str) -> String {
+    format!("{seat}:{}", json_sha256(json!([issuer, subject])))
 }
 
 fn describe(error: &RedisError) -> String {

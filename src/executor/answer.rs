@@ -41,6 +41,18 @@ pub(crate) enum Content {
     Blocks(Vec<Value>),
 }
 
+impl Content {
+    /// `text`, which was `whole` bytes at first, cut to `max_output` if it has to be.
+    pub(crate) fn cut(mut text: String, whole: usize, max_output: usize) -> Self {
+        if text.len() > max_output {
+            text.truncate(text.floor_char_boundary(max_output));
+            let kept = text.len();
+            text += &format!("\n[Output cut at {kept} of {whole} bytes, the max_output limit.]");
+        }
+        Self::Text(text)
+    }
+}
+
 impl Answer {
     /// An error may quote a bound secret by accident. A tool that returns one means to.
     pub(super) fn without(mut self, secret: Option<&SecretString>) -> Self {
@@ -50,16 +62,6 @@ impl Answer {
             *text = redact(text, secret);
         }
         self
-    }
-
-    /// `text`, which was `whole` bytes at first, cut to `max_output` if it has to be.
-    pub(crate) fn cut(mut text: String, whole: usize, max_output: usize) -> Self {
-        if text.len() > max_output {
-            text.truncate(text.floor_char_boundary(max_output));
-            let kept = text.len();
-            text += &format!("\n[Output cut at {kept} of {whole} bytes, the max_output limit.]");
-        }
-        Self { content: Content::Text(text), structured: None, is_error: false }
     }
 
     pub(crate) fn error(text: String) -> Self {
@@ -108,7 +110,7 @@ impl AnswerHead {
             return Ok(answer(Content::Text(text), json));
         }
         let whole = self.whole_bytes.max(self.text_bytes.min(body.len()));
-        Ok(Answer { is_error: self.is_error, ..Answer::cut(text, whole, max_output) })
+        Ok(answer(Content::cut(text, whole, max_output), &[]))
     }
 }
 

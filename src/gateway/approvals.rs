@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use crate::cluster::questions::Questions;
-use crate::cluster::{Store, Unavailable};
+use crate::cluster::{Store, Unavailable, subject_key};
 use crate::config::Seat;
 use crate::digest::json_sha256;
 use crate::identity::Caller;
@@ -77,8 +77,10 @@ impl Approvals {
     ) -> Result<Permit<'a>, NotApproved> {
         let asker = (caller.seat.clone(), caller.issuer.clone(), caller.subject.clone());
         let shared = cluster.map(|store| {
-            let subject = json_sha256(json!([caller.issuer, caller.subject]));
-            Questions::of(store, &format!("{}:{subject}", caller.seat))
+            Questions::of(
+                store,
+                &subject_key(&caller.seat, caller.issuer.as_deref(), &caller.subject),
+            )
         });
         let (tool, arguments) = (call.tool(), call.arguments());
         let call_sha256 = json_sha256(json!([

@@ -52,46 +52,38 @@ fn redact_strings(json: &mut Value, secret: &SecretString) {
 }
 
 fn within_limit(result: CallToolResult, call: &Call<'_>) -> Answer {
-    let limit = call.max_output;
-    let structured = result.structured_content;
-    let is_structure_cut = structured.as_ref().is_some_and(|it| it.to_string().len() > limit);
-    let is_error = result.is_error == Some(true) || (is_structure_cut && call.has_output_schema);
-    let text = match <[ContentBlock; 1]>::try_from(result.content) {
-        Ok([ContentBlock::Text(block)]) if block.annotations.is_none() && block.meta.is_none() => {
-            Ok(block.text)
+    let (mut structured, mut is_error) = (result.structured_content, result.is_error == Some(true));
+    let mut content = content_within(result.content, call.max_output);
+    if structured.take_if(|it| it.to_string().len() > call.max_output).is_some() {
+        is_error |= call.has_output_schema;
+        let note = "[The structured content is left out: max_output.]";
+        match &mut content {
+            Content::Text(text) => text.extend(["\n", note]),
+            Content::Blocks(blocks) => blocks.push(json!({ "type": "text", "text": note })),
         }
-        Ok(one) => as_text_if_over(one.into(), limit),
-        Err(several) => as_text_if_over(several, limit),
-    };
-    let mut answer = match text {
-        Ok(text) => {
-            let whole = text.len();
-            Answer::cut(text, whole, limit)
-        }
-        Err(blocks) => Answer { content: Content::Blocks(blocks), structured: None, is_error },
-    };
-    answer.is_error = is_error;
-    match structured {
-        Some(Value::Object(structured)) if !is_structure_cut => {
-            answer.structured = Some(structured);
-        }
-        Some(_) => {
-            let note = "[The structured content is left out: max_output.]";
-            match &mut answer.content {
-                Content::Text(text) => text.extend(["\n", note]),
-                Content::Blocks(blocks) => blocks.push(json!({ "type": "text", "text": note })),
-            }
-        }
-        None => {}
     }
-    answer
+    let structured = match structured {
+        Some(Value::Object(fields)) => Some(fields),
+        _ => None,
+    };
+    Answer { content, structured, is_error }
 }
 
-/// Only text can be cut. Blocks that fit come back as they are.
-fn as_text_if_over(blocks: Vec<ContentBlock>, limit: usize) -> Result<String, Vec<Value>> {
+/// Only text can be cut, so blocks that do not fit become text.
+fn content_within(mut blocks: Vec<ContentBlock>, limit: usize) -> Content {
+    let cut = |text: String| {
+        let whole = text.len();
+        Content::cut(text, whole, limit)
+    };
+    if let [ContentBlock::Text(only)] = blocks.as_mut_slice()
+        && only.annotations.is_none()
+        && only.meta.is_none()
+    {
+        return cut(std::mem::take(&mut only.text));
+    }
     let blocks: Vec<Value> = blocks.into_iter().map(|block| json!(block)).collect();
     if blocks.iter().map(|block| block.to_string().len()).sum::<usize>() <= limit {
-        return Err(blocks);
+        return Content::Blocks(blocks);
     }
     let text = |block: &Value| match (block["text"].as_str(), block["type"].as_str()) {
         (Some(text), _) => text.to_owned(),
@@ -99,5 +91,5 @@ fn as_text_if_over(blocks: Vec<ContentBlock>, limit: usize) -> Result<String, Ve
             format!("[A block of type {} is left out: max_output.]", kind.unwrap_or("?"))
         }
     };
-    Ok(blocks.iter().map(text).collect::<Vec<_>>().join("\n"))
+    cut(blocks.iter().map(text).collect::<Vec<_>>().join("\n"))
 }
