@@ -5,40 +5,21 @@
 
 #![deny(missing_docs, unreachable_pub)]
 
-mod access;
-mod admission;
 pub mod agentsmd;
-mod ambient;
-mod audit;
-mod builtin;
+mod backends;
 mod catalog;
-mod check;
-mod checkout;
 mod cli;
 mod cluster;
 mod config;
-mod digest;
 mod executor;
-mod files;
 mod gateway;
 mod identity;
-mod input;
-mod kernel;
-mod keys;
+mod inspect;
 mod mcp;
-mod metrics;
-mod names;
-mod paths;
+mod model;
 mod policy;
-#[cfg(test)]
-mod properties;
-mod sources;
-mod sync;
-mod text;
-mod upstream;
-mod watcher;
-mod web;
-mod workspace;
+mod sandbox;
+mod sys;
 
 /// Runs the `rappmcp` command with this process's arguments.
 ///
@@ -52,5 +33,5 @@ mod workspace;
 /// ```
 #[must_use]
 pub fn main() -> std::process::ExitCode {
-    executor::os::with_usual_stack(cli::main)
+    sys::os::with_usual_stack(cli::main)
 }

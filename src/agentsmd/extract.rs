@@ -10,7 +10,7 @@ use super::options::Options;
 use super::paths::is_script;
 use super::shell::Shell;
 use super::{naming, rules, words};
-use crate::text::printable;
+use crate::sys::text::printable;
 
 /// Bounds the work for one command, some of which grows faster than its length.
 const MAX_COMMAND_BYTES: usize = 4096;

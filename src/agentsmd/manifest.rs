@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::text::printable;
+use crate::sys::text::printable;
 
 /// What [`generate_agentsmd`] wrote.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -8,7 +8,7 @@ use super::extraction::{Command, Step};
 use super::invocation::{Invocation, parts};
 use super::paths::file_name;
 use super::words;
-use crate::digest::sha256;
+use crate::sys::digest::sha256;
 
 const MAX_WORDS: usize = 4;
 const MAX_PLAIN_CHARS: usize = 40;

@@ -1,14 +1,11 @@
 //! A current [`Snapshot`] for each tenant and role, built on first use. Knows nothing of tokens.
 
-mod grants;
-pub(crate) mod reach;
+mod handle;
 mod reload;
 mod scans;
 mod servers;
-mod shelf;
 mod snapshot;
-mod stocker;
-mod terms;
+mod updater;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -18,14 +15,16 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::shelf::Shelf;
+pub(crate) use self::handle::Shelf;
 pub(crate) use self::snapshot::{Snapshot, Stage};
-pub(crate) use self::terms::{Purpose, Terms};
-use crate::config::{Config, Loader, Seat};
-use crate::executor::{Envelope, Executor};
-use crate::names::RoleName;
-use crate::sync::lock;
-use crate::watcher::Watcher;
+use crate::config::{Config, Loader};
+use crate::executor::Executor;
+use crate::model::Seat;
+use crate::model::names::RoleName;
+use crate::sandbox::Envelope;
+use crate::sandbox::{Terms, grant_audit};
+use crate::sys::sync::lock;
+use crate::sys::watcher::Watcher;
 
 /// What every shelf works with.
 #[derive(Clone)]
@@ -90,7 +89,7 @@ impl Catalog {
 
     /// Must see each envelope that a caller's own worktree leads to, before anything runs in it.
     pub(crate) fn note_grants(&self, terms: &Terms, envelope: &Envelope) {
-        if reach::can_write_config(&terms.config, envelope) {
+        if grant_audit::can_write_config(&terms.config, envelope) {
             self.config_writer.get_or_init(|| terms.seat.role.clone());
         }
     }

@@ -5,13 +5,15 @@ use std::io;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use super::{Catalog, Shelves, Terms, reach};
-use crate::config::{Config, Loader, Seat};
-use crate::executor::os::Hangups;
-use crate::executor::{Executor, Python};
-use crate::input::Input;
-use crate::names::RoleName;
-use crate::sync::lock;
+use super::{Catalog, Shelves};
+use crate::config::{Config, Loader};
+use crate::executor::Executor;
+use crate::model::names::RoleName;
+use crate::model::{Python, Seat};
+use crate::sandbox::{Terms, grant_audit};
+use crate::sys::input::Input;
+use crate::sys::os::Hangups;
+use crate::sys::sync::lock;
 
 /// SIGHUP is caught from the moment that this returns.
 pub(super) fn start(
@@ -68,7 +70,7 @@ impl Reloader {
     async fn load(&self, old: &Arc<Config>) -> Result<Arc<Config>, String> {
         let in_use: Vec<Seat> = lock(&self.shelves).keys().cloned().collect();
         let mut terms = in_use.iter().filter_map(|seat| Terms::of(old, seat));
-        let writer = terms.find(|terms| reach::can_write_config(old, &terms.usual_envelope));
+        let writer = terms.find(|terms| grant_audit::can_write_config(old, &terms.usual_envelope));
         if let Some(role) =
             writer.as_ref().map(|terms| &terms.seat.role).or(self.config_writer.get())
         {
@@ -78,7 +80,7 @@ impl Reloader {
         }
         let fresh = Arc::new(self.loader.load().map_err(|problems| problems.to_string())?);
         let served = if self.loader.options().remote { fresh.seats().collect() } else { in_use };
-        let findings = reach::examine(&fresh, served);
+        let findings = grant_audit::examine(&fresh, served);
         findings.refusal().map_or(Ok(()), Err)?;
         let known: HashSet<&Python> = old.pythons().collect();
         let new: HashSet<&Python> =

@@ -8,11 +8,11 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
 
 use super::Services;
+use crate::backends::python::file::{self, RETRY_SOON};
+use crate::backends::{Diagnostic, Loaded};
 use crate::config::Folder;
-use crate::executor::Envelope;
-use crate::input::Input;
-use crate::sources::python_file::{self, RETRY_SOON};
-use crate::sources::{Diagnostic, Loaded};
+use crate::sandbox::Envelope;
+use crate::sys::input::Input;
 
 #[derive(Clone, PartialEq, Eq)]
 pub(super) struct File {
@@ -136,7 +136,7 @@ async fn scan(
     is_known: bool,
 ) -> (Key, Loaded) {
     let Services { executor, scan_timeout, .. } = services;
-    let load = || python_file::load(&executor, &envelope, &file.folder, &file.path, scan_timeout);
+    let load = || file::load(&executor, &envelope, &file.folder, &file.path, scan_timeout);
     let (started, mut loaded) = (Instant::now(), load().await);
     while is_known
         && loaded.retry_after == Some(RETRY_SOON)

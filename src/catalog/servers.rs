@@ -7,9 +7,11 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tokio_util::sync::DropGuard;
 
-use super::{Services, Terms};
-use crate::sources::{Cause, Diagnostic, Loaded, Tool, server};
-use crate::upstream::{Listing, Upstream};
+use super::Services;
+use crate::backends::Action;
+use crate::backends::upstream::{Listing, Upstream, definitions};
+use crate::backends::{Cause, Diagnostic, Loaded, Tool};
+use crate::sandbox::Terms;
 
 #[derive(Default)]
 pub(super) struct Servers {
@@ -88,7 +90,7 @@ impl Servers {
         for running in &mut self.running {
             let Listing { tools, trouble, .. } = running.listing.borrow().clone();
             if !Arc::ptr_eq(&tools, &running.listed) {
-                (running.tools, running.listed) = (server::load(&running.upstream, &tools), tools);
+                (running.tools, running.listed) = (tools_of(&running.upstream, &tools), tools);
             }
             let name = &running.upstream.server().name;
             let trouble = trouble.map(|trouble| Err(format!("the server `{name}` {trouble}")));
@@ -103,4 +105,13 @@ impl Servers {
         }
         loaded
     }
+}
+
+fn tools_of(upstream: &Arc<Upstream>, listed: &[Value]) -> Vec<Result<Arc<Tool>, String>> {
+    let server = upstream.server();
+    let tool = |(definition, name)| {
+        let action = Action::Server { upstream: upstream.clone(), name };
+        Arc::new(Tool::new(definition, action, None, server.sha256.clone()))
+    };
+    definitions::load(server, listed).into_iter().map(|defined| defined.map(tool)).collect()
 }

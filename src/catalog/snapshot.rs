@@ -5,14 +5,13 @@ use std::collections::hash_map::Entry;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::Terms;
+use crate::backends::builtin::{commands_file, definitions};
+use crate::backends::{Action, Cause, Diagnostic, Loaded, Origin, Parameter, Tool};
 use crate::config::Environment;
-use crate::input::Input;
-use crate::names::ToolName;
-use crate::sources::{
-    Action, Cause, Diagnostic, Loaded, Origin, Parameter, Tool, built_in, commands,
-};
-use crate::workspace::Kind;
+use crate::model::Kind;
+use crate::model::names::ToolName;
+use crate::sandbox::Terms;
+use crate::sys::input::Input;
 
 /// The tools are all that the role's sources offer; `policy` decides who sees which.
 #[derive(Default)]
@@ -65,7 +64,7 @@ impl Snapshot {
         snapshot.add(&scanned);
         for file in &terms.role.commands {
             let Some(path) = file.place.within(terms.worktree(own_worktree)) else { continue };
-            let loaded = commands::load(file, &path);
+            let loaded = commands_file::load(file, &path);
             snapshot.add(&loaded);
             snapshot.commands_files.extend(loaded.inputs);
         }
@@ -75,9 +74,9 @@ impl Snapshot {
             .workspace
             .iter()
             .filter(|spec| spec.kind != Kind::Orchestrator || has_orchestrator);
-        let chat = terms.role.chat_url.as_deref().map(built_in::chat);
+        let chat = terms.role.chat_url.as_deref().map(definitions::chat);
         workspace
-            .map(|spec| built_in::workspace(spec))
+            .map(|spec| definitions::workspace(spec))
             .chain(chat)
             .for_each(|tool| snapshot.offer(&tool));
         snapshot.add(&listed);

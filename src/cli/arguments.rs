@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, ensure};
 use serde_json::{Map, Value};
 
-use crate::names::suggest;
+use crate::model::names::suggest;
 
 pub(super) fn json_object(text: &str) -> anyhow::Result<Map<String, Value>> {
     serde_json::from_str(text)

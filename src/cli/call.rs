@@ -10,12 +10,12 @@ use super::arguments::json_object;
 use super::output::{EXIT_NO, print};
 use super::progress;
 use super::selection::{Opened, Selection};
-use crate::ambient::variable;
 use crate::catalog::{Snapshot, Stage};
 use crate::config::Options;
-use crate::executor::Progress;
-use crate::gateway::{Approval, Question, Reply, Request, Traceparent};
+use crate::gateway::{Approval, Question, Reply, Request};
 use crate::mcp::wire;
+use crate::model::{Progress, Traceparent};
+use crate::sys::ambient::variable;
 
 #[derive(Args)]
 pub(super) struct Call {

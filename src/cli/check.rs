@@ -8,9 +8,10 @@ use super::arguments::require_known;
 use super::output::{EXIT_NO, print};
 use super::progress;
 use super::selection::Selection;
-use crate::check::{self, Report};
-use crate::config::{Config, Options, Problems, Seat};
+use crate::config::{Config, Options, Problems};
 use crate::executor::Executor;
+use crate::inspect::check::{self, Report};
+use crate::model::Seat;
 
 #[derive(Args)]
 pub(super) struct Check {

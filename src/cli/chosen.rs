@@ -7,16 +7,18 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 
-use crate::audit::Trail;
+use crate::backends::Loaded;
+use crate::backends::builtin::commands_file;
+use crate::backends::python::base_class::{Kernel, Origin};
 use crate::catalog::Catalog;
-use crate::catalog::reach::{self, Findings};
-use crate::config::{CommandsFile, Config, Loader, Seat};
+use crate::config::{CommandsFile, Config, Loader};
 use crate::executor::Executor;
 use crate::gateway::Gateway;
+use crate::gateway::audit::Trail;
 use crate::identity::{Asked, Caller, Pass, TokenSource, Verifier};
-use crate::kernel::{Kernel, Origin};
-use crate::sources::{Loaded, commands};
-use crate::watcher::Watcher;
+use crate::model::Seat;
+use crate::sandbox::grant_audit::{self, Findings};
+use crate::sys::watcher::Watcher;
 
 const DEFAULT_SCAN_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -60,14 +62,14 @@ impl Chosen {
         let pythons: HashSet<_> = folders.map(|folder| &folder.python).collect();
         if let Some(path) = self.loader.options().named_markdown() {
             let named = CommandsFile::at(path);
-            let Loaded { tools, diagnostics, .. } = commands::load(&named.into(), path);
+            let Loaded { tools, diagnostics, .. } = commands_file::load(&named.into(), path);
             ensure!(
                 !tools.is_empty(),
                 "{}",
                 diagnostics.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
             );
         }
-        let findings = reach::examine(config, seats);
+        let findings = grant_audit::examine(config, seats);
         if let Some(refusal) = findings.refusal() {
             bail!(refusal);
         }

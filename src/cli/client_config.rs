@@ -10,8 +10,8 @@ use serde_json::json;
 
 use super::output::print;
 use super::selection::Selection;
-use crate::catalog::Terms;
 use crate::config::{Location, Options};
+use crate::sandbox::Terms;
 
 /// A client must wait a little longer than the gateway, to hear why a call was stopped.
 const TIMEOUT_MARGIN_SECONDS: u64 = 10;

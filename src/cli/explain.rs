@@ -11,9 +11,9 @@ use super::output::{EXIT_NO, print};
 use super::screen::{BAD, CAUTION, GOOD, Screen};
 use super::selection::{Opened, Selection};
 use super::{notes, progress};
-use crate::access::explanation::{Explanation, Ground};
 use crate::config::Options;
-use crate::text::printable;
+use crate::inspect::access::explanation::{Explanation, Ground};
+use crate::sys::text::printable;
 
 const MARGIN: usize = 13;
 

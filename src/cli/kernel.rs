@@ -6,7 +6,7 @@ use clap::{Args, Subcommand};
 
 use super::output::{EXIT_NO, print};
 use super::selection::KernelChoice;
-use crate::kernel::{self, Origin, Pin};
+use crate::backends::python::base_class::{self, Origin, Pin};
 
 #[derive(Args)]
 pub(super) struct Kernel {
@@ -55,7 +55,7 @@ impl Kernel {
     }
 }
 
-fn describe(kernel: &kernel::Kernel, pin: &Pin) -> String {
+fn describe(kernel: &base_class::Kernel, pin: &Pin) -> String {
     let pinned =
         format!("Pinned: version {}, commit {}, sha256 {}", pin.version, pin.commit, pin.sha256());
     let Some(file) = &kernel.file else {

@@ -8,9 +8,9 @@ use clap::Args;
 use super::output::print;
 use super::selection::Selection;
 use super::{notes, progress};
+use crate::backends::python::locked::Hasher;
 use crate::config::{self, Options};
-use crate::sources::locked::Hasher;
-use crate::watcher::Watcher;
+use crate::sys::watcher::Watcher;
 
 #[derive(Args)]
 pub(super) struct Lock {
@@ -58,7 +58,7 @@ impl Lock {
         gateway.shut_down().await;
 
         notes::report_skipped(&snapshots);
-        crate::files::write_shared(&path, lock.to_toml()?.as_bytes())
+        crate::sys::files::write_shared(&path, lock.to_toml()?.as_bytes())
             .with_context(|| format!("cannot write {}", path.display()))?;
         let (files, tools) = lock.size();
         print(format!(

@@ -5,13 +5,13 @@ use std::io::{self, IsTerminal};
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::EnvFilter;
 
-use crate::ambient::variable;
+use crate::sys::ambient::variable;
 
 /// rmcp counts a peer that hangs up as an error, and quotes a server's URL, which may be secret.
 const QUIET_LIBRARY: &str = "rmcp=off";
 pub(super) const SERVING: &str = "error,rappmcp=info";
 /// A command's own output already says what was skipped or failed.
-pub(super) const ONE_SHOT: &str = "error,rappmcp::cli=warn,rappmcp::identity=warn,rappmcp::catalog::reach=warn,rappmcp::executor=info";
+pub(super) const ONE_SHOT: &str = "error,rappmcp::cli=warn,rappmcp::identity=warn,rappmcp::sandbox::grant_audit=warn,rappmcp::executor=info";
 
 /// Past this, lines are dropped: a client may never read the pipe.
 const MAX_QUEUED_LINES: usize = 512;

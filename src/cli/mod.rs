@@ -36,7 +36,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use tokio::runtime::Builder;
 
 use self::output::EXIT_UNUSABLE;
-use crate::builtin;
+use crate::backends::builtin;
 use crate::executor::{native, os};
 
 /// A role-filtered MCP gateway: each call runs in a fresh process, under its caller's role.

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::catalog::reach::Findings;
-use crate::catalog::{Snapshot, Terms};
-use crate::sources::folder::has_agents_only_in_subfolders;
+use crate::backends::python::folder::has_agents_only_in_subfolders;
+use crate::catalog::Snapshot;
+use crate::sandbox::Terms;
+use crate::sandbox::grant_audit::Findings;
 
 pub(super) fn paragraphs(snapshot: &Snapshot, findings: &Findings) -> Vec<String> {
     let lists: [(_, Vec<String>); 3] = [

@@ -7,8 +7,8 @@ use anyhow::{Context, ensure};
 use bytesize::ByteSize;
 
 use super::output::print;
-use crate::files;
-use crate::paths::resolved;
+use crate::sys::files;
+use crate::sys::paths::resolved;
 
 pub(super) fn read(path: &Path, limit: ByteSize) -> anyhow::Result<String> {
     if path == Path::new("-") {

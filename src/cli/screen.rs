@@ -5,8 +5,8 @@ use std::io::{self, IsTerminal};
 use clap::builder::styling::{AnsiColor, Style};
 use terminal_size::terminal_size_of;
 
-use crate::ambient::variable;
-use crate::text::printable;
+use crate::sys::ambient::variable;
+use crate::sys::text::printable;
 
 pub(super) const HEADING: Style = Style::new().bold();
 pub(super) const GOOD: Style = AnsiColor::Green.on_default();

@@ -8,13 +8,13 @@ use anyhow::anyhow;
 use clap::Args;
 
 use super::chosen::{Chosen, token_variable};
-use crate::ambient::{self, variable};
-use crate::catalog::reach::Findings;
+use crate::backends::python::base_class::{Kernel, KernelError, Pin};
 use crate::config::{Config, Loader, Options, Seconds, WebUrl};
 use crate::gateway::Gateway;
 use crate::identity::{Asked, Caller, Pass, Verifier};
-use crate::kernel::{Kernel, KernelError, Pin};
-use crate::watcher::Watcher;
+use crate::sandbox::grant_audit::Findings;
+use crate::sys::ambient::{self, variable};
+use crate::sys::watcher::Watcher;
 
 #[derive(Args)]
 pub(super) struct ConfigChoice {

@@ -11,12 +11,13 @@ use clap::Args;
 
 use super::chosen::Chosen;
 use super::selection::Selection;
+use crate::backends::python::base_class::{Origin, Pin, is_offline};
 use crate::catalog::Shelf;
-use crate::config::{Config, Environment, Location, Options, Seat, Seconds};
-use crate::executor::os;
+use crate::config::{Config, Environment, Location, Options, Seconds};
 use crate::identity::{Caller, revocations};
-use crate::kernel::{Origin, Pin, is_offline};
-use crate::watcher::Watcher;
+use crate::model::Seat;
+use crate::sys::os;
+use crate::sys::watcher::Watcher;
 use crate::{mcp, policy};
 
 #[derive(Args)]
@@ -80,7 +81,10 @@ impl Serve {
             }
         }
         gateway.catalog.keep_reloading(chosen.loader)?;
-        tokio::spawn(revocations::keep_copying(gateway.catalog.configs()));
+        tokio::spawn(revocations::keep_copying(
+            gateway.catalog.configs(),
+            gateway.verifier.store.clone(),
+        ));
 
         let served = match (address, local.map(|(pass, _)| pass)) {
             (None, Some(pass)) => mcp::stdio::serve(gateway.clone(), pass).await,

@@ -3,7 +3,7 @@
 use clap::builder::styling::Style;
 
 use super::screen::{HEADING, Screen, width};
-use crate::text::printable;
+use crate::sys::text::printable;
 
 const GAP: usize = 2;
 

@@ -11,12 +11,12 @@ use serde_json::{Value, json};
 
 use super::output::{EXIT_NO, print};
 use super::selection::ConfigChoice;
+use crate::config::keys::SigningKey;
 use crate::config::{Config, Pattern, Seconds};
-use crate::executor::os;
 use crate::identity::{
     self, Asked, AuthError, Choice, Claims, DEFAULT_LIFETIME, Scope, Verifier, revocations,
 };
-use crate::keys::SigningKey;
+use crate::sys::os;
 
 /// Well past the largest token, which the verifier then refuses by name.
 const MAX_INPUT_BYTES: u64 = 1 << 20;
@@ -189,6 +189,6 @@ async fn revoke(config: &Config) -> anyhow::Result<ExitCode> {
 fn read_token() -> anyhow::Result<String> {
     let mut bytes = Vec::new();
     io::stdin().take(MAX_INPUT_BYTES).read_to_end(&mut bytes)?;
-    let text = crate::files::text(bytes).context("cannot read the token on standard input")?;
+    let text = crate::sys::files::text(bytes).context("cannot read the token on standard input")?;
     Ok(text.trim().trim_start_matches("Bearer ").to_owned())
 }

@@ -14,8 +14,8 @@ use crate::catalog::Snapshot;
 use crate::config::Options;
 use crate::identity::Caller;
 use crate::mcp::wire;
+use crate::model::Effect;
 use crate::policy;
-use crate::workspace::Effect;
 
 #[derive(Args)]
 pub(super) struct Tools {

@@ -15,12 +15,13 @@ use redis::{
     AsyncConnectionConfig, Client, Cmd, ErrorKind, FromRedisValue, RedisError, RedisResult,
     ScriptInvocation,
 };
+use secrecy::ExposeSecret;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
-use crate::digest::json_sha256;
-use crate::names::Namespace;
-use crate::sync::lock;
+use crate::config::{Cluster, Config};
+use crate::sys::digest::json_sha256;
+use crate::sys::sync::lock;
 
 const KEY_PREFIX: &str = "rappmcp:v1";
 /// For one operation, with the connecting that it needs.
@@ -31,27 +32,38 @@ const TIMEOUT: Duration = Duration::from_secs(1);
 #[error("the cluster's Redis {0}")]
 pub(crate) struct Unavailable(String);
 
+/// Keeps the store that the latest config names, and so its connection.
+#[derive(Clone, Default)]
+pub(crate) struct CurrentStore(Arc<Mutex<Option<Arc<Store>>>>);
+
+impl CurrentStore {
+    /// `None` for a config with no `[cluster]`.
+    pub(crate) fn of(&self, config: &Config) -> Option<Arc<Store>> {
+        let (named, mut current) = (config.cluster.as_ref()?, lock(&self.0));
+        current.take_if(|store| {
+            store.settings.url.expose_secret() != named.url.expose_secret()
+                || store.settings.namespace != named.namespace
+        });
+        let new = || Arc::new(Store { settings: named.clone(), connection: Mutex::default() });
+        Some(current.get_or_insert_with(new).clone())
+    }
+}
+
 /// Connects on first use, and again after any failure.
 pub(crate) struct Store {
-    client: Client,
-    namespace: Namespace,
+    settings: Cluster,
     /// The library's own manager would keep a connection that has gone silent.
     connection: Mutex<Arc<OnceCell<MultiplexedConnection>>>,
 }
 
 impl Store {
-    /// `None` unless `url` is one of a Redis.
-    pub(crate) fn new(url: &str, namespace: Namespace) -> Option<Self> {
-        Some(Self { client: Client::open(url).ok()?, namespace, connection: Mutex::default() })
-    }
-
     /// Writes, since a Redis that is full or read-only still answers a ping.
     pub(crate) async fn probe(&self) -> Result<(), Unavailable> {
         self.command(&Cmd::set_ex(self.key("probe"), 1, 10)).await
     }
 
     fn key(&self, name: &str) -> String {
-        format!("{KEY_PREFIX}:{}:{name}", self.namespace.as_str())
+        format!("{KEY_PREFIX}:{}:{name}", self.settings.namespace.as_str())
     }
 
     async fn command<T: FromRedisValue>(&self, command: &Cmd) -> Result<T, Unavailable> {
@@ -89,7 +101,9 @@ impl Store {
     async fn connect(&self) -> RedisResult<MultiplexedConnection> {
         let untimed =
             AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        self.client.get_multiplexed_async_connection_with_config(&untimed).await
+        Client::open(self.settings.url.expose_secret())?
+            .get_multiplexed_async_connection_with_config(&untimed)
+            .await
     }
 }
 

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::template;
-use crate::names::suggest;
+use crate::model::names::suggest;
 
 /// Something that the gateway knows about a call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

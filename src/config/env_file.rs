@@ -8,8 +8,8 @@ use std::path::Path;
 use bytesize::ByteSize;
 
 use super::problem::line_of;
-use crate::executor::Variables;
-use crate::files;
+use crate::model::Variables;
+use crate::sys::files;
 
 const MAX_SIZE: ByteSize = ByteSize::mib(1);
 

@@ -19,7 +19,7 @@ pub(super) use self::role::{CommandsTable, FolderTable, RoleTable};
 pub(super) use self::server::ServerTable;
 use super::Sandbox;
 use super::values::{OneOrMore, Rate, Seconds, WebUrl};
-use crate::names::{Namespace, RoleName, ServerName, TenantName};
+use crate::model::names::{Namespace, RoleName, ServerName, TenantName};
 
 /// The version of this format.
 pub(super) const VERSION: u32 = 1;

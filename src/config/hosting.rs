@@ -5,10 +5,11 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use secrecy::SecretString;
 use url::Url;
 
-use crate::keys::{SigningKey, VerifyingKey};
-use crate::names::{RoleName, TenantName};
+use crate::config::keys::{SigningKey, VerifyingKey};
+use crate::model::names::{Namespace, RoleName, TenantName};
 
 #[derive(Default)]
 pub(crate) struct Auth {
@@ -68,4 +69,12 @@ pub(crate) struct Audit {
     pub(crate) path: PathBuf,
     /// Whether lines hold the arguments themselves, beside their digest.
     pub(crate) arguments: bool,
+}
+
+/// The Redis that replicas share.
+#[derive(Clone)]
+pub(crate) struct Cluster {
+    /// It may hold a password.
+    pub(crate) url: SecretString,
+    pub(crate) namespace: Namespace,
 }

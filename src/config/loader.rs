@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use super::file::{ConfigFile, MAX_SIZE};
 use super::problem::Report;
 use super::{Config, Options, Problems, parse, paths, resolve, stock, trust};
-use crate::ambient;
-use crate::files;
-use crate::input::Input;
+use crate::sys::input::Input;
+use crate::sys::{ambient, files};
 
 pub(crate) const FILE_NAME: &str = "rappmcp.toml";
 

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
-use crate::files;
-use crate::paths::with_slashes;
+use crate::sys::files;
+use crate::sys::paths::with_slashes;
 
 const FILE_NAME: &str = "rappmcp.lock";
 const VERSION: u32 = 1;

@@ -4,6 +4,7 @@ mod binding;
 mod env_file;
 mod file;
 mod hosting;
+pub(crate) mod keys;
 mod limits;
 mod loader;
 mod lock;
@@ -22,7 +23,6 @@ pub(crate) mod trust;
 mod values;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -31,7 +31,9 @@ use secrecy::SecretString;
 
 pub(crate) use self::binding::{Binding, Fact};
 pub(crate) use self::file::Expect;
-pub(crate) use self::hosting::{Audit, Auth, Http, Issuer, IssuerKeys, IssuerTenants, KeySetPlace};
+pub(crate) use self::hosting::{
+    Audit, Auth, Cluster, Http, Issuer, IssuerKeys, IssuerTenants, KeySetPlace,
+};
 pub(crate) use self::limits::{Level, Limits, Sandbox};
 pub(crate) use self::loader::{FILE_NAME, Loader, Location};
 pub(crate) use self::lock::{Digests, Lock, LockedTool};
@@ -43,10 +45,10 @@ pub(crate) use self::rule::Rule;
 pub(crate) use self::schema::editor_schema;
 pub(crate) use self::server::{Endpoint, Server, ServerCommand};
 pub(crate) use self::values::{Pattern, Rate, Seconds, WebUrl};
-use crate::cluster::Store;
-use crate::executor::Python;
-use crate::input::Input;
-use crate::names::{RoleName, TenantName};
+use crate::model::Python;
+use crate::model::Seat;
+use crate::model::names::{RoleName, TenantName};
+use crate::sys::input::Input;
 
 pub(crate) struct Config {
     /// The file that it came from, if any.
@@ -63,7 +65,7 @@ pub(crate) struct Config {
     pub(crate) auth: Auth,
     pub(crate) http: Http,
     pub(crate) audit: Option<Audit>,
-    pub(crate) cluster: Option<Arc<Store>>,
+    pub(crate) cluster: Option<Cluster>,
     pub(crate) project_root: PathBuf,
     pub(crate) sandbox: Sandbox,
     pub(crate) concurrency: usize,
@@ -94,19 +96,6 @@ pub(crate) struct Quota {
 impl Quota {
     fn new(concurrency: Option<NonZeroU16>, rate: Option<Rate>) -> Self {
         Self { concurrency: concurrency.map(|limit| limit.get().into()), rate }
-    }
-}
-
-/// A role within a tenant: the key of all that is cached or pooled.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Seat {
-    pub(crate) tenant: TenantName,
-    pub(crate) role: RoleName,
-}
-
-impl fmt::Display for Seat {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.tenant, self.role)
     }
 }
 

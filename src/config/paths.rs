@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::template;
 use super::values::BACKSLASHES;
-use crate::ambient;
-use crate::names::TenantName;
+use crate::model::names::TenantName;
+use crate::sys::ambient;
 
 const WORKTREE: &str = "{worktree}";
 

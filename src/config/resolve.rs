@@ -19,11 +19,12 @@ use super::file::{ConfigFile, HttpTable, VERSION};
 use super::paths::Expander;
 use super::problem::Report;
 use super::{Audit, Config, Http, Lock, Options, Sandbox, Server};
-use crate::ambient;
-use crate::executor::os::variable_name;
-use crate::executor::{Variables, cores, os};
-use crate::input::Input;
-use crate::names::{RoleName, ServerName, TenantName, suggest};
+use crate::model::Variables;
+use crate::model::names::{RoleName, ServerName, TenantName, suggest};
+use crate::sys::ambient;
+use crate::sys::input::Input;
+use crate::sys::os;
+use crate::sys::os::{cores, variable_name};
 
 /// Most calls wait on something other than the processor.
 const CALLS_PER_CORE: usize = 8;

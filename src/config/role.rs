@@ -10,11 +10,10 @@ use toml::Spanned;
 use super::paths::Place;
 use super::{Binding, Digests, Expect, Limits, Pattern, Quota, Rule, Server};
 use crate::agentsmd;
-use crate::checkout::Checkout;
-use crate::executor::{Python, Variables};
-use crate::names::RoleName;
-use crate::paths::resolved;
-use crate::workspace::Spec;
+use crate::model::names::RoleName;
+use crate::model::{Python, Spec, Variables};
+use crate::sys::checkout::Checkout;
+use crate::sys::paths::resolved;
 
 #[derive(Debug)]
 pub(crate) struct Role {

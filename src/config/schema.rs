@@ -11,7 +11,7 @@ use super::file::ConfigFile;
 use super::limits::NetworkSetting;
 use super::values::{OneOrMore, PathOr, Pattern, Rate, Scalar, Seconds, Size, WebUrl};
 use super::{Binding, Rule};
-use crate::names::{RoleName, ServerName, StateName, TenantName};
+use crate::model::names::{RoleName, ServerName, StateName, TenantName};
 
 /// Draft 7, which TOML editors support most widely.
 pub(crate) fn editor_schema() -> Schema {

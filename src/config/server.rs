@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use url::Url;
 
-use crate::executor::Variables;
-use crate::names::ServerName;
+use crate::model::Variables;
+use crate::model::names::ServerName;
 
 /// While two are equal, a reload keeps the running one.
 #[derive(Debug, PartialEq, Eq)]

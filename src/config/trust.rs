@@ -9,10 +9,9 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use super::file::MAX_SIZE;
-use crate::ambient;
-use crate::checkout::Checkout;
-use crate::digest::{sha256, text_sha256};
-use crate::files;
+use crate::sys::checkout::Checkout;
+use crate::sys::digest::{sha256, text_sha256};
+use crate::sys::{ambient, files};
 
 const RECORD_VERSION: u32 = 1;
 

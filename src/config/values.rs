@@ -14,7 +14,7 @@ use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use url::Url;
 
-use crate::names::is_name_character;
+use crate::model::names::is_name_character;
 
 /// Far enough for any job, and near enough that no clock arithmetic overflows.
 const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);

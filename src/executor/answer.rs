@@ -1,73 +1,8 @@
-//! What a tool says while it runs and when it is done, and the form in which a worker sends that.
+//! The form in which a worker sends its progress and its answer.
 
-use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
-use tokio::sync::mpsc;
 
-use super::stderr::redact;
-
-const MAX_QUEUED_PROGRESS: usize = 128;
-
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Progress {
-    pub(crate) done: f64,
-    pub(crate) total: Option<f64>,
-    pub(crate) message: Option<String>,
-}
-
-impl Progress {
-    pub(crate) fn note(message: &str) -> Self {
-        Self { done: 0.0, total: None, message: Some(message.to_owned()) }
-    }
-
-    /// Reports that the receiver cannot keep up with are dropped, so that no tool waits for it.
-    pub(crate) fn channel() -> (mpsc::Sender<Self>, mpsc::Receiver<Self>) {
-        mpsc::channel(MAX_QUEUED_PROGRESS)
-    }
-}
-
-#[derive(Debug)]
-pub(crate) struct Answer {
-    pub(crate) content: Content,
-    pub(crate) structured: Option<Map<String, Value>>,
-    pub(crate) is_error: bool,
-}
-
-#[derive(Debug)]
-pub(crate) enum Content {
-    Text(String),
-    /// As the tool wrote them, not yet checked.
-    Blocks(Vec<Value>),
-}
-
-impl Content {
-    /// `text`, which was `whole` bytes at first, cut to `max_output` if it has to be.
-    pub(crate) fn cut(mut text: String, whole: usize, max_output: usize) -> Self {
-        if text.len() > max_output {
-            text.truncate(text.floor_char_boundary(max_output));
-            let kept = text.len();
-            text += &format!("\n[Output cut at {kept} of {whole} bytes, the max_output limit.]");
-        }
-        Self::Text(text)
-    }
-}
-
-impl Answer {
-    /// An error may quote a bound secret by accident. A tool that returns one means to.
-    pub(super) fn without(mut self, secret: Option<&SecretString>) -> Self {
-        if let (Content::Text(text), Some(secret), true) =
-            (&mut self.content, secret, self.is_error)
-        {
-            *text = redact(text, secret);
-        }
-        self
-    }
-
-    pub(crate) fn error(text: String) -> Self {
-        Self { content: Content::Text(text), structured: None, is_error: true }
-    }
-}
+use crate::model::{Answer, Content, Progress};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 
 use super::interpreter::Interpreter;
-use super::os::{self, Launch};
-use super::{Envelope, Python};
+use super::os::Launch;
+use crate::model::Python;
+use crate::sandbox::Envelope;
 
 const BOOT: &str = include_str!("worker/boot.py");
 
@@ -45,7 +46,7 @@ pub(super) fn startup(
         "seeds_hashes": seeds_hashes,
         "imports": imports,
         "forks": forks,
-        "ruleset": os::ruleset_descriptor(&envelope.confinement),
+        "ruleset": crate::sandbox::ruleset_descriptor(&envelope.confinement),
     })
     .to_string();
 

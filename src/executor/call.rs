@@ -9,10 +9,12 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 use tokio::sync::mpsc;
 
-use super::answer::{Answer, Progress, Reply};
+use super::answer::Reply;
 use super::running::Job;
-use super::stderr::redact;
-use super::{Envelope, Executor, Failure, PythonFile, frame};
+use super::{Executor, Failure, PythonFile, frame};
+use crate::model::redact;
+use crate::model::{Answer, Progress};
+use crate::sandbox::Envelope;
 
 /// Allowance for a frame's head, beside the output that it carries.
 const HEAD_BYTES: usize = 64 * 1024;

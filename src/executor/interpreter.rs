@@ -10,6 +10,8 @@ use serde::Serialize;
 use tokio::process::Command;
 use tokio::sync::Mutex;
 
+use crate::model::Python;
+
 const OLDEST_VERSION: (u32, u32) = (3, 10);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -18,14 +20,6 @@ const PROBE: &str = "import site, sys
 fields = [*sys.version_info[:2], sys.executable, sys.base_prefix]
 fields += site.getuserbase(), site.getusersitepackages()
 print(*fields, sep='\\0', end='')";
-
-/// The interpreter that a folder asks for.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Python {
-    /// A path, or a name to look up on `PATH`.
-    pub(crate) program: PathBuf,
-    pub(crate) preload: Vec<String>,
-}
 
 #[derive(Debug)]
 pub(super) struct Interpreter {

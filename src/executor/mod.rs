@@ -4,10 +4,7 @@
 mod answer;
 mod bundle;
 mod call;
-mod confinement;
-mod envelope;
 mod frame;
-mod hint;
 mod interpreter;
 pub(crate) mod native;
 pub(crate) mod os;
@@ -22,15 +19,12 @@ use std::time::Duration;
 
 use tokio_util::task::TaskTracker;
 
-pub(crate) use self::answer::{Answer, Content, Progress};
 pub(crate) use self::call::{Call, Program, Work};
-pub(crate) use self::confinement::{Confinement, Files, Network};
-pub(crate) use self::envelope::{Envelope, Variables};
-pub(crate) use self::interpreter::{KernelFile, Python, PythonError};
+pub(crate) use self::interpreter::{KernelFile, PythonError};
 pub(crate) use self::resident::Resident;
 pub(crate) use self::running::Failure;
 pub(crate) use self::scan::{Declared, Fault, PythonFile};
-pub(crate) use self::stderr::redact;
+use crate::model::Python;
 
 /// How long shutting down waits for the last processes to be ended.
 const SHUTDOWN_WAIT: Duration = Duration::from_secs(3);
@@ -70,8 +64,4 @@ impl Executor {
         })
         .await;
     }
-}
-
-pub(crate) fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
 }

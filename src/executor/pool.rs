@@ -8,9 +8,12 @@ use std::time::{Duration, Instant};
 use tokio::io::AsyncWriteExt;
 
 use super::interpreter::Interpreter;
-use super::os::{self, FileId, ForkServer, Launch, Worker};
-use super::{Envelope, Python, bundle, native};
-use crate::sync::lock;
+use super::os::{self, ForkServer, Launch, Worker};
+use super::{bundle, native};
+use crate::model::Python;
+use crate::sandbox::Envelope;
+use crate::sys::os::{FileId, release_freed_memory};
+use crate::sys::sync::lock;
 
 /// One spare answers while the next is being made.
 const SPARES: usize = 2;
@@ -97,7 +100,7 @@ impl Pools {
                 open.extract_if(|key, entry| entry.last_used.elapsed() >= key.idle_limit()).count()
             });
             if retired > 0 {
-                os::release_freed_memory();
+                release_freed_memory();
             }
         }
     }

@@ -11,10 +11,12 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::os::{self, FileId, Launch, Worker};
+use super::Executor;
+use super::os::{self, Launch, Worker};
 use super::stderr::Printed;
-use super::{Envelope, Executor};
-use crate::paths::resolved;
+use crate::sandbox::Envelope;
+use crate::sys::os::FileId;
+use crate::sys::paths::resolved;
 
 /// How long it has to save its work and exit, once its input is closed.
 const EXIT_GRACE: Duration = Duration::from_secs(1);

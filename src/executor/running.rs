@@ -16,7 +16,9 @@ use super::frame::{self, FrameError};
 use super::os::{self, Input, Output, Tree, Worker};
 use super::pool::{Key, Pool};
 use super::stderr::Printed;
-use super::{Envelope, Executor, Python, PythonError};
+use super::{Executor, PythonError};
+use crate::model::Python;
+use crate::sandbox::Envelope;
 
 /// A fork server may have heavy packages to preload. The job's own deadline starts afterwards.
 const STARTUP_LIMIT: Duration = Duration::from_secs(60);

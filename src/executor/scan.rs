@@ -10,7 +10,10 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use super::running::Job;
-use super::{Envelope, Executor, Failure, Python, cores, frame};
+use super::{Executor, Failure, frame};
+use crate::model::Python;
+use crate::sandbox::Envelope;
+use crate::sys::os::cores;
 
 /// Room for the bytecode of the largest agent file, and its metadata.
 const MAX_REPORT_BYTES: usize = 48 << 20;

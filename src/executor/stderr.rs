@@ -3,11 +3,12 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use tokio::io::AsyncReadExt;
 use tokio::time::{Instant, sleep_until};
 
 use super::os::Stderr;
+use crate::model::redact;
 
 const KEPT_BYTES: usize = 64 * 1024;
 /// A process that stays alive is heard this long after it starts to print.
@@ -88,17 +89,13 @@ impl Printed {
         let message = format_args!("{} printed {:?}", self.source, text.trim_end());
         // A target of its own lets a one-shot command leave out a server's chatter.
         if self.is_server {
-            tracing::info!(target: "rappmcp::upstream", dropped_bytes, "{message}");
+            tracing::info!(target: "rappmcp::backends::upstream", dropped_bytes, "{message}");
         } else {
             tracing::info!(dropped_bytes, "{message}");
         }
         self.tail.clear();
         self.last_words = text;
     }
-}
-
-pub(crate) fn redact(text: &str, secret: &SecretString) -> String {
-    text.replace(secret.expose_secret(), "[secret]")
 }
 
 #[cfg(test)]

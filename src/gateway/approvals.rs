@@ -9,11 +9,11 @@ use serde_json::json;
 
 use crate::cluster::questions::Questions;
 use crate::cluster::{Store, Unavailable, subject_key};
-use crate::config::Seat;
-use crate::digest::json_sha256;
 use crate::identity::Caller;
+use crate::model::Seat;
 use crate::policy::{Permit, Unapproved};
-use crate::sync::lock;
+use crate::sys::digest::json_sha256;
+use crate::sys::sync::lock;
 
 /// How long a person has to answer.
 pub(crate) const ANSWER_WITHIN: Duration = Duration::from_secs(600);

@@ -1,10 +1,13 @@
 //! The path of a call, shared by every way in. Knows nothing of wire formats.
 
+mod admission;
 mod approvals;
-mod no_answer;
+pub(crate) mod audit;
+mod builtin_task;
+mod dispatch;
+mod error;
+mod metrics;
 mod record;
-mod run;
-mod trace;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,18 +16,20 @@ use serde_json::{Map, Value};
 use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 
+use self::admission::{Admission, Limits};
 use self::approvals::Approvals;
 pub(crate) use self::approvals::{ANSWER_WITHIN, Approval, Question};
-use self::no_answer::NoAnswer;
-pub(crate) use self::no_answer::Reply;
+use self::audit::Trail;
+use self::error::NoAnswer;
+pub(crate) use self::error::Reply;
+use self::metrics::Metrics;
 use self::record::Record;
-pub(crate) use self::trace::Traceparent;
-use crate::admission::{Admission, Limits};
-use crate::audit::Trail;
 use crate::catalog::{Catalog, Shelf, Snapshot, Stage};
-use crate::executor::{Answer, Executor, Progress};
+use crate::cluster::Store;
+use crate::executor::Executor;
 use crate::identity::{AuthError, Caller, Pass, Verifier};
-use crate::metrics::Metrics;
+use crate::model::Traceparent;
+use crate::model::{Answer, Progress};
 use crate::policy::{self, Decision, Permit};
 
 /// How soon a stream ends once its token has expired or been revoked.
@@ -95,7 +100,7 @@ impl Gateway {
         record: &mut Record<'_>,
     ) -> Result<Answer, NoAnswer> {
         let Request { caller, tool, approval, progress, .. } = request;
-        let cluster = self.catalog.config().cluster.clone();
+        let cluster = self.cluster();
         let mut permit = match policy::decide(caller, snapshot, tool, arguments)? {
             Decision::Run(permit) => permit,
             Decision::Ask(call) => {
@@ -118,6 +123,11 @@ impl Gateway {
         record.start(&permit).map_err(NoAnswer::Unrecorded)?;
         slot.start();
         self.run(request, &permit).await
+    }
+
+    /// What replicas share, if this is one.
+    pub(crate) fn cluster(&self) -> Option<Arc<Store>> {
+        self.verifier.store.of(&self.catalog.config())
     }
 
     /// Whether a call would get past the audit log.

@@ -7,12 +7,12 @@ use std::time::Instant;
 use serde_json::{Map, Value, json};
 
 use super::{Gateway, NoAnswer, Request};
-use crate::audit::{self, Event, Verdict};
 use crate::catalog::Snapshot;
-use crate::digest::json_sha256;
-use crate::executor::Answer;
-use crate::metrics::CallLabels;
+use crate::gateway::audit::{self, Event, Verdict};
+use crate::gateway::metrics::CallLabels;
+use crate::model::Answer;
 use crate::policy::{Denial, Permit};
+use crate::sys::digest::json_sha256;
 
 /// A caller can ask for any name at all.
 const MAX_LOGGED_NAME: usize = 128;

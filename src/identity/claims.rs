@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Config, Pattern, Seat};
-use crate::names::{RoleName, TenantName};
+use crate::config::{Config, Pattern};
+use crate::model::Seat;
+use crate::model::names::{RoleName, TenantName};
 
 pub(super) const MAX_TOKEN_BYTES: usize = 16 * 1024;
 

@@ -6,8 +6,9 @@ use std::time::Duration;
 use super::claims::{Scope, own_name};
 use super::token::{checked_worktree, forbidden};
 use super::{Actor, AuthError, Caller, Choice, Claims, Token};
-use crate::config::{Config, Seat};
-use crate::paths::resolved;
+use crate::config::Config;
+use crate::model::Seat;
+use crate::sys::paths::resolved;
 
 pub(crate) const MAX_DEPTH: usize = 4;
 

@@ -12,9 +12,9 @@ use tokio::time::Instant;
 
 use super::AuthError;
 use crate::config::KeySetPlace;
-use crate::keys::VerifyingKey;
-use crate::sync::lock;
-use crate::web;
+use crate::config::keys::VerifyingKey;
+use crate::sys::sync::lock;
+use crate::sys::web;
 
 /// A retired key is refused after this at the latest, while its issuer can be reached.
 const FRESH_FOR: Duration = Duration::from_secs(300);

@@ -1,9 +1,10 @@
 //! The caller that started this process, from its flags and environment.
 
 use super::{AuthError, Caller, Choice, checked_worktree};
-use crate::ambient::{path_variable, variable};
-use crate::config::{Config, Seat};
-use crate::names::{RoleName, TenantName, suggest};
+use crate::config::Config;
+use crate::model::Seat;
+use crate::model::names::{RoleName, TenantName, suggest};
+use crate::sys::ambient::{path_variable, variable};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum RoleError {

@@ -19,8 +19,9 @@ pub(crate) use self::claims::{Actor, Claims, DEFAULT_LIFETIME, Scope};
 pub(crate) use self::local::Asked;
 pub(crate) use self::token::{Choice, Token, checked_worktree};
 pub(crate) use self::verify::Verifier;
-use crate::config::{Config, Pattern, Seat};
-use crate::files;
+use crate::config::{Config, Pattern};
+use crate::model::Seat;
+use crate::sys::files;
 
 const MAX_TOKEN_FILE: ByteSize = ByteSize::kib(64);
 

@@ -7,9 +7,10 @@ use serde_json::Value;
 
 use super::claims::Scope;
 use super::{AuthError, Token};
-use crate::config::{Issuer, IssuerTenants, Seat};
-use crate::digest::sha256;
-use crate::names::{RoleName, TenantName};
+use crate::config::{Issuer, IssuerTenants};
+use crate::model::Seat;
+use crate::model::names::{RoleName, TenantName};
+use crate::sys::digest::sha256;
 
 /// `claims` are those of `text`, whose signature has been checked.
 pub(super) fn token(issuer: &Issuer, text: &str, claims: &Value) -> Result<Token, AuthError> {

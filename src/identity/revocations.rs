@@ -12,10 +12,10 @@ pub(crate) use self::copying::keep_copying;
 use super::claims::now;
 use super::{AuthError, Token};
 use crate::cluster::revoked::{self, Entry};
-use crate::cluster::{Store, Unavailable};
+use crate::cluster::{CurrentStore, Store, Unavailable};
 use crate::config::Config;
-use crate::digest::sha256;
-use crate::files;
+use crate::sys::digest::sha256;
+use crate::sys::files;
 
 const RECORD_VERSION: u32 = 1;
 /// A record outlives its token by a day, in case a clock is set back.
@@ -41,7 +41,11 @@ pub(crate) enum NotRevoked {
 }
 
 /// Whether `token`, or one that it was delegated from, has been revoked.
-pub(super) async fn covers(config: &Config, token: &Token) -> Result<bool, AuthError> {
+pub(super) async fn covers(
+    config: &Config,
+    store: &CurrentStore,
+    token: &Token,
+) -> Result<bool, AuthError> {
     let ids = token.ancestors().map(|actor| &actor.jti).chain([&token.id]);
     let digests: Vec<_> = ids.map(|id| digest(&token.issuer, id)).collect();
     let unreadable =
@@ -51,7 +55,7 @@ pub(super) async fn covers(config: &Config, token: &Token) -> Result<bool, AuthE
             return Ok(true);
         }
     }
-    let Some(store) = &config.cluster else { return Ok(false) };
+    let Some(store) = &store.of(config) else { return Ok(false) };
     let shared = revoked::contains_any(store, &digests).await;
     shared.map_err(|why| AuthError::Unavailable(why.to_string()))
 }
@@ -69,7 +73,7 @@ pub(crate) async fn add(config: &Config, token: &Token) -> Result<(), NotRevoked
         files::write_private(&path(&dir, &digest), &record).map(|()| record)
     };
     let record = write().map_err(|why| NotRevoked::Here { dir: dir.clone(), why })?;
-    if let Some(store) = &config.cluster {
+    if let Some(store) = &CurrentStore::default().of(config) {
         share(store, &[Entry { digest, record }]).await.map_err(NotRevoked::Elsewhere)?;
     }
     tidy(&dir);

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::claims::Scope;
 use super::{Actor, AuthError, Caller};
-use crate::config::{Config, Seat};
-use crate::paths::resolved;
+use crate::config::Config;
+use crate::model::Seat;
+use crate::sys::paths::resolved;
 
 #[derive(Debug)]
 pub(crate) struct Token {

@@ -8,8 +8,10 @@ use serde_json::Value;
 use super::claims::{MAX_TOKEN_BYTES, holds_control_character, now, own_name};
 use super::key_sets::KeySets;
 use super::{AuthError, Claims, Token, outside, revocations};
-use crate::config::{Config, IssuerKeys, Seat};
-use crate::keys::VerifyingKey;
+use crate::cluster::CurrentStore;
+use crate::config::keys::VerifyingKey;
+use crate::config::{Config, IssuerKeys};
+use crate::model::Seat;
 
 /// For `nbf` alone: an issuer's clock may run ahead of ours.
 const CLOCK_SKEW_SECONDS: u64 = 30;
@@ -17,6 +19,7 @@ const CLOCK_SKEW_SECONDS: u64 = 30;
 #[derive(Default)]
 pub(crate) struct Verifier {
     key_sets: KeySets,
+    pub(crate) store: CurrentStore,
 }
 
 #[derive(Deserialize)]
@@ -30,7 +33,7 @@ impl Verifier {
         if token.expires <= now() {
             return Err(AuthError::invalid("it has expired"));
         }
-        if revocations::covers(config, &token).await? {
+        if revocations::covers(config, &self.store, &token).await? {
             return Err(AuthError::invalid("it has been revoked"));
         }
         Ok(token)

@@ -20,9 +20,9 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::list_changes::ListChanges;
 use super::{elicitation, progress, wire};
 use crate::catalog::Stage;
-use crate::executor::Progress;
-use crate::gateway::{Gateway, Reply, Request, Traceparent};
+use crate::gateway::{Gateway, Reply, Request};
 use crate::identity::{AuthError, Caller, Pass};
+use crate::model::{Progress, Traceparent};
 
 /// Clients give up on a slow handshake, so it does not wait out a slow scan.
 const HANDSHAKE_WAIT: Duration = Duration::from_secs(2);

@@ -8,7 +8,7 @@ use rmcp::service::RequestContext;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout};
 
-use crate::executor::Progress;
+use crate::model::Progress;
 
 /// A silent call is reported this often, which keeps clients and proxies waiting.
 const HEARTBEAT: Duration = Duration::from_secs(2);

@@ -10,9 +10,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::handler::{Ending, Handler};
 use super::lines::Lines;
-use crate::executor::os::Stops;
 use crate::gateway::Gateway;
 use crate::identity::Pass;
+use crate::sys::os::Stops;
 
 /// After input closes, calls get this long to answer a script that piped in its requests.
 const CLOSING_GRACE: Duration = Duration::from_secs(1);

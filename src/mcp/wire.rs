@@ -6,11 +6,9 @@ use rmcp::model::{
 use serde_json::Value;
 
 use crate::catalog::Snapshot;
-use crate::executor::{Answer, Content};
 use crate::identity::Caller;
+use crate::model::{Answer, Content, Definition, Effect};
 use crate::policy;
-use crate::sources::Definition;
-use crate::workspace::Effect;
 
 /// Always one page, since some clients never ask for a second.
 pub(crate) fn tool_list(caller: &Caller, snapshot: &Snapshot) -> ListToolsResult {

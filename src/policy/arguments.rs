@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Denial;
-use crate::sources::Tool;
+use crate::backends::Tool;
 
 /// Enough to correct a call in one go, without flooding the model's context.
 const MAX_REPORTED: usize = 5;

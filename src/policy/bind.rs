@@ -4,10 +4,10 @@ use secrecy::ExposeSecret;
 use serde_json::{Map, Value};
 
 use super::Denial;
-use crate::catalog::Terms;
+use crate::backends::Tool;
 use crate::config::Fact;
 use crate::identity::Caller;
-use crate::sources::Tool;
+use crate::sandbox::Terms;
 
 /// An optional argument whose fact is unknown is left to the tool's own default.
 pub(super) fn bound_arguments(

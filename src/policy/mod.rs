@@ -12,10 +12,11 @@ use serde_json::{Map, Value};
 use toml::Spanned;
 
 pub(crate) use self::denial::Denial;
-use crate::catalog::{Snapshot, Terms};
+use crate::backends::Tool;
+use crate::catalog::Snapshot;
 use crate::config::{Pattern, Role};
 use crate::identity::Caller;
-use crate::sources::Tool;
+use crate::sandbox::Terms;
 
 pub(crate) enum Decision<'a> {
     Run(Permit<'a>),

@@ -14,11 +14,11 @@ use super::output::{EXIT_NO, print};
 use super::screen::Screen;
 use super::selection::Selection;
 use super::{notes, piping, progress};
-use crate::access::diff::Diff;
-use crate::access::matrix::Matrix;
 use crate::config::{Config, Options};
-use crate::names::{RoleName, TenantName};
-use crate::watcher::Watcher;
+use crate::inspect::access::diff::Diff;
+use crate::inspect::access::matrix::Matrix;
+use crate::model::names::{RoleName, TenantName};
+use crate::sys::watcher::Watcher;
 
 const MAX_OLD_SIZE: ByteSize = ByteSize::mib(64);
 

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use crate::access::diff::{Change, Diff};
-use crate::access::matrix::{Matrix, Roles, ToolAccess};
 use crate::cli::screen::{BAD, CAUTION, GOOD, HEADING, Screen};
 use crate::cli::table::{Cell, Table};
-use crate::names::{RoleName, TenantName, ToolName};
-use crate::text::printable;
+use crate::inspect::access::diff::{Change, Diff};
+use crate::inspect::access::matrix::{Matrix, Roles, ToolAccess};
+use crate::model::names::{RoleName, TenantName, ToolName};
+use crate::sys::text::printable;
 
 const LEGEND: [(&str, &str); 3] = [
     ("ask", "a person approves each call"),

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::parse;
-use crate::properties::{seeded, text_of};
+use crate::sys::properties::{seeded, text_of};
 
 #[test]
 fn a_value_is_its_own_text() {

@@ -10,7 +10,7 @@ use toml::Spanned;
 use crate::config::limits::NetworkSetting;
 use crate::config::values::{PathOr, Pattern, Rate, Scalar, Seconds, Size, WebUrl};
 use crate::config::{Binding, Level, Rule};
-use crate::names::{RoleName, ServerName, StateName};
+use crate::model::names::{RoleName, ServerName, StateName};
 
 /// A role: its tools, and what its calls may use.
 #[derive(Clone, Default, Deserialize, JsonSchema)]

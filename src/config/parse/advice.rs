@@ -6,7 +6,7 @@ use super::Entry;
 use crate::config::file::{ConfigFile, RoleTable};
 use crate::config::schema::keys_of;
 use crate::config::values::BACKSLASHES;
-use crate::names::suggest;
+use crate::model::names::suggest;
 
 /// The parser guesses a bare value's type from its first character.
 const UNQUOTED: [&str; 4] =

@@ -5,7 +5,7 @@ use proptest::sample::Index;
 
 use super::{MAX_PROBLEMS, parse};
 use crate::config::problem::Report;
-use crate::properties::{edited, seeded, text_of};
+use crate::sys::properties::{edited, seeded, text_of};
 
 /// Each line of a good config, and a mistake that can stand in its place.
 const LINES: &[(&str, &str)] = &[

@@ -5,7 +5,7 @@ use proptest::sample::select;
 use regex::{Captures, Regex};
 
 use super::{Expander, Place};
-use crate::properties::{seeded, text_of};
+use crate::sys::properties::{seeded, text_of};
 
 #[rustfmt::skip]
 const PIECES: &[&str] =

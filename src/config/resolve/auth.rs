@@ -7,13 +7,12 @@ use bytesize::ByteSize;
 
 use super::Resolver;
 use crate::config::file::{ConfigFile, IssuerTable};
+use crate::config::keys::{SigningKey, VerifyingKey};
 use crate::config::values::WebUrl;
 use crate::config::{Auth, Issuer, IssuerKeys, IssuerTenants, KeySetPlace};
-use crate::files;
-use crate::input::Input;
-use crate::keys::{SigningKey, VerifyingKey};
-use crate::names::{RoleName, TenantName, suggest};
-use crate::{ambient, web};
+use crate::model::names::{RoleName, TenantName, suggest};
+use crate::sys::input::Input;
+use crate::sys::{ambient, files, web};
 
 const MAX_KEY_FILE: ByteSize = ByteSize::kib(64);
 

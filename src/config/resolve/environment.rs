@@ -10,10 +10,10 @@ use crate::config::file::RoleTable;
 use crate::config::paths::Expander;
 use crate::config::values::Scalar;
 use crate::config::{Level, Limits, Own, Pattern, Place, env_file};
-use crate::executor::os::variable_name;
-use crate::executor::{Network, Variables};
-use crate::input::Input;
-use crate::names::RoleName;
+use crate::model::names::RoleName;
+use crate::model::{Network, Variables};
+use crate::sys::input::Input;
+use crate::sys::os::variable_name;
 
 impl Resolver<'_, '_> {
     pub(super) fn own_environment(&mut self, name: &RoleName, table: &RoleTable) -> Own {

@@ -7,7 +7,7 @@ use toml::Spanned;
 use crate::config::file::RoleTable;
 use crate::config::problem::Report;
 use crate::config::stock;
-use crate::names::{RoleName, suggest};
+use crate::model::names::{RoleName, suggest};
 
 /// Each role walks its whole chain, so a long one would take minutes to load.
 const MAX_ANCESTORS: usize = 32;

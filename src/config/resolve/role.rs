@@ -9,13 +9,14 @@ use bytesize::ByteSize;
 use toml::Spanned;
 
 use super::Resolver;
+use crate::agentsmd;
 use crate::config::file::{CommandsTable, FolderTable, RoleTable};
 use crate::config::values::{PathOr, Size};
 use crate::config::{CommandsFile, Environment, Expect, Folder, Place, Quota, Role};
-use crate::executor::Python;
-use crate::names::{RoleName, is_name_character, suggest};
-use crate::workspace::{self, Spec};
-use crate::{agentsmd, ambient};
+use crate::model::WORKSPACE_TOOLS;
+use crate::model::names::{RoleName, is_name_character, suggest};
+use crate::model::{Python, Spec};
+use crate::sys::ambient;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const DEFAULT_MAX_OUTPUT: usize = 1 << 20;
@@ -176,9 +177,9 @@ impl Resolver<'_, '_> {
     }
 
     fn workspace_tool(&mut self, name: &Spanned<String>) -> Option<&'static Spec> {
-        let spec = workspace::TOOLS.iter().find(|spec| spec.name == name.get_ref());
+        let spec = WORKSPACE_TOOLS.iter().find(|spec| spec.name == name.get_ref());
         if spec.is_none() {
-            let hint = suggest(name.get_ref(), workspace::TOOLS.iter().map(|spec| spec.name));
+            let hint = suggest(name.get_ref(), WORKSPACE_TOOLS.iter().map(|spec| spec.name));
             self.report.add(
                 name.span(),
                 format!("`workspace`: there is no built-in tool `{name}`; {hint}"),

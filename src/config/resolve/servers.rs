@@ -11,9 +11,9 @@ use super::role::check_prefix;
 use crate::config::file::{ConfigFile, ServerTable};
 use crate::config::values::WebUrl;
 use crate::config::{Endpoint, Server, ServerCommand};
-use crate::digest::json_sha256;
-use crate::names::{ServerName, suggest};
-use crate::web;
+use crate::model::names::{ServerName, suggest};
+use crate::sys::digest::json_sha256;
+use crate::sys::web;
 
 /// `npx` and `uvx` may have a package to download first.
 const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(60);

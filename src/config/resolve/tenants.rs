@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Resolver, inherit};
-use crate::ambient;
 use crate::config::file::{ConfigFile, RoleTable, TenantTable};
 use crate::config::paths::Expander;
 use crate::config::{Quota, Tenant, stock};
-use crate::executor::Variables;
-use crate::names::{RoleName, TenantName, suggest};
+use crate::model::Variables;
+use crate::model::names::{RoleName, TenantName, suggest};
+use crate::sys::ambient;
 
 impl<'a> Resolver<'a, '_> {
     /// The one tenant of a config that lists none. Its environment is the gateway's.

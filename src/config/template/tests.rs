@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::fill;
-use crate::properties::{seeded, text_of};
+use crate::sys::properties::{seeded, text_of};
 
 const PIECES: &[&str] = &["{", "}", "{a}", "{}", "a", "é", "\n"];
 

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::{LONGEST, MAX_GLOB_BYTES, Pattern, Rate, Seconds, Size};
-use crate::properties::{seeded, text_of};
+use crate::sys::properties::{seeded, text_of};
 
 #[rustfmt::skip]
 const PIECES: &[&str] = &[

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::{AnswerHead, Content};
-use crate::properties::{json_of, seeded};
+use crate::sys::properties::{json_of, seeded};
 
 const NOTICE: &str = "\n[Output cut at ";
 

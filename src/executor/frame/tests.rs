@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{FrameError, encode, read, read_head};
 use crate::executor::scan::ScanReport;
-use crate::properties::{finished, json_of, seeded};
+use crate::sys::properties::{finished, json_of, seeded};
 
 const LIMIT: usize = 4096;
 

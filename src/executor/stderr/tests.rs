@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::{KEPT_BYTES, Printed};
-use crate::properties::seeded;
+use crate::sys::properties::seeded;
 
 proptest! {
     #![proptest_config(seeded(50))]

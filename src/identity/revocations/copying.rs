@@ -11,10 +11,10 @@ use anyhow::Context;
 use tokio::sync::watch;
 
 use super::{is_obsolete, now, path, share, tidy};
-use crate::cluster::Store;
 use crate::cluster::revoked::{self, COMPARE_EVERY, Entry};
+use crate::cluster::{CurrentStore, Store};
 use crate::config::Config;
-use crate::files;
+use crate::sys::files;
 
 /// Records in one operation on the store.
 const BATCH: usize = 500;
@@ -29,10 +29,10 @@ struct Seen {
 }
 
 /// Sleeps for as long as the config has no cluster.
-pub(crate) async fn keep_copying(mut configs: watch::Receiver<Arc<Config>>) {
+pub(crate) async fn keep_copying(mut configs: watch::Receiver<Arc<Config>>, store: CurrentStore) {
     let (mut seen, mut last_problem) = (None, None);
     while let Ok(config) = configs.wait_for(|it| it.cluster.is_some()).await.map(|it| it.clone()) {
-        let Some(store) = &config.cluster else { continue };
+        let Some(store) = &store.of(&config) else { continue };
         let copied = compare(store, &config.revocations_dir(), &mut seen).await;
         let problem = copied.err().map(|error| format!("{error:#}"));
         match &problem {

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use bytesize::ByteSize;
 
-use crate::names::TenantName;
-use crate::sync::lock;
+use crate::model::names::TenantName;
+use crate::sys::sync::lock;
 
 const PER_TENANT: ByteSize = ByteSize::mib(512);
 /// A full queue of these fits the budget, so they are not counted, and a cancellation always passes.

@@ -16,7 +16,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::executor::os;
+use crate::sys::os;
 
 /// More wait in the kernel's backlog.
 const MAX_CONNECTIONS: usize = 10_000;

@@ -27,9 +27,9 @@ use self::budget::Budgets;
 use self::listener::Listener;
 use self::sessions::Sessions;
 use super::handler::{Ending, Handler};
-use crate::executor::os::Stops;
 use crate::gateway::Gateway;
 use crate::identity::Pass;
+use crate::sys::os::Stops;
 
 const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
 
@@ -143,7 +143,7 @@ async fn readiness(State(server): State<Arc<Server>>) -> (StatusCode, String) {
         not_ready("draining")
     } else if !server.gateway.can_record() {
         not_ready("the audit log cannot be written")
-    } else if let Some(store) = &server.gateway.catalog.config().cluster
+    } else if let Some(store) = server.gateway.cluster()
         && let Err(why) = store.probe().await
     {
         not_ready(&why.to_string())

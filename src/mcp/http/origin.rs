@@ -11,7 +11,7 @@ use url::{Host, Url};
 
 use super::{Server, refuse};
 use crate::config::Http;
-use crate::web;
+use crate::sys::web;
 
 /// Nobody can register a name under these, so none can be rebound from outside.
 const INTERNAL_DOMAINS: [&str; 4] = [".internal", ".local", ".svc", ".home.arpa"];

@@ -8,8 +8,8 @@ use rmcp::transport::streamable_http_server::SessionManager;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 
 use crate::identity::Caller;
-use crate::names::TenantName;
-use crate::sync::lock;
+use crate::model::names::TenantName;
+use crate::sys::sync::lock;
 
 const MAX_PER_SUBJECT: usize = 256;
 const IDLE_LIMIT: Duration = Duration::from_secs(30 * 60);

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tokio::io::BufReader;
 
 use super::{KEPT_ENDING, next_line, parse, request_id};
-use crate::properties::{edited, finished, json_of, seeded, text_of};
+use crate::sys::properties::{edited, finished, json_of, seeded, text_of};
 
 const WORDS: &[&str] = &["id", "a", ",\"id\":1}", "\\", "é,"];
 

@@ -7,7 +7,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::waitpid;
 use nix::unistd::Pid;
 
-use crate::executor::os::is_out_of_descriptors;
+use crate::sys::os::is_out_of_descriptors;
 
 pub(super) fn children(parent: Pid) -> Vec<Pid> {
     try_children(parent).unwrap_or_default()

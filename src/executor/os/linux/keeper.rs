@@ -21,8 +21,8 @@ use nix::sys::wait::wait;
 use nix::unistd::{Pid, dup2_stderr, dup2_stdin, dup2_stdout, setsid};
 
 use super::descendants::{children, kill_tree, sweep};
-use super::sandbox::{self, Sandbox};
 use crate::executor::os::Launch;
+use crate::sandbox::linux::{self, Sandbox};
 
 /// The order to kill strays. Any other number is the pid of a forked worker to kill.
 pub(super) const SWEEP: i32 = 0;
@@ -84,7 +84,7 @@ impl Keeper {
         };
         let sandbox = Sandbox::prepare(&launch.envelope.confinement, abi)?;
         let (mut command, forks) = (launch.command(), launch.forks);
-        command.stdin(input).envs(sandbox::variables(&launch.envelope.confinement, abi));
+        command.stdin(input).envs(linux::variables(&launch.envelope.confinement, abi));
         // SAFETY: the keeper has one thread, so its fork may do all that the keeper could.
         unsafe { command.pre_exec(move || sandbox.enter(forks)) };
         let child = command.spawn().map_err(|error| {

@@ -14,9 +14,11 @@ use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
 use tokio_util::task::TaskTracker;
 
-use super::{Stderr, descendants, own_command, pipe_from_child, sandbox};
-use crate::executor::os::{KEEPER_COMMAND, Launch, is_out_of_descriptors};
-use crate::sync::lock;
+use super::{Stderr, descendants, own_command, pipe_from_child};
+use crate::executor::os::{KEEPER_COMMAND, Launch};
+use crate::sandbox::linux;
+use crate::sys::os::is_out_of_descriptors;
+use crate::sys::sync::lock;
 
 /// Running out of descriptors passes only when others are closed.
 const SWEEP_RETRY: Duration = Duration::from_millis(50);
@@ -49,7 +51,7 @@ impl Keeper {
         control.set_nonblocking(true)?;
         let mut control = UnixStream::from_std(control)?;
         control
-            .write_all(format!("{}\n", serde_json::to_string(&(launch, *sandbox::ABI))?).as_bytes())
+            .write_all(format!("{}\n", serde_json::to_string(&(launch, *linux::ABI))?).as_bytes())
             .await?;
         Ok((Self { control }, stderr))
     }

@@ -10,8 +10,6 @@ mod descendants;
 mod fork_server;
 mod keeper;
 mod keeper_handle;
-mod sandbox;
-mod sockets;
 mod tree;
 
 use std::io;
@@ -25,9 +23,6 @@ pub(in crate::executor) use self::fork_server::ForkServer;
 pub(crate) use self::keeper::run as run_keeper;
 use self::keeper_handle::Keeper;
 pub(in crate::executor) use self::keeper_handle::all_ended;
-pub(crate) use self::sandbox::gaps;
-pub(in crate::executor) use self::sandbox::ruleset_descriptor;
-pub(crate) use self::sockets::{allow_many_connections, drop_when_stalled, refuse_new_connections};
 pub(in crate::executor) use self::tree::Tree;
 use super::{Launch, Worker};
 

@@ -16,13 +16,12 @@ pub(in crate::executor) use tokio::process::{
 };
 
 use self::family::Group;
-pub(crate) use self::family::{allow_many_connections, run_keeper};
+pub(crate) use self::family::run_keeper;
 #[cfg(unix)]
 use self::unix as family;
 #[cfg(windows)]
 use self::windows as family;
 use super::{Launch, Worker};
-use crate::executor::Confinement;
 
 /// Forking without exec is unsafe on macOS and absent on Windows.
 pub(in crate::executor) const CAN_FORK: bool = false;
@@ -95,21 +94,4 @@ pub(super) fn into_stdio(printed: Stderr) -> io::Result<Stdio> {
 
 pub(in crate::executor) fn own_program() -> io::Result<std::path::PathBuf> {
     std::env::current_exe()
-}
-
-pub(in crate::executor) fn ruleset_descriptor(_: &Confinement) -> Option<i32> {
-    None
-}
-
-/// Roles are filtered here, but not confined.
-pub(crate) fn gaps(confinement: &Confinement) -> Vec<String> {
-    let gap = "any limit on files, network or memory: the sandbox needs Linux";
-    (*confinement != Confinement::default()).then(|| gap.to_owned()).into_iter().collect()
-}
-
-/// The system's own timers decide.
-pub(crate) fn drop_when_stalled(_: &tokio::net::TcpStream, _: std::time::Duration) {}
-
-pub(crate) fn refuse_new_connections(_: &tokio::net::TcpListener) -> std::io::Result<()> {
-    Err(std::io::ErrorKind::Unsupported.into())
 }

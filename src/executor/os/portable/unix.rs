@@ -3,16 +3,12 @@
 use std::io;
 use std::process::{ExitCode, Stdio};
 
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use tokio::process::{Child, Command};
 
 use super::own_command;
 use crate::executor::os::KEEPER_COMMAND;
-
-/// `OPEN_MAX`: older versions of macOS refuse more.
-const ENOUGH_DESCRIPTORS: u64 = 10_240;
 
 /// Dropping it kills every member.
 pub(super) struct Group {
@@ -57,11 +53,4 @@ pub(crate) fn run_keeper() -> ExitCode {
 /// Puts a helper beyond the reach of the terminal's Ctrl-C.
 pub(super) fn detach(command: &mut Command) {
     command.process_group(0).current_dir("/");
-}
-
-/// The usual soft limit on macOS is 256 descriptors.
-pub(crate) fn allow_many_connections() {
-    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
-        let _ = setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(ENOUGH_DESCRIPTORS)), hard);
-    }
 }

@@ -86,6 +86,3 @@ pub(crate) fn run_keeper() -> ExitCode {
     eprintln!("rappmcp: Windows needs no keeper");
     ExitCode::FAILURE
 }
-
-/// Windows sets no such limit on sockets.
-pub(crate) fn allow_many_connections() {}

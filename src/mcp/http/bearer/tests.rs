@@ -3,8 +3,8 @@ use axum::http::{HeaderMap, HeaderValue};
 use proptest::prelude::*;
 
 use super::{choice, take_token};
-use crate::config::Seat;
-use crate::properties::seeded;
+use crate::model::Seat;
+use crate::sys::properties::seeded;
 
 proptest! {
     #![proptest_config(seeded(1000))]

@@ -1,0 +1,89 @@
+//! The commands of an AGENTS.md, as tools.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::Map;
+
+use crate::agentsmd;
+use crate::backends::{Action, Cause, Diagnostic, Loaded, Tool};
+use crate::config::CommandsFile;
+use crate::model::Definition;
+use crate::sys::checkout::Checkout;
+use crate::sys::digest::text_sha256;
+use crate::sys::files;
+use crate::sys::input::Input;
+use crate::sys::paths::resolved;
+
+/// `path` is where `file` is for this caller.
+pub(crate) fn load(file: &Arc<CommandsFile>, path: &Path) -> Loaded {
+    let source = Input::now(path);
+    let mut loaded = Loaded::from(source.clone());
+    let text = match read(path) {
+        Ok(text) => text,
+        Err(error) => {
+            return loaded.skipping(Diagnostic::new(
+                Cause::NoCommands,
+                path,
+                format!("cannot be read: {error}"),
+            ));
+        }
+    };
+    let extraction = agentsmd::extract(&agentsmd::parse(&text), &file.options);
+    let at = |line, cause, reason| Diagnostic::new(cause, path, reason).on_line(Some(line));
+    let skipped = extraction.skipped.iter().map(|it| {
+        at(it.line, Cause::SkippedCommand(it.reason), format!("{}: `{}`", it.reason, it.text))
+    });
+    loaded.diagnostics.extend(skipped);
+
+    let digest = text_sha256(text.as_bytes());
+    let no_arguments = [("type", "object".into()), ("properties", Map::new().into())];
+    let schema = Arc::new(
+        no_arguments.into_iter().map(|(key, value)| (key.to_owned(), value)).collect::<Map<_, _>>(),
+    );
+    for command in extraction.commands {
+        match format!("{}{}", file.prefix, command.name).parse() {
+            Ok(name) => {
+                let definition = Definition {
+                    name,
+                    description: command.description,
+                    schema: schema.clone(),
+                    effect: None,
+                    extras: None,
+                };
+                let action = Action::Command {
+                    file: file.clone(),
+                    line: command.line,
+                    steps: command.steps,
+                };
+                loaded.tools.push(Arc::new(Tool::new(
+                    definition,
+                    action,
+                    Some(source.clone()),
+                    digest.clone(),
+                )));
+            }
+            Err(too_long) => loaded.diagnostics.push(at(
+                command.line,
+                Cause::LongCommandName,
+                format!("{too_long}"),
+            )),
+        }
+    }
+    if loaded.tools.is_empty() {
+        loaded.skipping(Diagnostic::new(Cause::NoCommands, path, "no commands found"))
+    } else {
+        loaded
+    }
+}
+
+/// The gateway reads this unconfined, and a stranger's link could name any file.
+fn read(path: &Path) -> io::Result<String> {
+    let (real, dir) = (dunce::canonicalize(path)?, resolved(path.parent().unwrap_or(path)));
+    let bound = Checkout::containing(&dir).map_or(dir, |checkout| checkout.top);
+    if !real.starts_with(bound) || !real.is_file() {
+        return Err(io::Error::other("it is not a file, or is a link that leaves the repository"));
+    }
+    files::read_text(&real, agentsmd::MAX_FILE_SIZE)
+}

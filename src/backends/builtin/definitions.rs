@@ -1,0 +1,48 @@
+//! The tools that are part of this binary: the workspace's, and `brainstem_chat`.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+
+use crate::backends::{Action, Tool};
+use crate::model::{Definition, Effect, Spec};
+use crate::sys::digest::sha256;
+
+pub(crate) fn workspace(spec: &'static Spec) -> Arc<Tool> {
+    tool(spec.name, spec.description, spec.schema(), Some(spec.effect), Action::Workspace(spec))
+}
+
+pub(crate) fn chat(url: &str) -> Arc<Tool> {
+    let properties = json!({
+        "user_input": { "type": "string", "description": "The question or request, in plain language." },
+        "session_id": { "type": "string", "description": "Give the same one again to go on with a conversation." },
+    });
+    let schema = [
+        ("type", json!("object")),
+        ("properties", properties),
+        ("required", json!(["user_input"])),
+    ];
+    let schema = schema.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
+    let description =
+        "Send a message to a RAPP Brainstem, which answers with the help of its own agents.";
+    tool("brainstem_chat", description, schema, None, Action::Chat { url: url.to_owned() })
+}
+
+fn tool(
+    name: &str,
+    description: &str,
+    schema: Map<String, Value>,
+    effect: Option<Effect>,
+    action: Action,
+) -> Arc<Tool> {
+    let name = name.parse().expect("a built-in tool has a valid name");
+    let definition = Definition {
+        name,
+        description: description.to_owned(),
+        schema: schema.into(),
+        effect,
+        extras: None,
+    };
+    let version = sha256(concat!("rappmcp ", env!("CARGO_PKG_VERSION")));
+    Arc::new(Tool::new(definition, action, None, version))
+}

@@ -1,0 +1,25 @@
+//! Tools that are part of this binary, from the call that the gateway sends to the code that runs.
+
+mod chat;
+mod command;
+pub(crate) mod commands_file;
+pub(crate) mod definitions;
+mod output;
+mod task;
+pub(crate) mod workspace;
+
+use std::process::ExitCode;
+
+pub(crate) use self::task::Task;
+use crate::executor::native::{self, Job};
+
+/// The whole life of the confined process.
+pub(crate) fn serve() -> ExitCode {
+    native::serve(|job: Job<Task>| match job.task {
+        Task::Workspace { operation, context } => {
+            workspace::run(operation, job.arguments, &context)
+        }
+        Task::Command { dir, steps } => command::run(&dir, &steps, &job.env, job.max_output),
+        Task::Chat { url } => chat::run(&url, &job.arguments),
+    })
+}

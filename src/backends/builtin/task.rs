@@ -1,0 +1,30 @@
+//! What the gateway sends to the process that runs a built-in tool.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::workspace::Context;
+use crate::agentsmd;
+use crate::model::Operation;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Task {
+    Command { dir: PathBuf, steps: Vec<Step> },
+    Workspace { operation: Operation, context: Box<Context> },
+    Chat { url: String },
+}
+
+/// A copy of the public type, which keeps serde out of the public API.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Step {
+    pub(crate) argv: Vec<String>,
+    pub(crate) cwd: String,
+    pub(crate) env: Vec<(String, String)>,
+}
+
+impl From<agentsmd::Step> for Step {
+    fn from(agentsmd::Step { argv, cwd, env }: agentsmd::Step) -> Self {
+        Self { argv, cwd, env }
+    }
+}

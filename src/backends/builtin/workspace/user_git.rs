@@ -1,0 +1,148 @@
+//! The part of the user's git set-up that a call needs although its HOME is private.
+
+use std::ffi::OsString;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{env, fs, thread};
+
+use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
+
+use crate::sys::checkout::Checkout;
+use crate::sys::files;
+use crate::sys::paths::resolved;
+
+const IDENTITY_VARIABLES: [&str; 5] =
+    ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "EMAIL"];
+
+/// Who commits, and what decides which bytes are committed. Credentials stay behind.
+const CARRIED: &str = "^((user|author|committer)\\.(name|email)|user\\.useconfigonly\
+    |core\\.(autocrlf|eol|safecrlf|excludesfile|attributesfile)|safe\\.directory|filter\\.lfs\\..*)$";
+
+/// The settings that name a file, each with that file's default name.
+const FILE_SETTINGS: [(&str, &str); 2] =
+    [("core.excludesfile", "ignore"), ("core.attributesfile", "attributes")];
+
+const MAX_READ: ByteSize = ByteSize::mib(1);
+
+/// A repository's config can include a FIFO, on which git would wait for ever.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+const CONFIG_NAME: &str = "config";
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct UserGit {
+    variables: Vec<(String, String)>,
+    settings: Vec<(String, String)>,
+    /// The content of each of `FILE_SETTINGS`.
+    files: [String; 2],
+}
+
+impl UserGit {
+    /// Blocks while one `git config` runs. The repository's own settings are left for the call.
+    pub(crate) fn of_this_user(worktree: &Path) -> Self {
+        let variable = |name: &str| Some((name.to_owned(), env::var(name).ok()?));
+        let variables = IDENTITY_VARIABLES.into_iter().filter_map(variable).collect();
+        let mut settings = users_settings(&list_settings(worktree).unwrap_or_default());
+        let files = FILE_SETTINGS.map(|(key, default_name)| {
+            let named = settings.extract_if(.., |(name, _)| name == key).last();
+            let path = locate(named.map(|(_, path)| path), default_name);
+            let bytes = path.and_then(|path| files::read_at_most(&path, MAX_READ).ok());
+            String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
+        });
+        Self { variables, settings, files }
+    }
+
+    /// An identity that outranks the repository's, and nothing else.
+    pub(crate) fn named(name: &str, email: &str) -> Self {
+        let pairs = IDENTITY_VARIABLES.into_iter().zip([name, email, name, email]);
+        let variables = pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
+        Self { variables, ..Self::default() }
+    }
+
+    /// Writes a global config into `folder`, so that the repository's own still outranks it.
+    pub(super) fn write_config(&self, folder: &Path) -> io::Result<()> {
+        let mut config: String =
+            self.settings.iter().map(|(key, value)| entry(key, value)).collect();
+        for ((key, name), content) in FILE_SETTINGS.iter().zip(&self.files) {
+            let path = folder.join(name);
+            fs::write(&path, content)?;
+            config += &entry(key, &path.to_string_lossy());
+        }
+        fs::write(folder.join(CONFIG_NAME), config)
+    }
+
+    /// The environment of a git that uses the config written into `folder`.
+    pub(super) fn variables(&self, folder: &Path) -> impl Iterator<Item = (&str, OsString)> {
+        let identity = self.variables.iter().map(|(name, value)| (name.as_str(), value.into()));
+        identity.chain([("GIT_CONFIG_GLOBAL", folder.join(CONFIG_NAME).into())])
+    }
+}
+
+/// Runs in the worktree, since `includeIf` lets an identity depend on the repository.
+fn list_settings(worktree: &Path) -> Option<String> {
+    // This git runs unconfined, so it must not be one that a writer left in an activated venv.
+    let checkout = Checkout::containing(worktree).map_or_else(|| resolved(worktree), |it| it.top);
+    let is_outside =
+        |git: &PathBuf| git.ancestors().all(|step| !resolved(step).starts_with(&checkout));
+    let mut git = Command::new(which::which_all("git").ok()?.find(is_outside)?);
+    git.arg("--no-pager").arg("-C").arg(worktree);
+    git.args(["config", "--null", "--show-scope", "--get-regexp", CARRIED]);
+    let mut child =
+        git.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+    let stdout = child.stdout.take()?;
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || {
+        let mut bytes = Vec::new();
+        sender.send(stdout.take(MAX_READ.as_u64()).read_to_end(&mut bytes).map(|_| bytes))
+    });
+    let listing = receiver.recv_timeout(PATIENCE);
+    let _ = child.kill();
+    let _ = child.wait();
+    Some(String::from_utf8_lossy(&listing.ok()?.ok()?).into_owned())
+}
+
+/// Drops the repository's settings, which must not choose a file for the gateway to read.
+fn users_settings(listing: &str) -> Vec<(String, String)> {
+    let fields: Vec<&str> = listing.split('\0').collect();
+    let (entries, _) = fields.as_chunks();
+    entries
+        .iter()
+        .filter(|[scope, _]| matches!(*scope, "system" | "global" | "command"))
+        .map(|[_, setting]| setting.split_once('\n').unwrap_or((setting, "true")))
+        .map(|(key, value)| (key.to_owned(), value.to_owned()))
+        .collect()
+}
+
+fn locate(named: Option<String>, default_name: &str) -> Option<PathBuf> {
+    let path = match named {
+        Some(named) => match named.strip_prefix("~/") {
+            Some(rest) => env::home_dir()?.join(rest),
+            None => named.into(),
+        },
+        None => {
+            let chosen = env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty());
+            let folder =
+                chosen.map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".config")));
+            folder?.join("git").join(default_name)
+        }
+    };
+    // A relative path would name a file in the worktree, which a caller may have replaced.
+    (path.is_absolute() && path.is_file()).then_some(path)
+}
+
+/// One setting in the syntax of a config file.
+fn entry(key: &str, value: &str) -> String {
+    let quoted = |text: &str| {
+        format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
+    };
+    let (section, name) = key.rsplit_once('.').unwrap_or_default();
+    let section = match section.split_once('.') {
+        Some((section, subsection)) => format!("{section} {}", quoted(subsection)),
+        None => section.to_owned(),
+    };
+    format!("[{section}]\n{name} = {}\n", quoted(value))
+}

@@ -1,0 +1,37 @@
+//! The ways to list and run tools, a folder each, and what they have in common.
+
+pub(crate) mod builtin;
+mod diagnostic;
+pub(crate) mod python;
+mod schema;
+mod tool;
+pub(crate) mod upstream;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use self::diagnostic::{Cause, Diagnostic};
+pub(crate) use self::tool::{Action, Origin, Parameter, Tool};
+use crate::sys::input::Input;
+
+/// What a source gave.
+#[derive(Default)]
+pub(crate) struct Loaded {
+    pub(crate) tools: Vec<Arc<Tool>>,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    /// The file itself, and all else whose change calls for loading it again.
+    pub(crate) inputs: Vec<Input>,
+    /// Set when the file may not be to blame, and deserves another try although it is unchanged.
+    pub(crate) retry_after: Option<Duration>,
+}
+
+impl Loaded {
+    fn from(source: Input) -> Self {
+        Self { inputs: vec![source], ..Self::default() }
+    }
+
+    fn skipping(mut self, diagnostic: Diagnostic) -> Self {
+        self.diagnostics.push(diagnostic);
+        self
+    }
+}

@@ -1,0 +1,139 @@
+//! The tools of one Python file.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use bytesize::ByteSize;
+use serde_json::Value;
+
+use super::folder::{helpers_beside, is_agent_file, is_tools_module};
+use super::imports;
+use crate::backends::schema::shape;
+use crate::backends::{Action, Cause, Diagnostic, Loaded, Tool};
+use crate::config::Folder;
+use crate::executor::{Declared, Executor, Failure, Fault, Program, PythonFile};
+use crate::model::{Definition, Effect};
+use crate::sandbox::Envelope;
+use crate::sys::digest::text_sha256;
+use crate::sys::files;
+use crate::sys::input::Input;
+use crate::sys::os;
+
+pub(super) const MAX_SIZE: ByteSize = ByteSize::mib(8);
+/// For a failure of the gateway's own, which says nothing of the file.
+pub(crate) const RETRY_SOON: Duration = Duration::from_secs(1);
+/// A scan may have timed out only because the machine was busy.
+const RETRY_SLOW_FILE: Duration = Duration::from_secs(60);
+
+pub(crate) async fn load(
+    executor: &Executor,
+    envelope: &Arc<Envelope>,
+    folder: &Folder,
+    path: &Path,
+    timeout: Duration,
+) -> Loaded {
+    let bad_file = |reason: String| Diagnostic::new(Cause::BadFile, path, reason);
+    let source = Input::now(path);
+    let mut loaded = Loaded::from(source.clone());
+    let (file, digest) = match files::read_at_most(path, MAX_SIZE) {
+        Ok(text) => (Arc::new(describe(folder, path, &text)), text_sha256(&text)),
+        Err(error) => {
+            loaded.retry_after = os::is_out_of_descriptors(&error).then_some(RETRY_SOON);
+            return loaded.skipping(bad_file(format!("cannot be read: {error}")));
+        }
+    };
+    let started = SystemTime::now();
+    let report = match executor.scan(&file, envelope, timeout).await {
+        Ok(report) => report,
+        Err(failure) => {
+            let fix;
+            (loaded.retry_after, fix) = match failure {
+                Failure::TimedOut { .. } => (
+                    Some(RETRY_SLOW_FILE),
+                    "; move slow work into perform(), or raise --scan-timeout",
+                ),
+                Failure::Exited(_) | Failure::Garbled(_) => (None, ""),
+                Failure::NotStarted(_) | Failure::NoPython(_) | Failure::Lost => {
+                    (Some(RETRY_SOON), "")
+                }
+            };
+            // The scan could not say what it imported, and the fault may be in any of it.
+            loaded.inputs.extend(helpers_beside(path).into_iter().map(Input::now));
+            return loaded.skipping(bad_file(format!("loading it {failure}{fix}")));
+        }
+    };
+
+    loaded
+        .inputs
+        .extend(report.depends_on.into_iter().map(|path| Input::read_since(path, started)));
+    loaded.diagnostics.extend(report.skipped.into_iter().map(|skipped| {
+        let cause = match skipped.fault {
+            Some(Fault::MissingPackage) => Cause::MissingPackage,
+            Some(Fault::Lock) => Cause::Lock,
+            None => Cause::BadFile,
+        };
+        Diagnostic::new(cause, path, skipped.reason).on_line(skipped.line)
+    }));
+    let bytecode: Arc<[u8]> = report.bytecode.into();
+    for declared in report.tools {
+        match definition(&declared, &folder.prefix) {
+            Ok(definition) => {
+                let program = Program {
+                    file: file.clone(),
+                    bytecode: bytecode.clone(),
+                    entry: declared.entry,
+                };
+                let mut tool = Tool::new(
+                    definition,
+                    Action::Python(program),
+                    Some(source.clone()),
+                    digest.clone(),
+                );
+                (tool.instructions, tool.requires_env) =
+                    (declared.context, report.requires_env.clone());
+                loaded.tools.push(tool.into());
+            }
+            Err(why) => loaded.diagnostics.push(bad_file(format!("{}: {why}", declared.entry))),
+        }
+    }
+    // A tools.py with no table is just a helper.
+    if file.classes && loaded.tools.is_empty() && loaded.diagnostics.is_empty() {
+        let nor_table = if file.table { ", and no TOOLS table" } else { "" };
+        let reason = format!("defines no public class with a perform() method{nor_table}");
+        loaded.diagnostics.push(bad_file(reason));
+    }
+    loaded
+}
+
+fn describe(folder: &Folder, path: &Path, source: &[u8]) -> PythonFile {
+    let named_directly = path == folder.path;
+    let mut imports = imports::of(&String::from_utf8_lossy(source));
+    imports.extend(folder.locked.as_ref().map(|_| imports::LOCKED.to_owned()));
+    PythonFile {
+        locked: folder.locked.clone(),
+        path: path.to_owned(),
+        root: folder.root().to_owned(),
+        classes: named_directly || is_agent_file(path),
+        table: named_directly || is_tools_module(path),
+        python: folder.python.clone(),
+        imports,
+    }
+}
+
+fn definition(declared: &Declared, prefix: &str) -> Result<Definition, String> {
+    let name = declared.name.as_str().filter(|name| !name.is_empty());
+    let name = name.ok_or("its name must be text, and not empty")?;
+    let description = match &declared.description {
+        Value::String(text) => text.clone(),
+        Value::Null => String::new(),
+        _ => return Err("its description must be text".to_owned()),
+    };
+    Ok(Definition {
+        name: format!("{prefix}{name}").parse().map_err(|error| format!("{error}"))?,
+        description,
+        schema: Arc::new(shape::checked(&declared.parameters)?),
+        effect: declared.read_only.then_some(Effect::ReadOnly),
+        extras: None,
+    })
+}

@@ -1,0 +1,5 @@
+//! Makes a declared schema fit to serve, or says why it is not.
+
+pub(super) mod cost;
+pub(super) mod repair;
+pub(super) mod shape;

@@ -1,0 +1,215 @@
+//! A tool, wherever it came from.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use jsonschema::Validator;
+use serde_json::{Map, Value, json};
+
+use super::schema::{cost, repair};
+use super::upstream::Upstream;
+use crate::agentsmd::Step;
+use crate::config::{CommandsFile, LockedTool};
+use crate::executor::Program;
+use crate::model::Definition;
+use crate::model::Kind;
+use crate::model::names::ServerName;
+use crate::model::{Effect, Spec};
+use crate::sandbox::{Purpose, Terms};
+use crate::sys::digest::json_sha256;
+use crate::sys::input::Input;
+
+/// Where a tool comes from.
+#[derive(PartialEq, Eq)]
+pub(crate) enum Origin<'a> {
+    BuiltIn,
+    File(&'a Path),
+    Server(&'a ServerName),
+}
+
+impl fmt::Display for Origin<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::BuiltIn => f.write_str("a built-in tool"),
+            Self::File(path) => path.display().fmt(f),
+            Self::Server(name) => write!(f, "the server `{name}`"),
+        }
+    }
+}
+
+/// What a call runs.
+#[derive(Clone)]
+pub(crate) enum Action {
+    Python(Program),
+    Command {
+        file: Arc<CommandsFile>,
+        line: usize,
+        steps: Vec<Step>,
+    },
+    Workspace(&'static Spec),
+    Chat {
+        url: String,
+    },
+    /// With the server's own name for the tool.
+    Server {
+        upstream: Arc<Upstream>,
+        name: String,
+    },
+}
+
+#[derive(Clone)]
+pub(crate) struct Tool {
+    /// As it is served.
+    pub(crate) definition: Definition,
+    /// As its author wrote it.
+    declared_schema: Arc<Map<String, Value>>,
+    /// Its part of the server's instructions.
+    pub(crate) instructions: Option<String>,
+    pub(crate) action: Action,
+    /// The file that it came from, if it has one.
+    pub(crate) source: Option<Input>,
+    /// Which version of its code this is.
+    pub(crate) source_sha256: String,
+    /// The variables that its file says it needs. Saying so grants nothing.
+    pub(crate) requires_env: Vec<String>,
+    /// Declared by the tool, but taken out of its definition.
+    pub(crate) hidden_parameters: Vec<Parameter>,
+    /// How its schema was changed so that clients accept it.
+    pub(crate) repairs: Vec<String>,
+    validator: OnceLock<Result<Arc<Validator>, String>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Parameter {
+    pub(crate) name: String,
+    pub(crate) required: bool,
+}
+
+impl Tool {
+    pub(crate) fn new(
+        definition: Definition,
+        action: Action,
+        source: Option<Input>,
+        source_sha256: String,
+    ) -> Self {
+        let declared_schema = definition.schema.clone();
+        let (instructions, requires_env, hidden_parameters, repairs, validator) =
+            Default::default();
+        Self {
+            definition,
+            declared_schema,
+            instructions,
+            action,
+            source,
+            source_sha256,
+            requires_env,
+            hidden_parameters,
+            repairs,
+            validator,
+        }
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        self.definition.name.as_str()
+    }
+
+    pub(crate) fn origin(&self) -> Origin<'_> {
+        match (&self.source, &self.action) {
+            (Some(file), _) => Origin::File(&file.path),
+            (None, Action::Server { upstream, .. }) => Origin::Server(&upstream.server().name),
+            (None, _) => Origin::BuiltIn,
+        }
+    }
+
+    /// Which of the role's envelopes it runs under.
+    pub(crate) fn purpose(&self, terms: &Terms) -> Purpose {
+        match &self.action {
+            Action::Python(_) | Action::Command { .. } | Action::Server { .. } => Purpose::General,
+            Action::Workspace(spec) => match spec.kind {
+                Kind::File => Purpose::General,
+                Kind::Git => Purpose::Git,
+                Kind::Orchestrator => {
+                    reaching(terms.tenant().server_url.as_deref().unwrap_or_default())
+                }
+            },
+            Action::Chat { url } => reaching(url),
+        }
+    }
+
+    pub(crate) fn is_stale(&self) -> bool {
+        self.source.as_ref().is_some_and(Input::has_changed)
+    }
+
+    /// What the lock holds of it. `None` for a tool that is part of the binary.
+    pub(crate) fn fingerprint(&self) -> Option<LockedTool> {
+        let Definition { name, description, effect, extras, .. } = &self.definition;
+        let read_only = *effect == Some(Effect::ReadOnly);
+        let mut definition = json!({ "name": name, "description": description, "schema": self.declared_schema, "read_only": read_only });
+        if let Some(extras) = extras {
+            definition["extras"] = json!(extras);
+        }
+        (self.origin() != Origin::BuiltIn).then(|| LockedTool {
+            definition_sha256: json_sha256(definition),
+            source_sha256: self.source_sha256.clone(),
+        })
+    }
+
+    /// This tool as a role serves it: without the parameters that are `hidden`, and with a schema
+    /// that clients accept. Fails with the reason if there is no such schema.
+    pub(crate) fn for_role(
+        self: &Arc<Self>,
+        hidden: impl Fn(&str) -> bool,
+    ) -> Result<Arc<Self>, String> {
+        let mut schema = Map::clone(&self.declared_schema);
+        let hidden_parameters = take_parameters(&mut schema, hidden);
+        cost::check(&schema)?;
+        let repairs = repair::repair(&mut schema)?;
+        if hidden_parameters.is_empty() && repairs.is_empty() {
+            return Ok(self.clone());
+        }
+        let definition = Definition { schema: schema.into(), ..self.definition.clone() };
+        Ok(Arc::new(Self {
+            definition,
+            hidden_parameters,
+            repairs,
+            validator: OnceLock::new(),
+            ..Self::clone(self)
+        }))
+    }
+
+    /// Compiled on first use. The library is built without resolvers, so no `$ref` is fetched.
+    pub(crate) fn validator(&self) -> Result<&Validator, &str> {
+        let compile = || {
+            let schema = Value::Object(Map::clone(&self.definition.schema));
+            jsonschema::validator_for(&schema).map(Arc::new).map_err(|error| error.to_string())
+        };
+        self.validator.get_or_init(compile).as_deref().map_err(String::as_str)
+    }
+}
+
+fn take_parameters(
+    schema: &mut Map<String, Value>,
+    wanted: impl Fn(&str) -> bool,
+) -> Vec<Parameter> {
+    let mut taken = Vec::new();
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        taken.extend(properties.iter().filter(|(name, _)| wanted(name)).map(|(name, property)| {
+            Parameter { name: name.clone(), required: property["required"] == true }
+        }));
+        properties.retain(|name, _| !wanted(name));
+    }
+    if let Some(Value::Array(required)) = schema.get_mut("required") {
+        for parameter in &mut taken {
+            parameter.required |=
+                required.extract_if(.., |name| *name == parameter.name).count() > 0;
+        }
+    }
+    taken
+}
+
+/// The tool itself reports a URL that makes no sense.
+fn reaching(url: &str) -> Purpose {
+    let port = url::Url::parse(url).ok().and_then(|url| url.port_or_known_default());
+    port.map_or(Purpose::General, Purpose::Reaching)
+}

@@ -1,0 +1,176 @@
+//! Starts a command or reaches a URL, and shakes hands in whichever protocol era it speaks.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::redirect;
+use rmcp::RoleClient;
+use rmcp::model::{ClientConfig, Implementation, ProtocolVersion};
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt};
+use rmcp::transport::async_rw::AsyncRwTransport;
+use rmcp::transport::common::client_side_sse::ExponentialBackoff;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::{StreamableHttpClientTransport, Transport};
+use secrecy::SecretString;
+use url::Url;
+
+use super::MAX_MESSAGE;
+use super::connection::{Client, Connection, Peer, last_gasp};
+use super::error::Trouble;
+use super::tap::{Events, Tap};
+use crate::config::{Endpoint, Server, ServerCommand};
+use crate::executor::Executor;
+use crate::sandbox::Envelope;
+use crate::sys::web;
+
+const MAX_REDIRECTS: usize = 5;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Shorter than the 5 s after which Node and uvicorn close a connection. One that is closed just
+/// as a call is written to it would lose the call, which cannot be sent again.
+const KEEP_ALIVE: Duration = Duration::from_secs(2);
+/// Resuming a broken stream asks only for its rest, and so runs nothing again.
+const STREAM_RESUMPTIONS: usize = 2;
+
+/// All that it takes to reach one instance of a server.
+#[derive(Clone)]
+pub(super) struct Address {
+    pub(super) server: Arc<Server>,
+    pub(super) envelope: Arc<Envelope>,
+    pub(super) executor: Arc<Executor>,
+}
+
+impl Address {
+    pub(super) async fn dial(&self) -> Result<Connection, Trouble> {
+        match &self.server.endpoint {
+            Endpoint::Url { url, bearer_env } => self.reach(url, bearer_env.as_deref()).await,
+            Endpoint::Command(command) => {
+                let outcome = match self.start(command, any_era()).await {
+                    Err(NoHandshake { instead: Some(era), .. }) => self.start(command, era).await,
+                    outcome => outcome,
+                };
+                outcome.map_err(|failed| failed.why)
+            }
+        }
+    }
+
+    async fn start(
+        &self,
+        command: &ServerCommand,
+        lifecycle: ClientLifecycleMode,
+    ) -> Result<Connection, NoHandshake> {
+        let mut envelope = Envelope::clone(&self.envelope);
+        envelope.env.extend(self.server.variables.iter());
+        let (label, arguments) =
+            (format!("the server `{}`", self.server.name), command.arguments(&envelope.cwd));
+        let started = self.executor.start_resident(&label, &command.program, arguments, envelope);
+        let (process, output, input) = started.await.map_err(|error| NoHandshake {
+            why: format!("cannot start: {error}").into(),
+            instead: None,
+        })?;
+        let transport = AsyncRwTransport::new(output, input).with_max_line_length(MAX_MESSAGE);
+        let events = Arc::<Events>::default();
+        match shake_hands(transport, &events, lifecycle).await {
+            Ok(client) => Ok(self.connection(client, events, Peer::Process(process.into()))),
+            // Older SDKs exit on a first request that they do not know.
+            Err(error) if events.closed.is_cancelled() || is_unsent(&error) => Err(NoHandshake {
+                why: last_gasp(&process).await,
+                instead: Some(ClientLifecycleMode::Initialize),
+            }),
+            // rmcp takes 10 s of silence for an older server, but a modern one may just be slow.
+            Err(error) => Err(NoHandshake {
+                why: Trouble::of_handshake(&error),
+                instead: matches!(*error, ClientInitializeError::JsonRpcError(_))
+                    .then(|| ClientLifecycleMode::Discover { preferred_versions: modern() }),
+            }),
+        }
+    }
+
+    async fn reach(&self, url: &Url, bearer_env: Option<&str>) -> Result<Connection, Trouble> {
+        let bearer = bearer_env.map(|name| self.bearer(name)).transpose()?;
+        let client = web::client_for(url.as_str())
+            .redirect(within_origin_of(url))
+            .connect_timeout(CONNECT_TIMEOUT)
+            .pool_idle_timeout(KEEP_ALIVE)
+            .build()
+            .map_err(|error| format!("cannot be reached ({})", web::innermost(&error)))?;
+        let mut resumption = ExponentialBackoff::default();
+        resumption.max_times = Some(STREAM_RESUMPTIONS);
+        let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+            // Admission has bounded them already.
+            .max_concurrent_requests(u16::MAX.into())
+            .max_json_response_size(MAX_MESSAGE)
+            .max_sse_event_size(MAX_MESSAGE);
+        (config.auth_header, config.retry_config) = (bearer.clone(), Arc::new(resumption));
+        let transport = StreamableHttpClientTransport::with_client(client, config);
+        let (events, peer) = (Arc::default(), Peer::Remote(bearer.map(SecretString::from)));
+        match shake_hands(transport, &events, any_era()).await {
+            Ok(client) => Ok(self.connection(client, events, peer)),
+            Err(error) => Err(peer.discreet(Trouble::of_handshake(&error))),
+        }
+    }
+
+    fn bearer(&self, name: &str) -> Result<String, Trouble> {
+        let token = self.server.variables.get(name).and_then(|value| value.to_str());
+        match token.map(str::trim) {
+            Some(token) if token.contains(|it: char| !it.is_ascii_graphic()) => Err(format!(
+                "has no usable token: {name} must hold the token alone, with no \"Bearer\" or space"
+            )),
+            Some(token) if !token.is_empty() => Ok(token.to_owned()),
+            _ => Err(format!(
+                "has no token: set {name} for the gateway, or with tenants in the tenant's `env_file`"
+            )),
+        }
+        .map_err(Trouble::from)
+    }
+
+    fn connection(&self, client: Client, events: Arc<Events>, peer: Peer) -> Connection {
+        Connection::new(self.server.name.clone(), client, events, peer)
+    }
+}
+
+struct NoHandshake {
+    why: Trouble,
+    /// The greeting that a fresh process may take better.
+    instead: Option<ClientLifecycleMode>,
+}
+
+fn modern() -> Vec<ProtocolVersion> {
+    vec![ProtocolVersion::V_2026_07_28]
+}
+
+fn is_unsent(error: &ClientInitializeError) -> bool {
+    matches!(error, ClientInitializeError::TransportError { .. })
+}
+
+fn any_era() -> ClientLifecycleMode {
+    ClientLifecycleMode::Auto {
+        preferred_versions: modern(),
+        legacy_version: Some(ProtocolVersion::V_2025_11_25),
+    }
+}
+
+/// Declares no capabilities, so that the server asks for no sampling, roots or input.
+async fn shake_hands(
+    transport: impl Transport<RoleClient> + 'static,
+    events: &Arc<Events>,
+    lifecycle: ClientLifecycleMode,
+) -> Result<Client, Box<ClientInitializeError>> {
+    let mut config = ClientConfig::default();
+    config.client_info = Implementation::new("rappmcp", env!("CARGO_PKG_VERSION"));
+    config.protocol_version = ProtocolVersion::V_2025_11_25;
+    let transport = Tap::new(transport, events.clone());
+    config.serve_with_lifecycle(transport, lifecycle).await.map_err(Box::new)
+}
+
+fn within_origin_of(url: &Url) -> redirect::Policy {
+    let origin = url.origin();
+    redirect::Policy::custom(move |attempt| {
+        if attempt.url().origin() != origin {
+            attempt.error("it redirects to another origin; if you trust that one, put it in `url`")
+        } else if attempt.previous().len() > MAX_REDIRECTS {
+            attempt.error("it redirects in a loop")
+        } else {
+            attempt.follow()
+        }
+    })
+}

@@ -1,0 +1,139 @@
+//! Other MCP servers, as one role reaches them. Knows nothing of policy or callers.
+
+mod answer;
+mod connection;
+pub(crate) mod definitions;
+mod dial;
+mod error;
+mod instance;
+mod tap;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use secrecy::SecretString;
+use serde_json::{Map, Value};
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+use self::dial::Address;
+pub(crate) use self::error::Fault;
+use self::error::Trouble;
+use self::instance::Instance;
+use crate::config::Server;
+use crate::executor::Executor;
+use crate::model::{Answer, Progress};
+use crate::sandbox::Envelope;
+use crate::sys::sync::lock;
+
+const MAX_MESSAGE: usize = 16 << 20;
+/// Processes of one server and role, beside the one in the default worktree.
+const MAX_WORKTREES: usize = 64;
+
+/// What is known of a server's tools.
+#[derive(Clone, Default)]
+pub(crate) struct Listing {
+    /// As it last sent them, unchecked. They outlast the connection.
+    pub(crate) tools: Arc<[Value]>,
+    /// Why it is down, if it is.
+    pub(crate) trouble: Option<String>,
+    /// Whether the first attempt to start it is over.
+    pub(crate) tried: bool,
+}
+
+pub(crate) struct Call<'a> {
+    /// The server's own name for it.
+    pub(crate) tool: &'a str,
+    pub(crate) arguments: Map<String, Value>,
+    /// The role's, in the caller's worktree.
+    pub(crate) envelope: &'a Arc<Envelope>,
+    pub(crate) timeout: Duration,
+    pub(crate) max_output: usize,
+    /// Whether clients have been told to expect `structuredContent`.
+    pub(crate) has_output_schema: bool,
+    pub(crate) progress: &'a mpsc::Sender<Progress>,
+    pub(crate) traceparent: Option<&'a str>,
+    /// Kept out of an error, should the server quote it.
+    pub(crate) secret: Option<&'a SecretString>,
+}
+
+pub(crate) struct Upstream {
+    address: Address,
+    /// Lists the tools, and takes the calls of the default worktree, or all calls to a URL.
+    usual: Arc<Instance>,
+    elsewhere: Mutex<HashMap<Arc<Envelope>, Arc<Instance>>>,
+    retired: CancellationToken,
+}
+
+impl Upstream {
+    /// Starts it at once, and keeps `listing` current until `retired` is cancelled. Calls that
+    /// are running by then go on.
+    pub(crate) fn start(
+        server: Arc<Server>,
+        envelope: Arc<Envelope>,
+        executor: Arc<Executor>,
+        listing: watch::Sender<Listing>,
+        retired: CancellationToken,
+    ) -> Self {
+        let address = Address { server, envelope, executor };
+        let usual = Instance::start(address.clone(), Some(listing), &retired);
+        Self { address, usual, elsewhere: Mutex::default(), retired }
+    }
+
+    pub(crate) fn server(&self) -> &Server {
+        &self.address.server
+    }
+
+    pub(crate) fn is_command(&self) -> bool {
+        self.server().command().is_some()
+    }
+
+    /// Whether starting `server` under `envelope` would give the same.
+    pub(crate) fn is(&self, server: &Server, envelope: &Arc<Envelope>) -> bool {
+        self.server() == server && self.usually_serves(envelope)
+    }
+
+    /// The call is sent at most once. Dropping the future asks the server to stop it.
+    pub(crate) async fn call(&self, call: Call<'_>) -> Result<Answer, Fault> {
+        let (server, limit) = (&self.server().name, call.timeout);
+        let not_sent = |why: Trouble| Fault::NotSent { server: server.clone(), why: why.summary };
+        let deadline = Instant::now() + limit;
+        let instance = self.instance(call.envelope).map_err(not_sent)?;
+        let visit = instance.visit();
+        let connection = timeout_at(deadline, visit.connection()).await;
+        let connection = connection.unwrap_or_else(|_| Err("is still starting; try again".into()));
+        let connection = connection.map_err(not_sent)?;
+        let outcome = timeout_at(deadline, connection.call(call)).await;
+        let outcome = outcome.unwrap_or(Err(Fault::TimedOut(limit)));
+        outcome.inspect_err(|_| connection.doubt())
+    }
+
+    fn usually_serves(&self, envelope: &Arc<Envelope>) -> bool {
+        !self.is_command() || self.address.envelope == *envelope
+    }
+
+    fn instance(&self, envelope: &Arc<Envelope>) -> Result<Arc<Instance>, Trouble> {
+        if self.usually_serves(envelope) {
+            return Ok(self.usual.clone());
+        }
+        let mut instances = lock(&self.elsewhere);
+        if let Some(instance) = instances.get(envelope) {
+            return Ok(instance.clone());
+        }
+        if instances.len() >= MAX_WORKTREES {
+            let unused = instances.iter().filter_map(|(key, it)| Some((it.unused_since()?, key)));
+            let Some((_, oldest)) = unused.min_by_key(|(since, _)| *since) else {
+                let why = format!("is busy in {MAX_WORKTREES} worktrees, the limit; try again");
+                return Err(why.into());
+            };
+            let oldest = oldest.clone();
+            instances.remove(&oldest);
+        }
+        let address = Address { envelope: envelope.clone(), ..self.address.clone() };
+        let instance = Instance::start(address, None, &self.retired);
+        instances.insert(envelope.clone(), instance.clone());
+        Ok(instance)
+    }
+}

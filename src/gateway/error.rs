@@ -1,0 +1,89 @@
+//! The ways in which a call ends without an answer from its tool.
+
+use super::Question;
+use super::admission::Busy;
+use super::approvals::NotApproved;
+use crate::backends::upstream::Fault;
+use crate::executor::Failure;
+use crate::identity::AuthError;
+use crate::model::Answer;
+use crate::policy::Denial;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum NoAnswer {
+    #[error(transparent)]
+    Denied(#[from] Denial),
+    #[error(transparent)]
+    NotApproved(#[from] NotApproved),
+    #[error(transparent)]
+    Busy(#[from] Busy),
+    #[error(transparent)]
+    Lapsed(#[from] AuthError),
+    #[error("the audit log cannot be written ({0}). Tell the gateway's operator.")]
+    Unrecorded(std::io::Error),
+    #[error(transparent)]
+    Failed(#[from] Failure),
+    #[error(transparent)]
+    Upstream(#[from] Fault),
+}
+
+/// A tool that is absent, or hidden from the caller, who cannot tell which.
+#[derive(Debug, thiserror::Error)]
+#[error("Unknown tool: {0}")]
+pub(crate) struct UnknownTool(String);
+
+/// What a caller gets.
+pub(crate) enum Reply {
+    Answer(Answer),
+    Unknown(UnknownTool),
+    /// The call is to be made again, with the person's answer.
+    Ask(Question),
+}
+
+impl NoAnswer {
+    /// What the caller of the tool `name` is told.
+    pub(super) fn for_caller(self, name: &str) -> Reply {
+        Reply::Answer(Answer::error(match self {
+            Self::Denied(denial) if denial.is_hidden() => {
+                return Reply::Unknown(UnknownTool(name.to_owned()));
+            }
+            Self::NotApproved(NotApproved::Asked(question)) => return Reply::Ask(question),
+            Self::Failed(failure) if !failure.may_have_run() => {
+                tracing::warn!("{name} {failure}");
+                format!("{name} {failure}.")
+            }
+            failure @ (Self::Failed(_)
+            | Self::Upstream(Fault::TimedOut(_) | Fault::Unanswered { .. })) => {
+                tracing::warn!("{name} {failure}");
+                let notice = format!("{name} {failure}. It may have done part of its work.");
+                match failure {
+                    Self::Failed(Failure::TimedOut { output, .. }) if !output.is_empty() => {
+                        format!("{notice} Its output until then:\n{output}")
+                    }
+                    _ => notice,
+                }
+            }
+            refusal => format!("{name} was not run: {refusal}"),
+        }))
+    }
+
+    /// One word for the audit trail and the metrics.
+    pub(super) fn outcome(&self) -> &'static str {
+        match self {
+            Self::Denied(Denial::Absent) => "absent",
+            Self::Denied(denial) if denial.is_hidden() => "hidden",
+            Self::Denied(_) | Self::Lapsed(_) => "denied",
+            Self::NotApproved(NotApproved::Asked(_)) => "approval_asked",
+            Self::NotApproved(_) => "not_approved",
+            Self::Busy(Busy::OverRate { .. }) => "rate_limited",
+            Self::Busy(_) => "busy",
+            Self::Unrecorded(_) => "unrecorded",
+            Self::Failed(Failure::TimedOut { .. }) | Self::Upstream(Fault::TimedOut(_)) => {
+                "timeout"
+            }
+            Self::Failed(failure) if failure.may_have_run() => "crash",
+            Self::Upstream(Fault::Unanswered { .. }) => "crash",
+            Self::Failed(_) | Self::Upstream(Fault::NotSent { .. }) => "not_started",
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Who gained or lost what between two matrices. What cannot be shown to be narrower is a gain.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::commands::Commands;
+use super::matrix::{Matrix, RoleAccess};
+use super::rights::Ports;
+use crate::config::Level;
+use crate::model::names::{RoleName, TenantName};
+
+#[derive(Serialize)]
+pub(crate) struct Diff {
+    pub(crate) gained: Vec<Change>,
+    pub(crate) lost: Vec<Change>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Change {
+    /// `None` for what concerns every role.
+    pub(crate) tenant: Option<TenantName>,
+    pub(crate) role: Option<RoleName>,
+    pub(crate) what: String,
+}
+
+impl Diff {
+    pub(crate) fn between(old: &Matrix, new: &Matrix) -> Self {
+        Self { gained: beyond(new, old), lost: beyond(old, new) }
+    }
+}
+
+/// What `wider` allows and `other` does not.
+fn beyond(wider: &Matrix, other: &Matrix) -> Vec<Change> {
+    let mut changes = Vec::new();
+    if wider.sandbox > other.sandbox {
+        let what = format!("running with sandbox = \"{}\"", wider.sandbox.as_str());
+        changes.push(Change { tenant: None, role: None, what });
+    }
+    if other.locked && !wider.locked {
+        let what = "running without `locked`".to_owned();
+        changes.push(Change { tenant: None, role: None, what });
+    }
+    for (tenant, roles) in &wider.tenants {
+        for (role, ours) in roles {
+            let theirs = other.tenants.get(tenant).and_then(|roles| roles.get(role));
+            let held: BTreeSet<_> = theirs
+                .into_iter()
+                .flat_map(|it| [grants(it), implied(it, ours)])
+                .flatten()
+                .collect();
+            let more = grants(ours).into_iter().filter(|grant| !held.contains(grant));
+            let unguarded = theirs.into_iter().flat_map(|theirs| missing_guards(ours, theirs));
+            changes.extend(more.chain(unguarded).map(|what| Change {
+                tenant: Some(tenant.clone()),
+                role: Some(role.clone()),
+                what,
+            }));
+        }
+    }
+    changes
+}
+
+const DELEGATED_TOOL: &str = "through delegation, the tool";
+const READ: &str = "reading";
+const PORT: &str = "the network on port";
+const NAME_LOOKUPS: &str = "name lookups on the network";
+
+fn each<T: ToString>(kind: &str, items: impl IntoIterator<Item = T>) -> Vec<String> {
+    items.into_iter().map(|item| format!("{kind} {}", item.to_string())).collect()
+}
+
+fn level(level: Level) -> Vec<String> {
+    each("the level", [level.as_str()])
+}
+
+fn network(ports: &Ports) -> Vec<String> {
+    match ports {
+        Ports::All(true) => vec!["the whole network".to_owned()],
+        Ports::All(false) => Vec::new(),
+        Ports::Only(ports) => [each(PORT, ports), vec![NAME_LOOKUPS.to_owned()]].concat(),
+    }
+}
+
+/// All that a role holds, each in words that also identify it.
+fn grants(access: &RoleAccess) -> Vec<String> {
+    let rights = &access.rights;
+    let delegated: BTreeSet<_> = access.reaches.values().flatten().collect();
+    let servers = rights.servers.iter().flat_map(|(name, server)| {
+        let variables =
+            server.variables.iter().map(move |it| format!("{name} with the variable {it}"));
+        [format!("{name} with the digest {}", server.digest)].into_iter().chain(variables)
+    });
+    [
+        each("the tool", access.tools.keys()),
+        each("whatever was skipped in", &access.skipped),
+        level(rights.level),
+        network(&rights.network),
+        each(READ, &rights.read),
+        each("writing", &rights.write),
+        each("the programs in", &rights.path),
+        each("the folder", &rights.folders),
+        each(
+            "the commands in",
+            rights.commands.iter().map(Commands::source).collect::<BTreeSet<_>>(),
+        ),
+        each("the chat_url with the digest", &rights.chat_url),
+        each("the server", servers),
+        each("the worktrees in", &rights.worktrees),
+        each("the variable", &rights.variables),
+        each("the env file", &rights.env_file),
+        each("the shared state", &rights.state),
+        each("background", rights.background.then_some("processes")),
+        each("delegating to", &access.delegates),
+        each("through delegation, the role", access.reaches.keys()),
+        each(DELEGATED_TOOL, delegated),
+    ]
+    .concat()
+}
+
+/// What `access` has no need to list, since it holds something wider. `asker` says what matters.
+fn implied(access: &RoleAccess, asker: &RoleAccess) -> Vec<String> {
+    let rights = &access.rights;
+    let unguarded = access.tools.iter().filter(|(_, tool)| !tool.is_guarded());
+    let mut implied =
+        [each(DELEGATED_TOOL, unguarded.map(|(name, _)| name)), each(READ, &rights.write)].concat();
+    implied.extend(level(asker.rights.level.min(rights.level)));
+    if let Ports::All(true) = rights.network {
+        implied.extend(network(&asker.rights.network));
+    }
+    implied
+}
+
+/// The checks that `theirs` puts on calls and `ours` does not.
+fn missing_guards(ours: &RoleAccess, theirs: &RoleAccess) -> Vec<String> {
+    let mut missing = Vec::new();
+    for (name, tool) in &ours.tools {
+        let Some(guarded) = theirs.tools.get(name) else { continue };
+        if guarded.approval && !tool.approval {
+            missing.push(format!("calling {name} without approval"));
+        }
+        let rules = guarded.rules.difference(&tool.rules);
+        missing.extend(rules.map(|rule| format!("calling {name} without the rule `{rule}`")));
+    }
+    let (ours, theirs) = (&ours.rights, &theirs.rights);
+    missing.extend(ours.commands.iter().flat_map(|it| it.beyond(&theirs.commands)));
+    for (name, digest) in &theirs.bind {
+        match ours.bind.get(name) {
+            None => missing.push(format!("calling without the binding of `{name}`")),
+            Some(own) if own != digest => missing.push(format!("another binding of `{name}`")),
+            Some(_) => {}
+        }
+    }
+    if theirs.validate && !ours.validate {
+        missing.push("calling without validation".to_owned());
+    }
+    missing
+}

@@ -1,0 +1,118 @@
+//! The verdict on one call, with its grounds. It holds no argument's value and no variable's.
+
+use std::ops::Range;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::limits::Limits;
+use crate::backends::Action;
+use crate::catalog::Snapshot;
+use crate::identity::Caller;
+use crate::model::names::{RoleName, TenantName, suggest};
+use crate::policy::{self, Decision, Denial};
+use crate::sandbox::Terms;
+
+#[derive(Serialize)]
+pub(crate) struct Explanation {
+    pub(crate) tool: String,
+    pub(crate) tenant: TenantName,
+    pub(crate) role: RoleName,
+    pub(crate) allowed: bool,
+    /// Whether `tools/list` has it.
+    pub(crate) visible: bool,
+    pub(crate) arguments_judged: bool,
+    pub(crate) config: Option<String>,
+    pub(crate) because: Ground,
+    pub(crate) source: Option<String>,
+    pub(crate) approval: Option<Ground>,
+    pub(crate) rules: Vec<Ground>,
+    /// The names of the arguments that the role sets.
+    pub(crate) bound: Vec<String>,
+    pub(crate) limits: Option<Limits>,
+}
+
+/// Something that the config says, and its line there.
+#[derive(Serialize)]
+pub(crate) struct Ground {
+    pub(crate) text: String,
+    pub(crate) line: Option<usize>,
+}
+
+impl Ground {
+    fn new(terms: &Terms, text: impl ToString, span: Option<Range<usize>>) -> Self {
+        Self { text: text.to_string(), line: span.and_then(|span| terms.config.line(&span)) }
+    }
+}
+
+impl Explanation {
+    /// With no `arguments`, judges only whether the tool can be seen.
+    pub(crate) fn of(
+        caller: &Caller,
+        terms: &Terms,
+        snapshot: &Snapshot,
+        name: &str,
+        arguments: Option<Map<String, Value>>,
+    ) -> Self {
+        let arguments_judged = arguments.is_some();
+        let seen = policy::visible(caller, snapshot, name).map(|(_, tool)| tool);
+        let tool = seen.as_ref().ok().copied();
+        let verdict = match arguments {
+            Some(arguments) => {
+                policy::decide(caller, snapshot, name, arguments).map(|it| match it {
+                    Decision::Run(_) => None,
+                    Decision::Ask(call) => Some(call.because),
+                })
+            }
+            None => seen.map(|_| policy::first_match(&terms.role.approve, name)),
+        };
+        let because = match &verdict {
+            Ok(_) => why_listed(terms, name),
+            Err(absent @ Denial::Absent) => {
+                let hint = suggest(name, policy::view(caller, snapshot).map(|tool| tool.name()));
+                Ground::new(terms, format!("{absent}; {hint}"), None)
+            }
+            Err(denial) => Ground::new(terms, denial, denial.span()),
+        };
+        let approval = verdict.as_ref().ok().copied().flatten().map(|pattern| {
+            let text = format!("it matches `{}` in `approve`", pattern.get_ref().as_str());
+            Ground::new(terms, text, Some(pattern.span()))
+        });
+        let rules = terms.role.rules_for(name).filter(|_| tool.is_some());
+        let bound = tool.into_iter().flat_map(|tool| &tool.hidden_parameters);
+        Self {
+            tool: name.to_owned(),
+            tenant: caller.seat.tenant.clone(),
+            role: caller.seat.role.clone(),
+            allowed: verdict.is_ok(),
+            visible: tool.is_some(),
+            arguments_judged,
+            config: terms.config.path.as_ref().map(|path| path.display().to_string()),
+            because,
+            source: snapshot.tool(name).map(|tool| match (&tool.source, &tool.action) {
+                (Some(file), Action::Command { line, .. }) => {
+                    format!("{}:{line}", file.path.display())
+                }
+                (Some(file), _) => file.path.display().to_string(),
+                (None, Action::Server { .. }) => tool.origin().to_string(),
+                (None, _) => "built in".to_owned(),
+            }),
+            approval,
+            rules: rules
+                .map(|it| Ground::new(terms, &it.require, Some(it.require.span())))
+                .collect(),
+            bound: bound.map(|parameter| parameter.name.clone()).collect(),
+            limits: tool.filter(|_| verdict.is_ok()).map(|tool| Limits::of(caller, terms, tool)),
+        }
+    }
+}
+
+fn why_listed(terms: &Terms, name: &str) -> Ground {
+    match terms.role.tools.as_ref().and_then(|tools| policy::first_match(tools.get_ref(), name)) {
+        Some(pattern) => {
+            let text = format!("it matches `{}` in `tools`", pattern.get_ref().as_str());
+            Ground::new(terms, text, Some(pattern.span()))
+        }
+        None => Ground::new(terms, "a source of the role offers it, and no filter hides it", None),
+    }
+}

@@ -1,0 +1,121 @@
+//! What one call would run under, read from the envelope that it would be given.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use bytesize::ByteSize;
+use serde::Serialize;
+
+use super::rights::Ports;
+use crate::backends::{Action, Tool};
+use crate::config::{Environment, Level, Quota};
+use crate::identity::Caller;
+use crate::sandbox::Terms;
+
+#[derive(Serialize)]
+pub(crate) struct Limits {
+    timeout_seconds: f64,
+    /// `None` in drop-in mode, as are `variables`.
+    level: Option<Level>,
+    directory: String,
+    /// Beside the system's own files and programs. `None` where files are not confined.
+    read: Option<BTreeSet<String>>,
+    write: Option<BTreeSet<String>>,
+    network: Ports,
+    memory_bytes: Option<u64>,
+    max_output_bytes: usize,
+    /// The names of those that the role adds.
+    variables: Option<Vec<String>>,
+    background: bool,
+    quotas: Vec<String>,
+    /// Set for a server's tool. Nothing about files, network or processes applies to a URL.
+    server: Option<ServerKind>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum ServerKind {
+    Command,
+    Url,
+}
+
+impl Limits {
+    pub(super) fn of(caller: &Caller, terms: &Terms, tool: &Tool) -> Self {
+        let envelope = terms.envelope(caller.worktree.as_deref(), tool.purpose(terms));
+        let confinement = &envelope.confinement;
+        let own = match &terms.role.environment {
+            Environment::Own(own) => Some(own),
+            Environment::Inherited { .. } => None,
+        };
+        let shown = |paths: &[PathBuf]| paths.iter().map(|it| it.display().to_string()).collect();
+        let server = match &tool.action {
+            Action::Server { upstream, .. } => Some(upstream.server()),
+            _ => None,
+        };
+        Self {
+            timeout_seconds: terms.role.timeout_for(tool.name()).as_secs_f64(),
+            level: own.map(|own| own.limits.level),
+            directory: envelope.cwd.display().to_string(),
+            read: confinement.files.as_ref().map(|files| shown(&files.read)),
+            write: confinement.files.as_ref().map(|files| shown(&files.write)),
+            network: (&confinement.network).into(),
+            memory_bytes: confinement.memory,
+            max_output_bytes: terms.role.max_output,
+            variables: own.map(|own| {
+                let all =
+                    own.variables.iter().chain(server.iter().flat_map(|it| it.variables.iter()));
+                all.map(|(name, _)| name.to_string_lossy().into_owned()).collect()
+            }),
+            background: envelope.background,
+            server: server.map(|it| it.command().map_or(ServerKind::Url, |_| ServerKind::Command)),
+            quotas: [quota(terms.role.quota, "role"), quota(terms.tenant().quota, "tenant")]
+                .concat(),
+        }
+    }
+
+    /// A label and its text for each line of a report.
+    pub(crate) fn rows(&self) -> Vec<(&'static str, String)> {
+        let files = |paths: &Option<BTreeSet<String>>| {
+            paths.as_ref().map_or_else(|| "all that you can".to_owned(), listed)
+        };
+        let network = match &self.network {
+            Ports::All(true) => "open".to_owned(),
+            Ports::All(false) => "closed".to_owned(),
+            Ports::Only(ports) => format!("name lookups, and TCP ports: {}", listed(ports)),
+        };
+        let size = |bytes| ByteSize(bytes).to_string();
+        let processes = match (self.server, self.background) {
+            (Some(_), _) => "one long-lived server for the role and worktree",
+            (None, true) => "may outlive it",
+            (None, false) => "end with it",
+        };
+        let mut rows = vec![("timeout", format!("{} s", self.timeout_seconds))];
+        if self.server != Some(ServerKind::Url) {
+            let variables = self.variables.as_ref();
+            rows.extend([
+                ("level", self.level.map_or("none: drop-in mode", Level::as_str).to_owned()),
+                ("directory", self.directory.clone()),
+                ("read", files(&self.read)),
+                ("write", files(&self.write)),
+                ("network", network),
+                ("memory", self.memory_bytes.map_or_else(|| "no limit".to_owned(), size)),
+                ("variables", variables.map_or_else(|| "all of yours".to_owned(), listed)),
+                ("processes", processes.to_owned()),
+            ]);
+        }
+        rows.push(("output", size(self.max_output_bytes as u64)));
+        rows.push(("quotas", listed(&self.quotas)));
+        rows
+    }
+}
+
+fn quota(quota: Quota, whose: &str) -> Vec<String> {
+    let at_once = quota.concurrency.map(|calls| format!("{calls} at once"));
+    let limits = at_once.into_iter().chain(quota.rate.map(|rate| rate.to_string()));
+    limits.map(|limit| format!("{limit} ({whose})")).collect()
+}
+
+fn listed<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    if items.is_empty() { "none".to_owned() } else { items.join(", ") }
+}

@@ -1,0 +1,144 @@
+//! What a role's calls may touch, written so that it reads the same on every machine.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::commands::Commands;
+use crate::config::{Binding, Config, Environment, Level, Own, Place, Role, Server};
+use crate::model::Network;
+use crate::model::names::ServerName;
+use crate::sandbox::Terms;
+use crate::sys::ambient;
+use crate::sys::digest::json_sha256;
+use crate::sys::paths::with_slashes;
+
+/// Enough to tell that a value changed.
+const DIGEST_LENGTH: usize = 16;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Rights {
+    pub(super) level: Level,
+    pub(super) network: Ports,
+    pub(super) read: BTreeSet<String>,
+    pub(super) write: BTreeSet<String>,
+    pub(super) path: BTreeSet<String>,
+    pub(super) folders: BTreeSet<String>,
+    pub(super) commands: BTreeSet<Commands>,
+    /// A digest, since a URL may hold a secret.
+    pub(super) chat_url: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) servers: BTreeMap<ServerName, ServerRights>,
+    /// The tenant's `worktrees`.
+    pub(super) worktrees: Option<String>,
+    /// Names and `pass_env` patterns, never values.
+    pub(super) variables: BTreeSet<String>,
+    pub(super) env_file: Option<String>,
+    /// Set when it is not the role's own.
+    pub(super) state: Option<String>,
+    pub(super) background: bool,
+    pub(super) validate: bool,
+    /// A digest for each argument, since a bound value may be secret.
+    pub(super) bind: BTreeMap<String, String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ServerRights {
+    /// Of its `command` or `url`, which may hold a secret.
+    pub(super) digest: String,
+    /// Names and `pass_env` patterns, never values.
+    pub(super) variables: BTreeSet<String>,
+}
+
+/// `network`, as the config writes it.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub(super) enum Ports {
+    All(bool),
+    Only(BTreeSet<u16>),
+}
+
+impl From<&Network> for Ports {
+    fn from(network: &Network) -> Self {
+        match network {
+            Network::Open => Self::All(true),
+            Network::Ports(ports) => Self::Only(ports.iter().copied().collect()),
+            Network::Closed => Self::All(false),
+        }
+    }
+}
+
+impl Rights {
+    /// `None` in drop-in mode, which has no role.
+    pub(super) fn of(terms: &Terms) -> Option<Self> {
+        let Terms { config, role, seat, .. } = terms;
+        let Environment::Own(own) = &role.environment else { return None };
+        let shown = |path: &Path| portable(config, path);
+        let place = |place: &Place| match place {
+            Place::Fixed(path) => shown(path),
+            Place::InWorktree(rest) => beneath("{worktree}", rest),
+        };
+        let places = |places: &[Place]| places.iter().map(place).collect();
+        let state = own.state_dir.file_name().map(|name| name.to_string_lossy().into_owned());
+        let bind = role.bind.iter().map(|(name, binding)| {
+            let template = binding.value(|fact| Some(format!("{{{fact:?}}}"))).unwrap_or_default();
+            (name.clone(), digest(template))
+        });
+        let servers = role.servers.iter().map(|server| {
+            let Server { name, sha256, variable_names, .. } = &**server.get_ref();
+            let variables = variable_names.iter().cloned().collect();
+            (name.clone(), ServerRights { digest: sha256[..DIGEST_LENGTH].to_owned(), variables })
+        });
+        Some(Self {
+            level: own.limits.level,
+            network: (&own.limits.network).into(),
+            read: places(&own.limits.read),
+            write: places(&own.limits.write),
+            path: places(&own.path),
+            folders: role.folders.iter().map(|folder| shown(&folder.path)).collect(),
+            commands: role.commands.iter().map(|it| Commands::of(it, place(&it.place))).collect(),
+            chat_url: role.chat_url.as_deref().map(|url| digest(url.into())),
+            servers: servers.collect(),
+            worktrees: terms.tenant().worktree.as_deref().filter(|_| config.has_tenants).map(shown),
+            variables: variables(role, own),
+            env_file: own.env_file.as_deref().map(shown),
+            state: state.filter(|state| state != seat.role.as_str()),
+            background: role.background,
+            validate: role.validate,
+            bind: bind.collect(),
+        })
+    }
+}
+
+fn digest(value: serde_json::Value) -> String {
+    json_sha256(value)[..DIGEST_LENGTH].to_owned()
+}
+
+/// A pattern stands for what it passes, which differs from one machine to the next.
+fn variables(role: &Role, own: &Own) -> BTreeSet<String> {
+    let names = own.variables.iter().map(|(name, _)| name.to_string_lossy().into_owned());
+    let set = names.filter(|name| !own.pass_env.iter().any(|pattern| pattern.matches(name)));
+    let binds_token = role.bind.values().any(Binding::holds_auth_token);
+    set.chain(own.pass_env.iter().map(|pattern| pattern.as_str().to_owned()))
+        .chain(binds_token.then(|| "SA_AUTH_TOKEN".to_owned()))
+        .collect()
+}
+
+/// `path` as a config would write it.
+pub(super) fn portable(config: &Config, path: &Path) -> String {
+    let (folder, home) = (config.path.as_deref().and_then(Path::parent), ambient::home());
+    let anchors =
+        [(".", folder), ("{project_root}", Some(&*config.project_root)), ("~", Some(&*home))];
+    let from_anchor = |(name, dir): (&str, Option<&Path>)| {
+        let dir = dir.filter(|dir| dir.parent().is_some())?;
+        Some(beneath(name, path.strip_prefix(dir).ok()?))
+    };
+    anchors.into_iter().find_map(from_anchor).unwrap_or_else(|| with_slashes(path))
+}
+
+fn beneath(anchor: &str, rest: &Path) -> String {
+    format!("{anchor}/{}", with_slashes(rest)).trim_end_matches('/').to_owned()
+}

@@ -1,0 +1,105 @@
+//! What looks like a tool and is not served: broken files, skipped commands, clashing names.
+
+use super::finding::{Finding, Severity};
+use super::scanned::Scanned;
+use super::written::Written;
+use crate::agentsmd::Reason;
+use crate::backends::python::folder::has_agents_only_in_subfolders;
+use crate::backends::{Cause, Diagnostic};
+use crate::config::Role;
+use crate::model::Kind;
+use crate::model::names::ToolName;
+use crate::policy;
+
+pub(super) fn check(seat: &Scanned, written: &Written<'_>) -> Vec<Finding> {
+    let skipped = seat.snapshot.diagnostics.iter().map(|diagnostic| {
+        finding(&seat.terms.role, diagnostic).at(Some(&diagnostic.path), diagnostic.line)
+    });
+    skipped.chain(unused_sources(seat, written)).collect()
+}
+
+fn finding(role: &Role, Diagnostic { cause, path, tool, reason, .. }: &Diagnostic) -> Finding {
+    let with_fix = |fix: &str| format!("{reason}; {fix}");
+    let unserved = |kind| match tool {
+        Some(name) => {
+            let severity =
+                if wants(role, name.as_str()) { Severity::Error } else { Severity::Note };
+            Finding::new(severity, kind, format!("`{name}` is withheld: {reason}"))
+        }
+        None => Finding::error(kind, reason),
+    };
+    match cause {
+        Cause::Lock => unserved("lock"),
+        Cause::Schema => unserved("schema"),
+        Cause::Server => unserved("server"),
+        Cause::NameTaken => {
+            let name = tool.as_ref().map_or("", ToolName::as_str);
+            Finding::warning("name-clash", format!("`{name}`: {reason}"))
+        }
+        // What follows a semicolon is advice already.
+        Cause::BadFile if reason.contains("; ") => Finding::error("skipped", reason),
+        Cause::BadFile => {
+            Finding::error("skipped", with_fix("correct the file, or move it out of the folder"))
+        }
+        Cause::MissingPackage => {
+            Finding::error("skipped", with_fix("install it there, or name another `python`"))
+        }
+        Cause::NoCommands => {
+            // Only a tenant's or a worktree's own file gets this far without being there.
+            let severity = if path.exists() { Severity::Error } else { Severity::Warning };
+            let fix = "document a command in it, or take it out of `commands`";
+            Finding::new(severity, "skipped", with_fix(fix))
+        }
+        Cause::LongCommandName => Finding::error("skipped", with_fix("shorten the `prefix`")),
+        // Most files document some commands that are not meant to be tools.
+        Cause::SkippedCommand(why) => Finding::note("skipped-command", with_fix(advice(*why))),
+    }
+}
+
+fn wants(role: &Role, tool: &str) -> bool {
+    let is_listed = |patterns: &[_]| policy::first_match(patterns, tool).is_some();
+    !is_listed(&role.deny) && role.tools.iter().all(|it| is_listed(it.get_ref()))
+}
+
+fn advice(reason: Reason) -> &'static str {
+    match reason {
+        Reason::Forbidden => "the file says not to run it",
+        Reason::Placeholder | Reason::Incomplete => "to serve it, write it out in full",
+        Reason::UnknownProgram => "to serve it, add its program to `launchers`",
+        Reason::OutsideRoot => "to serve it, keep it within this file's folder",
+        Reason::LongRunning => "to serve it, document a form that exits by itself",
+        Reason::Strict => "to serve it, turn `strict` off",
+        Reason::Excluded => "to serve it, take it out of `exclude`",
+        Reason::NeedsShell | Reason::Risky | Reason::TooLong => {
+            "to serve it, put it in a script and document that"
+        }
+    }
+}
+
+/// Sources that give nothing here, and say nothing about it.
+fn unused_sources(seat: &Scanned, written: &Written<'_>) -> Vec<Finding> {
+    let terms = &seat.terms;
+    let at =
+        |key, finding: Finding| finding.in_config(&terms.config, written.span(&terms.seat, key));
+    let mut found = Vec::new();
+    for folder in terms.role.folders.iter().filter(|it| has_agents_only_in_subfolders(it)) {
+        let message = format!(
+            "{} has agents only in subfolders; set `recursive = true` for it",
+            folder.path.display()
+        );
+        found.push(at("folders", Finding::warning("skipped", message)));
+    }
+    if terms.role.commands.iter().any(|file| file.place.within(terms.worktree(None)).is_none()) {
+        let message = "the commands in {worktree} are not checked, since there is no worktree; \
+                       set SA_WORKTREE, or the tenant's `worktrees`";
+        found.push(at("commands", Finding::note("unchecked", message)));
+    }
+    if terms.tenant().server_url.is_none()
+        && terms.role.workspace.iter().any(|spec| spec.kind == Kind::Orchestrator)
+    {
+        let message = "the orchestrator tools are not served or checked, since there is no \
+                       orchestrator; set SA_SERVER_URL, or the tenant's `server_url`";
+        found.push(Finding::note("unchecked", message).in_config(&terms.config, None));
+    }
+    found
+}

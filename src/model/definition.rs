@@ -1,0 +1,36 @@
+//! A tool as its callers see it.
+
+use std::sync::Arc;
+
+use rmcp::model::ToolAnnotations;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::names::ToolName;
+
+/// All that a caller can see of a tool.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Definition {
+    pub(crate) name: ToolName,
+    pub(crate) description: String,
+    pub(crate) schema: Arc<Map<String, Value>>,
+    /// `None` when its author has not said.
+    pub(crate) effect: Option<Effect>,
+    pub(crate) extras: Option<Arc<Extras>>,
+}
+
+/// What else an upstream server says of a tool, to be passed on.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Extras {
+    pub(crate) title: Option<String>,
+    pub(crate) annotations: Option<ToolAnnotations>,
+    pub(crate) output_schema: Option<Arc<Map<String, Value>>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Effect {
+    ReadOnly,
+    Additive,
+    Destructive,
+}

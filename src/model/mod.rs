@@ -1,0 +1,22 @@
+//! The plain types that every layer shares.
+
+mod answer;
+mod definition;
+pub(crate) mod names;
+mod network;
+mod progress;
+mod python;
+mod tenant_role;
+mod trace;
+mod variables;
+mod workspace_tools;
+
+pub(crate) use self::answer::{Answer, Content, redact};
+pub(crate) use self::definition::{Definition, Effect, Extras};
+pub(crate) use self::network::Network;
+pub(crate) use self::progress::Progress;
+pub(crate) use self::python::Python;
+pub(crate) use self::tenant_role::Seat;
+pub(crate) use self::trace::Traceparent;
+pub(crate) use self::variables::Variables;
+pub(crate) use self::workspace_tools::{Kind, Operation, Spec, WORKSPACE_TOOLS};

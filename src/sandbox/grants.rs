@@ -1,0 +1,124 @@
+//! Which files a role's processes may touch.
+
+use std::env;
+use std::path::{Component, Path, PathBuf};
+
+use super::Files;
+use crate::config::{Level, Own, Place, Role};
+use crate::sys::ambient;
+use crate::sys::checkout::Checkout;
+use crate::sys::paths::resolved;
+
+/// What a commit in a linked worktree writes. The store's config and hooks are not among them.
+const WRITTEN_BY_COMMIT: [&str; 4] = ["objects", "refs", "logs", "reftable"];
+
+pub(super) struct Grants<'a> {
+    pub(super) role: &'a Role,
+    pub(super) own: &'a Own,
+    pub(super) level: Level,
+    /// Resolved.
+    pub(super) worktree: Option<&'a Path>,
+    /// Whether the job is git, which looks at the whole checkout even from a subfolder.
+    pub(super) runs_git: bool,
+    /// With tenants, the folder that all of this one's repositories lie beneath.
+    pub(super) tenants_own: Option<PathBuf>,
+}
+
+impl Grants<'_> {
+    pub(super) fn files(&self, private_dirs: &[PathBuf]) -> Files {
+        let limits = &self.own.limits;
+        let writes_worktree = self.level >= Level::ReadWrite;
+        let mut files = Files {
+            read: self.places(&limits.read).chain(self.served()).collect(),
+            write: self
+                .places(&limits.write)
+                .chain(private_dirs.iter().map(|dir| resolved(dir)))
+                .collect(),
+            programs: self.programs(),
+            changes_metadata: writes_worktree || !limits.write.is_empty(),
+            // Tenants could meet there.
+            shared_memory: self.tenants_own.is_none(),
+        };
+        let Some(worktree) = self.worktree else { return files };
+        files.shared_memory &= !worktree.starts_with("/dev/shm");
+        if writes_worktree { &mut files.write } else { &mut files.read }.push(worktree.into());
+        // A home folder kept in git is not the repository of all that lies in it.
+        if let Some(checkout) = Checkout::containing(worktree)
+            .filter(|it| !holds_home(&it.top) || it.top == worktree)
+            .filter(|it| {
+                self.tenants_own
+                    .iter()
+                    .all(|own| it.store.starts_with(own) && it.top.starts_with(own))
+            })
+        {
+            if writes_worktree {
+                files.write.extend(WRITTEN_BY_COMMIT.map(|part| checkout.store.join(part)));
+                // In a main checkout this is the store itself, which only our own git tools get
+                // from a subfolder.
+                files.write.extend(
+                    (checkout.own != checkout.store || self.runs_git).then_some(checkout.own),
+                );
+            }
+            files.read.push(checkout.store);
+            // These also say what is ignored in a subfolder. A link could lead anywhere.
+            let above = worktree.ancestors().skip(1).filter(|dir| dir.starts_with(&checkout.top));
+            let ignore_files = above.map(|dir| dir.join(".gitignore"));
+            files.read.extend(ignore_files.filter(|file| file.is_file() && !file.is_symlink()));
+            files.read.extend([if self.runs_git {
+                checkout.top
+            } else {
+                checkout.top.join(".git")
+            }]);
+        }
+        files
+    }
+
+    /// A link in the worktree, which may be a stranger's, cannot lead a grant out of it.
+    pub(super) fn places(&self, places: &[Place]) -> impl Iterator<Item = PathBuf> {
+        places.iter().filter_map(|place| {
+            let path = resolved(&place.within(self.worktree)?);
+            let escapes = match place {
+                Place::Fixed(_) => false,
+                Place::InWorktree(rest) => {
+                    !path.starts_with(self.worktree?)
+                        && rest.components().next() != Some(Component::ParentDir)
+                }
+            };
+            (!escapes).then_some(path)
+        })
+    }
+
+    /// A file that is served alone brings its siblings, unless those are the user's whole home.
+    fn served(&self) -> impl Iterator<Item = PathBuf> {
+        let folders = self.role.folders.iter().flat_map(|folder| {
+            let root = Some(resolved(folder.root())).filter(|root| !holds_home(root));
+            root.into_iter().chain([resolved(&folder.path)])
+        });
+        // Those in the worktree are readable already, and a link there must not lead a grant out.
+        let fixed = self.role.commands.iter().filter(|file| matches!(file.place, Place::Fixed(_)));
+        folders.chain(
+            fixed.filter_map(|file| file.run_dir(self.worktree)).filter(|dir| !holds_home(dir)),
+        )
+    }
+
+    fn programs(&self) -> Vec<PathBuf> {
+        let usual = env::var_os("PATH").unwrap_or_default();
+        let usual =
+            env::split_paths(&usual).filter(|dir| dir.is_absolute()).map(|dir| resolved(&dir));
+        let git =
+            self.runs_git.then(|| which::which("git").ok()).flatten().map(|git| resolved(&git));
+        let with_prefix =
+            self.places(&self.own.path).chain(git.and_then(|git| Some(git.parent()?.into())));
+        let with_prefix = with_prefix.flat_map(|dir| {
+            let prefix = dir.parent().filter(|_| dir.ends_with("bin")).map(PathBuf::from);
+            prefix.into_iter().chain([dir])
+        });
+        usual.chain(with_prefix).filter(|dir| !holds_home(dir)).collect()
+    }
+}
+
+fn holds_home(dir: &Path) -> bool {
+    static HOME: std::sync::LazyLock<PathBuf> =
+        std::sync::LazyLock::new(|| resolved(&ambient::home()));
+    HOME.starts_with(dir)
+}

@@ -1,0 +1,133 @@
+//! Enforces a [`Confinement`] with no privilege: Landlock, seccomp, and no capabilities.
+
+mod ruleset;
+mod syscalls;
+
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::sync::LazyLock;
+
+use nix::errno::Errno;
+use nix::libc;
+use nix::sys::prctl;
+use nix::sys::resource::{Resource, setrlimit};
+use seccompiler::BpfProgram;
+
+use super::Confinement;
+use crate::model::Network;
+
+/// A fork server inherits the ruleset here, so that each worker can enter a domain of its own.
+const RULESET_DESCRIPTOR: i32 = 3;
+
+/// The first version of Landlock that can restrict each thing.
+mod since {
+    pub(super) const FILES: i32 = 1;
+    pub(super) const TRUNCATION: i32 = 3;
+    pub(super) const TCP: i32 = 4;
+    pub(super) const SIGNALS: i32 = 6;
+    pub(super) const UNIX_SOCKETS: i32 = 9;
+    pub(super) const UDP: i32 = 10;
+}
+
+/// This kernel's Landlock version, or 0. `RAPPMCP_LANDLOCK_ABI` lowers it, to try an older one.
+pub(crate) static ABI: LazyLock<i32> = LazyLock::new(|| {
+    const ASK_VERSION: u32 = 1;
+    // SAFETY: with this flag the call reads no memory.
+    let version =
+        unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, ASK_VERSION) };
+    let cap =
+        crate::sys::ambient::variable("RAPPMCP_LANDLOCK_ABI").and_then(|cap| cap.parse().ok());
+    i32::try_from(version).unwrap_or(0).min(cap.unwrap_or(i32::MAX)).max(0)
+});
+
+/// The parts of `confinement` that this kernel does not enforce.
+pub(crate) fn gaps(confinement: &Confinement) -> Vec<String> {
+    let files = confinement.files.is_some();
+    let ports = matches!(confinement.network, Network::Ports(_));
+    let limits = [
+        (files, since::FILES, "which files a call can read and write (`level`, `read`, `write`)"),
+        (files, since::TRUNCATION, "that a call cannot truncate files outside its grants"),
+        (ports, since::TCP, "the list of ports in `network`"),
+        (files, since::SIGNALS, "that a call cannot signal other processes"),
+    ];
+    let missing = limits.into_iter().filter(|&(wanted, version, _)| wanted && *ABI < version);
+    let has = if *ABI == 0 { "no Landlock".to_owned() } else { format!("ABI {}", *ABI) };
+    missing
+        .map(|(_, version, what)| {
+            format!("{what}: needs Landlock ABI {version}, and this kernel has {has}")
+        })
+        .collect()
+}
+
+/// What a confined process needs in its environment.
+pub(crate) fn variables(
+    confinement: &Confinement,
+    abi: i32,
+) -> Option<(&'static str, &'static str)> {
+    // Where UDP cannot be limited to name lookups it is closed, and they go over TCP.
+    (matches!(confinement.network, Network::Ports(_)) && abi < since::UDP)
+        .then_some(("RES_OPTIONS", "use-vc"))
+}
+
+/// Where a fork server under `confinement` finds its ruleset, if it has one.
+pub(crate) fn ruleset_descriptor(confinement: &Confinement) -> Option<i32> {
+    ruleset::is_needed(confinement, *ABI).then_some(RULESET_DESCRIPTOR)
+}
+
+/// Prepared in the keeper, and entered by its child before that runs any program.
+pub(crate) struct Sandbox {
+    ruleset: Option<OwnedFd>,
+    filters: Vec<BpfProgram>,
+    drops_capabilities: bool,
+    memory: Option<u64>,
+}
+
+impl Sandbox {
+    pub(crate) fn prepare(confinement: &Confinement, abi: i32) -> io::Result<Self> {
+        Ok(Self {
+            ruleset: ruleset::build(confinement, abi).map_err(io::Error::other)?,
+            filters: syscalls::filters(confinement, abi).map_err(io::Error::other)?,
+            drops_capabilities: confinement.files.is_some(),
+            memory: confinement.memory,
+        })
+    }
+
+    /// Cannot be undone. With `keep_ruleset`, the next program inherits [`RULESET_DESCRIPTOR`].
+    pub(crate) fn enter(&self, keep_ruleset: bool) -> io::Result<()> {
+        if let Some(bytes) = self.memory {
+            // A limit on address space would break threads and JavaScript engines.
+            setrlimit(Resource::RLIMIT_DATA, bytes, bytes)?;
+        }
+        if self.drops_capabilities {
+            drop_capabilities()?;
+        }
+        if self.ruleset.is_some() || !self.filters.is_empty() {
+            prctl::set_no_new_privs()?;
+        }
+        if let Some(ruleset) = self.ruleset.as_ref().map(AsRawFd::as_raw_fd) {
+            // SAFETY: these calls take only numbers, and nothing after them uses the replaced
+            // descriptor before the program starts.
+            unsafe {
+                Errno::result(libc::syscall(libc::SYS_landlock_restrict_self, ruleset, 0))?;
+                if keep_ruleset {
+                    Errno::result(libc::dup2(ruleset, RULESET_DESCRIPTOR))?;
+                    Errno::result(libc::fcntl(RULESET_DESCRIPTOR, libc::F_SETFD, 0))?;
+                }
+            }
+        }
+        self.filters.iter().try_for_each(|filter| {
+            seccompiler::apply_filter(filter).map_err(|_| io::Error::last_os_error())
+        })
+    }
+}
+
+/// With `no_new_privs`, not even root gets them back by starting a program.
+fn drop_capabilities() -> io::Result<()> {
+    const VERSION_3: u32 = 0x2008_0522;
+    let (mut this_process, nothing) = ([VERSION_3, 0], [0_u32; 6]);
+    // SAFETY: both arrays have the size and layout that version 3 of the call expects.
+    Errno::result(unsafe {
+        libc::syscall(libc::SYS_capset, this_process.as_mut_ptr(), nothing.as_ptr())
+    })?;
+    Ok(())
+}

@@ -1,0 +1,12 @@
+//! Platforms other than Linux, where roles are filtered but not confined.
+
+use super::Confinement;
+
+pub(crate) fn ruleset_descriptor(_: &Confinement) -> Option<i32> {
+    None
+}
+
+pub(crate) fn gaps(confinement: &Confinement) -> Vec<String> {
+    let gap = "any limit on files, network or memory: the sandbox needs Linux";
+    (*confinement != Confinement::default()).then(|| gap.to_owned()).into_iter().collect()
+}

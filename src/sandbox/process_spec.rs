@@ -1,0 +1,42 @@
+//! Everything that a job's process is given.
+
+use std::io;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Confinement;
+use crate::model::Variables;
+use crate::sys::os;
+use crate::sys::os::FileId;
+
+/// Jobs share a fork server only when their envelopes are equal.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Envelope {
+    /// The whole environment; nothing else is inherited.
+    pub(crate) env: Variables,
+    pub(crate) cwd: PathBuf,
+    /// Made before the first job runs, where they are missing.
+    pub(crate) dirs: Vec<PathBuf>,
+    pub(crate) confinement: Confinement,
+    /// Whether processes may outlive a job that answered.
+    pub(crate) background: bool,
+}
+
+impl Envelope {
+    pub(crate) fn create_dirs(&self) -> io::Result<()> {
+        self.dirs.iter().filter(|dir| !dir.exists()).try_for_each(|dir| {
+            os::create_private_dir(dir).map_err(|error| {
+                io::Error::other(format!("cannot create {}: {error}", dir.display()))
+            })
+        })
+    }
+
+    /// A process and its sandbox hold on to these folders, not to their names, so one that was deleted and
+    /// made again calls for new processes.
+    pub(crate) fn anchors(&self) -> Vec<Option<FileId>> {
+        let read = self.confinement.files.iter().flat_map(|files| &files.read);
+        let dirs = self.dirs.iter().chain(read).chain([&self.cwd]);
+        dirs.map(|dir| Some(os::file_id(dir, &dir.metadata().ok()?))).collect()
+    }
+}

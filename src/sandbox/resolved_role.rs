@@ -1,0 +1,165 @@
+//! A seat as one version of the config defines it, and what that gives its processes.
+
+use std::env;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::grants::Grants;
+use super::{Confinement, Envelope};
+use crate::config::{Config, Environment, Level, Own, Role, Sandbox, Tenant};
+use crate::model::{Network, Seat, Variables};
+use crate::sys::ambient;
+use crate::sys::os;
+use crate::sys::paths::resolved;
+
+/// Some of our own tools run under a variation of their role's envelope.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    General,
+    /// Always confined: git runs programs that a writer may have planted in the repository.
+    Git,
+    /// May reach this one port, whatever `network` says.
+    Reaching(u16),
+}
+
+#[derive(Clone)]
+pub(crate) struct Terms {
+    pub(crate) config: Arc<Config>,
+    pub(crate) role: Arc<Role>,
+    pub(crate) seat: Seat,
+    /// For general jobs in the tenant's default worktree, as scans are.
+    pub(crate) usual_envelope: Arc<Envelope>,
+}
+
+impl Terms {
+    /// `None` when `config` has no such seat.
+    pub(crate) fn of(config: &Arc<Config>, seat: &Seat) -> Option<Self> {
+        let (_, role) = config.seat(seat)?;
+        let usual_envelope = Arc::default();
+        let terms =
+            Self { config: config.clone(), role: role.clone(), seat: seat.clone(), usual_envelope };
+        Some(Self { usual_envelope: terms.build(None, Purpose::General).into(), ..terms })
+    }
+
+    pub(crate) fn tenant(&self) -> &Tenant {
+        &self.config.tenants[&self.seat.tenant]
+    }
+
+    /// The caller's `own` worktree, or else the tenant's.
+    pub(crate) fn worktree<'a>(&'a self, own: Option<&'a Path>) -> Option<&'a Path> {
+        own.or(self.tenant().worktree.as_deref())
+    }
+
+    pub(crate) fn envelope(&self, own_worktree: Option<&Path>, purpose: Purpose) -> Arc<Envelope> {
+        match (own_worktree, purpose) {
+            (None, Purpose::General) => self.usual_envelope.clone(),
+            _ => self.build(own_worktree, purpose).into(),
+        }
+    }
+
+    fn build(&self, own_worktree: Option<&Path>, purpose: Purpose) -> Envelope {
+        let own = match &self.role.environment {
+            Environment::Own(own) => own,
+            Environment::Inherited { data_dir } => return inherited(data_dir),
+        };
+        let worktree = self.worktree(own_worktree);
+        let level = match purpose {
+            Purpose::Git => own.limits.level.min(Level::ReadWrite),
+            _ => own.limits.level,
+        };
+        let private_dirs @ [home, data, tmp] =
+            &["home", "data", "tmp"].map(|name| own.state_dir.join(name));
+        let mut env = self.variables(own, worktree);
+        let real_home = (level == Level::Everything).then(ambient::home);
+        env.extend(os::home_variables(real_home.as_ref().unwrap_or(home)));
+        env.extend(os::TEMP_VARIABLES.iter().map(|name| (name, tmp)));
+        env.set("RAPPMCP_DATA_DIR", data);
+
+        let real_worktree = worktree.map(resolved);
+        let runs_git = purpose == Purpose::Git;
+        let tenants_own = self
+            .config
+            .has_tenants
+            .then(|| resolved(self.tenant().worktree.as_ref().unwrap_or(home)));
+        let grants = Grants {
+            role: &self.role,
+            own,
+            level,
+            worktree: real_worktree.as_deref(),
+            runs_git,
+            tenants_own,
+        };
+        let mut dirs = private_dirs.to_vec();
+        let confinement = if self.config.sandbox == Sandbox::Off {
+            Confinement::default()
+        } else {
+            // A role that may write `target` could not make it, nor be granted what is not there.
+            dirs.extend(
+                grants
+                    .places(&own.limits.write)
+                    .filter(|path| path.extension().is_none() || path.exists()),
+            );
+            Confinement {
+                files: (level < Level::Everything).then(|| grants.files(private_dirs)),
+                network: network(&own.limits.network, purpose),
+                memory: own.limits.memory,
+            }
+        };
+        let cwd = worktree.unwrap_or(home).to_owned();
+        Envelope {
+            env,
+            cwd,
+            dirs,
+            confinement,
+            background: self.role.background && purpose == Purpose::General,
+        }
+    }
+
+    fn variables(&self, own: &Own, worktree: Option<&Path>) -> Variables {
+        let mut env = Variables::default();
+        env.extend(env::vars_os().filter(|(name, _)| is_needed_by_all(name)));
+        env.extend(own.variables.iter());
+        let first = own.path.iter().filter_map(|place| place.within(worktree));
+        let rest = env.get("PATH").into_iter().flat_map(env::split_paths);
+        if let Ok(joined) = env::join_paths(first.chain(rest)) {
+            env.set("PATH", joined);
+        }
+        env.set("RAPPMCP_TENANT", self.seat.tenant.as_str());
+        env.set("SA_ROLE", self.seat.role.as_str());
+        env.set("SA_PROJECT_ROOT", &self.config.project_root);
+        env.extend(worktree.map(|worktree| ("SA_WORKTREE", worktree)));
+        env.extend(self.tenant().server_url.as_ref().map(|url| ("SA_SERVER_URL", url)));
+        env
+    }
+}
+
+fn inherited(data_dir: &PathBuf) -> Envelope {
+    let mut env = Variables::default();
+    env.extend(env::vars_os().filter(|(name, _)| os::variable_name(name) != "RAPPMCP_TOKEN"));
+    env.set("RAPPMCP_DATA_DIR", data_dir);
+    let cwd = env::current_dir().unwrap_or_else(|_| data_dir.clone());
+    Envelope {
+        env,
+        cwd,
+        dirs: vec![data_dir.clone()],
+        confinement: Confinement::default(),
+        background: true,
+    }
+}
+
+fn network(of_role: &Network, purpose: Purpose) -> Network {
+    match (of_role, purpose) {
+        (Network::Closed | Network::Ports(_), Purpose::Reaching(port)) => {
+            Network::Ports(vec![port])
+        }
+        _ => of_role.clone(),
+    }
+}
+
+fn is_needed_by_all(name: &OsStr) -> bool {
+    let name = name.to_string_lossy().to_uppercase();
+    matches!(name.as_str(), "PATH" | "LANG" | "LANGUAGE" | "TZ")
+        || name.starts_with("LC_")
+        || os::PLATFORM_VARIABLES.contains(&name.as_str())
+}

@@ -1,0 +1,53 @@
+//! Reads a file within a limit, and replaces one in a single step.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use bytesize::ByteSize;
+
+use crate::sys::os;
+
+pub(crate) fn read_at_most(path: &Path, limit: ByteSize) -> io::Result<Vec<u8>> {
+    take_at_most(File::open(path)?, limit)
+}
+
+pub(crate) fn take_at_most(source: impl Read, limit: ByteSize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(limit.as_u64() + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit.as_u64() {
+        let message = format!("it is larger than the limit of {limit}");
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+    }
+    Ok(bytes)
+}
+
+pub(crate) fn read_text(path: &Path, limit: ByteSize) -> io::Result<String> {
+    text(read_at_most(path, limit)?)
+}
+
+/// UTF-8 text, less the byte order mark that some editors add.
+pub(crate) fn text(bytes: Vec<u8>) -> io::Result<String> {
+    let text = String::from_utf8(bytes)
+        .map_err(|_| io::Error::other("it is not UTF-8 text; save it as UTF-8"))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// Replaces `path` in one step with a file that only this user can read.
+pub(crate) fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let dir = path.parent().unwrap_or(Path::new("."));
+    os::create_private_dir(dir)?;
+    let mut file = tempfile::NamedTempFile::new_in(dir)?;
+    file.write_all(bytes)?;
+    file.persist(path)?;
+    Ok(())
+}
+
+/// Replaces `path` in one step with a file of the usual permissions.
+pub(crate) fn write_shared(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::Builder::new()
+        .make_in(path.parent().unwrap_or(Path::new(".")), |draft| File::create_new(draft))?;
+    file.write_all(bytes)?;
+    file.persist(path)?;
+    Ok(())
+}

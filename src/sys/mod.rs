@@ -1,0 +1,15 @@
+//! The machine: files, paths, digests, variables, signals and the outgoing HTTP client.
+
+pub(crate) mod ambient;
+pub(crate) mod checkout;
+pub(crate) mod digest;
+pub(crate) mod files;
+pub(crate) mod input;
+pub(crate) mod os;
+pub(crate) mod paths;
+#[cfg(test)]
+pub(crate) mod properties;
+pub(crate) mod sync;
+pub(crate) mod text;
+pub(crate) mod watcher;
+pub(crate) mod web;

@@ -1,0 +1,26 @@
+//! What this process needs of its platform.
+
+use std::process::ExitCode;
+
+/// Runs `main` on 8 MiB of stack, as Unix does. Windows gives its main thread an eighth of that.
+pub(crate) fn with_usual_stack(main: fn() -> ExitCode) -> ExitCode {
+    if cfg!(unix) {
+        return main();
+    }
+    let thread = std::thread::Builder::new().stack_size(8 << 20).spawn(main);
+    thread.expect("a thread can start").join().unwrap_or_else(|it| std::panic::resume_unwind(it))
+}
+
+/// glibc keeps what a burst of large results made it ask for, until it is told to give it back.
+#[allow(unsafe_code)]
+pub(crate) fn release_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes no pointer, and may be called from any thread.
+    unsafe {
+        nix::libc::malloc_trim(0);
+    }
+}
+
+pub(crate) fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
