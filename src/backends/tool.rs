@@ -12,11 +12,11 @@ use super::upstream::Upstream;
 use crate::agentsmd::Step;
 use crate::config::{CommandsFile, LockedTool};
 use crate::executor::Program;
-use crate::model::Definition;
 use crate::model::Kind;
+use crate::model::ToolDefinition;
 use crate::model::names::ServerName;
-use crate::model::{Effect, Spec};
-use crate::sandbox::{Purpose, Terms};
+use crate::model::{Effect, WorkspaceTool};
+use crate::sandbox::{Purpose, ResolvedRole};
 use crate::sys::digest::json_sha256;
 use crate::sys::input::Input;
 
@@ -47,7 +47,7 @@ pub(crate) enum Action {
         line: usize,
         steps: Vec<Step>,
     },
-    Workspace(&'static Spec),
+    Workspace(&'static WorkspaceTool),
     Chat {
         url: String,
     },
@@ -61,7 +61,7 @@ pub(crate) enum Action {
 #[derive(Clone)]
 pub(crate) struct Tool {
     /// As it is served.
-    pub(crate) definition: Definition,
+    pub(crate) definition: ToolDefinition,
     /// As its author wrote it.
     declared_schema: Arc<Map<String, Value>>,
     /// Its part of the server's instructions.
@@ -88,7 +88,7 @@ pub(crate) struct Parameter {
 
 impl Tool {
     pub(crate) fn new(
-        definition: Definition,
+        definition: ToolDefinition,
         action: Action,
         source: Option<Input>,
         source_sha256: String,
@@ -122,15 +122,15 @@ impl Tool {
         }
     }
 
-    /// Which of the role's envelopes it runs under.
-    pub(crate) fn purpose(&self, terms: &Terms) -> Purpose {
+    /// Which of the role's process specs it runs under.
+    pub(crate) fn purpose(&self, resolved: &ResolvedRole) -> Purpose {
         match &self.action {
             Action::Python(_) | Action::Command { .. } | Action::Server { .. } => Purpose::General,
             Action::Workspace(spec) => match spec.kind {
                 Kind::File => Purpose::General,
                 Kind::Git => Purpose::Git,
                 Kind::Orchestrator => {
-                    reaching(terms.tenant().server_url.as_deref().unwrap_or_default())
+                    reaching(resolved.tenant().server_url.as_deref().unwrap_or_default())
                 }
             },
             Action::Chat { url } => reaching(url),
@@ -143,7 +143,7 @@ impl Tool {
 
     /// What the lock holds of it. `None` for a tool that is part of the binary.
     pub(crate) fn fingerprint(&self) -> Option<LockedTool> {
-        let Definition { name, description, effect, extras, .. } = &self.definition;
+        let ToolDefinition { name, description, effect, extras, .. } = &self.definition;
         let read_only = *effect == Some(Effect::ReadOnly);
         let mut definition = json!({ "name": name, "description": description, "schema": self.declared_schema, "read_only": read_only });
         if let Some(extras) = extras {
@@ -168,7 +168,7 @@ impl Tool {
         if hidden_parameters.is_empty() && repairs.is_empty() {
             return Ok(self.clone());
         }
-        let definition = Definition { schema: schema.into(), ..self.definition.clone() };
+        let definition = ToolDefinition { schema: schema.into(), ..self.definition.clone() };
         Ok(Arc::new(Self {
             definition,
             hidden_parameters,

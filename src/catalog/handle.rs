@@ -1,4 +1,4 @@
-//! A caller's way to the snapshots of its seat.
+//! A caller's way to the snapshots of its role.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,24 +10,24 @@ use tokio::time::timeout;
 use super::updater::{self, PARTIAL_DELAY};
 use super::{Services, Snapshot, Stage};
 use crate::config::Config;
-use crate::model::Seat;
+use crate::model::TenantRole;
 
 #[derive(Clone)]
-pub(crate) struct Shelf {
+pub(crate) struct SnapshotHandle {
     snapshots: watch::Receiver<Arc<Snapshot>>,
     look_now: Arc<Notify>,
     scan_timeout: Duration,
     own_worktree: Option<PathBuf>,
 }
 
-impl Shelf {
+impl SnapshotHandle {
     pub(super) fn start(
-        seat: Seat,
+        tenant_role: TenantRole,
         config: watch::Receiver<Arc<Config>>,
         services: &Services,
     ) -> Self {
         let look_now = Arc::<Notify>::default();
-        let snapshots = updater::start(seat, config, services, look_now.clone());
+        let snapshots = updater::start(tenant_role, config, services, look_now.clone());
         Self { snapshots, look_now, scan_timeout: services.scan_timeout, own_worktree: None }
     }
 

@@ -15,18 +15,18 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::handle::Shelf;
+pub(crate) use self::handle::SnapshotHandle;
 pub(crate) use self::snapshot::{Snapshot, Stage};
 use crate::config::{Config, Loader};
 use crate::executor::Executor;
-use crate::model::Seat;
+use crate::model::TenantRole;
 use crate::model::names::RoleName;
-use crate::sandbox::Envelope;
-use crate::sandbox::{Terms, grant_audit};
+use crate::sandbox::ProcessSpec;
+use crate::sandbox::{ResolvedRole, grant_audit};
 use crate::sys::sync::lock;
 use crate::sys::watcher::Watcher;
 
-/// What every shelf works with.
+/// What every updater works with.
 #[derive(Clone)]
 struct Services {
     executor: Arc<Executor>,
@@ -35,13 +35,13 @@ struct Services {
     closed: CancellationToken,
 }
 
-/// At most one for each seat that a config has defined.
-type Shelves = Mutex<HashMap<Seat, Shelf>>;
+/// At most one for each role that a config has defined.
+type Handles = Mutex<HashMap<TenantRole, SnapshotHandle>>;
 
 pub(crate) struct Catalog {
     services: Services,
     config: watch::Sender<Arc<Config>>,
-    shelves: Arc<Shelves>,
+    handles: Arc<Handles>,
     /// A role that could write the config from a token's worktree.
     config_writer: Arc<OnceLock<RoleName>>,
 }
@@ -61,7 +61,7 @@ impl Catalog {
                 closed: CancellationToken::new(),
             },
             config: watch::Sender::new(config),
-            shelves: Arc::default(),
+            handles: Arc::default(),
             config_writer: Arc::default(),
         }
     }
@@ -81,16 +81,21 @@ impl Catalog {
         Ok(())
     }
 
-    pub(crate) fn shelf(&self, seat: &Seat, own_worktree: Option<&Path>) -> Shelf {
-        let mut shelves = lock(&self.shelves);
-        let start = || Shelf::start(seat.clone(), self.config.subscribe(), &self.services);
-        shelves.entry(seat.clone()).or_insert_with(start).seen_from(own_worktree)
+    pub(crate) fn snapshots(
+        &self,
+        tenant_role: &TenantRole,
+        own_worktree: Option<&Path>,
+    ) -> SnapshotHandle {
+        let mut handles = lock(&self.handles);
+        let start =
+            || SnapshotHandle::start(tenant_role.clone(), self.config.subscribe(), &self.services);
+        handles.entry(tenant_role.clone()).or_insert_with(start).seen_from(own_worktree)
     }
 
-    /// Must see each envelope that a caller's own worktree leads to, before anything runs in it.
-    pub(crate) fn note_grants(&self, terms: &Terms, envelope: &Envelope) {
-        if grant_audit::can_write_config(&terms.config, envelope) {
-            self.config_writer.get_or_init(|| terms.seat.role.clone());
+    /// Must see each process spec that a caller's own worktree leads to, before anything runs in it.
+    pub(crate) fn note_grants(&self, resolved: &ResolvedRole, spec: &ProcessSpec) {
+        if grant_audit::can_write_config(&resolved.config, spec) {
+            self.config_writer.get_or_init(|| resolved.tenant_role.role.clone());
         }
     }
 

@@ -5,12 +5,12 @@ use std::io;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use super::{Catalog, Shelves};
+use super::{Catalog, Handles};
 use crate::config::{Config, Loader};
 use crate::executor::Executor;
 use crate::model::names::RoleName;
-use crate::model::{Python, Seat};
-use crate::sandbox::{Terms, grant_audit};
+use crate::model::{Python, TenantRole};
+use crate::sandbox::{ResolvedRole, grant_audit};
 use crate::sys::input::Input;
 use crate::sys::os::Hangups;
 use crate::sys::sync::lock;
@@ -26,7 +26,7 @@ pub(super) fn start(
     let reloader = Reloader {
         loader,
         executor: catalog.services.executor.clone(),
-        shelves: catalog.shelves.clone(),
+        handles: catalog.handles.clone(),
         config_writer: catalog.config_writer.clone(),
     };
     Ok(async move {
@@ -61,25 +61,28 @@ pub(super) fn start(
 struct Reloader {
     loader: Loader,
     executor: Arc<Executor>,
-    shelves: Arc<Shelves>,
+    handles: Arc<Handles>,
     config_writer: Arc<OnceLock<RoleName>>,
 }
 
 impl Reloader {
     /// Refuses all that a start would refuse, and a config that a served role could have written.
     async fn load(&self, old: &Arc<Config>) -> Result<Arc<Config>, String> {
-        let in_use: Vec<Seat> = lock(&self.shelves).keys().cloned().collect();
-        let mut terms = in_use.iter().filter_map(|seat| Terms::of(old, seat));
-        let writer = terms.find(|terms| grant_audit::can_write_config(old, &terms.usual_envelope));
+        let in_use: Vec<TenantRole> = lock(&self.handles).keys().cloned().collect();
+        let mut resolved =
+            in_use.iter().filter_map(|tenant_role| ResolvedRole::of(old, tenant_role));
+        let writer =
+            resolved.find(|resolved| grant_audit::can_write_config(old, &resolved.usual_spec));
         if let Some(role) =
-            writer.as_ref().map(|terms| &terms.seat.role).or(self.config_writer.get())
+            writer.as_ref().map(|resolved| &resolved.tenant_role.role).or(self.config_writer.get())
         {
             return Err(format!(
                 "the role {role} can write the config, so it is not reloaded; check it, then restart"
             ));
         }
         let fresh = Arc::new(self.loader.load().map_err(|problems| problems.to_string())?);
-        let served = if self.loader.options().remote { fresh.seats().collect() } else { in_use };
+        let served =
+            if self.loader.options().remote { fresh.tenant_roles().collect() } else { in_use };
         let findings = grant_audit::examine(&fresh, served);
         findings.refusal().map_or(Ok(()), Err)?;
         let known: HashSet<&Python> = old.pythons().collect();

@@ -11,7 +11,7 @@ use super::Services;
 use crate::backends::python::file::{self, RETRY_SOON};
 use crate::backends::{Diagnostic, Loaded};
 use crate::config::Folder;
-use crate::sandbox::Envelope;
+use crate::sandbox::ProcessSpec;
 use crate::sys::input::Input;
 
 #[derive(Clone, PartialEq, Eq)]
@@ -33,7 +33,7 @@ impl File {
 #[derive(PartialEq, Eq)]
 struct Setting {
     folder: Arc<Folder>,
-    envelope: Arc<Envelope>,
+    spec: Arc<ProcessSpec>,
 }
 
 struct Done {
@@ -58,11 +58,11 @@ pub(super) struct Scans {
 
 impl Scans {
     /// Forgets all but `files`, and starts the scans that they need.
-    pub(super) fn update(&mut self, files: &[File], envelope: &Arc<Envelope>, services: &Services) {
+    pub(super) fn update(&mut self, files: &[File], spec: &Arc<ProcessSpec>, services: &Services) {
         let mut wanted = HashSet::new();
         for file in files.iter().filter(|file| wanted.insert(file.key())) {
             let key = file.key();
-            let setting = Setting { folder: file.folder.clone(), envelope: envelope.clone() };
+            let setting = Setting { folder: file.folder.clone(), spec: spec.clone() };
             let is_current = match (self.pending.get(&key), self.done.get(&key)) {
                 (Some(pending), _) => pending.setting == setting && !pending.source.has_changed(),
                 (None, done) => {
@@ -72,7 +72,7 @@ impl Scans {
             if !is_current {
                 let source = Input::now(&file.path);
                 let is_known = self.loaded(file).is_some_and(|loaded| loaded.retry_after.is_none());
-                let scan = scan(file.clone(), envelope.clone(), services.clone(), is_known);
+                let scan = scan(file.clone(), spec.clone(), services.clone(), is_known);
                 let task = self.tasks.spawn(scan);
                 if let Some(outdated) = self.pending.insert(key, Pending { task, source, setting })
                 {
@@ -131,12 +131,12 @@ impl Done {
 /// tried once, since the first list waits for it.
 async fn scan(
     file: File,
-    envelope: Arc<Envelope>,
+    spec: Arc<ProcessSpec>,
     services: Services,
     is_known: bool,
 ) -> (Key, Loaded) {
     let Services { executor, scan_timeout, .. } = services;
-    let load = || file::load(&executor, &envelope, &file.folder, &file.path, scan_timeout);
+    let load = || file::load(&executor, &spec, &file.folder, &file.path, scan_timeout);
     let (started, mut loaded) = (Instant::now(), load().await);
     while is_known
         && loaded.retry_after == Some(RETRY_SOON)
@@ -146,7 +146,7 @@ async fn scan(
         loaded = load().await;
     }
     for Diagnostic { reason, .. } in &mut loaded.diagnostics {
-        reason.extend(envelope.hint(reason).map(|hint| format!(". {hint}")));
+        reason.extend(spec.hint(reason).map(|hint| format!(". {hint}")));
     }
     (file.key(), loaded)
 }

@@ -1,4 +1,4 @@
-//! Keeps one seat's upstream servers running, and knows their tools.
+//! Keeps one role's upstream servers running, and knows their tools.
 
 use std::sync::Arc;
 
@@ -9,9 +9,9 @@ use tokio_util::sync::DropGuard;
 
 use super::Services;
 use crate::backends::Action;
-use crate::backends::upstream::{Listing, Upstream, definitions};
+use crate::backends::upstream::{ServerTools, Upstream, definitions};
 use crate::backends::{Cause, Diagnostic, Loaded, Tool};
-use crate::sandbox::Terms;
+use crate::sandbox::ResolvedRole;
 
 #[derive(Default)]
 pub(super) struct Servers {
@@ -22,7 +22,7 @@ pub(super) struct Servers {
 
 struct Running {
     upstream: Arc<Upstream>,
-    listing: watch::Receiver<Listing>,
+    listing: watch::Receiver<ServerTools>,
     /// Where the config defines it, with no reason yet.
     place: Diagnostic,
     /// The listing that `tools` was made from.
@@ -32,10 +32,10 @@ struct Running {
 }
 
 impl Servers {
-    /// Starts the servers that are new or changed, and retires those that `terms` no longer has.
-    pub(super) fn update(&mut self, terms: Option<&Terms>, services: &Services) {
+    /// Starts the servers that are new or changed, and retires those that `resolved` no longer has.
+    pub(super) fn update(&mut self, resolved: Option<&ResolvedRole>, services: &Services) {
         let mut before = std::mem::take(self).running;
-        let Some(Terms { config, role, usual_envelope, .. }) = terms else { return };
+        let Some(ResolvedRole { config, role, usual_spec, .. }) = resolved else { return };
         for server in &role.servers {
             let path = config.path.clone().unwrap_or_default();
             let place =
@@ -51,15 +51,16 @@ impl Servers {
             }
             let old = before.extract_if(.., |it| it.upstream.server().name == server.name).next();
             self.running.push(match old {
-                Some(old) if old.upstream.is(server, usual_envelope) => Running { place, ..old },
+                Some(old) if old.upstream.is(server, usual_spec) => Running { place, ..old },
                 old => {
                     // Calls that come during the restart wait for it, rather than find no tool.
                     let tools = old.map(|old| old.listed).unwrap_or_default();
-                    let (sender, listing) = watch::channel(Listing { tools, ..Listing::default() });
+                    let (sender, listing) =
+                        watch::channel(ServerTools { tools, ..ServerTools::default() });
                     let retired = services.closed.child_token();
                     let upstream = Upstream::start(
                         server.clone(),
-                        usual_envelope.clone(),
+                        usual_spec.clone(),
                         services.executor.clone(),
                         sender,
                         retired.clone(),
@@ -84,17 +85,17 @@ impl Servers {
         self.running.iter().all(|running| running.listing.borrow().tried)
     }
 
-    /// Their tools and troubles.
+    /// Their tools and errors.
     pub(super) fn loaded(&mut self) -> Loaded {
         let mut loaded = Loaded { diagnostics: self.withheld.clone(), ..Loaded::default() };
         for running in &mut self.running {
-            let Listing { tools, trouble, .. } = running.listing.borrow().clone();
+            let ServerTools { tools, error, .. } = running.listing.borrow().clone();
             if !Arc::ptr_eq(&tools, &running.listed) {
                 (running.tools, running.listed) = (tools_of(&running.upstream, &tools), tools);
             }
             let name = &running.upstream.server().name;
-            let trouble = trouble.map(|trouble| Err(format!("the server `{name}` {trouble}")));
-            for outcome in running.tools.iter().cloned().chain(trouble) {
+            let error = error.map(|error| Err(format!("the server `{name}` {error}")));
+            for outcome in running.tools.iter().cloned().chain(error) {
                 match outcome {
                     Ok(tool) => loaded.tools.push(tool),
                     Err(reason) => {

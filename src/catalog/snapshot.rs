@@ -1,4 +1,4 @@
-//! One seat's role and tools at one moment.
+//! One role's role and tools at one moment.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -10,14 +10,14 @@ use crate::backends::{Action, Cause, Diagnostic, Loaded, Origin, Parameter, Tool
 use crate::config::Environment;
 use crate::model::Kind;
 use crate::model::names::ToolName;
-use crate::sandbox::Terms;
+use crate::sandbox::ResolvedRole;
 use crate::sys::input::Input;
 
 /// The tools are all that the role's sources offer; `policy` decides who sees which.
 #[derive(Default)]
 pub(crate) struct Snapshot {
-    /// `None` when a reload has removed the seat.
-    pub(crate) terms: Option<Terms>,
+    /// `None` when a reload has removed the role.
+    pub(crate) resolved: Option<ResolvedRole>,
     pub(crate) diagnostics: Vec<Diagnostic>,
     pub(crate) stage: Stage,
     /// The AGENTS.md files that were read for it.
@@ -48,33 +48,33 @@ pub(crate) enum Stage {
 impl Snapshot {
     /// Adds the role's sources that need no waiting to what its folders and servers gave.
     pub(super) fn assemble(
-        terms: Option<Terms>,
+        resolved: Option<ResolvedRole>,
         [scanned, listed]: [Arc<Loaded>; 2],
         stage: Stage,
         own_worktree: Option<&Path>,
     ) -> Self {
         let mut snapshot = Self {
-            terms: terms.clone(),
+            resolved: resolved.clone(),
             scanned: scanned.clone(),
             listed: listed.clone(),
             stage,
             ..Self::default()
         };
-        let Some(terms) = terms else { return snapshot };
+        let Some(resolved) = resolved else { return snapshot };
         snapshot.add(&scanned);
-        for file in &terms.role.commands {
-            let Some(path) = file.place.within(terms.worktree(own_worktree)) else { continue };
+        for file in &resolved.role.commands {
+            let Some(path) = file.place.within(resolved.worktree(own_worktree)) else { continue };
             let loaded = commands_file::load(file, &path);
             snapshot.add(&loaded);
             snapshot.commands_files.extend(loaded.inputs);
         }
-        let has_orchestrator = terms.tenant().server_url.is_some();
-        let workspace = terms
+        let has_orchestrator = resolved.tenant().server_url.is_some();
+        let workspace = resolved
             .role
             .workspace
             .iter()
             .filter(|spec| spec.kind != Kind::Orchestrator || has_orchestrator);
-        let chat = terms.role.chat_url.as_deref().map(definitions::chat);
+        let chat = resolved.role.chat_url.as_deref().map(definitions::chat);
         workspace
             .map(|spec| definitions::workspace(spec))
             .chain(chat)
@@ -85,12 +85,12 @@ impl Snapshot {
 
     /// For a caller with a worktree of its own, whose AGENTS.md may say something else.
     pub(super) fn in_worktree(self: &Arc<Self>, own_worktree: Option<&Path>) -> Arc<Self> {
-        let mut files = self.terms.iter().flat_map(|terms| &terms.role.commands);
+        let mut files = self.resolved.iter().flat_map(|resolved| &resolved.role.commands);
         if own_worktree.is_none() || files.all(|file| file.place.within(None).is_some()) {
             return self.clone();
         }
         let loaded = [self.scanned.clone(), self.listed.clone()];
-        Self::assemble(self.terms.clone(), loaded, self.stage, own_worktree).into()
+        Self::assemble(self.resolved.clone(), loaded, self.stage, own_worktree).into()
     }
 
     pub(crate) fn tools(&self) -> &[Arc<Tool>] {
@@ -134,8 +134,9 @@ impl Snapshot {
             }
             Err((cause, why)) => {
                 let path = tool.source.as_ref().map(|source| source.path.clone());
-                let path =
-                    path.or_else(|| self.terms.as_ref()?.config.path.clone()).unwrap_or_default();
+                let path = path
+                    .or_else(|| self.resolved.as_ref()?.config.path.clone())
+                    .unwrap_or_default();
                 let tool = Some(tool.definition.name.clone());
                 self.diagnostics.push(Diagnostic { tool, ..Diagnostic::new(cause, path, why) });
             }
@@ -144,10 +145,10 @@ impl Snapshot {
 
     fn as_served(&self, tool: &Arc<Tool>) -> Result<Arc<Tool>, (Cause, String)> {
         let in_role = self
-            .terms
+            .resolved
             .as_ref()
-            .filter(|terms| matches!(terms.role.environment, Environment::Own(_)));
-        let Some(Terms { config, role, .. }) = in_role else { return Ok(tool.clone()) };
+            .filter(|resolved| matches!(resolved.role.environment, Environment::Isolated(_)));
+        let Some(ResolvedRole { config, role, .. }) = in_role else { return Ok(tool.clone()) };
         if let Some(lock) = &config.lock
             && tool.fingerprint().is_some_and(|found| !lock.has_tool(tool.name(), &found))
         {

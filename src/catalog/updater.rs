@@ -1,4 +1,4 @@
-//! The task that keeps one seat's snapshot in step with its config and its files.
+//! The task that keeps one role's snapshot in step with its config and its files.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
@@ -15,8 +15,8 @@ use crate::backends::python::folder;
 use crate::backends::python::locked::Hasher;
 use crate::backends::{Diagnostic, Loaded};
 use crate::config::Config;
-use crate::model::Seat;
-use crate::sandbox::Terms;
+use crate::model::TenantRole;
+use crate::sandbox::ResolvedRole;
 use crate::sys::input::Input;
 use crate::sys::watcher::Subscription;
 
@@ -25,39 +25,39 @@ pub(super) const PARTIAL_DELAY: Duration = Duration::from_millis(500);
 
 /// Notifying `look_now` makes it look without waiting for the watcher.
 pub(super) fn start(
-    seat: Seat,
+    tenant_role: TenantRole,
     mut config: watch::Receiver<Arc<Config>>,
     services: &Services,
     look_now: Arc<Notify>,
 ) -> watch::Receiver<Arc<Snapshot>> {
     let (publisher, snapshots) = watch::channel(Arc::default());
-    let stocker = Stocker {
-        terms: Terms::of(&config.borrow_and_update(), &seat),
+    let updater = SnapshotUpdater {
+        resolved: ResolvedRole::of(&config.borrow_and_update(), &tenant_role),
         subscription: services.watcher.subscribe(Arc::default()),
         started: Instant::now(),
-        seat,
+        tenant_role,
         services: services.clone(),
         publisher,
         hasher: Hasher::default(),
         scans: Scans::default(),
         servers: Servers::default(),
-        listing: Listing::default(),
+        listing: FolderContents::default(),
         look_cost: Duration::ZERO,
     };
-    tokio::spawn(services.closed.clone().run_until_cancelled_owned(stocker.run(config, look_now)));
+    tokio::spawn(services.closed.clone().run_until_cancelled_owned(updater.run(config, look_now)));
     snapshots
 }
 
 #[derive(Default, PartialEq, Eq)]
-struct Listing {
+struct FolderContents {
     files: Vec<File>,
     dirs: Vec<PathBuf>,
     diagnostics: Vec<Diagnostic>,
 }
 
-struct Stocker {
-    seat: Seat,
-    terms: Option<Terms>,
+struct SnapshotUpdater {
+    tenant_role: TenantRole,
+    resolved: Option<ResolvedRole>,
     services: Services,
     subscription: Subscription,
     publisher: watch::Sender<Arc<Snapshot>>,
@@ -65,12 +65,12 @@ struct Stocker {
     hasher: Hasher,
     scans: Scans,
     servers: Servers,
-    listing: Listing,
+    listing: FolderContents,
     /// How long a look takes. It rises by steps, so that one slow look on a busy machine counts little.
     look_cost: Duration,
 }
 
-impl Stocker {
+impl SnapshotUpdater {
     async fn run(mut self, mut config: watch::Receiver<Arc<Config>>, look_now: Arc<Notify>) {
         self.look();
         self.publish();
@@ -80,9 +80,9 @@ impl Stocker {
             let changed = tokio::select! {
                 biased;
                 Ok(()) = config.changed() => {
-                    self.terms = Terms::of(&config.borrow_and_update(), &self.seat);
-                    if self.terms.is_none() {
-                        tracing::error!("the config no longer has the role {}, which now has no tools", self.seat.role);
+                    self.resolved = ResolvedRole::of(&config.borrow_and_update(), &self.tenant_role);
+                    if self.resolved.is_none() {
+                        tracing::error!("the config no longer has the role {}, which now has no tools", self.tenant_role.role);
                     }
                     self.look();
                     // A revoked tool goes at once, whatever is still being scanned.
@@ -120,18 +120,20 @@ impl Stocker {
 
     /// Lists the folders and starts the scans that are due. Says whether the listing changed.
     fn look(&mut self) -> bool {
-        let (started, mut listing) = (Instant::now(), Listing::default());
+        let (started, mut listing) = (Instant::now(), FolderContents::default());
         // The grants follow links and git's pointer files, which may have moved.
-        let before = self.terms.take();
-        self.terms = before.as_ref().and_then(|terms| Terms::of(&terms.config, &self.seat));
-        let envelope = |terms: &Option<Terms>| Some(terms.as_ref()?.usual_envelope.clone());
-        let regranted = envelope(&before) != envelope(&self.terms);
+        let before = self.resolved.take();
+        self.resolved = before
+            .as_ref()
+            .and_then(|resolved| ResolvedRole::of(&resolved.config, &self.tenant_role));
+        let spec = |resolved: &Option<ResolvedRole>| Some(resolved.as_ref()?.usual_spec.clone());
+        let regranted = spec(&before) != spec(&self.resolved);
         if !regranted {
             // Each file's scan holds the old one, and comparing by address is free.
-            self.terms = before;
+            self.resolved = before;
         }
-        if let Some(terms) = &self.terms {
-            for folder in &terms.role.folders {
+        if let Some(resolved) = &self.resolved {
+            for folder in &resolved.role.folders {
                 let mut found = folder::list(&folder.path, folder.recursive);
                 if found.is_cut_short {
                     // Keeps the timer short for the look that makes up for this one.
@@ -150,11 +152,11 @@ impl Stocker {
                 listing.dirs.extend(found.dirs);
                 listing.diagnostics.extend(found.diagnostics);
             }
-            self.scans.update(&listing.files, &terms.usual_envelope, &self.services);
+            self.scans.update(&listing.files, &resolved.usual_spec, &self.services);
         } else {
             self.scans = Scans::default();
         }
-        self.servers.update(self.terms.as_ref(), &self.services);
+        self.servers.update(self.resolved.as_ref(), &self.services);
         let commands_changed =
             self.publisher.borrow().commands_files.iter().any(Input::has_changed);
         let changed = regranted || commands_changed || listing != self.listing;
@@ -189,10 +191,10 @@ impl Stocker {
             _ => Stage::Settled,
         };
         let loaded = [scanned.into(), self.servers.loaded().into()];
-        let snapshot = Snapshot::assemble(self.terms.clone(), loaded, stage, None);
+        let snapshot = Snapshot::assemble(self.resolved.clone(), loaded, stage, None);
         let logged: HashSet<&Diagnostic> = previous.diagnostics.iter().collect();
         for diagnostic in snapshot.diagnostics.iter().filter(|it| !logged.contains(it)) {
-            tracing::warn!(role = %self.seat.role, "skipped {diagnostic}");
+            tracing::warn!(role = %self.tenant_role.role, "skipped {diagnostic}");
         }
         self.publisher.send_replace(Arc::new(snapshot));
         self.watch();

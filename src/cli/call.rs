@@ -40,7 +40,7 @@ pub(super) struct Call {
 impl Call {
     pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
         let arguments = json_object(&self.arguments)?;
-        let Opened { gateway, pass, caller, findings } = self
+        let Opened { gateway, credential, caller, findings } = self
             .selection
             .open_once(Options { path: self.path, audit: self.audit, ..Options::default() })
             .await?;
@@ -49,8 +49,8 @@ impl Call {
             Stage::Scanning => false,
             stage => stage == Stage::Complete || snapshot.tool(&self.tool).is_some(),
         };
-        let shelf = gateway.shelf(&caller);
-        let snapshot = progress::until(&shelf, shelf.when(is_known)).await;
+        let handle = gateway.snapshots(&caller);
+        let snapshot = progress::until(&handle, handle.when(is_known)).await;
         let traceparent = variable("TRACEPARENT").and_then(|text| Traceparent::parse(&text));
         let approval = if io::stdin().is_terminal() {
             Approval::CanAsk
@@ -59,7 +59,7 @@ impl Call {
         };
         let mut request = Request {
             caller: &caller,
-            pass: &pass,
+            credential: &credential,
             tool: &self.tool,
             traceparent,
             approval,

@@ -11,7 +11,7 @@ use super::selection::Selection;
 use crate::config::{Config, Options, Problems};
 use crate::executor::Executor;
 use crate::inspect::check::{self, Report};
-use crate::model::Seat;
+use crate::model::TenantRole;
 
 #[derive(Args)]
 pub(super) struct Check {
@@ -45,14 +45,14 @@ async fn report(selection: Selection) -> anyhow::Result<Report> {
         // A misspelt key may be a lost limit, so no agent runs under what is left of the config.
         Err(error) => return Ok(Report::of_unusable(error.downcast::<Problems>()?)),
     };
-    let seats = if has_token {
-        vec![chosen.identify().await?.1.seat.clone()]
+    let tenant_roles = if has_token {
+        vec![chosen.identify().await?.1.tenant_role.clone()]
     } else {
         narrowed(&chosen.config, role.as_deref(), tenant.as_deref())?
     };
-    let executor = Executor::new(chosen.kernel.file.clone());
+    let executor = Executor::new(chosen.base_class.file.clone());
     let scan_timeout = chosen.scan_timeout();
-    check::run(&chosen.config, seats, executor.into(), scan_timeout, progress::scanned).await
+    check::run(&chosen.config, tenant_roles, executor.into(), scan_timeout, progress::scanned).await
 }
 
 /// Only flags narrow it: a variable left over in a shell must not make a check pass.
@@ -60,21 +60,21 @@ fn narrowed(
     config: &Config,
     role: Option<&str>,
     tenant: Option<&str>,
-) -> anyhow::Result<Vec<Seat>> {
-    let mut seats: Vec<Seat> = config.seats().collect();
-    keep(&mut seats, "tenant", tenant, |seat| seat.tenant.as_str())?;
-    keep(&mut seats, "role", role, |seat| seat.role.as_str())?;
-    Ok(seats)
+) -> anyhow::Result<Vec<TenantRole>> {
+    let mut tenant_roles: Vec<TenantRole> = config.tenant_roles().collect();
+    keep(&mut tenant_roles, "tenant", tenant, |tenant_role| tenant_role.tenant.as_str())?;
+    keep(&mut tenant_roles, "role", role, |tenant_role| tenant_role.role.as_str())?;
+    Ok(tenant_roles)
 }
 
 fn keep(
-    seats: &mut Vec<Seat>,
+    tenant_roles: &mut Vec<TenantRole>,
     kind: &str,
     wanted: Option<&str>,
-    name: fn(&Seat) -> &str,
+    name: fn(&TenantRole) -> &str,
 ) -> anyhow::Result<()> {
     let Some(wanted) = wanted else { return Ok(()) };
-    require_known(kind, wanted, seats.iter().map(name))?;
-    seats.retain(|seat| name(seat) == wanted);
+    require_known(kind, wanted, tenant_roles.iter().map(name))?;
+    tenant_roles.retain(|tenant_role| name(tenant_role) == wanted);
     Ok(())
 }

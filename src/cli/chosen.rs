@@ -9,14 +9,14 @@ use anyhow::{Context, bail, ensure};
 
 use crate::backends::Loaded;
 use crate::backends::builtin::commands_file;
-use crate::backends::python::base_class::{Kernel, Origin};
+use crate::backends::python::base_class::{BaseClass, Origin};
 use crate::catalog::Catalog;
 use crate::config::{CommandsFile, Config, Loader};
 use crate::executor::Executor;
 use crate::gateway::Gateway;
 use crate::gateway::audit::Trail;
-use crate::identity::{Asked, Caller, Pass, TokenSource, Verifier};
-use crate::model::Seat;
+use crate::identity::{Asked, Caller, Credential, TokenSource, Verifier};
+use crate::model::TenantRole;
 use crate::sandbox::grant_audit::{self, Findings};
 use crate::sys::watcher::Watcher;
 
@@ -25,7 +25,7 @@ const DEFAULT_SCAN_TIMEOUT: Duration = Duration::from_secs(10);
 pub(super) struct Chosen {
     pub(super) config: Arc<Config>,
     pub(super) loader: Loader,
-    pub(super) kernel: Kernel,
+    pub(super) base_class: BaseClass,
     pub(super) verifier: Verifier,
     pub(super) asked: Asked,
     pub(super) tenant: Option<String>,
@@ -39,26 +39,31 @@ impl Chosen {
     }
 
     /// Who started this process.
-    pub(super) async fn identify(&self) -> anyhow::Result<(Arc<Pass>, Arc<Caller>)> {
+    pub(super) async fn identify(&self) -> anyhow::Result<(Arc<Credential>, Arc<Caller>)> {
         let (config, tenant) = (&self.config, self.tenant.clone());
-        let pass = match self.token_file.clone().map(TokenSource::File).or_else(token_variable) {
-            Some(source) => Pass::Started(source, self.asked.choice(config, tenant)),
-            None => Pass::Local(Caller::local(config, self.asked.seat(config, tenant)?)?.into()),
-        };
-        let caller = pass.caller(config, &self.verifier).await?;
-        Ok((pass.into(), caller))
+        let credential =
+            match self.token_file.clone().map(TokenSource::File).or_else(token_variable) {
+                Some(source) => Credential::Started(source, self.asked.choice(config, tenant)),
+                None => Credential::Local(
+                    Caller::local(config, self.asked.tenant_role(config, tenant)?)?.into(),
+                ),
+            };
+        let caller = credential.caller(config, &self.verifier).await?;
+        Ok((credential.into(), caller))
     }
 
-    /// Refuses now whatever would stop one of `seats` from being served.
+    /// Refuses now whatever would stop one of `tenant_roles` from being served.
     pub(super) async fn open(
         &mut self,
-        seats: Vec<Seat>,
+        tenant_roles: Vec<TenantRole>,
         watcher: Arc<Watcher>,
     ) -> anyhow::Result<(Arc<Gateway>, Findings)> {
         let config = &self.config;
-        let executor = Arc::new(Executor::new(self.kernel.file.clone()));
-        let folders =
-            seats.iter().filter_map(|seat| config.seat(seat)).flat_map(|(_, role)| &role.folders);
+        let executor = Arc::new(Executor::new(self.base_class.file.clone()));
+        let folders = tenant_roles
+            .iter()
+            .filter_map(|tenant_role| config.tenant_role(tenant_role))
+            .flat_map(|(_, role)| &role.folders);
         let pythons: HashSet<_> = folders.map(|folder| &folder.python).collect();
         if let Some(path) = self.loader.options().named_markdown() {
             let named = CommandsFile::at(path);
@@ -69,7 +74,7 @@ impl Chosen {
                 diagnostics.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
             );
         }
-        let findings = grant_audit::examine(config, seats);
+        let findings = grant_audit::examine(config, tenant_roles);
         if let Some(refusal) = findings.refusal() {
             bail!(refusal);
         }
@@ -85,20 +90,20 @@ impl Chosen {
     }
 
     /// The arguments beside the role and the config that make the same choice from any folder.
-    pub(super) fn arguments(&self, seat: &Seat) -> Vec<String> {
+    pub(super) fn arguments(&self, tenant_role: &TenantRole) -> Vec<String> {
         let options = self.loader.options();
-        let named_kernel =
-            self.kernel.file.as_ref().filter(|_| self.kernel.origin == Origin::Named);
+        let named_base_class =
+            self.base_class.file.as_ref().filter(|_| self.base_class.origin == Origin::Named);
         let shown = |path: &PathBuf| path.display().to_string();
         let in_seconds = |limit: Duration| limit.as_secs_f64().to_string();
         let python =
             options.python.as_ref().map(|python| which::which(python).unwrap_or(python.clone()));
         let valued = [
-            ("--tenant", self.config.has_tenants.then(|| seat.tenant.to_string())),
+            ("--tenant", self.config.has_tenants.then(|| tenant_role.tenant.to_string())),
             ("--token-file", self.token_file.as_ref().map(shown)),
             ("--python", python.as_ref().map(shown)),
             ("--chat-url", options.chat_url.clone()),
-            ("--kernel", named_kernel.map(|file| shown(&file.path))),
+            ("--kernel", named_base_class.map(|file| shown(&file.path))),
             ("--timeout", options.timeout.map(in_seconds)),
             ("--scan-timeout", self.scan_timeout.map(in_seconds)),
         ];

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::output::print;
 use super::selection::Selection;
 use crate::config::{Location, Options};
-use crate::sandbox::Terms;
+use crate::sandbox::ResolvedRole;
 
 /// A client must wait a little longer than the gateway, to hear why a call was stopped.
 const TIMEOUT_MARGIN_SECONDS: u64 = 10;
@@ -59,27 +59,29 @@ impl ClientConfig {
             ..Options::default()
         })?;
         let (_, caller) = chosen.identify().await?;
-        let terms =
-            Terms::of(&chosen.config, &caller.seat).context("the config lacks the chosen role")?;
+        let resolved = ResolvedRole::of(&chosen.config, &caller.tenant_role)
+            .context("the config lacks the chosen role")?;
 
-        let mut args = vec!["serve".to_owned(), "--role".to_owned(), terms.seat.role.to_string()];
+        let mut args =
+            vec!["serve".to_owned(), "--role".to_owned(), resolved.tenant_role.role.to_string()];
         let mut env = BTreeMap::new();
         match chosen.loader.location() {
             // Naming it would switch off the check that it is still the config that was trusted.
             Some(Location::Found(_)) => {
-                drop(env.insert("SA_PROJECT_ROOT", text(&terms.config.project_root)?))
+                drop(env.insert("SA_PROJECT_ROOT", text(&resolved.config.project_root)?))
             }
             Some(Location::Chosen(config)) => args.extend(["--config".to_owned(), text(config)?]),
             None => args.push("--no-config".to_owned()),
         }
-        args.extend(chosen.arguments(&caller.seat));
-        if let Some(worktree) =
-            terms.worktree(caller.worktree.as_deref()).filter(|_| !self.client.starts_in_project())
+        args.extend(chosen.arguments(&caller.tenant_role));
+        if let Some(worktree) = resolved
+            .worktree(caller.worktree.as_deref())
+            .filter(|_| !self.client.starts_in_project())
         {
             env.insert("SA_WORKTREE", text(worktree)?);
         }
 
-        let name = format!("rappmcp-{}", terms.seat.role);
+        let name = format!("rappmcp-{}", resolved.tenant_role.role);
         let command = text(&std::env::current_exe()?)?;
         let mut server = json!({ "command": command, "args": args });
         if !env.is_empty() {
@@ -91,12 +93,12 @@ impl ClientConfig {
         eprintln!("Add this to {}:", self.client.file());
         match self.client {
             Client::Codex => {
-                let longest = terms
+                let longest = resolved
                     .role
                     .timeouts
                     .iter()
                     .map(|&(_, it)| it)
-                    .fold(terms.role.timeout, Ord::max);
+                    .fold(resolved.role.timeout, Ord::max);
                 let server = toml::Table::try_from(server)?;
                 let seconds = longest.as_secs() + TIMEOUT_MARGIN_SECONDS;
                 print(format!("[mcp_servers.{name}]\ntool_timeout_sec = {seconds}"))?;

@@ -39,14 +39,18 @@ impl Explain {
         let arguments = self.arguments.as_deref().map(json_object).transpose()?;
         let Opened { gateway, caller, findings, .. } =
             self.selection.open_once(Options { path: self.path, ..Options::default() }).await?;
-        let snapshot = progress::scanned(&gateway.shelf(&caller)).await;
+        let snapshot = progress::scanned(&gateway.snapshots(&caller)).await;
         gateway.shut_down().await;
-        let terms = snapshot.terms.as_ref().context("the config lacks the caller's role")?;
-        let explanation = Explanation::of(&caller, terms, &snapshot, &self.tool, arguments);
+        let resolved = snapshot.resolved.as_ref().context("the config lacks the caller's role")?;
+        let explanation = Explanation::of(&caller, resolved, &snapshot, &self.tool, arguments);
         if self.json {
             print(serde_json::to_string_pretty(&explanation)?)?;
         } else {
-            print(report(&explanation, &terms.config.name_of(&caller.seat), Screen::of_stdout()))?;
+            print(report(
+                &explanation,
+                &resolved.config.name_of(&caller.tenant_role),
+                Screen::of_stdout(),
+            ))?;
         }
         notes::paragraphs(&snapshot, &findings).iter().for_each(|note| eprintln!("\n{note}"));
         Ok(if explanation.allowed { ExitCode::SUCCESS } else { EXIT_NO.into() })

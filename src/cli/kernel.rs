@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::{Args, Subcommand};
 
 use super::output::{EXIT_NO, print};
-use super::selection::KernelChoice;
+use super::selection::BaseClassChoice;
 use crate::backends::python::base_class::{self, Origin, Pin};
 
 #[derive(Args)]
@@ -13,7 +13,7 @@ pub(super) struct Kernel {
     #[command(subcommand)]
     action: Option<Action>,
     #[command(flatten)]
-    choice: KernelChoice,
+    choice: BaseClassChoice,
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
@@ -55,7 +55,7 @@ impl Kernel {
     }
 }
 
-fn describe(kernel: &base_class::Kernel, pin: &Pin) -> String {
+fn describe(kernel: &base_class::BaseClass, pin: &Pin) -> String {
     let pinned =
         format!("Pinned: version {}, commit {}, sha256 {}", pin.version, pin.commit, pin.sha256());
     let Some(file) = &kernel.file else {

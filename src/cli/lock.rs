@@ -26,7 +26,7 @@ impl Lock {
         let path =
             config.path.as_deref().context("there is no config to lock; name one with --config")?;
         let path = config::Lock::path_beside(path);
-        let (gateway, _) = chosen.open(config.seats().collect(), Watcher::idle()).await?;
+        let (gateway, _) = chosen.open(config.tenant_roles().collect(), Watcher::idle()).await?;
 
         let (mut lock, mut hasher) = (config::Lock::empty(&path), Hasher::default());
         // Hashed before they are scanned: a file that is saved in between then matches neither.
@@ -41,13 +41,13 @@ impl Lock {
             lock.add_folder(root, digests);
         }
         let before = config::Lock::read(&path).unwrap_or_else(|_| config::Lock::empty(&path));
-        let snapshots = progress::every_seat(&gateway.catalog, &config).await;
+        let snapshots = progress::every_role(&gateway.catalog, &config).await;
         for snapshot in &snapshots {
             for tool in snapshot.tools() {
                 tool.fingerprint().into_iter().for_each(|it| lock.add_tool(tool.name(), it));
             }
             // A server that is down just now keeps the tools that were reviewed.
-            let servers = snapshot.terms.iter().flat_map(|terms| &terms.role.servers);
+            let servers = snapshot.resolved.iter().flat_map(|resolved| &resolved.role.servers);
             for sha256 in servers.map(|server| &server.get_ref().sha256) {
                 if snapshot.tools().iter().all(|tool| tool.source_sha256 != *sha256) {
                     let reviewed = before.tools_from(sha256).into_iter();

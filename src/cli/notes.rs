@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::backends::python::folder::has_agents_only_in_subfolders;
 use crate::catalog::Snapshot;
-use crate::sandbox::Terms;
+use crate::sandbox::ResolvedRole;
 use crate::sandbox::grant_audit::Findings;
 
 pub(super) fn paragraphs(snapshot: &Snapshot, findings: &Findings) -> Vec<String> {
@@ -16,11 +16,11 @@ pub(super) fn paragraphs(snapshot: &Snapshot, findings: &Findings) -> Vec<String
     ];
     let lists = lists.into_iter().filter(|(_, lines)| !lines.is_empty());
     let lists = lists.map(|(title, lines)| format!("{title}:\n  {}", lines.join("\n  ")));
-    lists.chain(snapshot.terms.iter().flat_map(recursion_hints)).collect()
+    lists.chain(snapshot.resolved.iter().flat_map(recursion_hints)).collect()
 }
 
-fn recursion_hints(terms: &Terms) -> impl Iterator<Item = String> {
-    terms.role.folders.iter().filter(|it| has_agents_only_in_subfolders(it)).map(|folder| {
+fn recursion_hints(resolved: &ResolvedRole) -> impl Iterator<Item = String> {
+    resolved.role.folders.iter().filter(|it| has_agents_only_in_subfolders(it)).map(|folder| {
         format!(
             "{} has agents only in subfolders; pass --recursive, or set `recursive = true` for it.",
             folder.path.display()
@@ -28,7 +28,7 @@ fn recursion_hints(terms: &Terms) -> impl Iterator<Item = String> {
     })
 }
 
-/// Each once, although several seats may have it.
+/// Each once, although several roles may have it.
 pub(super) fn report_skipped(snapshots: &[Arc<Snapshot>]) {
     let skipped = snapshots.iter().flat_map(|it| &it.diagnostics).map(ToString::to_string);
     skipped.collect::<BTreeSet<_>>().iter().for_each(|line| eprintln!("skipped {line}"));

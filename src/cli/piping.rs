@@ -8,7 +8,7 @@ use bytesize::ByteSize;
 
 use super::output::print;
 use crate::sys::files;
-use crate::sys::paths::resolved;
+use crate::sys::paths::real_path;
 
 pub(super) fn read(path: &Path, limit: ByteSize) -> anyhow::Result<String> {
     if path == Path::new("-") {
@@ -29,7 +29,7 @@ pub(super) fn write(
     let Some(output) = output else { return Ok(print(text.trim_end_matches('\n'))?) };
     let shown = output.display();
     ensure!(
-        resolved(output) != resolved(input) || !input.is_file(),
+        real_path(output) != real_path(input) || !input.is_file(),
         "{shown} is the input, and would be lost; give --output another file"
     );
     fs::write(output, text).with_context(|| format!("cannot write {shown}"))?;

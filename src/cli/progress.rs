@@ -8,29 +8,29 @@ use std::time::{Duration, Instant};
 use tokio::time::timeout;
 
 use super::screen::takes_escapes;
-use crate::catalog::{Catalog, Shelf, Snapshot};
+use crate::catalog::{Catalog, Snapshot, SnapshotHandle};
 use crate::config::Config;
 
 /// Also how long a scan may take before anything is shown.
 const REFRESH: Duration = Duration::from_millis(500);
 const CLEAR_LINE: &str = "\r\x1b[K";
 
-/// Waits for every scan of `shelf`.
-pub(super) async fn scanned(shelf: &Shelf) -> Arc<Snapshot> {
-    until(shelf, shelf.complete()).await
+/// Waits for every scan of `handle`.
+pub(super) async fn scanned(handle: &SnapshotHandle) -> Arc<Snapshot> {
+    until(handle, handle.complete()).await
 }
 
-/// A snapshot for each seat, taken one at a time so that no scan times out for want of a core.
-pub(super) async fn every_seat(catalog: &Catalog, config: &Config) -> Vec<Arc<Snapshot>> {
+/// A snapshot for each role, taken one at a time so that no scan times out for want of a core.
+pub(super) async fn every_role(catalog: &Catalog, config: &Config) -> Vec<Arc<Snapshot>> {
     let mut snapshots = Vec::new();
-    for seat in config.seats() {
-        snapshots.push(scanned(&catalog.shelf(&seat, None)).await);
+    for tenant_role in config.tenant_roles() {
+        snapshots.push(scanned(&catalog.snapshots(&tenant_role, None)).await);
     }
     snapshots
 }
 
-/// Tells how far `shelf` has come until it is `ready`, and leaves nothing on the screen.
-pub(super) async fn until<T>(shelf: &Shelf, ready: impl Future<Output = T>) -> T {
+/// Tells how far `handle` has come until it is `ready`, and leaves nothing on the screen.
+pub(super) async fn until<T>(handle: &SnapshotHandle, ready: impl Future<Output = T>) -> T {
     if !takes_escapes(&io::stderr()) {
         return ready.await;
     }
@@ -41,7 +41,7 @@ pub(super) async fn until<T>(shelf: &Shelf, ready: impl Future<Output = T>) -> T
         if let Ok(outcome) = waited {
             return outcome;
         }
-        let (found, seconds) = (shelf.current().tools().len(), started.elapsed().as_secs());
+        let (found, seconds) = (handle.current().tools().len(), started.elapsed().as_secs());
         show(&format!("Loading tools: {found} so far, {seconds} s"));
         waited = timeout(REFRESH, &mut ready).await;
         show("");

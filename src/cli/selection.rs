@@ -8,10 +8,10 @@ use anyhow::anyhow;
 use clap::Args;
 
 use super::chosen::{Chosen, token_variable};
-use crate::backends::python::base_class::{Kernel, KernelError, Pin};
+use crate::backends::python::base_class::{BaseClass, BaseClassError, Pin};
 use crate::config::{Config, Loader, Options, Seconds, WebUrl};
 use crate::gateway::Gateway;
-use crate::identity::{Asked, Caller, Pass, Verifier};
+use crate::identity::{Asked, Caller, Credential, Verifier};
 use crate::sandbox::grant_audit::Findings;
 use crate::sys::ambient::{self, variable};
 use crate::sys::watcher::Watcher;
@@ -29,25 +29,25 @@ pub(super) struct ConfigChoice {
 impl ConfigChoice {
     /// For commands that run no agent, and so care for neither kernel nor worktree.
     pub(super) fn load_for_tokens(self) -> anyhow::Result<Config> {
-        let options = Options { kernel_is_pinned: true, remote: true, ..Options::default() };
+        let options = Options { base_class_is_pinned: true, remote: true, ..Options::default() };
         Ok(Loader::new(Options { config: self.config, no_config: self.no_config, ..options })?
             .load()?)
     }
 }
 
 #[derive(Args)]
-pub(super) struct KernelChoice {
+pub(super) struct BaseClassChoice {
     /// The basic_agent.py to use [else RAPPMCP_KERNEL, else the pinned one, else the built-in class]
-    #[arg(long, value_name = "FILE")]
-    kernel: Option<PathBuf>,
+    #[arg(long = "kernel", value_name = "FILE")]
+    base_class: Option<PathBuf>,
 }
 
-impl KernelChoice {
-    pub(super) fn find(self) -> Result<Kernel, KernelError> {
-        let named = self.kernel.or_else(|| variable("RAPPMCP_KERNEL").map(Into::into));
-        let kernel = Kernel::find(&Pin::embedded(), named.as_deref())?;
-        kernel.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        Ok(kernel)
+impl BaseClassChoice {
+    pub(super) fn find(self) -> Result<BaseClass, BaseClassError> {
+        let named = self.base_class.or_else(|| variable("RAPPMCP_KERNEL").map(Into::into));
+        let base_class = BaseClass::find(&Pin::embedded(), named.as_deref())?;
+        base_class.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        Ok(base_class)
     }
 }
 
@@ -69,7 +69,7 @@ pub(super) struct Selection {
     #[arg(long, value_name = "PROGRAM")]
     python: Option<PathBuf>,
     #[command(flatten)]
-    kernel: KernelChoice,
+    base_class: BaseClassChoice,
     /// Offer brainstem_chat, which asks the Brainstem here [with no role, else RAPPMCP_BRAINSTEM_URL]
     #[arg(long, value_name = "URL")]
     chat_url: Option<WebUrl>,
@@ -87,7 +87,7 @@ pub(super) struct Selection {
 /// A gateway for the one caller that started this process.
 pub(super) struct Opened {
     pub(super) gateway: Arc<Gateway>,
-    pub(super) pass: Arc<Pass>,
+    pub(super) credential: Arc<Credential>,
     pub(super) caller: Arc<Caller>,
     pub(super) findings: Findings,
 }
@@ -102,7 +102,7 @@ impl Selection {
     pub(super) fn choose(self, options: Options) -> anyhow::Result<Chosen> {
         let asked = Asked::new(self.role);
         let scan_timeout = seconds(self.scan_timeout, "RAPPMCP_SCAN_TIMEOUT")?;
-        let kernel = self.kernel.find()?;
+        let base_class = self.base_class.find()?;
         let token_file = self.token_file.as_deref().map(ambient::absolute);
         let has_identity =
             self.tenant.is_some() || token_file.is_some() || token_variable().is_some();
@@ -114,14 +114,14 @@ impl Selection {
             chat_url: self.chat_url.map(|url| url.1),
             python: self.python.or_else(|| variable("RAPPMCP_PYTHON").map(Into::into)),
             timeout: seconds(self.timeout, "RAPPMCP_TIMEOUT")?,
-            kernel_is_pinned: kernel.is_pinned,
+            base_class_is_pinned: base_class.is_pinned,
             ..options
         })?;
         let (config, verifier) = (Arc::new(loader.load()?), Verifier::default());
         Ok(Chosen {
             config,
             loader,
-            kernel,
+            base_class,
             verifier,
             asked,
             tenant: self.tenant,
@@ -133,9 +133,10 @@ impl Selection {
     /// For a command that is over before any file could change.
     pub(super) async fn open_once(self, options: Options) -> anyhow::Result<Opened> {
         let mut chosen = self.choose(options)?;
-        let (pass, caller) = chosen.identify().await?;
-        let (gateway, findings) = chosen.open(vec![caller.seat.clone()], Watcher::idle()).await?;
-        Ok(Opened { gateway, pass, caller, findings })
+        let (credential, caller) = chosen.identify().await?;
+        let (gateway, findings) =
+            chosen.open(vec![caller.tenant_role.clone()], Watcher::idle()).await?;
+        Ok(Opened { gateway, credential, caller, findings })
     }
 }
 

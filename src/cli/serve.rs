@@ -12,10 +12,10 @@ use clap::Args;
 use super::chosen::Chosen;
 use super::selection::Selection;
 use crate::backends::python::base_class::{Origin, Pin, is_offline};
-use crate::catalog::Shelf;
+use crate::catalog::SnapshotHandle;
 use crate::config::{Config, Environment, Location, Options, Seconds};
 use crate::identity::{Caller, revocations};
-use crate::model::Seat;
+use crate::model::TenantRole;
 use crate::sys::os;
 use crate::sys::watcher::Watcher;
 use crate::{mcp, policy};
@@ -56,27 +56,28 @@ impl Serve {
             "there is no way to authenticate: give the config a `key_file` or an issuer under [auth], or pass --no-auth on loopback"
         );
         let local = if remote { None } else { Some(chosen.identify().await?) };
-        let seats = local
-            .as_ref()
-            .map_or_else(|| config.seats().collect(), |(_, caller)| vec![caller.seat.clone()]);
+        let tenant_roles = local.as_ref().map_or_else(
+            || config.tenant_roles().collect(),
+            |(_, caller)| vec![caller.tenant_role.clone()],
+        );
         let (gateway, findings) =
-            chosen.open(seats, Watcher::new(self.poll.map(|poll| poll.0))).await?;
+            chosen.open(tenant_roles, Watcher::new(self.poll.map(|poll| poll.0))).await?;
         findings.log();
-        if chosen.kernel.origin == Origin::BuiltIn
+        if chosen.base_class.origin == Origin::BuiltIn
             && config.pythons().next().is_some()
             && !is_offline()
         {
-            tokio::spawn(fetch_kernel_for_next_start());
+            tokio::spawn(fetch_base_class_for_next_start());
         }
         if let Some((_, caller)) = &local {
             // The scan runs while the client is still getting ready.
-            let shelf = gateway.shelf(caller);
-            tracing::info!("serving {}", describe(&config, &caller.seat));
+            let handle = gateway.snapshots(caller);
+            tracing::info!("serving {}", describe(&config, &caller.tenant_role));
             if address.is_none() && io::stdin().is_terminal() {
                 tokio::spawn(greet_person(
-                    shelf,
+                    handle,
                     caller.clone(),
-                    how_to_connect(&chosen, &caller.seat),
+                    how_to_connect(&chosen, &caller.tenant_role),
                 ));
             }
         }
@@ -86,8 +87,8 @@ impl Serve {
             gateway.verifier.store.clone(),
         ));
 
-        let served = match (address, local.map(|(pass, _)| pass)) {
-            (None, Some(pass)) => mcp::stdio::serve(gateway.clone(), pass).await,
+        let served = match (address, local.map(|(credential, _)| credential)) {
+            (None, Some(credential)) => mcp::stdio::serve(gateway.clone(), credential).await,
             (address, everyone) => {
                 os::allow_many_connections();
                 mcp::http::serve(gateway.clone(), &address.unwrap_or_default(), everyone).await
@@ -112,39 +113,39 @@ fn address(text: &str, no_auth: bool) -> anyhow::Result<Vec<SocketAddr>> {
     Ok(found)
 }
 
-async fn fetch_kernel_for_next_start() {
+async fn fetch_base_class_for_next_start() {
     match Pin::embedded().fetch().await {
         Ok(_) => tracing::info!("fetched the pinned kernel, which the next start will use"),
         Err(error) => tracing::info!("staying with the built-in base class: {error}"),
     }
 }
 
-fn is_drop_in(config: &Config, seat: &Seat) -> bool {
+fn is_drop_in(config: &Config, tenant_role: &TenantRole) -> bool {
     config
-        .seat(seat)
+        .tenant_role(tenant_role)
         .is_some_and(|(_, role)| matches!(role.environment, Environment::Inherited { .. }))
 }
 
-fn describe(config: &Config, seat: &Seat) -> String {
+fn describe(config: &Config, tenant_role: &TenantRole) -> String {
     match &config.path {
-        Some(path) => format!("the role {} of {}", config.name_of(seat), path.display()),
-        None if is_drop_in(config, seat) => "agents with no role".to_owned(),
-        None => format!("the stock role {}", seat.role),
+        Some(path) => format!("the role {} of {}", config.name_of(tenant_role), path.display()),
+        None if is_drop_in(config, tenant_role) => "agents with no role".to_owned(),
+        None => format!("the stock role {}", tenant_role.role),
     }
 }
 
-fn how_to_connect(chosen: &Chosen, seat: &Seat) -> String {
-    if is_drop_in(&chosen.config, seat) {
+fn how_to_connect(chosen: &Chosen, tenant_role: &TenantRole) -> String {
+    if is_drop_in(&chosen.config, tenant_role) {
         return "Give it this same command line as its server's command.".to_owned();
     }
-    let mut words = vec!["--role".to_owned(), seat.role.to_string()];
+    let mut words = vec!["--role".to_owned(), tenant_role.role.to_string()];
     match chosen.loader.location() {
         Some(Location::Chosen(config)) => {
             words.extend(["--config".to_owned(), config.display().to_string()])
         }
         _ => words.extend(chosen.loader.options().no_config.then(|| "--no-config".to_owned())),
     }
-    words.extend(chosen.arguments(seat));
+    words.extend(chosen.arguments(tenant_role));
     let words = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
     format!(
         "This prints the settings for claude, codex, cursor, vscode or a generic one:\n\n    rappmcp client-config claude {words}"
@@ -152,12 +153,14 @@ fn how_to_connect(chosen: &Chosen, seat: &Seat) -> String {
 }
 
 /// Whoever starts a stdio server by hand would otherwise see it do nothing.
-async fn greet_person(shelf: Shelf, caller: Arc<Caller>, how_to_connect: String) {
-    let snapshot = shelf.settled().await;
+async fn greet_person(handle: SnapshotHandle, caller: Arc<Caller>, how_to_connect: String) {
+    let snapshot = handle.settled().await;
     let names: Vec<&str> = policy::view(&caller, &snapshot).map(|tool| tool.name()).collect();
     eprintln!("\nTools: {}", if names.is_empty() { "none".to_owned() } else { names.join(", ") });
-    if let Some(worktree) =
-        snapshot.terms.as_ref().and_then(|terms| terms.worktree(caller.worktree.as_deref()))
+    if let Some(worktree) = snapshot
+        .resolved
+        .as_ref()
+        .and_then(|resolved| resolved.worktree(caller.worktree.as_deref()))
     {
         eprintln!("Working in: {}", worktree.display());
     }

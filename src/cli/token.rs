@@ -97,15 +97,19 @@ fn keygen(out: &Path) -> anyhow::Result<()> {
 impl Issue {
     fn run(self) -> anyhow::Result<()> {
         let config = self.config.load_for_tokens()?;
-        let seat = Asked::ByFlag(self.role).seat(&config, self.tenant)?;
-        let subject = self.subject.unwrap_or_else(|| seat.role.to_string());
-        let mut claims =
-            Claims::new(&config, &seat, subject, self.ttl.map_or(DEFAULT_LIFETIME, |ttl| ttl.0));
+        let tenant_role = Asked::ByFlag(self.role).tenant_role(&config, self.tenant)?;
+        let subject = self.subject.unwrap_or_else(|| tenant_role.role.to_string());
+        let mut claims = Claims::new(
+            &config,
+            &tenant_role,
+            subject,
+            self.ttl.map_or(DEFAULT_LIFETIME, |ttl| ttl.0),
+        );
         // With tenants, a relative one is beneath `worktrees`.
         let absolute = |dir| if config.has_tenants { Ok(dir) } else { std::path::absolute(dir) };
         let worktree = self.worktree.map(absolute).transpose()?;
         if let Some(Err(why)) =
-            worktree.as_ref().map(|dir| identity::checked_worktree(&config, &seat, dir))
+            worktree.as_ref().map(|dir| identity::checked_worktree(&config, &tenant_role, dir))
         {
             tracing::warn!("the token is refused until this holds: {why}");
         }
@@ -156,7 +160,10 @@ fn describe(config: &Config, token: &identity::Token, report: &mut Value) {
     let facts = [
         ("issuer", json!(token.issuer)),
         ("subject", json!(token.subject)),
-        ("roles", token.granted_seats(config).map(|seat| config.name_of(seat)).collect()),
+        (
+            "roles",
+            token.granted_roles(config).map(|tenant_role| config.name_of(tenant_role)).collect(),
+        ),
         ("expires", json!(humantime::format_rfc3339_seconds(expires).to_string())),
         ("jti", json!(token.id)),
         ("tools", json!(token.scope.tools)),

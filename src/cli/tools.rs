@@ -32,7 +32,7 @@ impl Tools {
     pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
         let Opened { gateway, caller, findings, .. } =
             self.selection.open_once(Options { path: self.path, ..Options::default() }).await?;
-        let snapshot = progress::scanned(&gateway.shelf(&caller)).await;
+        let snapshot = progress::scanned(&gateway.snapshots(&caller)).await;
         gateway.shut_down().await;
         let notes = notes::paragraphs(&snapshot, &findings);
         if self.json {
@@ -53,12 +53,12 @@ impl Tools {
 
 fn table(caller: &Caller, snapshot: &Snapshot) -> String {
     let tools: Vec<_> = policy::view(caller, snapshot).collect();
-    let Some(terms) = snapshot.terms.as_ref().filter(|_| !tools.is_empty()) else {
+    let Some(resolved) = snapshot.resolved.as_ref().filter(|_| !tools.is_empty()) else {
         return "No tools.".to_owned();
     };
     let mut table = Table::new(["TOOL", "TIMEOUT", "HINT", "DESCRIPTION"]);
     for tool in tools {
-        let timeout = format!("{:>5} s", terms.role.timeout_for(tool.name()).as_secs_f64());
+        let timeout = format!("{:>5} s", resolved.role.timeout_for(tool.name()).as_secs_f64());
         let hint = if tool.definition.effect == Some(Effect::ReadOnly) { "read-only" } else { "" };
         let summary = tool.definition.description.trim().lines().next().unwrap_or_default();
         table.add([tool.name(), &timeout, hint, summary].map(Cell::plain));

@@ -107,9 +107,13 @@ impl Store {
     }
 }
 
-/// How keys name one subject within `seat`, whatever characters its name holds.
-pub(crate) fn subject_key(seat: impl Display, issuer: Option<&str>, subject: &str) -> String {
-    format!("{seat}:{}", json_sha256(json!([issuer, subject])))
+/// How keys name one subject within `tenant_role`, whatever characters its name holds.
+pub(crate) fn subject_key(
+    tenant_role: impl Display,
+    issuer: Option<&str>,
+    subject: &str,
+) -> String {
+    format!("{tenant_role}:{}", json_sha256(json!([issuer, subject])))
 }
 
 fn describe(error: &RedisError) -> String {

@@ -59,7 +59,7 @@ impl Sandbox {
 }
 
 #[derive(Debug)]
-pub(crate) struct Limits {
+pub(crate) struct SandboxLimits {
     pub(crate) level: Level,
     pub(crate) read: Vec<Place>,
     pub(crate) write: Vec<Place>,

@@ -34,19 +34,19 @@ pub(crate) use self::file::Expect;
 pub(crate) use self::hosting::{
     Audit, Auth, Cluster, Http, Issuer, IssuerKeys, IssuerTenants, KeySetPlace,
 };
-pub(crate) use self::limits::{Level, Limits, Sandbox};
+pub(crate) use self::limits::{Level, Sandbox, SandboxLimits};
 pub(crate) use self::loader::{FILE_NAME, Loader, Location};
 pub(crate) use self::lock::{Digests, Lock, LockedTool};
 pub(crate) use self::options::Options;
 pub(crate) use self::paths::Place;
 pub(crate) use self::problem::Problems;
-pub(crate) use self::role::{CommandsFile, Environment, Folder, Own, Role};
+pub(crate) use self::role::{CommandsFile, Environment, Folder, IsolatedEnv, Role};
 pub(crate) use self::rule::Rule;
 pub(crate) use self::schema::editor_schema;
 pub(crate) use self::server::{Endpoint, Server, ServerCommand};
 pub(crate) use self::values::{Pattern, Rate, Seconds, WebUrl};
 use crate::model::Python;
-use crate::model::Seat;
+use crate::model::TenantRole;
 use crate::model::names::{RoleName, TenantName};
 use crate::sys::input::Input;
 
@@ -100,15 +100,18 @@ impl Quota {
 }
 
 impl Config {
-    pub(crate) fn seats(&self) -> impl Iterator<Item = Seat> {
+    pub(crate) fn tenant_roles(&self) -> impl Iterator<Item = TenantRole> {
         self.tenants.iter().flat_map(|(tenant, listed)| {
-            listed.roles.keys().map(|role| Seat { tenant: tenant.clone(), role: role.clone() })
+            listed
+                .roles
+                .keys()
+                .map(|role| TenantRole { tenant: tenant.clone(), role: role.clone() })
         })
     }
 
     /// `TENANT/ROLE`, or just the role where there are no tenants.
-    pub(crate) fn name_of(&self, seat: &Seat) -> String {
-        if self.has_tenants { seat.to_string() } else { seat.role.to_string() }
+    pub(crate) fn name_of(&self, tenant_role: &TenantRole) -> String {
+        if self.has_tenants { tenant_role.to_string() } else { tenant_role.role.to_string() }
     }
 
     /// The line of the config that `span` is on. `None` for what was not written in it.
@@ -125,8 +128,8 @@ impl Config {
         roles.flat_map(|role| &role.folders).map(|folder| &folder.python)
     }
 
-    pub(crate) fn seat(&self, seat: &Seat) -> Option<(&Tenant, &Arc<Role>)> {
-        let tenant = self.tenants.get(&seat.tenant)?;
-        Some((tenant, tenant.roles.get(&seat.role)?))
+    pub(crate) fn tenant_role(&self, tenant_role: &TenantRole) -> Option<(&Tenant, &Arc<Role>)> {
+        let tenant = self.tenants.get(&tenant_role.tenant)?;
+        Some((tenant, tenant.roles.get(&tenant_role.role)?))
     }
 }

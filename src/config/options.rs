@@ -13,7 +13,7 @@ pub(crate) struct Options {
     pub(crate) recursive: bool,
     pub(crate) python: Option<PathBuf>,
     pub(crate) timeout: Option<Duration>,
-    pub(crate) kernel_is_pinned: bool,
+    pub(crate) base_class_is_pinned: bool,
     pub(crate) audit: Option<PathBuf>,
     /// For writing a new lock, which the old one must not hold back.
     pub(crate) ignore_lock: bool,

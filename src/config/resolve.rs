@@ -141,7 +141,7 @@ fn check_top_level(file: &ConfigFile, options: &Options, report: &mut Report<'_>
     }
     if let Some(required) = &file.require_pinned_kernel
         && *required.get_ref()
-        && !options.kernel_is_pinned
+        && !options.base_class_is_pinned
     {
         let message = "`require_pinned_kernel` is set, but the pinned kernel is not the one in use; \
                        run `rappmcp kernel fetch`, and name no other with --kernel";

@@ -8,18 +8,18 @@ use std::time::Duration;
 use toml::Spanned;
 
 use super::paths::Place;
-use super::{Binding, Digests, Expect, Limits, Pattern, Quota, Rule, Server};
+use super::{Binding, Digests, Expect, Pattern, Quota, Rule, SandboxLimits, Server};
 use crate::agentsmd;
 use crate::model::names::RoleName;
-use crate::model::{Python, Spec, Variables};
+use crate::model::{Python, Variables, WorkspaceTool};
 use crate::sys::checkout::Checkout;
-use crate::sys::paths::resolved;
+use crate::sys::paths::real_path;
 
 #[derive(Debug)]
 pub(crate) struct Role {
     pub(crate) folders: Vec<Folder>,
     pub(crate) commands: Vec<Arc<CommandsFile>>,
-    pub(crate) workspace: Vec<&'static Spec>,
+    pub(crate) workspace: Vec<&'static WorkspaceTool>,
     pub(crate) chat_url: Option<String>,
     pub(crate) servers: Vec<Spanned<Arc<Server>>>,
     /// `None` lets every name through.
@@ -59,11 +59,11 @@ pub(crate) enum Environment {
     Inherited {
         data_dir: PathBuf,
     },
-    Own(Own),
+    Isolated(IsolatedEnv),
 }
 
 #[derive(Debug)]
-pub(crate) struct Own {
+pub(crate) struct IsolatedEnv {
     /// From `pass_env`, then `env_file`, then `env`.
     pub(crate) variables: Variables,
     pub(crate) pass_env: Vec<Pattern>,
@@ -71,7 +71,7 @@ pub(crate) struct Own {
     pub(crate) path: Vec<Place>,
     /// Holds `home`, `data` and `tmp`.
     pub(crate) state_dir: PathBuf,
-    pub(crate) limits: Limits,
+    pub(crate) limits: SandboxLimits,
 }
 
 /// An AGENTS.md whose commands are tools.
@@ -94,7 +94,7 @@ impl CommandsFile {
     /// The file's folder. If `worktree` is another checkout of its repository, it is the same
     /// folder there, so that each caller tests its own code.
     pub(crate) fn run_dir(&self, worktree: Option<&Path>) -> Option<PathBuf> {
-        let dir = resolved(self.place.within(worktree)?.parent()?);
+        let dir = real_path(self.place.within(worktree)?.parent()?);
         let in_callers = || {
             let (its, callers) = (Checkout::containing(&dir)?, Checkout::containing(worktree?)?);
             let same_folder =

@@ -6,7 +6,7 @@ use crate::model::{Answer, Content, Progress};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Reply {
+pub(super) enum WorkerMessage {
     Progress(Progress),
     /// The body is text, and replaces that of any before it.
     OutputSoFar,

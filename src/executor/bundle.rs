@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use super::interpreter::Interpreter;
 use super::os::Launch;
 use crate::model::Python;
-use crate::sandbox::Envelope;
+use crate::sandbox::ProcessSpec;
 
 const BOOT: &str = include_str!("worker/boot.py");
 
@@ -32,31 +32,31 @@ pub(super) struct Startup {
 }
 
 pub(super) fn startup(
-    envelope: &Envelope,
+    spec: &ProcessSpec,
     python: &Python,
     interpreter: &Interpreter,
     imports: &BTreeSet<String>,
     forks: bool,
 ) -> Startup {
-    let seeds_hashes = envelope.env.get("PYTHONHASHSEED").is_none();
+    let seeds_hashes = spec.env.get("PYTHONHASHSEED").is_none();
     let bundle = serde_json::json!({
         "sources": SOURCES.iter().copied().collect::<BTreeMap<_, _>>(),
         "preload": python.preload,
-        "kernel": interpreter.kernel,
+        "base_class": interpreter.base_class,
         "seeds_hashes": seeds_hashes,
         "imports": imports,
         "forks": forks,
-        "ruleset": crate::sandbox::ruleset_descriptor(&envelope.confinement),
+        "ruleset": crate::sandbox::ruleset_descriptor(&spec.confinement),
     })
     .to_string();
 
-    let mut envelope = envelope.clone();
-    if let Some(files) = &mut envelope.confinement.files {
+    let mut spec = spec.clone();
+    if let Some(files) = &mut spec.confinement.files {
         files.programs.extend_from_slice(&interpreter.installed_in);
     }
     // A schema built from a set must be the same on every start.
     if seeds_hashes {
-        envelope.env.set("PYTHONHASHSEED", "0");
+        spec.env.set("PYTHONHASHSEED", "0");
     }
     let mut arguments: Vec<OsString> = ["-B", "-X", "utf8"].map(Into::into).into();
     if interpreter.version >= (3, 11) {
@@ -64,7 +64,7 @@ pub(super) fn startup(
     }
     // HOME may have moved. Packages come from the real user's, and never from the new one.
     match &interpreter.user_base {
-        Some(base) => envelope.env.set("PYTHONUSERBASE", base),
+        Some(base) => spec.env.set("PYTHONUSERBASE", base),
         None => arguments.push("-s".into()),
     }
     let read_boot = format!("exec(open(0, 'rb', 0, closefd=False).read({}))", BOOT.len());
@@ -74,7 +74,7 @@ pub(super) fn startup(
         launch: Launch {
             program: interpreter.executable.clone(),
             arguments,
-            envelope,
+            spec,
             forks,
             separate_input: false,
         },

@@ -9,12 +9,12 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 use tokio::sync::mpsc;
 
-use super::answer::Reply;
+use super::answer::WorkerMessage;
 use super::running::Job;
-use super::{Executor, Failure, PythonFile, frame};
+use super::{Executor, PythonFile, WorkerError, frame};
 use crate::model::redact;
 use crate::model::{Answer, Progress};
-use crate::sandbox::Envelope;
+use crate::sandbox::ProcessSpec;
 
 /// Allowance for a frame's head, beside the output that it carries.
 const HEAD_BYTES: usize = 64 * 1024;
@@ -42,7 +42,7 @@ pub(crate) enum Work<'a> {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Call<'a> {
+pub(crate) struct WorkerCall<'a> {
     #[serde(skip)]
     pub(crate) label: &'a str,
     #[serde(flatten)]
@@ -51,8 +51,8 @@ pub(crate) struct Call<'a> {
     /// More arguments, which win over those.
     pub(crate) bound: &'a Map<String, Value>,
     #[serde(skip)]
-    pub(crate) envelope: &'a Arc<Envelope>,
-    /// Variables that differ from call to call, on top of the envelope's.
+    pub(crate) spec: &'a Arc<ProcessSpec>,
+    /// Variables that differ from call to call, on top of the process spec's.
     pub(crate) env: BTreeMap<&'static str, String>,
     #[serde(skip)]
     pub(crate) timeout: Duration,
@@ -66,12 +66,12 @@ pub(crate) struct Call<'a> {
 
 #[derive(Serialize)]
 struct Request<'a> {
-    call: &'a Call<'a>,
+    call: &'a WorkerCall<'a>,
 }
 
 impl Executor {
     /// Dropping the future cancels the call and ends its processes.
-    pub(crate) async fn call(&self, call: Call<'_>) -> Result<Answer, Failure> {
+    pub(crate) async fn call(&self, call: WorkerCall<'_>) -> Result<Answer, WorkerError> {
         let (python, imports, bytecode): (_, &[_], &[_]) = match call.work {
             Work::Python(Program { file, bytecode, .. }) => {
                 (Some(&file.python), &file.imports, bytecode)
@@ -80,7 +80,7 @@ impl Executor {
         };
         let job = Job {
             label: call.label,
-            envelope: call.envelope,
+            spec: call.spec,
             python,
             imports,
             request: frame::encode(&Request { call: &call }, bytecode)?,
@@ -92,7 +92,7 @@ impl Executor {
         let mut so_far = Vec::new();
         loop {
             let message = running.receive(limit).await.map_err(|mut failure| {
-                if let Failure::TimedOut { output, .. } = &mut failure {
+                if let WorkerError::TimedOut { output, .. } = &mut failure {
                     let text = String::from_utf8_lossy(&so_far);
                     *output = call.secret.map_or_else(|| text.to_string(), |it| redact(&text, it));
                     output.truncate(output.floor_char_boundary(call.max_output));
@@ -100,14 +100,14 @@ impl Executor {
                 failure
             });
             match message? {
-                (Reply::OutputSoFar, body) => so_far = body,
-                (Reply::Progress(report), _) => drop(call.progress.try_send(report)),
-                (Reply::Answer(head), body) => {
+                (WorkerMessage::OutputSoFar, body) => so_far = body,
+                (WorkerMessage::Progress(report), _) => drop(call.progress.try_send(report)),
+                (WorkerMessage::Answer(head), body) => {
                     running.answered();
                     return head
                         .into_answer(&body, call.max_output)
                         .map(|answer| answer.without(call.secret))
-                        .map_err(|error| Failure::Garbled(error.into()));
+                        .map_err(|error| WorkerError::Garbled(error.into()));
                 }
             }
         }

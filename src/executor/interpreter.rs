@@ -30,12 +30,12 @@ pub(super) struct Interpreter {
     /// Where the gateway's own user has installed packages, if anywhere.
     pub(super) user_base: Option<PathBuf>,
     /// The base class to give it, in place of the built-in one.
-    pub(super) kernel: Option<KernelFile>,
+    pub(super) base_class: Option<BaseClassFile>,
 }
 
 /// The agents' base class. Read once, so that the bytes that were checked are the bytes that run.
 #[derive(Debug, Clone, Serialize)]
-pub(crate) struct KernelFile {
+pub(crate) struct BaseClassFile {
     pub(crate) path: PathBuf,
     pub(crate) source: String,
     #[serde(skip)]
@@ -56,12 +56,12 @@ pub(crate) struct PythonError {
 /// One entry for each interpreter that a config has named.
 pub(super) struct Interpreters {
     known: Mutex<HashMap<PathBuf, Arc<Interpreter>>>,
-    kernel: Option<KernelFile>,
+    base_class: Option<BaseClassFile>,
 }
 
 impl Interpreters {
-    pub(super) fn new(kernel: Option<KernelFile>) -> Self {
-        Self { known: Mutex::default(), kernel }
+    pub(super) fn new(base_class: Option<BaseClassFile>) -> Self {
+        Self { known: Mutex::default(), base_class }
     }
 
     pub(super) async fn resolve(&self, python: &Python) -> Result<Arc<Interpreter>, PythonError> {
@@ -72,7 +72,7 @@ impl Interpreters {
         }
         let failed = |cause| PythonError { program: program.clone(), cause };
         let probed = probe(program).await.map_err(failed)?;
-        let interpreter = Arc::new(Interpreter { kernel: self.kernel.clone(), ..probed });
+        let interpreter = Arc::new(Interpreter { base_class: self.base_class.clone(), ..probed });
         known.insert(program.clone(), interpreter.clone());
         Ok(interpreter)
     }
@@ -118,6 +118,6 @@ fn parse(report: &str) -> Option<Interpreter> {
         executable: executable.into(),
         version: (major.parse().ok()?, minor.parse().ok()?),
         user_base: has_user_site.then(|| user_base.into()),
-        kernel: None,
+        base_class: None,
     })
 }

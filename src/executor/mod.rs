@@ -19,11 +19,11 @@ use std::time::Duration;
 
 use tokio_util::task::TaskTracker;
 
-pub(crate) use self::call::{Call, Program, Work};
-pub(crate) use self::interpreter::{KernelFile, PythonError};
+pub(crate) use self::call::{Program, Work, WorkerCall};
+pub(crate) use self::interpreter::{BaseClassFile, PythonError};
 pub(crate) use self::resident::Resident;
-pub(crate) use self::running::Failure;
-pub(crate) use self::scan::{Declared, Fault, PythonFile};
+pub(crate) use self::running::WorkerError;
+pub(crate) use self::scan::{Declared, PythonFile, SkipCause};
 use crate::model::Python;
 
 /// How long shutting down waits for the last processes to be ended.
@@ -39,10 +39,10 @@ pub(crate) struct Executor {
 
 impl Executor {
     /// `RAPPMCP_SPAWN=1` starts an interpreter for each worker even where forking works.
-    pub(crate) fn new(kernel: Option<KernelFile>) -> Self {
+    pub(crate) fn new(base_class: Option<BaseClassFile>) -> Self {
         let spawn = std::env::var_os("RAPPMCP_SPAWN").is_some_and(|value| value == "1");
         Self {
-            interpreters: interpreter::Interpreters::new(kernel),
+            interpreters: interpreter::Interpreters::new(base_class),
             pools: pool::Pools::new(!spawn),
             scan_slots: scan::Slots::new(),
             cleanups: TaskTracker::new(),

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::answer::{AnswerHead, Reply};
+use super::answer::{AnswerHead, WorkerMessage};
 use super::frame;
 
 /// The hidden subcommand that serves one call.
@@ -48,15 +48,15 @@ pub(crate) fn serve<T: DeserializeOwned>(
     let sent = &text.as_bytes()[..text.len().min(limit)];
     let head =
         AnswerHead { is_error, text_bytes: sent.len(), blocks: false, whole_bytes: text.len() };
-    send(&Reply::Answer(head), sent).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    send(&WorkerMessage::Answer(head), sent).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 /// The caller gets the latest of these if the call times out.
 pub(crate) fn send_output_so_far(text: &str) -> io::Result<()> {
-    send(&Reply::OutputSoFar, text.as_bytes())
+    send(&WorkerMessage::OutputSoFar, text.as_bytes())
 }
 
-fn send(reply: &Reply, body: &[u8]) -> io::Result<()> {
+fn send(reply: &WorkerMessage, body: &[u8]) -> io::Result<()> {
     let mut output = io::stdout().lock();
     output.write_all(&frame::encode(reply, body)?)?;
     output.flush()

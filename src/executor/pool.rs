@@ -1,4 +1,4 @@
-//! Spare workers, kept ready for each envelope that is in use.
+//! Spare workers, kept ready for each process spec that is in use.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::io;
@@ -11,7 +11,7 @@ use super::interpreter::Interpreter;
 use super::os::{self, ForkServer, Launch, Worker};
 use super::{bundle, native};
 use crate::model::Python;
-use crate::sandbox::Envelope;
+use crate::sandbox::ProcessSpec;
 use crate::sys::os::{FileId, release_freed_memory};
 use crate::sys::sync::lock;
 
@@ -28,7 +28,7 @@ const MAX_IMPORTS: usize = 1000;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Key {
-    pub(super) envelope: Arc<Envelope>,
+    pub(super) spec: Arc<ProcessSpec>,
     /// `None` for this binary's own tools.
     pub(super) python: Option<Python>,
 }
@@ -71,7 +71,7 @@ impl Pools {
         let open = guard.as_mut().ok_or_else(|| io::Error::other("the gateway is stopping"))?;
         let last_used = Instant::now();
         if let Some(entry) = open.get_mut(&key)
-            && entry.anchors == key.envelope.anchors()
+            && entry.anchors == key.spec.anchors()
         {
             entry.last_used = last_used;
             return Ok(entry.pool.clone());
@@ -80,8 +80,8 @@ impl Pools {
             let oldest = open.values().map(|entry| entry.last_used).min();
             open.retain(|_, entry| Some(entry.last_used) != oldest);
         }
-        key.envelope.create_dirs()?;
-        let anchors = key.envelope.anchors();
+        key.spec.create_dirs()?;
+        let anchors = key.spec.anchors();
         let stock = tokio::sync::Mutex::default();
         let pool = Arc::new(Pool { key: key.clone(), interpreter, forks: self.forks, stock });
         open.insert(key, Entry { pool: pool.clone(), anchors, last_used });
@@ -164,20 +164,20 @@ impl Pool {
         {
             return Ok(worker);
         }
-        let Key { envelope, python } = &self.key;
+        let Key { spec, python } = &self.key;
         let (Some(python), Some(interpreter)) = (python, &self.interpreter) else {
             let (program, arguments) = (os::own_program()?, vec![native::COMMAND.into()]);
             return os::start(&Launch {
                 program,
                 arguments,
-                envelope: Envelope::clone(envelope),
+                spec: ProcessSpec::clone(spec),
                 forks: false,
                 separate_input: false,
             })
             .await;
         };
         let forks = self.forks && os::CAN_FORK;
-        let startup = bundle::startup(envelope, python, interpreter, &stock.imports, forks);
+        let startup = bundle::startup(spec, python, interpreter, &stock.imports, forks);
         if forks {
             let server = ForkServer::start(&startup.launch, &startup.greeting).await?;
             return stock.server.insert(server).fork(&[]).await;

@@ -14,9 +14,9 @@ use tokio_util::sync::CancellationToken;
 use super::Executor;
 use super::os::{self, Launch, Worker};
 use super::stderr::Printed;
-use crate::sandbox::Envelope;
+use crate::sandbox::ProcessSpec;
 use crate::sys::os::FileId;
-use crate::sys::paths::resolved;
+use crate::sys::paths::real_path;
 
 /// How long it has to save its work and exit, once its input is closed.
 const EXIT_GRACE: Duration = Duration::from_secs(1);
@@ -26,7 +26,7 @@ const LAST_WORDS_WAIT: Duration = Duration::from_millis(100);
 /// Dropping it ends the process and all that it started.
 pub(crate) struct Resident {
     exit: watch::Receiver<Option<Exit>>,
-    envelope: Envelope,
+    spec: ProcessSpec,
     anchors: Vec<Option<FileId>>,
 }
 
@@ -44,19 +44,19 @@ impl Executor {
         label: &str,
         program: &Path,
         arguments: Vec<OsString>,
-        envelope: Envelope,
+        spec: ProcessSpec,
     ) -> io::Result<(Resident, impl AsyncRead + Unpin + use<>, impl AsyncWrite + Unpin + use<>)>
     {
-        let envelope = Envelope { background: false, ..envelope };
-        envelope.create_dirs()?;
+        let spec = ProcessSpec { background: false, ..spec };
+        spec.create_dirs()?;
         let launch = Launch {
-            program: locate(program, &envelope)?,
+            program: locate(program, &spec)?,
             arguments,
-            envelope,
+            spec,
             forks: false,
             separate_input: true,
         };
-        let anchors = launch.envelope.anchors();
+        let anchors = launch.spec.anchors();
         let Worker { input, output, stderr, mut tree } = os::start(&launch).await?;
         let (announce, exit) = watch::channel(None);
         let mut printed = Printed::by_server(label);
@@ -82,30 +82,29 @@ impl Executor {
             let status = status.map_or("no exit status".to_owned(), |status| status.to_string());
             announce.send_replace(Some(Exit { status, last_words: printed.last_words }));
         });
-        Ok((Resident { exit, envelope: launch.envelope, anchors }, output, input))
+        Ok((Resident { exit, spec: launch.spec, anchors }, output, input))
     }
 }
 
-fn locate(program: &Path, envelope: &Envelope) -> io::Result<PathBuf> {
-    let found =
-        which::which_in(program, envelope.env.get("PATH"), &envelope.cwd).map_err(|_| {
-            let fix = if program.is_absolute() {
-                "is missing or not executable; correct `command`"
-            } else if program.to_string_lossy().contains(' ') {
-                "is not on the role's PATH; in `command`, give each argument a string of its own"
-            } else {
-                "is not on the role's PATH; install it, or add its folder to the role's `path`"
-            };
-            io::Error::other(format!("{program:?} {fix}"))
-        })?;
+fn locate(program: &Path, spec: &ProcessSpec) -> io::Result<PathBuf> {
+    let found = which::which_in(program, spec.env.get("PATH"), &spec.cwd).map_err(|_| {
+        let fix = if program.is_absolute() {
+            "is missing or not executable; correct `command`"
+        } else if program.to_string_lossy().contains(' ') {
+            "is not on the role's PATH; in `command`, give each argument a string of its own"
+        } else {
+            "is not on the role's PATH; install it, or add its folder to the role's `path`"
+        };
+        io::Error::other(format!("{program:?} {fix}"))
+    })?;
     let interpreter = interpreter_of(&found);
     if let Some(missing) = interpreter.as_ref().filter(|it| it.is_absolute() && !it.exists()) {
         let why =
             format!("{found:?} is a script for {missing:?}, which is missing; install it again");
         return Err(io::Error::other(why));
     }
-    let Some(files) = &envelope.confinement.files else { return Ok(found) };
-    let needed = [Some(resolved(&found)), interpreter.map(|it| resolved(&it))];
+    let Some(files) = &spec.confinement.files else { return Ok(found) };
+    let needed = [Some(real_path(&found)), interpreter.map(|it| real_path(&it))];
     match needed.into_iter().flatten().find(|file| !files.can_read(file)) {
         Some(file) => Err(io::Error::other(format!(
             "the role cannot read {file:?}; add it, or the folder that it is installed in, to the role's `read`"
@@ -133,10 +132,10 @@ impl Resident {
 
     /// Whether its folders have been replaced since it started, so that it holds the old ones.
     pub(crate) fn is_adrift(&self) -> bool {
-        self.envelope.anchors() != self.anchors
+        self.spec.anchors() != self.anchors
     }
 
     pub(crate) fn hint(&self, error: &str) -> Option<String> {
-        self.envelope.hint(error)
+        self.spec.hint(error)
     }
 }

@@ -18,7 +18,7 @@ use super::pool::{Key, Pool};
 use super::stderr::Printed;
 use super::{Executor, PythonError};
 use crate::model::Python;
-use crate::sandbox::Envelope;
+use crate::sandbox::ProcessSpec;
 
 /// A fork server may have heavy packages to preload. The job's own deadline starts afterwards.
 const STARTUP_LIMIT: Duration = Duration::from_secs(60);
@@ -29,7 +29,7 @@ const BACKGROUND_EXIT_GRACE: Duration = Duration::from_secs(2);
 
 /// Why a job gave no answer.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Failure {
+pub(crate) enum WorkerError {
     #[error("could not start: {0}")]
     NotStarted(#[from] io::Error),
     #[error("could not start: {0}")]
@@ -48,7 +48,7 @@ pub(crate) enum Failure {
     Garbled(FrameError),
 }
 
-impl Failure {
+impl WorkerError {
     pub(crate) fn may_have_run(&self) -> bool {
         !matches!(self, Self::NotStarted(_) | Self::NoPython(_))
     }
@@ -57,7 +57,7 @@ impl Failure {
 pub(super) struct Job<'a> {
     /// Names the job in the log.
     pub(super) label: &'a str,
-    pub(super) envelope: &'a Arc<Envelope>,
+    pub(super) spec: &'a Arc<ProcessSpec>,
     /// `None` for this binary's own tools.
     pub(super) python: Option<&'a Python>,
     pub(super) imports: &'a [String],
@@ -74,12 +74,12 @@ pub(super) struct Running {
 }
 
 impl Executor {
-    pub(super) async fn start(&self, job: Job<'_>) -> Result<Running, Failure> {
+    pub(super) async fn start(&self, job: Job<'_>) -> Result<Running, WorkerError> {
         let interpreter = match job.python {
             Some(python) => Some(self.interpreters.resolve(python).await?),
             None => None,
         };
-        let key = Key { envelope: job.envelope.clone(), python: job.python.cloned() };
+        let key = Key { spec: job.spec.clone(), python: job.python.cloned() };
         let pool = self.pools.get(key, interpreter)?;
         let hand_over = async {
             // A worker that could not take the whole request has run nothing, so this is safe.
@@ -98,7 +98,7 @@ impl Executor {
     async fn hand_over(&self, pool: &Arc<Pool>, job: &Job<'_>) -> io::Result<Running> {
         let Worker { input, output, stderr, mut tree } = pool.take(job.imports).await?;
         tree.born().await?;
-        let background = job.envelope.background;
+        let background = job.spec.background;
         let ended = CancellationToken::new();
         let printed = Printed::by(job.label, job.secret);
         self.cleanups.spawn(log_until(ended.clone(), printed, stderr, background));
@@ -142,11 +142,11 @@ impl Running {
     pub(super) async fn receive<T: DeserializeOwned>(
         &mut self,
         limit: usize,
-    ) -> Result<(T, Vec<u8>), Failure> {
+    ) -> Result<(T, Vec<u8>), WorkerError> {
         let Some(Process { output, tree, .. }) = &mut self.guard.process else {
-            return Err(Failure::Lost);
+            return Err(WorkerError::Lost);
         };
-        let timed_out = Failure::TimedOut { after: self.timeout, output: String::new() };
+        let timed_out = WorkerError::TimedOut { after: self.timeout, output: String::new() };
         // A worker that never stops sending would never let the timer below fire.
         if Instant::now() >= self.deadline {
             return Err(timed_out);
@@ -165,9 +165,9 @@ impl Running {
             match message {
                 Ok(message) => Ok(message),
                 Err(FrameError::Closed(_)) => {
-                    Err(tree.exited().await.map_or(Failure::Lost, Failure::Exited))
+                    Err(tree.exited().await.map_or(WorkerError::Lost, WorkerError::Exited))
                 }
-                Err(garbled) => Err(Failure::Garbled(garbled)),
+                Err(garbled) => Err(WorkerError::Garbled(garbled)),
             }
         };
         timeout_at(self.deadline, receive).await.unwrap_or(Err(timed_out))

@@ -10,9 +10,9 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use super::running::Job;
-use super::{Executor, Failure, frame};
+use super::{Executor, WorkerError, frame};
 use crate::model::Python;
-use crate::sandbox::Envelope;
+use crate::sandbox::ProcessSpec;
 use crate::sys::os::cores;
 
 /// Room for the bytecode of the largest agent file, and its metadata.
@@ -64,13 +64,13 @@ pub(crate) struct Declared {
 pub(crate) struct Skipped {
     pub(crate) line: Option<usize>,
     pub(crate) reason: String,
-    pub(crate) fault: Option<Fault>,
+    pub(crate) fault: Option<SkipCause>,
 }
 
 /// The reasons for a skip that editing the file would not mend.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Fault {
+pub(crate) enum SkipCause {
     MissingPackage,
     Lock,
 }
@@ -96,14 +96,14 @@ impl Executor {
     pub(crate) async fn scan(
         &self,
         file: &PythonFile,
-        envelope: &Arc<Envelope>,
+        spec: &Arc<ProcessSpec>,
         timeout: Duration,
-    ) -> Result<ScanReport, Failure> {
+    ) -> Result<ScanReport, WorkerError> {
         let _alive = self.scan_slots.alive.acquire().await;
         let busy = self.scan_slots.busy.acquire().await;
         let job = Job {
             label: &file.path.to_string_lossy(),
-            envelope,
+            spec,
             python: Some(&file.python),
             imports: &file.imports,
             request: frame::encode(&Request { scan: file }, &[])?,

@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::cluster::questions::Questions;
 use crate::cluster::{Store, Unavailable, subject_key};
 use crate::identity::Caller;
-use crate::model::Seat;
+use crate::model::TenantRole;
 use crate::policy::{Permit, Unapproved};
 use crate::sys::digest::json_sha256;
 use crate::sys::sync::lock;
@@ -60,8 +60,8 @@ struct Open {
     asked_at: Instant,
 }
 
-/// A seat, an issuer and a subject.
-type Asker = (Seat, Option<String>, String);
+/// A tenant's role, an issuer and a subject.
+type Asker = (TenantRole, Option<String>, String);
 
 #[derive(Default)]
 pub(super) struct Approvals(Mutex<HashMap<Asker, VecDeque<Open>>>);
@@ -75,11 +75,11 @@ impl Approvals {
         approval: &Approval,
         cluster: Option<&Store>,
     ) -> Result<Permit<'a>, NotApproved> {
-        let asker = (caller.seat.clone(), caller.issuer.clone(), caller.subject.clone());
+        let asker = (caller.tenant_role.clone(), caller.issuer.clone(), caller.subject.clone());
         let shared = cluster.map(|store| {
             Questions::of(
                 store,
-                &subject_key(&caller.seat, caller.issuer.as_deref(), &caller.subject),
+                &subject_key(&caller.tenant_role, caller.issuer.as_deref(), &caller.subject),
             )
         });
         let (tool, arguments) = (call.tool(), call.arguments());
@@ -101,7 +101,7 @@ impl Approvals {
                     }
                     None => self.open(asker, id.clone(), call_sha256),
                 }
-                let (name, role) = (tool.name(), &caller.seat.role);
+                let (name, role) = (tool.name(), &caller.tenant_role.role);
                 let text = format!(
                     "Run {name} as the role {role}, with exactly these arguments?\n\n{}",
                     visible(&format!("{arguments:#}"))

@@ -24,7 +24,7 @@ pub(crate) enum Event {
 
 /// What every line of one call says.
 #[derive(Serialize)]
-pub(crate) struct Call<'a> {
+pub(crate) struct CallFacts<'a> {
     pub(crate) call_id: String,
     pub(crate) tenant: &'a str,
     pub(crate) role: &'a str,
@@ -54,7 +54,7 @@ struct Line<'a> {
     time: String,
     event: Event,
     #[serde(flatten)]
-    call: &'a Call<'a>,
+    call: &'a CallFacts<'a>,
     #[serde(flatten)]
     verdict: &'a Verdict,
 }
@@ -86,7 +86,7 @@ impl Trail {
         &self,
         path: &Path,
         event: Event,
-        call: &Call<'_>,
+        call: &CallFacts<'_>,
         verdict: &Verdict,
     ) -> io::Result<()> {
         let time = humantime::format_rfc3339_millis(std::time::SystemTime::now()).to_string();

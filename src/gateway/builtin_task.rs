@@ -1,4 +1,4 @@
-//! The gateway's side of a call: what to run for a permit, and under which envelope.
+//! The gateway's side of a call: what to run for a permit, and under which process spec.
 
 use std::io;
 
@@ -10,7 +10,7 @@ use crate::backends::builtin::workspace::{Context, UserGit};
 use crate::config::FILE_NAME;
 use crate::executor::Work;
 use crate::identity::Caller;
-use crate::model::{Kind, Spec};
+use crate::model::{Kind, WorkspaceTool};
 use crate::policy::Permit;
 
 /// What the executor is to run for `permit`.
@@ -23,7 +23,7 @@ pub(crate) async fn work<'a>(
         Action::Python(program) => return Ok(Work::Python(program)),
         Action::Server { .. } => return Err(io::Error::other("its server runs it")),
         Action::Command { file, steps, .. } => {
-            let dir = file.run_dir(permit.terms().worktree(caller.worktree.as_deref()));
+            let dir = file.run_dir(permit.resolved().worktree(caller.worktree.as_deref()));
             let dir = dir.ok_or_else(|| io::Error::other("the caller has no worktree"))?;
             Task::Command { dir, steps: steps.iter().cloned().map(Into::into).collect() }
         }
@@ -34,16 +34,16 @@ pub(crate) async fn work<'a>(
 }
 
 async fn workspace_task(
-    spec: &Spec,
+    spec: &WorkspaceTool,
     caller: &Caller,
     permit: &Permit<'_>,
     traceparent: Option<&str>,
 ) -> Task {
-    let terms = permit.terms();
-    let worktree = terms.worktree(caller.worktree.as_deref()).map(ToOwned::to_owned);
+    let resolved = permit.resolved();
+    let worktree = resolved.worktree(caller.worktree.as_deref()).map(ToOwned::to_owned);
     let git = match worktree.clone() {
         // The operator's own git identity is not a remote caller's.
-        _ if terms.config.has_tenants || terms.tenant().worktree.is_none() => {
+        _ if resolved.config.has_tenants || resolved.tenant().worktree.is_none() => {
             UserGit::named(&caller.subject, &email(caller))
         }
         Some(worktree) if spec.kind == Kind::Git => {
@@ -53,17 +53,18 @@ async fn workspace_task(
         }
         _ => UserGit::default(),
     };
-    let auth_token = terms.tenant().auth_token.as_ref().filter(|_| spec.kind == Kind::Orchestrator);
+    let auth_token =
+        resolved.tenant().auth_token.as_ref().filter(|_| spec.kind == Kind::Orchestrator);
     // A later start may find a config at the top of the worktree.
     let findable = worktree.as_ref().map(|worktree| worktree.join(FILE_NAME));
     let context = Context {
         worktree,
-        protected: terms.config.path.iter().cloned().chain(findable).collect(),
-        max_output: terms.role.max_output,
-        role: caller.seat.role.to_string(),
+        protected: resolved.config.path.iter().cloned().chain(findable).collect(),
+        max_output: resolved.role.max_output,
+        role: caller.tenant_role.role.to_string(),
         task_id: caller.task_id.clone(),
         session_id: caller.session_id.clone(),
-        server_url: terms.tenant().server_url.clone(),
+        server_url: resolved.tenant().server_url.clone(),
         auth_token: auth_token.map(|token| token.expose_secret().to_owned()),
         traceparent: traceparent.map(Into::into),
         git,
@@ -72,10 +73,10 @@ async fn workspace_task(
 }
 
 fn email(caller: &Caller) -> String {
-    let Caller { subject, seat, .. } = caller;
+    let Caller { subject, tenant_role, .. } = caller;
     if subject.contains('@') {
         subject.clone()
     } else {
-        format!("{subject}@{}.invalid", seat.tenant)
+        format!("{subject}@{}.invalid", tenant_role.tenant)
     }
 }

@@ -3,41 +3,41 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Gateway, NoAnswer, Request};
+use super::{CallError, Gateway, Request};
 use crate::backends::{Action, upstream};
 use crate::config::Environment;
-use crate::executor::{Call, Failure};
+use crate::executor::{WorkerCall, WorkerError};
 use crate::model::{Answer, Content, Traceparent};
 use crate::policy::Permit;
-use crate::sandbox::Envelope;
+use crate::sandbox::ProcessSpec;
 
 impl Gateway {
     pub(super) async fn run(
         &self,
         request: &Request<'_>,
         permit: &Permit<'_>,
-    ) -> Result<Answer, NoAnswer> {
-        let (caller, terms, tool) = (request.caller, permit.terms(), permit.tool());
-        let envelope = terms.envelope(caller.worktree.as_deref(), tool.purpose(terms));
+    ) -> Result<Answer, CallError> {
+        let (caller, resolved, tool) = (request.caller, permit.resolved(), permit.tool());
+        let spec = resolved.spec(caller.worktree.as_deref(), tool.purpose(resolved));
         if caller.worktree.is_some() {
-            self.catalog.note_grants(terms, &envelope);
+            self.catalog.note_grants(resolved, &spec);
         }
         let mut answer = match &tool.action {
             Action::Server { upstream, name } => {
-                let answer = upstream.call(relayed(request, permit, name, &envelope)).await?;
+                let answer = upstream.call(relayed(request, permit, name, &spec)).await?;
                 if !upstream.is_command() {
                     return Ok(answer);
                 }
                 answer
             }
-            _ => self.execute(request, permit, &envelope).await?,
+            _ => self.execute(request, permit, &spec).await?,
         };
         // Many agents catch an error and return its text. Their answer stays as they wrote it.
         if let Content::Text(text) = &mut answer.content
             && (answer.is_error || text.contains("[Errno "))
-            && let Some(hint) = envelope.hint(text)
+            && let Some(hint) = spec.hint(text)
         {
-            tracing::warn!(role = %caller.seat.role, "{}: {hint}", tool.name());
+            tracing::warn!(role = %caller.tenant_role.role, "{}: {hint}", tool.name());
             if answer.is_error {
                 text.extend(["\n", &hint]);
             }
@@ -49,20 +49,20 @@ impl Gateway {
         &self,
         request: &Request<'_>,
         permit: &Permit<'_>,
-        envelope: &Arc<Envelope>,
-    ) -> Result<Answer, Failure> {
+        spec: &Arc<ProcessSpec>,
+    ) -> Result<Answer, WorkerError> {
         let traceparent = request.traceparent.as_ref().map(Traceparent::as_str);
-        let call = Call {
+        let call = WorkerCall {
             label: permit.tool().name(),
             work: super::builtin_task::work(request.caller, permit, traceparent).await?,
             arguments: permit.arguments(),
             bound: permit.bound(),
-            envelope,
+            spec,
             env: call_variables(request, permit),
             timeout: permit.timeout(),
-            max_output: permit.terms().role.max_output,
+            max_output: permit.resolved().role.max_output,
             progress: &request.progress,
-            secret: permit.terms().tenant().auth_token.as_ref(),
+            secret: permit.resolved().tenant().auth_token.as_ref(),
         };
         self.executor.call(call).await
     }
@@ -72,21 +72,21 @@ fn relayed<'a>(
     request: &'a Request<'_>,
     permit: &'a Permit<'_>,
     tool: &'a str,
-    envelope: &'a Arc<Envelope>,
-) -> upstream::Call<'a> {
+    spec: &'a Arc<ProcessSpec>,
+) -> upstream::UpstreamCall<'a> {
     let mut arguments = permit.arguments().as_object().cloned().unwrap_or_default();
     arguments.extend(permit.bound().clone());
     let extras = permit.tool().definition.extras.as_ref();
-    upstream::Call {
+    upstream::UpstreamCall {
         tool,
         arguments,
-        envelope,
+        spec,
         timeout: permit.timeout(),
-        max_output: permit.terms().role.max_output,
+        max_output: permit.resolved().role.max_output,
         has_output_schema: extras.is_some_and(|it| it.output_schema.is_some()),
         progress: &request.progress,
         traceparent: request.traceparent.as_ref().map(Traceparent::as_str),
-        secret: permit.terms().tenant().auth_token.as_ref(),
+        secret: permit.resolved().tenant().auth_token.as_ref(),
     }
 }
 
@@ -97,7 +97,7 @@ fn call_variables(request: &Request<'_>, permit: &Permit<'_>) -> BTreeMap<&'stat
     env.extend(
         request.traceparent.as_ref().map(|parent| ("TRACEPARENT", parent.as_str().to_owned())),
     );
-    if let Environment::Own(_) = permit.terms().role.environment {
+    if let Environment::Isolated(_) = permit.resolved().role.environment {
         env.insert("RAPPMCP_SUBJECT", caller.subject.clone());
         env.extend(caller.task_id.clone().map(|id| ("SA_TASK_ID", id)));
         env.extend(caller.session_id.clone().map(|id| ("SA_SESSION_ID", id)));

@@ -3,14 +3,14 @@
 use super::Question;
 use super::admission::Busy;
 use super::approvals::NotApproved;
-use crate::backends::upstream::Fault;
-use crate::executor::Failure;
+use crate::backends::upstream::UpstreamError;
+use crate::executor::WorkerError;
 use crate::identity::AuthError;
 use crate::model::Answer;
 use crate::policy::Denial;
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum NoAnswer {
+pub(super) enum CallError {
     #[error(transparent)]
     Denied(#[from] Denial),
     #[error(transparent)]
@@ -22,9 +22,9 @@ pub(super) enum NoAnswer {
     #[error("the audit log cannot be written ({0}). Tell the gateway's operator.")]
     Unrecorded(std::io::Error),
     #[error(transparent)]
-    Failed(#[from] Failure),
+    Failed(#[from] WorkerError),
     #[error(transparent)]
-    Upstream(#[from] Fault),
+    Upstream(#[from] UpstreamError),
 }
 
 /// A tool that is absent, or hidden from the caller, who cannot tell which.
@@ -40,7 +40,7 @@ pub(crate) enum Reply {
     Ask(Question),
 }
 
-impl NoAnswer {
+impl CallError {
     /// What the caller of the tool `name` is told.
     pub(super) fn for_caller(self, name: &str) -> Reply {
         Reply::Answer(Answer::error(match self {
@@ -53,11 +53,13 @@ impl NoAnswer {
                 format!("{name} {failure}.")
             }
             failure @ (Self::Failed(_)
-            | Self::Upstream(Fault::TimedOut(_) | Fault::Unanswered { .. })) => {
+            | Self::Upstream(
+                UpstreamError::TimedOut(_) | UpstreamError::Unanswered { .. },
+            )) => {
                 tracing::warn!("{name} {failure}");
                 let notice = format!("{name} {failure}. It may have done part of its work.");
                 match failure {
-                    Self::Failed(Failure::TimedOut { output, .. }) if !output.is_empty() => {
+                    Self::Failed(WorkerError::TimedOut { output, .. }) if !output.is_empty() => {
                         format!("{notice} Its output until then:\n{output}")
                     }
                     _ => notice,
@@ -78,12 +80,11 @@ impl NoAnswer {
             Self::Busy(Busy::OverRate { .. }) => "rate_limited",
             Self::Busy(_) => "busy",
             Self::Unrecorded(_) => "unrecorded",
-            Self::Failed(Failure::TimedOut { .. }) | Self::Upstream(Fault::TimedOut(_)) => {
-                "timeout"
-            }
+            Self::Failed(WorkerError::TimedOut { .. })
+            | Self::Upstream(UpstreamError::TimedOut(_)) => "timeout",
             Self::Failed(failure) if failure.may_have_run() => "crash",
-            Self::Upstream(Fault::Unanswered { .. }) => "crash",
-            Self::Failed(_) | Self::Upstream(Fault::NotSent { .. }) => "not_started",
+            Self::Upstream(UpstreamError::Unanswered { .. }) => "crash",
+            Self::Failed(_) | Self::Upstream(UpstreamError::NotSent { .. }) => "not_started",
         }
     }
 }

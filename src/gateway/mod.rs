@@ -16,24 +16,24 @@ use serde_json::{Map, Value};
 use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 
-use self::admission::{Admission, Limits};
+use self::admission::{Admission, Quotas};
 use self::approvals::Approvals;
 pub(crate) use self::approvals::{ANSWER_WITHIN, Approval, Question};
 use self::audit::Trail;
-use self::error::NoAnswer;
+use self::error::CallError;
 pub(crate) use self::error::Reply;
 use self::metrics::Metrics;
 use self::record::Record;
-use crate::catalog::{Catalog, Shelf, Snapshot, Stage};
+use crate::catalog::{Catalog, Snapshot, SnapshotHandle, Stage};
 use crate::cluster::Store;
 use crate::executor::Executor;
-use crate::identity::{AuthError, Caller, Pass, Verifier};
+use crate::identity::{AuthError, Caller, Credential, Verifier};
 use crate::model::Traceparent;
 use crate::model::{Answer, Progress};
 use crate::policy::{self, Decision, Permit};
 
 /// How soon a stream ends once its token has expired or been revoked.
-const PASS_RECHECK: Duration = Duration::from_secs(1);
+const CREDENTIAL_RECHECK: Duration = Duration::from_secs(1);
 
 pub(crate) struct Gateway {
     pub(crate) catalog: Catalog,
@@ -49,7 +49,7 @@ pub(crate) struct Gateway {
 pub(crate) struct Request<'a> {
     pub(crate) caller: &'a Caller,
     /// What the caller showed, to be checked again if the call has to wait.
-    pub(crate) pass: &'a Pass,
+    pub(crate) credential: &'a Credential,
     pub(crate) tool: &'a str,
     pub(crate) traceparent: Option<Traceparent>,
     pub(crate) approval: Approval,
@@ -62,43 +62,43 @@ impl Gateway {
         Self { catalog, verifier, admission, metrics, executor, approvals, trail, calls }
     }
 
-    pub(crate) async fn identify(&self, pass: &Pass) -> Result<Arc<Caller>, AuthError> {
-        pass.caller(&self.catalog.config(), &self.verifier).await
+    pub(crate) async fn identify(&self, credential: &Credential) -> Result<Arc<Caller>, AuthError> {
+        credential.caller(&self.catalog.config(), &self.verifier).await
     }
 
-    pub(crate) fn shelf(&self, caller: &Caller) -> Shelf {
-        self.catalog.shelf(&caller.seat, caller.worktree.as_deref())
+    pub(crate) fn snapshots(&self, caller: &Caller) -> SnapshotHandle {
+        self.catalog.snapshots(&caller.tenant_role, caller.worktree.as_deref())
     }
 
-    /// Resolves once `pass` is no longer accepted.
-    pub(crate) async fn lapsed(&self, pass: &Pass) {
-        if let Pass::Local(_) = pass {
+    /// Resolves once `credential` is no longer accepted.
+    pub(crate) async fn lapsed(&self, credential: &Credential) {
+        if let Credential::Local(_) = credential {
             return std::future::pending().await;
         }
-        while self.identify(pass).await.is_ok() {
-            tokio::time::sleep(PASS_RECHECK).await;
+        while self.identify(credential).await.is_ok() {
+            tokio::time::sleep(CREDENTIAL_RECHECK).await;
         }
     }
 
     /// Dropping the future cancels the call, whether it waits or runs.
     pub(crate) async fn call(&self, request: &Request<'_>, arguments: Map<String, Value>) -> Reply {
         let _in_flight = self.calls.token();
-        let shelf = self.shelf(request.caller);
-        let snapshot = snapshot_for_call(&shelf, request).await;
+        let handle = self.snapshots(request.caller);
+        let snapshot = snapshot_for_call(&handle, request).await;
         let mut record = Record::new(self, request, &snapshot, &arguments);
-        let outcome = self.attempt(request, arguments, &shelf, &snapshot, &mut record).await;
+        let outcome = self.attempt(request, arguments, &handle, &snapshot, &mut record).await;
         record.finish(&outcome);
-        outcome.map_or_else(|no_answer| no_answer.for_caller(request.tool), Reply::Answer)
+        outcome.map_or_else(|error| error.for_caller(request.tool), Reply::Answer)
     }
 
     async fn attempt(
         &self,
         request: &Request<'_>,
         arguments: Map<String, Value>,
-        shelf: &Shelf,
+        handle: &SnapshotHandle,
         snapshot: &Arc<Snapshot>,
         record: &mut Record<'_>,
-    ) -> Result<Answer, NoAnswer> {
+    ) -> Result<Answer, CallError> {
         let Request { caller, tool, approval, progress, .. } = request;
         let cluster = self.cluster();
         let mut permit = match policy::decide(caller, snapshot, tool, arguments)? {
@@ -114,13 +114,13 @@ impl Gateway {
         };
         let mut slot = self.admission.admit(caller, limits(&permit), cluster, say_waiting).await?;
         if has_waited {
-            self.identify(request.pass).await?;
+            self.identify(request.credential).await?;
         }
-        let latest = shelf.current();
+        let latest = handle.current();
         if !Arc::ptr_eq(&latest, snapshot) {
             permit = permit.renew(caller, &latest)?;
         }
-        record.start(&permit).map_err(NoAnswer::Unrecorded)?;
+        record.start(&permit).map_err(CallError::Unrecorded)?;
         slot.start();
         self.run(request, &permit).await
     }
@@ -151,24 +151,24 @@ impl Gateway {
 }
 
 /// A call right after a save runs the saved code, even if the watcher has not woken yet.
-async fn snapshot_for_call(shelf: &Shelf, request: &Request<'_>) -> Arc<Snapshot> {
+async fn snapshot_for_call(handle: &SnapshotHandle, request: &Request<'_>) -> Arc<Snapshot> {
     // A server that is slow to start holds up only the calls that may be for it.
     let is_known = |snapshot: &Snapshot| match snapshot.stage {
         Stage::Scanned => policy::visible(request.caller, snapshot, request.tool).is_ok(),
         stage => stage >= Stage::Settled,
     };
-    let snapshot = shelf.when(is_known).await;
+    let snapshot = handle.when(is_known).await;
     match policy::visible(request.caller, &snapshot, request.tool) {
-        Ok((_, tool)) if tool.is_stale() => shelf.refreshed(request.tool).await,
+        Ok((_, tool)) if tool.is_stale() => handle.refreshed(request.tool).await,
         _ => snapshot,
     }
 }
 
-fn limits(permit: &Permit<'_>) -> Limits {
-    let terms = permit.terms();
-    Limits {
-        concurrency: terms.config.concurrency,
-        tenant: terms.tenant().quota,
-        role: terms.role.quota,
+fn limits(permit: &Permit<'_>) -> Quotas {
+    let resolved = permit.resolved();
+    Quotas {
+        concurrency: resolved.config.concurrency,
+        tenant: resolved.tenant().quota,
+        role: resolved.role.quota,
     }
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use serde_json::{Map, Value, json};
 
-use super::{Gateway, NoAnswer, Request};
+use super::{CallError, Gateway, Request};
 use crate::catalog::Snapshot;
 use crate::gateway::audit::{self, Event, Verdict};
 use crate::gateway::metrics::CallLabels;
@@ -20,7 +20,7 @@ const MAX_LOGGED_NAME: usize = 128;
 /// Writes the last line when it is dropped. Unless it was finished, that says "cancelled".
 pub(super) struct Record<'a> {
     gateway: &'a Gateway,
-    audit: Option<(PathBuf, audit::Call<'a>)>,
+    audit: Option<(PathBuf, audit::CallFacts<'a>)>,
     labels: CallLabels,
     reason: Option<String>,
     started: Option<Instant>,
@@ -36,10 +36,10 @@ impl<'a> Record<'a> {
         let (caller, tool) = (request.caller, snapshot.tool(request.tool));
         let audit = gateway.catalog.config().audit.as_ref().map(|settings| {
             let arguments = || Value::Object(arguments.clone());
-            let call = audit::Call {
+            let call = audit::CallFacts {
                 call_id: uuid::Uuid::new_v4().to_string(),
-                tenant: caller.seat.tenant.as_str(),
-                role: caller.seat.role.as_str(),
+                tenant: caller.tenant_role.tenant.as_str(),
+                role: caller.tenant_role.role.as_str(),
                 issuer: caller.issuer.as_deref(),
                 subject: &caller.subject,
                 task_id: caller.task_id.as_deref(),
@@ -58,8 +58,8 @@ impl<'a> Record<'a> {
             (settings.path.clone(), call)
         });
         let labels = CallLabels {
-            tenant: caller.seat.tenant.clone(),
-            role: caller.seat.role.clone(),
+            tenant: caller.tenant_role.tenant.clone(),
+            role: caller.tenant_role.role.clone(),
             tool: tool.map(|tool| tool.definition.name.clone()),
             outcome: "cancelled",
         };
@@ -77,14 +77,14 @@ impl<'a> Record<'a> {
         Ok(())
     }
 
-    pub(super) fn finish(mut self, outcome: &Result<Answer, NoAnswer>) {
+    pub(super) fn finish(mut self, outcome: &Result<Answer, CallError>) {
         (self.labels.outcome, self.reason) = match outcome {
             Ok(answer) => (if answer.is_error { "error" } else { "ok" }, None),
             // The details can quote the arguments' names, which are the caller's text.
-            Err(denied @ NoAnswer::Denied(Denial::BadArguments(_))) => {
+            Err(denied @ CallError::Denied(Denial::BadArguments(_))) => {
                 (denied.outcome(), Some("the arguments do not fit its input schema".to_owned()))
             }
-            Err(no_answer) => (no_answer.outcome(), Some(no_answer.to_string())),
+            Err(error) => (error.outcome(), Some(error.to_string())),
         };
     }
 

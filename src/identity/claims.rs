@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Config, Pattern};
-use crate::model::Seat;
+use crate::model::TenantRole;
 use crate::model::names::{RoleName, TenantName};
 
 pub(super) const MAX_TOKEN_BYTES: usize = 16 * 1024;
@@ -72,7 +72,12 @@ pub(crate) enum IssueError {
 }
 
 impl Claims {
-    pub(crate) fn new(config: &Config, seat: &Seat, subject: String, lifetime: Duration) -> Self {
+    pub(crate) fn new(
+        config: &Config,
+        tenant_role: &TenantRole,
+        subject: String,
+        lifetime: Duration,
+    ) -> Self {
         let now = now();
         Self {
             iss: own_name(config).to_owned(),
@@ -82,8 +87,8 @@ impl Claims {
             iat: now,
             exp: now.saturating_add(lifetime.as_secs().max(1)),
             jti: uuid::Uuid::new_v4().to_string(),
-            role: seat.role.clone(),
-            tenant: config.has_tenants.then(|| seat.tenant.clone()),
+            role: tenant_role.role.clone(),
+            tenant: config.has_tenants.then(|| tenant_role.tenant.clone()),
             scope: Scope::default(),
             act: None,
         }

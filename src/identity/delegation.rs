@@ -7,8 +7,8 @@ use super::claims::{Scope, own_name};
 use super::token::{checked_worktree, forbidden};
 use super::{Actor, AuthError, Caller, Choice, Claims, Token};
 use crate::config::Config;
-use crate::model::Seat;
-use crate::sys::paths::resolved;
+use crate::model::TenantRole;
+use crate::sys::paths::real_path;
 
 pub(crate) const MAX_DEPTH: usize = 4;
 
@@ -30,7 +30,7 @@ pub(crate) fn delegate(
     if parent.ancestors().count() >= MAX_DEPTH {
         return Err(forbidden(format!("a token can be delegated at most {MAX_DEPTH} deep")));
     }
-    let (from, to) = seats(config, parent, &request)?;
+    let (from, to) = tenant_roles(config, parent, &request)?;
     let as_parent =
         Choice { tenant: Some(from.tenant.to_string()), role: Some(from.role.to_string()) };
     let caller = parent.caller(config, &as_parent)?;
@@ -51,21 +51,23 @@ pub(crate) fn delegate(
     Ok(claims)
 }
 
-/// The parent's seat that may delegate the role, and the child's.
-fn seats<'a>(
+/// The parent's role that may delegate the role, and the child's.
+fn tenant_roles<'a>(
     config: &'a Config,
     parent: &'a Token,
     request: &Request,
-) -> Result<(&'a Seat, Seat), AuthError> {
+) -> Result<(&'a TenantRole, TenantRole), AuthError> {
     let choice = Choice { tenant: request.tenant.clone(), role: None };
-    let mut candidates =
-        parent.granted_seats(config).filter(|seat| choice.allows(seat)).filter_map(|from| {
-            let (tenant, role) = config.seat(from)?;
+    let mut candidates = parent
+        .granted_roles(config)
+        .filter(|tenant_role| choice.allows(tenant_role))
+        .filter_map(|from| {
+            let (tenant, role) = config.tenant_role(from)?;
             let to = role
                 .delegates
                 .iter()
                 .find(|to| to.as_str() == request.role && tenant.roles.contains_key(*to))?;
-            Some((from, Seat { tenant: from.tenant.clone(), role: to.clone() }))
+            Some((from, TenantRole { tenant: from.tenant.clone(), role: to.clone() }))
         });
     let (from, to) = candidates
         .next()
@@ -79,12 +81,13 @@ fn seats<'a>(
 }
 
 fn beneath_parents(config: &Config, parent: &Caller, asked: &Path) -> Result<PathBuf, AuthError> {
-    let of_tenant = || config.tenants[&parent.seat.tenant].worktree.as_deref().map(resolved);
+    let of_tenant =
+        || config.tenants[&parent.tenant_role.tenant].worktree.as_deref().map(real_path);
     let bound = parent.worktree.clone().or_else(of_tenant);
     let bound = bound.ok_or_else(|| {
         forbidden("the token has no worktree to hand on; issue it with --worktree")
     })?;
-    let worktree = checked_worktree(config, &parent.seat, &bound.join(asked))
+    let worktree = checked_worktree(config, &parent.tenant_role, &bound.join(asked))
         .ok()
         .filter(|it| it.starts_with(&bound));
     worktree.ok_or_else(|| forbidden("the worktree must be a folder at or beneath the token's own"))

@@ -2,7 +2,7 @@
 
 use super::{AuthError, Caller, Choice, checked_worktree};
 use crate::config::Config;
-use crate::model::Seat;
+use crate::model::TenantRole;
 use crate::model::names::{RoleName, TenantName, suggest};
 use crate::sys::ambient::{path_variable, variable};
 
@@ -38,7 +38,11 @@ impl Asked {
     }
 
     /// With no `tenant`, that is RAPPMCP_TENANT or the only one.
-    pub(crate) fn seat(&self, config: &Config, tenant: Option<String>) -> Result<Seat, RoleError> {
+    pub(crate) fn tenant_role(
+        &self,
+        config: &Config,
+        tenant: Option<String>,
+    ) -> Result<TenantRole, RoleError> {
         let (tenant, listed) = match named_tenant(config, tenant) {
             Some(name) => config.tenants.get_key_value(name.as_str()).ok_or_else(|| {
                 RoleError::UnknownTenant {
@@ -54,10 +58,10 @@ impl Asked {
         };
         let default = config.default_role.as_ref().filter(|role| listed.roles.contains_key(*role));
         let role = self.among(&listed.roles.keys().collect::<Vec<_>>(), default)?;
-        Ok(Seat { tenant: tenant.clone(), role })
+        Ok(TenantRole { tenant: tenant.clone(), role })
     }
 
-    /// With a token, the same flags and variables only choose among its seats.
+    /// With a token, the same flags and variables only choose among its roles.
     pub(crate) fn choice(&self, config: &Config, tenant: Option<String>) -> Choice {
         let role = match self {
             Self::ByFlag(role) => Some(role.clone()),
@@ -103,15 +107,24 @@ fn named_tenant(config: &Config, flag: Option<String>) -> Option<String> {
 
 impl Caller {
     /// Has all that the role has, since no token narrows it.
-    pub(crate) fn with_whole_role(seat: Seat) -> Self {
+    pub(crate) fn with_whole_role(tenant_role: TenantRole) -> Self {
         let (issuer, tool_limits, task_id, session_id, worktree, delegated_by) = Default::default();
         let subject = "local".to_owned();
-        Self { seat, issuer, subject, tool_limits, task_id, session_id, worktree, delegated_by }
+        Self {
+            tenant_role,
+            issuer,
+            subject,
+            tool_limits,
+            task_id,
+            session_id,
+            worktree,
+            delegated_by,
+        }
     }
 
     /// Whoever started this process, with no token.
-    pub(crate) fn local(config: &Config, seat: Seat) -> Result<Self, AuthError> {
-        Self::with_whole_role(seat).with_environment(config)
+    pub(crate) fn local(config: &Config, tenant_role: TenantRole) -> Result<Self, AuthError> {
+        Self::with_whole_role(tenant_role).with_environment(config)
     }
 
     /// Fills in what the caller lacks from the SA_* variables.
@@ -122,7 +135,7 @@ impl Caller {
         if let Some(named) =
             path_variable("SA_WORKTREE").filter(|_| config.has_tenants && self.worktree.is_none())
         {
-            self.worktree = Some(checked_worktree(config, &self.seat, &named)?);
+            self.worktree = Some(checked_worktree(config, &self.tenant_role, &named)?);
         }
         Ok(self)
     }

@@ -20,14 +20,14 @@ pub(crate) use self::local::Asked;
 pub(crate) use self::token::{Choice, Token, checked_worktree};
 pub(crate) use self::verify::Verifier;
 use crate::config::{Config, Pattern};
-use crate::model::Seat;
+use crate::model::TenantRole;
 use crate::sys::files;
 
 const MAX_TOKEN_FILE: ByteSize = ByteSize::kib(64);
 
 #[derive(Debug, Clone)]
 pub(crate) struct Caller {
-    pub(crate) seat: Seat,
+    pub(crate) tenant_role: TenantRole,
     /// Who vouches for the subject. `None` for whoever started this process.
     pub(crate) issuer: Option<String>,
     pub(crate) subject: String,
@@ -49,7 +49,7 @@ pub(crate) enum AuthError {
     #[error("{0}")]
     Forbidden(String),
     #[error("the token holds several roles; choose one of: {}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "))]
-    Ambiguous(Vec<Seat>),
+    Ambiguous(Vec<TenantRole>),
     #[error("the token cannot be checked now: {0}")]
     Unavailable(String),
 }
@@ -61,7 +61,7 @@ impl AuthError {
 }
 
 /// What a caller shows. It is checked again on every request.
-pub(crate) enum Pass {
+pub(crate) enum Credential {
     /// Having started this process, with no token.
     Local(Arc<Caller>),
     /// A token that this process was started with. It works in the worktree and on the task that
@@ -76,7 +76,7 @@ pub(crate) enum TokenSource {
     File(PathBuf),
 }
 
-impl Pass {
+impl Credential {
     pub(crate) async fn caller(
         &self,
         config: &Config,

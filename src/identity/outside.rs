@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::claims::Scope;
 use super::{AuthError, Token};
 use crate::config::{Issuer, IssuerTenants};
-use crate::model::Seat;
+use crate::model::TenantRole;
 use crate::model::names::{RoleName, TenantName};
 use crate::sys::digest::sha256;
 
@@ -37,21 +37,24 @@ pub(super) fn token(issuer: &Issuer, text: &str, claims: &Value) -> Result<Token
         issuer: issuer.name.clone(),
         subject: claims["sub"].as_str().ok_or_else(malformed)?.to_owned(),
         expires: claims["exp"].as_f64().ok_or_else(malformed)? as u64,
-        seats: seats(issuer, claims).into_iter().collect(),
+        tenant_roles: tenant_roles(issuer, claims).into_iter().collect(),
         scope,
         act: None,
     })
 }
 
-fn seats(issuer: &Issuer, claims: &Value) -> BTreeSet<Seat> {
+fn tenant_roles(issuer: &Issuer, claims: &Value) -> BTreeSet<TenantRole> {
     let tenants: Vec<&TenantName> = match &issuer.tenants {
         IssuerTenants::One(tenant) => vec![tenant],
         IssuerTenants::ByClaim { claim, map } => {
             texts(claims, claim).filter_map(|text| map.get(text)).collect()
         }
-        IssuerTenants::ByRoleMap => {
-            issuer.role_map.iter().flatten().filter_map(|(_, seat)| seat.0.as_ref()).collect()
-        }
+        IssuerTenants::ByRoleMap => issuer
+            .role_map
+            .iter()
+            .flatten()
+            .filter_map(|(_, tenant_role)| tenant_role.0.as_ref())
+            .collect(),
     };
     let role = |text: &str| -> Option<(Option<TenantName>, RoleName)> {
         issuer
@@ -59,13 +62,15 @@ fn seats(issuer: &Issuer, claims: &Value) -> BTreeSet<Seat> {
             .as_ref()
             .map_or_else(|| Some((None, text.parse().ok()?)), |map| map.get(text).cloned())
     };
-    let mut seats = BTreeSet::new();
+    let mut tenant_roles = BTreeSet::new();
     for (only_in, role) in texts(claims, &issuer.role_claim).filter_map(role) {
         let tenants =
             tenants.iter().filter(|&&tenant| only_in.as_ref().is_none_or(|only| only == tenant));
-        seats.extend(tenants.map(|&tenant| Seat { tenant: tenant.clone(), role: role.clone() }));
+        tenant_roles.extend(
+            tenants.map(|&tenant| TenantRole { tenant: tenant.clone(), role: role.clone() }),
+        );
     }
-    seats
+    tenant_roles
 }
 
 /// The string, or the strings in the array, at the end of a path of keys.

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use super::claims::Scope;
 use super::{Actor, AuthError, Caller};
 use crate::config::Config;
-use crate::model::Seat;
-use crate::sys::paths::resolved;
+use crate::model::TenantRole;
+use crate::sys::paths::real_path;
 
 #[derive(Debug)]
 pub(crate) struct Token {
@@ -16,12 +16,12 @@ pub(crate) struct Token {
     pub(crate) subject: String,
     pub(crate) expires: u64,
     /// As it claims them. The config may know none of them.
-    pub(crate) seats: Vec<Seat>,
+    pub(crate) tenant_roles: Vec<TenantRole>,
     pub(crate) scope: Scope,
     pub(super) act: Option<Box<Actor>>,
 }
 
-/// Picks among a token's seats. It can never add one.
+/// Picks among a token's roles. It can never add one.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Choice {
     pub(crate) tenant: Option<String>,
@@ -29,9 +29,9 @@ pub(crate) struct Choice {
 }
 
 impl Choice {
-    pub(crate) fn allows(&self, seat: &Seat) -> bool {
-        self.tenant.as_ref().is_none_or(|tenant| tenant == seat.tenant.as_str())
-            && self.role.as_ref().is_none_or(|role| role == seat.role.as_str())
+    pub(crate) fn allows(&self, tenant_role: &TenantRole) -> bool {
+        self.tenant.as_ref().is_none_or(|tenant| tenant == tenant_role.tenant.as_str())
+            && self.role.as_ref().is_none_or(|role| role == tenant_role.role.as_str())
     }
 }
 
@@ -41,20 +41,20 @@ impl Token {
         std::iter::successors(self.act.as_deref(), |actor| actor.act.as_deref())
     }
 
-    /// The seats that it claims and the config has. Says nothing of which others exist.
-    pub(crate) fn granted_seats<'a>(
+    /// The roles that it claims and the config has. Says nothing of which others exist.
+    pub(crate) fn granted_roles<'a>(
         &'a self,
         config: &'a Config,
-    ) -> impl Iterator<Item = &'a Seat> {
-        self.seats.iter().filter(|seat| config.seat(seat).is_some())
+    ) -> impl Iterator<Item = &'a TenantRole> {
+        self.tenant_roles.iter().filter(|tenant_role| config.tenant_role(tenant_role).is_some())
     }
 
     pub(crate) fn caller(&self, config: &Config, choice: &Choice) -> Result<Caller, AuthError> {
-        let seats: Vec<&Seat> =
-            self.granted_seats(config).filter(|seat| choice.allows(seat)).collect();
-        let seat = match seats[..] {
-            [seat] => seat,
-            [] if self.granted_seats(config).next().is_none() => {
+        let tenant_roles: Vec<&TenantRole> =
+            self.granted_roles(config).filter(|tenant_role| choice.allows(tenant_role)).collect();
+        let tenant_role = match tenant_roles[..] {
+            [tenant_role] => tenant_role,
+            [] if self.granted_roles(config).next().is_none() => {
                 return Err(forbidden(
                     "the token grants no role of this gateway; check its role and tenant claims",
                 ));
@@ -64,12 +64,12 @@ impl Token {
                     "the token does not grant the role or tenant that was asked for",
                 ));
             }
-            _ => return Err(AuthError::Ambiguous(seats.into_iter().cloned().collect())),
+            _ => return Err(AuthError::Ambiguous(tenant_roles.into_iter().cloned().collect())),
         };
-        self.check_delegation(config, seat)?;
+        self.check_delegation(config, tenant_role)?;
         let Scope { tools, task_id, session_id, worktree } = self.scope.clone();
         Ok(Caller {
-            seat: seat.clone(),
+            tenant_role: tenant_role.clone(),
             issuer: Some(self.issuer.clone()),
             subject: self.subject.clone(),
             tool_limits: self
@@ -79,16 +79,18 @@ impl Token {
                 .collect(),
             task_id,
             session_id,
-            worktree: worktree.map(|claimed| self.worktree(config, seat, &claimed)).transpose()?,
+            worktree: worktree
+                .map(|claimed| self.worktree(config, tenant_role, &claimed))
+                .transpose()?,
             delegated_by: self.ancestors().cloned().collect(),
         })
     }
 
     /// Taking a role out of `delegates` ends the tokens that were delegated through it.
-    fn check_delegation(&self, config: &Config, seat: &Seat) -> Result<(), AuthError> {
-        let mut child = &seat.role;
+    fn check_delegation(&self, config: &Config, tenant_role: &TenantRole) -> Result<(), AuthError> {
+        let mut child = &tenant_role.role;
         for parent in self.ancestors() {
-            let role = config.tenants[&seat.tenant].roles.get(&parent.role);
+            let role = config.tenants[&tenant_role.tenant].roles.get(&parent.role);
             if !role.is_some_and(|role| role.delegates.contains(child)) {
                 return Err(forbidden(format!(
                     "the role {} may no longer delegate to {child}",
@@ -100,8 +102,13 @@ impl Token {
         Ok(())
     }
 
-    fn worktree(&self, config: &Config, seat: &Seat, claimed: &Path) -> Result<PathBuf, AuthError> {
-        let worktree = checked_worktree(config, seat, claimed)?;
+    fn worktree(
+        &self,
+        config: &Config,
+        tenant_role: &TenantRole,
+        claimed: &Path,
+    ) -> Result<PathBuf, AuthError> {
+        let worktree = checked_worktree(config, tenant_role, claimed)?;
         // It was resolved when it was delegated. A link planted since could leave its parent's.
         if self.act.is_some() && worktree != claimed {
             return Err(forbidden("the token's worktree has become a link to another folder"));
@@ -110,17 +117,17 @@ impl Token {
     }
 }
 
-/// Resolves `claimed`, which must be a folder that the seat may work in.
+/// Resolves `claimed`, which must be a folder that the role may work in.
 pub(crate) fn checked_worktree(
     config: &Config,
-    seat: &Seat,
+    tenant_role: &TenantRole,
     claimed: &Path,
 ) -> Result<PathBuf, AuthError> {
-    let bound = config.tenants[&seat.tenant]
+    let bound = config.tenants[&tenant_role.tenant]
         .worktree
         .as_deref()
         .filter(|_| config.has_tenants)
-        .map(resolved);
+        .map(real_path);
     let path = bound.as_deref().map_or_else(|| claimed.to_owned(), |bound| bound.join(claimed));
     let found =
         dunce::canonicalize(&path).ok().filter(|found| path.is_absolute() && found.is_dir());
@@ -140,7 +147,7 @@ pub(crate) fn checked_worktree(
         .chain(&auth.public_key_files)
         .cloned()
         .chain([config.revocations_dir()]);
-    if guarded.into_iter().any(|secret| resolved(&secret).starts_with(&found)) {
+    if guarded.into_iter().any(|secret| real_path(&secret).starts_with(&found)) {
         return Err(forbidden(
             "the worktree holds one of the gateway's keys, or its `data_dir`; move that elsewhere",
         ));

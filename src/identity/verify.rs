@@ -11,7 +11,7 @@ use super::{AuthError, Claims, Token, outside, revocations};
 use crate::cluster::CurrentStore;
 use crate::config::keys::VerifyingKey;
 use crate::config::{Config, IssuerKeys};
-use crate::model::Seat;
+use crate::model::TenantRole;
 
 /// For `nbf` alone: an issuer's clock may run ahead of ours.
 const CLOCK_SKEW_SECONDS: u64 = 30;
@@ -127,7 +127,10 @@ fn own_token(config: &Config, claims: Value) -> Result<Token, AuthError> {
         issuer: claims.sub_iss.unwrap_or_else(|| own_name(config).to_owned()),
         subject: claims.sub,
         expires: claims.exp,
-        seats: vec![Seat { tenant: claims.tenant.unwrap_or_default(), role: claims.role }],
+        tenant_roles: vec![TenantRole {
+            tenant: claims.tenant.unwrap_or_default(),
+            role: claims.role,
+        }],
         scope: claims.scope,
         act: claims.act,
     })

@@ -21,7 +21,7 @@ use super::list_changes::ListChanges;
 use super::{elicitation, progress, wire};
 use crate::catalog::Stage;
 use crate::gateway::{Gateway, Reply, Request};
-use crate::identity::{AuthError, Caller, Pass};
+use crate::identity::{AuthError, Caller, Credential};
 use crate::model::{Progress, Traceparent};
 
 /// Clients give up on a slow handshake, so it does not wait out a slow scan.
@@ -31,7 +31,7 @@ const HANDSHAKE_WAIT: Duration = Duration::from_secs(2);
 #[derive(Clone)]
 pub(super) struct Identified {
     pub(super) caller: Arc<Caller>,
-    pub(super) pass: Arc<Pass>,
+    pub(super) credential: Arc<Credential>,
 }
 
 /// The two steps of stopping.
@@ -54,18 +54,22 @@ impl Ending {
 pub(super) struct Handler {
     gateway: Arc<Gateway>,
     /// `None` on HTTP, where each request arrives already [`Identified`].
-    pass: Option<Arc<Pass>>,
+    credential: Option<Arc<Credential>>,
     ending: Ending,
     is_notifying: AtomicBool,
     _end_own_streams: DropGuard,
 }
 
 impl Handler {
-    pub(super) fn new(gateway: Arc<Gateway>, pass: Option<Arc<Pass>>, ending: &Ending) -> Self {
+    pub(super) fn new(
+        gateway: Arc<Gateway>,
+        credential: Option<Arc<Credential>>,
+        ending: &Ending,
+    ) -> Self {
         let ending = Ending { streams: ending.streams.child_token(), calls: ending.calls.clone() };
         Self {
             gateway,
-            pass,
+            credential,
             is_notifying: false.into(),
             _end_own_streams: ending.streams.clone().drop_guard(),
             ending,
@@ -73,28 +77,28 @@ impl Handler {
     }
 
     async fn identify(&self, request: &Extensions) -> Result<Identified, ErrorData> {
-        let Some(pass) = self.pass.clone() else {
+        let Some(credential) = self.credential.clone() else {
             let identified = request.get::<Parts>().and_then(|parts| parts.extensions.get());
             return identified
                 .cloned()
                 .ok_or_else(|| ErrorData::invalid_request("No caller", None));
         };
-        let caller = self.gateway.identify(&pass).await;
-        Ok(Identified { caller: caller.map_err(refused)?, pass })
+        let caller = self.gateway.identify(&credential).await;
+        Ok(Identified { caller: caller.map_err(refused)?, credential })
     }
 
     async fn call(
         &self,
-        Identified { caller, pass }: &Identified,
+        Identified { caller, credential }: &Identified,
         call: CallToolRequestParams,
         progress: mpsc::Sender<Progress>,
         context: &RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let has_session = self.pass.is_some() || self.gateway.catalog.config().http.sessions;
+        let has_session = self.credential.is_some() || self.gateway.catalog.config().http.sessions;
         let approval = elicitation::approval(&call, context, has_session);
         let mut request = Request {
             caller,
-            pass,
+            credential,
             tool: &call.name,
             traceparent: traceparent(context),
             approval,
@@ -113,7 +117,7 @@ impl Handler {
                 Reply::Ask(question) => {
                     request.approval = elicitation::ask(question, context).await;
                     // A person can take long enough for the token to be revoked.
-                    self.gateway.identify(pass).await.map_err(refused)?;
+                    self.gateway.identify(credential).await.map_err(refused)?;
                 }
             }
         }
@@ -121,10 +125,10 @@ impl Handler {
 
     async fn instructions(&self, request: &Extensions) -> Result<Option<String>, ErrorData> {
         let Identified { caller, .. } = self.identify(request).await?;
-        let shelf = self.gateway.shelf(&caller);
-        let scanned = shelf.when(|snapshot| snapshot.stage >= Stage::Scanned);
+        let handle = self.gateway.snapshots(&caller);
+        let scanned = handle.when(|snapshot| snapshot.stage >= Stage::Scanned);
         let snapshot = tokio::time::timeout(HANDSHAKE_WAIT, scanned).await;
-        Ok(wire::instructions(&caller, &snapshot.unwrap_or_else(|_| shelf.current())))
+        Ok(wire::instructions(&caller, &snapshot.unwrap_or_else(|_| handle.current())))
     }
 }
 
@@ -162,8 +166,8 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let Identified { caller, .. } = self.identify(&context.extensions).await?;
-        let shelf = self.gateway.shelf(&caller);
-        let snapshot = self.ending.calls.run_until_cancelled(shelf.settled()).await;
+        let handle = self.gateway.snapshots(&caller);
+        let snapshot = self.ending.calls.run_until_cancelled(handle.settled()).await;
         snapshot.map(|snapshot| wire::tool_list(&caller, &snapshot)).ok_or_else(stopping)
     }
 
@@ -210,7 +214,7 @@ impl ServerHandler for Handler {
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
-        let Identified { caller, pass } =
+        let Identified { caller, credential } =
             self.identify(&context.request_context().extensions).await?;
         let mut changes = ListChanges::from_now(&self.gateway, caller);
         let notify = async {
@@ -224,7 +228,7 @@ impl ServerHandler for Handler {
         tokio::select! {
             () = notify => {}
             () = context.cancelled() => {}
-            () = self.gateway.lapsed(&pass) => {}
+            () = self.gateway.lapsed(&credential) => {}
             () = self.ending.streams.cancelled() => {}
         }
         Ok(())

@@ -2,32 +2,32 @@
 
 use std::sync::Arc;
 
-use crate::catalog::{Shelf, Snapshot, Stage};
+use crate::catalog::{Snapshot, SnapshotHandle, Stage};
 use crate::gateway::Gateway;
 use crate::identity::Caller;
 use crate::policy;
 
 pub(super) struct ListChanges {
     caller: Arc<Caller>,
-    shelf: Shelf,
+    handle: SnapshotHandle,
     last: Arc<Snapshot>,
 }
 
 impl ListChanges {
     pub(super) fn from_now(gateway: &Gateway, caller: Arc<Caller>) -> Self {
-        let shelf = gateway.shelf(&caller);
-        Self { caller, last: shelf.current(), shelf }
+        let handle = gateway.snapshots(&caller);
+        Self { caller, last: handle.current(), handle }
     }
 
     pub(super) async fn next(&mut self) {
         // No list goes out before the first scan settles, so nothing before it is a change.
         if self.last.stage < Stage::Settled {
-            self.last = self.shelf.settled().await;
+            self.last = self.handle.settled().await;
         }
         let differs = |snapshot: &Snapshot| {
             let [old, new] = [&*self.last, snapshot].map(|it| policy::view(&self.caller, it));
             old.map(|tool| &tool.definition).ne(new.map(|tool| &tool.definition))
         };
-        self.last = self.shelf.when(differs).await;
+        self.last = self.handle.when(differs).await;
     }
 }

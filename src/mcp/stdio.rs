@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::handler::{Ending, Handler};
 use super::lines::Lines;
 use crate::gateway::Gateway;
-use crate::identity::Pass;
+use crate::identity::Credential;
 use crate::sys::os::Stops;
 
 /// After input closes, calls get this long to answer a script that piped in its requests.
@@ -20,12 +20,12 @@ const CLOSING_GRACE: Duration = Duration::from_secs(1);
 const LAST_WORDS: Duration = Duration::from_millis(300);
 
 /// Returns when the client has gone, or on a signal.
-pub(crate) async fn serve(gateway: Arc<Gateway>, pass: Arc<Pass>) -> io::Result<()> {
+pub(crate) async fn serve(gateway: Arc<Gateway>, credential: Arc<Credential>) -> io::Result<()> {
     let (mut stops, closed, ending) = (Stops::listen()?, CancellationToken::new(), Ending::new());
     let transport = Lines::on_stdio(closed.clone());
     let _close_on_return = ending.calls.drop_guard_ref();
     let session = async {
-        match Handler::new(gateway, Some(pass), &ending).serve(transport).await {
+        match Handler::new(gateway, Some(credential), &ending).serve(transport).await {
             Ok(service) => service.waiting().await.map(drop).map_err(io::Error::other),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(io::Error::other(error)),

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::catalog::Snapshot;
 use crate::identity::Caller;
-use crate::model::{Answer, Content, Definition, Effect};
+use crate::model::{Answer, Content, Effect, ToolDefinition};
 use crate::policy;
 
 /// Always one page, since some clients never ask for a second.
@@ -16,8 +16,8 @@ pub(crate) fn tool_list(caller: &Caller, snapshot: &Snapshot) -> ListToolsResult
     ListToolsResult::with_all_items(tools).with_ttl_ms(0).with_cache_scope(CacheScope::Private)
 }
 
-fn tool(definition: &Definition) -> Tool {
-    let Definition { name, description, schema, effect, extras } = definition;
+fn tool(definition: &ToolDefinition) -> Tool {
+    let ToolDefinition { name, description, schema, effect, extras } = definition;
     let mut tool = Tool::new(name.to_string(), description.clone(), schema.clone());
     tool.annotations = effect.map(|effect| {
         ToolAnnotations::new()

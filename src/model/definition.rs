@@ -10,7 +10,7 @@ use super::names::ToolName;
 
 /// All that a caller can see of a tool.
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Definition {
+pub(crate) struct ToolDefinition {
     pub(crate) name: ToolName,
     pub(crate) description: String,
     pub(crate) schema: Arc<Map<String, Value>>,

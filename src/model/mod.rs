@@ -12,11 +12,11 @@ mod variables;
 mod workspace_tools;
 
 pub(crate) use self::answer::{Answer, Content, redact};
-pub(crate) use self::definition::{Definition, Effect, Extras};
+pub(crate) use self::definition::{Effect, Extras, ToolDefinition};
 pub(crate) use self::network::Network;
 pub(crate) use self::progress::Progress;
 pub(crate) use self::python::Python;
-pub(crate) use self::tenant_role::Seat;
+pub(crate) use self::tenant_role::TenantRole;
 pub(crate) use self::trace::Traceparent;
 pub(crate) use self::variables::Variables;
-pub(crate) use self::workspace_tools::{Kind, Operation, Spec, WORKSPACE_TOOLS};
+pub(crate) use self::workspace_tools::{Kind, Operation, WORKSPACE_TOOLS, WorkspaceTool};

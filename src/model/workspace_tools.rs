@@ -7,7 +7,7 @@ use self::Type::{Count, Flag, Text, Texts};
 use super::Effect;
 
 #[derive(Debug)]
-pub(crate) struct Spec {
+pub(crate) struct WorkspaceTool {
     pub(crate) name: &'static str,
     pub(crate) description: &'static str,
     pub(crate) kind: Kind,
@@ -54,7 +54,7 @@ enum Type {
     Flag,
 }
 
-impl Spec {
+impl WorkspaceTool {
     /// Uses only the keywords that every client accepts.
     pub(crate) fn schema(&self) -> Map<String, Value> {
         let describe = |&(name, kind, description): &Parameter| {
@@ -81,8 +81,8 @@ impl Spec {
 const FILE: Parameter = ("path", Text, "The file, relative to the worktree.");
 const SCOPE: Parameter = ("path", Text, "Only this file or folder. Default: the whole worktree.");
 
-pub(crate) static WORKSPACE_TOOLS: &[Spec] = &[
-    Spec {
+pub(crate) static WORKSPACE_TOOLS: &[WorkspaceTool] = &[
+    WorkspaceTool {
         name: "read_file",
         description: "Read a text file in the worktree, whole or a range of its lines.",
         kind: Kind::File,
@@ -94,7 +94,7 @@ pub(crate) static WORKSPACE_TOOLS: &[Spec] = &[
         ],
         operation: Operation::ReadFile,
     },
-    Spec {
+    WorkspaceTool {
         name: "write_file",
         description: "Create or replace a file in the worktree. Missing folders are created.",
         kind: Kind::File,
@@ -103,7 +103,7 @@ pub(crate) static WORKSPACE_TOOLS: &[Spec] = &[
         optional: &[],
         operation: Operation::WriteFile,
     },
-    Spec {
+    WorkspaceTool {
         name: "edit_file",
         description: "Replace the first occurrence of some text in a file in the worktree.",
         kind: Kind::File,
@@ -116,7 +116,7 @@ pub(crate) static WORKSPACE_TOOLS: &[Spec] = &[
         optional: &[],
         operation: Operation::EditFile,
     },
-    Spec {
+    WorkspaceTool {
         name: "list_files",
         description: "List one folder of the worktree. The names of folders end in a slash.",
         kind: Kind::File,
@@ -125,7 +125,7 @@ pub(crate) static WORKSPACE_TOOLS: &[Spec] = &[
         optional: &[("path", Text, "The folder. Default: the top of the worktree.")],
         operation: Operation::ListFiles,
     },
-    Spec {
+    WorkspaceTool {
         name: "search_files",
         description: "Find the lines that match a regular expression, as file:line:text. \
                       Skips binary files and what .gitignore names.",
@@ -135,7 +135,7 @@ pub(crate) static WORKSPACE_TOOLS: &[Spec] = &[
         optional: &[SCOPE],
         operation: Operation::SearchFiles,
     },
-    Spec {
+    WorkspaceTool {
         name: "git_status",
         description: "List the changed and untracked files, in git's porcelain format.",
         kind: Kind::Git,
@@ -144,7 +144,7 @@ pub(crate) static WORKSPACE_TOOLS: &[Spec] = &[
         optional: &[],
         operation: Operation::GitStatus,
     },
-    Spec {
+    WorkspaceTool {
         name: "git_diff",
         description: "Show the unstaged changes to tracked files, or with `base` all that \
                       changed since this branch left it.",
@@ -159,7 +159,7 @@ pub(crate) static WORKSPACE_TOOLS: &[Spec] = &[
         ],
         operation: Operation::GitDiff,
     },
-    Spec {
+    WorkspaceTool {
         name: "git_log",
         description: "List the latest commits, one line each.",
         kind: Kind::Git,
@@ -168,7 +168,7 @@ pub(crate) static WORKSPACE_TOOLS: &[Spec] = &[
         optional: &[("count", Count, "How many commits. Default: 20. At most 100.")],
         operation: Operation::GitLog,
     },
-    Spec {
+    WorkspaceTool {
         name: "git_commit",
         description: "Stage every change in the worktree and commit it.",
         kind: Kind::Git,
@@ -177,7 +177,7 @@ pub(crate) static WORKSPACE_TOOLS: &[Spec] = &[
         optional: &[],
         operation: Operation::GitCommit,
     },
-    Spec {
+    WorkspaceTool {
         name: "run_tests",
         description: "Have the orchestrator run the project's tests, and return its report.",
         kind: Kind::Orchestrator,
@@ -189,7 +189,7 @@ pub(crate) static WORKSPACE_TOOLS: &[Spec] = &[
         ],
         operation: Operation::RunTests,
     },
-    Spec {
+    WorkspaceTool {
         name: "post_review_comment",
         description: "Post a review comment on one line of a file.",
         kind: Kind::Orchestrator,
@@ -202,7 +202,7 @@ pub(crate) static WORKSPACE_TOOLS: &[Spec] = &[
         optional: &[],
         operation: Operation::PostReviewComment,
     },
-    Spec {
+    WorkspaceTool {
         name: "stage_branch",
         description: "Have the orchestrator put this task's branch on staging.",
         kind: Kind::Orchestrator,
@@ -211,7 +211,7 @@ pub(crate) static WORKSPACE_TOOLS: &[Spec] = &[
         optional: &[],
         operation: Operation::StageBranch,
     },
-    Spec {
+    WorkspaceTool {
         name: "create_prod_pr",
         description: "Open the pull request that takes this task's branch to production.",
         kind: Kind::Orchestrator,
@@ -220,7 +220,7 @@ pub(crate) static WORKSPACE_TOOLS: &[Spec] = &[
         optional: &[],
         operation: Operation::CreateProdPr,
     },
-    Spec {
+    WorkspaceTool {
         name: "check_pipeline",
         description: "Show how far this task's branch has come in the pipeline.",
         kind: Kind::Orchestrator,
@@ -229,7 +229,7 @@ pub(crate) static WORKSPACE_TOOLS: &[Spec] = &[
         optional: &[],
         operation: Operation::CheckPipeline,
     },
-    Spec {
+    WorkspaceTool {
         name: "ask_user",
         description: "Ask the user a question and wait for the answer, which can take minutes.",
         kind: Kind::Orchestrator,

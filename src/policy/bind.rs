@@ -7,17 +7,17 @@ use super::Denial;
 use crate::backends::Tool;
 use crate::config::Fact;
 use crate::identity::Caller;
-use crate::sandbox::Terms;
+use crate::sandbox::ResolvedRole;
 
 /// An optional argument whose fact is unknown is left to the tool's own default.
 pub(super) fn bound_arguments(
     caller: &Caller,
-    terms: &Terms,
+    resolved: &ResolvedRole,
     tool: &Tool,
 ) -> Result<Map<String, Value>, Denial> {
     let mut bound = Map::new();
     for parameter in &tool.hidden_parameters {
-        match terms.role.bind[&parameter.name].value(|fact| know(fact, caller, terms)) {
+        match resolved.role.bind[&parameter.name].value(|fact| know(fact, caller, resolved)) {
             Ok(value) => drop(bound.insert(parameter.name.clone(), value)),
             Err(fact) if parameter.required => {
                 return Err(Denial::Unbound { argument: parameter.name.clone(), fact });
@@ -28,17 +28,17 @@ pub(super) fn bound_arguments(
     Ok(bound)
 }
 
-fn know(fact: Fact, caller: &Caller, terms: &Terms) -> Option<String> {
-    let tenant = terms.tenant();
+fn know(fact: Fact, caller: &Caller, resolved: &ResolvedRole) -> Option<String> {
+    let tenant = resolved.tenant();
     Some(match fact {
-        Fact::Worktree => terms.worktree(caller.worktree.as_deref())?.display().to_string(),
-        Fact::ProjectRoot => terms.config.project_root.display().to_string(),
+        Fact::Worktree => resolved.worktree(caller.worktree.as_deref())?.display().to_string(),
+        Fact::ProjectRoot => resolved.config.project_root.display().to_string(),
         Fact::ServerUrl => tenant.server_url.clone()?,
         Fact::AuthToken => tenant.auth_token.as_ref()?.expose_secret().to_owned(),
         Fact::TaskId => caller.task_id.clone()?,
         Fact::SessionId => caller.session_id.clone()?,
-        Fact::Role => caller.seat.role.to_string(),
-        Fact::Tenant => caller.seat.tenant.to_string(),
+        Fact::Role => caller.tenant_role.role.to_string(),
+        Fact::Tenant => caller.tenant_role.tenant.to_string(),
         Fact::Subject => caller.subject.clone(),
     })
 }

@@ -16,7 +16,7 @@ use crate::backends::Tool;
 use crate::catalog::Snapshot;
 use crate::config::{Pattern, Role};
 use crate::identity::Caller;
-use crate::sandbox::Terms;
+use crate::sandbox::ResolvedRole;
 
 pub(crate) enum Decision<'a> {
     Run(Permit<'a>),
@@ -47,7 +47,7 @@ impl<'a> Unapproved<'a> {
 
 /// Proof that one call may run. Only [`decide`] makes one.
 pub(crate) struct Permit<'a> {
-    terms: &'a Terms,
+    resolved: &'a ResolvedRole,
     tool: &'a Tool,
     /// As the caller gave them.
     arguments: Value,
@@ -57,8 +57,8 @@ pub(crate) struct Permit<'a> {
 }
 
 impl Permit<'_> {
-    pub(crate) fn terms(&self) -> &Terms {
-        self.terms
+    pub(crate) fn resolved(&self) -> &ResolvedRole {
+        self.resolved
     }
 
     pub(crate) fn tool(&self) -> &Tool {
@@ -94,7 +94,7 @@ impl Permit<'_> {
     }
 
     pub(crate) fn timeout(&self) -> Duration {
-        self.terms.role.timeout_for(self.tool.name())
+        self.resolved.role.timeout_for(self.tool.name())
     }
 }
 
@@ -111,10 +111,11 @@ pub(crate) fn visible<'a>(
     caller: &Caller,
     snapshot: &'a Snapshot,
     name: &str,
-) -> Result<(&'a Terms, &'a Tool), Denial> {
-    let (terms, tool) = snapshot.terms.as_ref().zip(snapshot.tool(name)).ok_or(Denial::Absent)?;
-    lets_through(caller, &terms.role, name)?;
-    Ok((terms, tool))
+) -> Result<(&'a ResolvedRole, &'a Tool), Denial> {
+    let (resolved, tool) =
+        snapshot.resolved.as_ref().zip(snapshot.tool(name)).ok_or(Denial::Absent)?;
+    lets_through(caller, &resolved.role, name)?;
+    Ok((resolved, tool))
 }
 
 /// Whether the caller would see a tool of this name, if a source offered one.
@@ -139,17 +140,17 @@ pub(crate) fn decide<'a>(
     name: &str,
     mut arguments: Map<String, Value>,
 ) -> Result<Decision<'a>, Denial> {
-    let (terms, tool) = visible(caller, snapshot, name)?;
+    let (resolved, tool) = visible(caller, snapshot, name)?;
     // Even where the tool does not declare it, since most agents accept any keyword.
-    arguments.retain(|name, _| !terms.role.bind.contains_key(name));
+    arguments.retain(|name, _| !resolved.role.bind.contains_key(name));
     let arguments = Value::Object(arguments);
-    if terms.role.validate {
+    if resolved.role.validate {
         arguments::validate(tool, &arguments)?;
     }
-    let bound = bind::bound_arguments(caller, terms, tool)?;
-    rules::check(caller, &terms.role, name, &arguments, &bound)?;
-    let permit = Permit { terms, tool, arguments, bound, is_approved: false };
-    Ok(match first_match(&terms.role.approve, name) {
+    let bound = bind::bound_arguments(caller, resolved, tool)?;
+    rules::check(caller, &resolved.role, name, &arguments, &bound)?;
+    let permit = Permit { resolved, tool, arguments, bound, is_approved: false };
+    Ok(match first_match(&resolved.role.approve, name) {
         Some(because) => Decision::Ask(Unapproved { permit, because }),
         None => Decision::Run(permit),
     })

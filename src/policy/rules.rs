@@ -25,8 +25,8 @@ pub(super) fn check(
         .map(|(name, value)| (name.clone(), value.clone()));
     let variables = [
         ("args", arguments.collect()),
-        ("role", caller.seat.role.as_str().into()),
-        ("tenant", caller.seat.tenant.as_str().into()),
+        ("role", caller.tenant_role.role.as_str().into()),
+        ("tenant", caller.tenant_role.tenant.as_str().into()),
         ("subject", caller.subject.as_str().into()),
     ];
     rules.try_for_each(|rule| match rule.require.get_ref().holds(&variables) {

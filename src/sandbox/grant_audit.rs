@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Envelope, Files, Terms};
+use super::{Files, ProcessSpec, ResolvedRole};
 use crate::config::{Config, Environment, Folder, Lock, Sandbox, trust};
-use crate::model::Seat;
+use crate::model::TenantRole;
 use crate::model::names::TenantName;
-use crate::sys::paths::resolved;
+use crate::sys::paths::real_path;
 
 /// A path that decides what runs, what it is, and why no role should be able to write it.
 type Control = (PathBuf, &'static str, &'static str);
@@ -22,12 +22,12 @@ pub(crate) struct Findings {
     pub(crate) warnings: BTreeSet<String>,
     /// The limits that this machine does not enforce.
     pub(crate) gaps: BTreeSet<String>,
-    /// The refusals and warnings that are about grants, each with its seat.
+    /// The refusals and warnings that are about grants, each with its role.
     pub(crate) hazards: Vec<Hazard>,
 }
 
 pub(crate) struct Hazard {
-    pub(crate) seat: Seat,
+    pub(crate) tenant_role: TenantRole,
     /// Completes "the role …".
     pub(crate) what: String,
     pub(crate) is_refused: bool,
@@ -45,14 +45,19 @@ impl Findings {
     }
 }
 
-/// Looks at those of `seats` that `config` has.
-pub(crate) fn examine(config: &Arc<Config>, seats: impl IntoIterator<Item = Seat>) -> Findings {
+/// Looks at those of `tenant_roles` that `config` has.
+pub(crate) fn examine(
+    config: &Arc<Config>,
+    tenant_roles: impl IntoIterator<Item = TenantRole>,
+) -> Findings {
     let mut findings =
         Findings { warnings: config.warnings.iter().cloned().collect(), ..Findings::default() };
     let owned = tenants_own_paths(config);
     let shared = shared_code(config);
-    for terms in seats.into_iter().filter_map(|seat| Terms::of(config, &seat)) {
-        let confinement = &terms.usual_envelope.confinement;
+    for resolved in
+        tenant_roles.into_iter().filter_map(|tenant_role| ResolvedRole::of(config, &tenant_role))
+    {
+        let confinement = &resolved.usual_spec.confinement;
         let gaps = super::gaps(confinement);
         findings
             .refusals
@@ -60,22 +65,26 @@ pub(crate) fn examine(config: &Arc<Config>, seats: impl IntoIterator<Item = Seat
             format!(
                 "`sandbox` is \"required\", but for the role {} this machine cannot enforce {gap}. \
                  Use a newer Linux, or set `sandbox = \"best-effort\"`",
-                terms.seat.role
+                resolved.tenant_role.role
             )
         }));
         findings.gaps.extend(gaps);
         let Some(files) = &confinement.files else { continue };
-        let who = config.name_of(&terms.seat);
-        let refused = secrets(&terms, files, &owned).into_iter().map(|what| (what, true));
+        let who = config.name_of(&resolved.tenant_role);
+        let refused = secrets(&resolved, files, &owned).into_iter().map(|what| (what, true));
         // One person's repository often holds all of these, but a shared gateway's must not.
-        let doubtful = writable_controls(&terms, files, &shared)
+        let doubtful = writable_controls(&resolved, files, &shared)
             .into_iter()
-            .chain(other_roles_secrets(&terms, files))
+            .chain(other_roles_secrets(&resolved, files))
             .map(|what| (what, config.has_tenants));
         for (what, is_refused) in refused.chain(doubtful) {
             if is_refused { &mut findings.refusals } else { &mut findings.warnings }
                 .insert(format!("the role {who} {what}"));
-            findings.hazards.push(Hazard { seat: terms.seat.clone(), what, is_refused });
+            findings.hazards.push(Hazard {
+                tenant_role: resolved.tenant_role.clone(),
+                what,
+                is_refused,
+            });
         }
     }
     if config.sandbox == Sandbox::Off {
@@ -87,8 +96,8 @@ pub(crate) fn examine(config: &Arc<Config>, seats: impl IntoIterator<Item = Seat
 }
 
 /// Whether a confined call could change the config or its lock, and so its own rights.
-pub(crate) fn can_write_config(config: &Config, envelope: &Envelope) -> bool {
-    let files = envelope.confinement.files.as_ref();
+pub(crate) fn can_write_config(config: &Config, spec: &ProcessSpec) -> bool {
+    let files = spec.confinement.files.as_ref();
     files.zip(config.path.as_ref()).is_some_and(|(files, path)| {
         can_replace(files, path)
             || config.lock.is_some() && can_replace(files, &Lock::path_beside(path))
@@ -108,12 +117,12 @@ fn tenants_own_paths(config: &Config) -> BTreeSet<(PathBuf, Option<&TenantName>)
             .iter()
             .chain(&tenant.env_file)
             .chain(folders.map(|folder| &folder.path));
-        owned.extend(paths.chain([&state]).map(|path| (resolved(path), Some(name))));
+        owned.extend(paths.chain([&state]).map(|path| (real_path(path), Some(name))));
         for role in tenant.roles.values() {
-            if let Environment::Own(own) = &role.environment
+            if let Environment::Isolated(own) = &role.environment
                 && let Some(file) = &own.env_file
             {
-                env_file_users.entry(resolved(file)).or_default().insert(name);
+                env_file_users.entry(real_path(file)).or_default().insert(name);
             }
         }
     }
@@ -143,19 +152,19 @@ fn served(folder: &Folder) -> Control {
 }
 
 fn secrets(
-    terms: &Terms,
+    resolved: &ResolvedRole,
     files: &Files,
     owned: &BTreeSet<(PathBuf, Option<&TenantName>)>,
 ) -> Vec<String> {
     const FIX: &str = "move it out of the role's worktree, folders, `read`, `write` and `path`";
-    let config = &terms.config;
+    let config = &resolved.config;
     let keys = config.auth.key_files.iter().map(|key| ("the signing key", key));
     let log = config
         .audit
         .iter()
         .filter(|_| config.has_tenants)
         .map(|audit| ("every tenant's audit log", &audit.path));
-    let readable = keys.chain(log).filter(|(_, path)| files.can_read(&resolved(path)));
+    let readable = keys.chain(log).filter(|(_, path)| files.can_read(&real_path(path)));
     let mut found: Vec<_> =
         readable.map(|(what, path)| format!("can read {what} {}; {FIX}", path.display())).collect();
     for grant in files.readable() {
@@ -164,7 +173,7 @@ fn secrets(
         let above =
             grant.ancestors().flat_map(|dir| from(dir).take_while(move |(path, _)| path == dir));
         if let Some((path, Some(owner))) =
-            beneath.chain(above).find(|(_, owner)| *owner != Some(&terms.seat.tenant))
+            beneath.chain(above).find(|(_, owner)| *owner != Some(&resolved.tenant_role.tenant))
         {
             found.push(format!(
                 "can read {}, which belongs to the tenant {owner}; {FIX}",
@@ -175,9 +184,13 @@ fn secrets(
     found
 }
 
-fn writable_controls(terms: &Terms, files: &Files, shared: &BTreeSet<Control>) -> Vec<String> {
+fn writable_controls(
+    resolved: &ResolvedRole,
+    files: &Files,
+    shared: &BTreeSet<Control>,
+) -> Vec<String> {
     const MOVE: &str = "keep it outside the role's grants";
-    let config = &terms.config;
+    let config = &resolved.config;
     let (trusted, revoked) = (trust::store(), config.revocations_dir());
     let mut controls = vec![
         (&trusted, "the record of trusted configs", MOVE),
@@ -190,7 +203,7 @@ fn writable_controls(terms: &Terms, files: &Files, shared: &BTreeSet<Control>) -
     controls.extend(lock.iter().map(|lock| (lock, "the lock", not_reloaded)));
     controls.extend(config.audit.iter().map(|audit| (&audit.path, "the audit log", MOVE)));
     controls.extend(config.auth.public_key_files.iter().map(|key| (key, "an issuer's key", MOVE)));
-    let folders = terms.tenant().roles.values().flat_map(|role| &role.folders);
+    let folders = resolved.tenant().roles.values().flat_map(|role| &role.folders);
     let own: Vec<_> = folders.filter(|folder| folder.per_tenant).map(served).collect();
     controls.extend(own.iter().chain(shared).map(|(path, what, why)| (path, *what, *why)));
     controls.retain(|(path, ..)| can_replace(files, path));
@@ -200,23 +213,23 @@ fn writable_controls(terms: &Terms, files: &Files, shared: &BTreeSet<Control>) -
         .collect()
 }
 
-fn other_roles_secrets(terms: &Terms, files: &Files) -> Vec<String> {
-    let Environment::Own(ours) = &terms.role.environment else { return Vec::new() };
-    let mut secrets: Vec<_> = terms
+fn other_roles_secrets(resolved: &ResolvedRole, files: &Files) -> Vec<String> {
+    let Environment::Isolated(ours) = &resolved.role.environment else { return Vec::new() };
+    let mut secrets: Vec<_> = resolved
         .tenant()
         .env_file
         .iter()
         .map(|file| (file, "its tenant's env file".to_owned()))
         .collect();
-    for (name, other) in &terms.tenant().roles {
-        let Environment::Own(theirs) = &other.environment else { continue };
+    for (name, other) in &resolved.tenant().roles {
+        let Environment::Isolated(theirs) = &other.environment else { continue };
         let env_file = theirs.env_file.as_ref().filter(|_| theirs.env_file != ours.env_file);
         secrets.extend(env_file.map(|file| (file, format!("the env file of the role {name}"))));
         if theirs.state_dir != ours.state_dir {
             secrets.push((&theirs.state_dir, format!("the state of the role {name}")));
         }
     }
-    secrets.retain(|(path, _)| files.can_read(&resolved(path)));
+    secrets.retain(|(path, _)| files.can_read(&real_path(path)));
     let describe = |(path, what): (&PathBuf, _)| {
         format!("can read {what}, {}; move it outside the worktree and `read`", path.display())
     };
@@ -227,6 +240,6 @@ fn other_roles_secrets(terms: &Terms, files: &Files) -> Vec<String> {
 fn can_replace(files: &Files, path: &Path) -> bool {
     let mut steps = path.ancestors().filter(|&step| step == path || step.is_symlink());
     steps.any(|step| {
-        [Some(step), step.parent()].into_iter().flatten().any(|at| files.can_write(&resolved(at)))
+        [Some(step), step.parent()].into_iter().flatten().any(|at| files.can_write(&real_path(at)))
     })
 }

@@ -4,17 +4,17 @@ use std::env;
 use std::path::{Component, Path, PathBuf};
 
 use super::Files;
-use crate::config::{Level, Own, Place, Role};
+use crate::config::{IsolatedEnv, Level, Place, Role};
 use crate::sys::ambient;
 use crate::sys::checkout::Checkout;
-use crate::sys::paths::resolved;
+use crate::sys::paths::real_path;
 
 /// What a commit in a linked worktree writes. The store's config and hooks are not among them.
 const WRITTEN_BY_COMMIT: [&str; 4] = ["objects", "refs", "logs", "reftable"];
 
 pub(super) struct Grants<'a> {
     pub(super) role: &'a Role,
-    pub(super) own: &'a Own,
+    pub(super) own: &'a IsolatedEnv,
     pub(super) level: Level,
     /// Resolved.
     pub(super) worktree: Option<&'a Path>,
@@ -32,7 +32,7 @@ impl Grants<'_> {
             read: self.places(&limits.read).chain(self.served()).collect(),
             write: self
                 .places(&limits.write)
-                .chain(private_dirs.iter().map(|dir| resolved(dir)))
+                .chain(private_dirs.iter().map(|dir| real_path(dir)))
                 .collect(),
             programs: self.programs(),
             changes_metadata: writes_worktree || !limits.write.is_empty(),
@@ -76,7 +76,7 @@ impl Grants<'_> {
     /// A link in the worktree, which may be a stranger's, cannot lead a grant out of it.
     pub(super) fn places(&self, places: &[Place]) -> impl Iterator<Item = PathBuf> {
         places.iter().filter_map(|place| {
-            let path = resolved(&place.within(self.worktree)?);
+            let path = real_path(&place.within(self.worktree)?);
             let escapes = match place {
                 Place::Fixed(_) => false,
                 Place::InWorktree(rest) => {
@@ -91,8 +91,8 @@ impl Grants<'_> {
     /// A file that is served alone brings its siblings, unless those are the user's whole home.
     fn served(&self) -> impl Iterator<Item = PathBuf> {
         let folders = self.role.folders.iter().flat_map(|folder| {
-            let root = Some(resolved(folder.root())).filter(|root| !holds_home(root));
-            root.into_iter().chain([resolved(&folder.path)])
+            let root = Some(real_path(folder.root())).filter(|root| !holds_home(root));
+            root.into_iter().chain([real_path(&folder.path)])
         });
         // Those in the worktree are readable already, and a link there must not lead a grant out.
         let fixed = self.role.commands.iter().filter(|file| matches!(file.place, Place::Fixed(_)));
@@ -104,9 +104,9 @@ impl Grants<'_> {
     fn programs(&self) -> Vec<PathBuf> {
         let usual = env::var_os("PATH").unwrap_or_default();
         let usual =
-            env::split_paths(&usual).filter(|dir| dir.is_absolute()).map(|dir| resolved(&dir));
+            env::split_paths(&usual).filter(|dir| dir.is_absolute()).map(|dir| real_path(&dir));
         let git =
-            self.runs_git.then(|| which::which("git").ok()).flatten().map(|git| resolved(&git));
+            self.runs_git.then(|| which::which("git").ok()).flatten().map(|git| real_path(&git));
         let with_prefix =
             self.places(&self.own.path).chain(git.and_then(|git| Some(git.parent()?.into())));
         let with_prefix = with_prefix.flat_map(|dir| {
@@ -119,6 +119,6 @@ impl Grants<'_> {
 
 fn holds_home(dir: &Path) -> bool {
     static HOME: std::sync::LazyLock<PathBuf> =
-        std::sync::LazyLock::new(|| resolved(&ambient::home()));
+        std::sync::LazyLock::new(|| real_path(&ambient::home()));
     HOME.starts_with(dir)
 }

@@ -4,14 +4,14 @@
 
 use std::path::Path;
 
-use super::Envelope;
+use super::ProcessSpec;
 use crate::model::Network;
-use crate::sys::paths::resolved;
+use crate::sys::paths::real_path;
 
 /// Linux takes no longer path, and resolving one would be slow.
 const MAX_PATH_BYTES: usize = 4096;
 
-impl Envelope {
+impl ProcessSpec {
     /// What the operator could change, if `error` looks like the work of the confinement.
     pub(crate) fn hint(&self, error: &str) -> Option<String> {
         let confinement = &self.confinement;
@@ -28,8 +28,8 @@ impl Envelope {
             network.to_owned()
         } else if let Some(line) = error.lines().rfind(|line| says_denied(line)) {
             match (&confinement.files, quoted_path(line).map(|path| self.cwd.join(path))) {
-                (Some(files), Some(path)) if files.can_write(&resolved(&path)) => return None,
-                (Some(files), Some(path)) if files.can_read(&resolved(&path)) => {
+                (Some(files), Some(path)) if files.can_write(&real_path(&path)) => return None,
+                (Some(files), Some(path)) if files.can_read(&real_path(&path)) => {
                     format!("`write` with {path:?}, or for the worktree `level = \"read-write\"`")
                 }
                 (Some(_), Some(path)) => format!("`read` or `write` with {path:?}"),

@@ -17,5 +17,5 @@ pub(crate) use self::confinement::{Confinement, Files};
 pub(crate) use self::linux::{gaps, ruleset_descriptor};
 #[cfg(not(target_os = "linux"))]
 pub(crate) use self::portable::{gaps, ruleset_descriptor};
-pub(crate) use self::process_spec::Envelope;
-pub(crate) use self::resolved_role::{Purpose, Terms};
+pub(crate) use self::process_spec::ProcessSpec;
+pub(crate) use self::resolved_role::{Purpose, ResolvedRole};

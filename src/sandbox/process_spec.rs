@@ -10,9 +10,9 @@ use crate::model::Variables;
 use crate::sys::os;
 use crate::sys::os::FileId;
 
-/// Jobs share a fork server only when their envelopes are equal.
+/// Jobs share a fork server only when their process specs are equal.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Envelope {
+pub(crate) struct ProcessSpec {
     /// The whole environment; nothing else is inherited.
     pub(crate) env: Variables,
     pub(crate) cwd: PathBuf,
@@ -23,7 +23,7 @@ pub(crate) struct Envelope {
     pub(crate) background: bool,
 }
 
-impl Envelope {
+impl ProcessSpec {
     pub(crate) fn create_dirs(&self) -> io::Result<()> {
         self.dirs.iter().filter(|dir| !dir.exists()).try_for_each(|dir| {
             os::create_private_dir(dir).map_err(|error| {

@@ -1,4 +1,4 @@
-//! A seat as one version of the config defines it, and what that gives its processes.
+//! A tenant's role as one version of the config defines it, and what that gives its processes.
 
 use std::env;
 use std::ffi::OsStr;
@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::grants::Grants;
-use super::{Confinement, Envelope};
-use crate::config::{Config, Environment, Level, Own, Role, Sandbox, Tenant};
-use crate::model::{Network, Seat, Variables};
+use super::{Confinement, ProcessSpec};
+use crate::config::{Config, Environment, IsolatedEnv, Level, Role, Sandbox, Tenant};
+use crate::model::{Network, TenantRole, Variables};
 use crate::sys::ambient;
 use crate::sys::os;
-use crate::sys::paths::resolved;
+use crate::sys::paths::real_path;
 
-/// Some of our own tools run under a variation of their role's envelope.
+/// Some of our own tools run under a variation of their role's process spec.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
     General,
@@ -24,26 +24,30 @@ pub(crate) enum Purpose {
 }
 
 #[derive(Clone)]
-pub(crate) struct Terms {
+pub(crate) struct ResolvedRole {
     pub(crate) config: Arc<Config>,
     pub(crate) role: Arc<Role>,
-    pub(crate) seat: Seat,
+    pub(crate) tenant_role: TenantRole,
     /// For general jobs in the tenant's default worktree, as scans are.
-    pub(crate) usual_envelope: Arc<Envelope>,
+    pub(crate) usual_spec: Arc<ProcessSpec>,
 }
 
-impl Terms {
-    /// `None` when `config` has no such seat.
-    pub(crate) fn of(config: &Arc<Config>, seat: &Seat) -> Option<Self> {
-        let (_, role) = config.seat(seat)?;
-        let usual_envelope = Arc::default();
-        let terms =
-            Self { config: config.clone(), role: role.clone(), seat: seat.clone(), usual_envelope };
-        Some(Self { usual_envelope: terms.build(None, Purpose::General).into(), ..terms })
+impl ResolvedRole {
+    /// `None` when `config` has no such role.
+    pub(crate) fn of(config: &Arc<Config>, tenant_role: &TenantRole) -> Option<Self> {
+        let (_, role) = config.tenant_role(tenant_role)?;
+        let usual_spec = Arc::default();
+        let resolved = Self {
+            config: config.clone(),
+            role: role.clone(),
+            tenant_role: tenant_role.clone(),
+            usual_spec,
+        };
+        Some(Self { usual_spec: resolved.build(None, Purpose::General).into(), ..resolved })
     }
 
     pub(crate) fn tenant(&self) -> &Tenant {
-        &self.config.tenants[&self.seat.tenant]
+        &self.config.tenants[&self.tenant_role.tenant]
     }
 
     /// The caller's `own` worktree, or else the tenant's.
@@ -51,16 +55,16 @@ impl Terms {
         own.or(self.tenant().worktree.as_deref())
     }
 
-    pub(crate) fn envelope(&self, own_worktree: Option<&Path>, purpose: Purpose) -> Arc<Envelope> {
+    pub(crate) fn spec(&self, own_worktree: Option<&Path>, purpose: Purpose) -> Arc<ProcessSpec> {
         match (own_worktree, purpose) {
-            (None, Purpose::General) => self.usual_envelope.clone(),
+            (None, Purpose::General) => self.usual_spec.clone(),
             _ => self.build(own_worktree, purpose).into(),
         }
     }
 
-    fn build(&self, own_worktree: Option<&Path>, purpose: Purpose) -> Envelope {
+    fn build(&self, own_worktree: Option<&Path>, purpose: Purpose) -> ProcessSpec {
         let own = match &self.role.environment {
-            Environment::Own(own) => own,
+            Environment::Isolated(own) => own,
             Environment::Inherited { data_dir } => return inherited(data_dir),
         };
         let worktree = self.worktree(own_worktree);
@@ -76,12 +80,12 @@ impl Terms {
         env.extend(os::TEMP_VARIABLES.iter().map(|name| (name, tmp)));
         env.set("RAPPMCP_DATA_DIR", data);
 
-        let real_worktree = worktree.map(resolved);
+        let real_worktree = worktree.map(real_path);
         let runs_git = purpose == Purpose::Git;
         let tenants_own = self
             .config
             .has_tenants
-            .then(|| resolved(self.tenant().worktree.as_ref().unwrap_or(home)));
+            .then(|| real_path(self.tenant().worktree.as_ref().unwrap_or(home)));
         let grants = Grants {
             role: &self.role,
             own,
@@ -107,7 +111,7 @@ impl Terms {
             }
         };
         let cwd = worktree.unwrap_or(home).to_owned();
-        Envelope {
+        ProcessSpec {
             env,
             cwd,
             dirs,
@@ -116,7 +120,7 @@ impl Terms {
         }
     }
 
-    fn variables(&self, own: &Own, worktree: Option<&Path>) -> Variables {
+    fn variables(&self, own: &IsolatedEnv, worktree: Option<&Path>) -> Variables {
         let mut env = Variables::default();
         env.extend(env::vars_os().filter(|(name, _)| is_needed_by_all(name)));
         env.extend(own.variables.iter());
@@ -125,8 +129,8 @@ impl Terms {
         if let Ok(joined) = env::join_paths(first.chain(rest)) {
             env.set("PATH", joined);
         }
-        env.set("RAPPMCP_TENANT", self.seat.tenant.as_str());
-        env.set("SA_ROLE", self.seat.role.as_str());
+        env.set("RAPPMCP_TENANT", self.tenant_role.tenant.as_str());
+        env.set("SA_ROLE", self.tenant_role.role.as_str());
         env.set("SA_PROJECT_ROOT", &self.config.project_root);
         env.extend(worktree.map(|worktree| ("SA_WORKTREE", worktree)));
         env.extend(self.tenant().server_url.as_ref().map(|url| ("SA_SERVER_URL", url)));
@@ -134,12 +138,12 @@ impl Terms {
     }
 }
 
-fn inherited(data_dir: &PathBuf) -> Envelope {
+fn inherited(data_dir: &PathBuf) -> ProcessSpec {
     let mut env = Variables::default();
     env.extend(env::vars_os().filter(|(name, _)| os::variable_name(name) != "RAPPMCP_TOKEN"));
     env.set("RAPPMCP_DATA_DIR", data_dir);
     let cwd = env::current_dir().unwrap_or_else(|_| data_dir.clone());
-    Envelope {
+    ProcessSpec {
         env,
         cwd,
         dirs: vec![data_dir.clone()],

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 /// `path` with its symbolic links resolved, as far as it exists.
 ///
 /// `dunce` leaves out the `\\?\` that Windows would put first, which git and cmd.exe cannot read.
-pub(crate) fn resolved(path: &Path) -> PathBuf {
+pub(crate) fn real_path(path: &Path) -> PathBuf {
     let existing = |ancestor: &Path| {
         let rest = path.strip_prefix(ancestor).ok()?;
         Some(dunce::canonicalize(ancestor).ok()?.components().chain(rest.components()).collect())

@@ -9,12 +9,12 @@ use serde_json::Map;
 use crate::agentsmd;
 use crate::backends::{Action, Cause, Diagnostic, Loaded, Tool};
 use crate::config::CommandsFile;
-use crate::model::Definition;
+use crate::model::ToolDefinition;
 use crate::sys::checkout::Checkout;
 use crate::sys::digest::text_sha256;
 use crate::sys::files;
 use crate::sys::input::Input;
-use crate::sys::paths::resolved;
+use crate::sys::paths::real_path;
 
 /// `path` is where `file` is for this caller.
 pub(crate) fn load(file: &Arc<CommandsFile>, path: &Path) -> Loaded {
@@ -45,7 +45,7 @@ pub(crate) fn load(file: &Arc<CommandsFile>, path: &Path) -> Loaded {
     for command in extraction.commands {
         match format!("{}{}", file.prefix, command.name).parse() {
             Ok(name) => {
-                let definition = Definition {
+                let definition = ToolDefinition {
                     name,
                     description: command.description,
                     schema: schema.clone(),
@@ -80,7 +80,7 @@ pub(crate) fn load(file: &Arc<CommandsFile>, path: &Path) -> Loaded {
 
 /// The gateway reads this unconfined, and a stranger's link could name any file.
 fn read(path: &Path) -> io::Result<String> {
-    let (real, dir) = (dunce::canonicalize(path)?, resolved(path.parent().unwrap_or(path)));
+    let (real, dir) = (dunce::canonicalize(path)?, real_path(path.parent().unwrap_or(path)));
     let bound = Checkout::containing(&dir).map_or(dir, |checkout| checkout.top);
     if !real.starts_with(bound) || !real.is_file() {
         return Err(io::Error::other("it is not a file, or is a link that leaves the repository"));

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use crate::backends::{Action, Tool};
-use crate::model::{Definition, Effect, Spec};
+use crate::model::{Effect, ToolDefinition, WorkspaceTool};
 use crate::sys::digest::sha256;
 
-pub(crate) fn workspace(spec: &'static Spec) -> Arc<Tool> {
+pub(crate) fn workspace(spec: &'static WorkspaceTool) -> Arc<Tool> {
     tool(spec.name, spec.description, spec.schema(), Some(spec.effect), Action::Workspace(spec))
 }
 
@@ -36,7 +36,7 @@ fn tool(
     action: Action,
 ) -> Arc<Tool> {
     let name = name.parse().expect("a built-in tool has a valid name");
-    let definition = Definition {
+    let definition = ToolDefinition {
         name,
         description: description.to_owned(),
         schema: schema.into(),

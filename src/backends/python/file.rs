@@ -12,9 +12,9 @@ use super::imports;
 use crate::backends::schema::shape;
 use crate::backends::{Action, Cause, Diagnostic, Loaded, Tool};
 use crate::config::Folder;
-use crate::executor::{Declared, Executor, Failure, Fault, Program, PythonFile};
-use crate::model::{Definition, Effect};
-use crate::sandbox::Envelope;
+use crate::executor::{Declared, Executor, Program, PythonFile, SkipCause, WorkerError};
+use crate::model::{Effect, ToolDefinition};
+use crate::sandbox::ProcessSpec;
 use crate::sys::digest::text_sha256;
 use crate::sys::files;
 use crate::sys::input::Input;
@@ -28,7 +28,7 @@ const RETRY_SLOW_FILE: Duration = Duration::from_secs(60);
 
 pub(crate) async fn load(
     executor: &Executor,
-    envelope: &Arc<Envelope>,
+    spec: &Arc<ProcessSpec>,
     folder: &Folder,
     path: &Path,
     timeout: Duration,
@@ -44,17 +44,17 @@ pub(crate) async fn load(
         }
     };
     let started = SystemTime::now();
-    let report = match executor.scan(&file, envelope, timeout).await {
+    let report = match executor.scan(&file, spec, timeout).await {
         Ok(report) => report,
         Err(failure) => {
             let fix;
             (loaded.retry_after, fix) = match failure {
-                Failure::TimedOut { .. } => (
+                WorkerError::TimedOut { .. } => (
                     Some(RETRY_SLOW_FILE),
                     "; move slow work into perform(), or raise --scan-timeout",
                 ),
-                Failure::Exited(_) | Failure::Garbled(_) => (None, ""),
-                Failure::NotStarted(_) | Failure::NoPython(_) | Failure::Lost => {
+                WorkerError::Exited(_) | WorkerError::Garbled(_) => (None, ""),
+                WorkerError::NotStarted(_) | WorkerError::NoPython(_) | WorkerError::Lost => {
                     (Some(RETRY_SOON), "")
                 }
             };
@@ -69,8 +69,8 @@ pub(crate) async fn load(
         .extend(report.depends_on.into_iter().map(|path| Input::read_since(path, started)));
     loaded.diagnostics.extend(report.skipped.into_iter().map(|skipped| {
         let cause = match skipped.fault {
-            Some(Fault::MissingPackage) => Cause::MissingPackage,
-            Some(Fault::Lock) => Cause::Lock,
+            Some(SkipCause::MissingPackage) => Cause::MissingPackage,
+            Some(SkipCause::Lock) => Cause::Lock,
             None => Cause::BadFile,
         };
         Diagnostic::new(cause, path, skipped.reason).on_line(skipped.line)
@@ -121,7 +121,7 @@ fn describe(folder: &Folder, path: &Path, source: &[u8]) -> PythonFile {
     }
 }
 
-fn definition(declared: &Declared, prefix: &str) -> Result<Definition, String> {
+fn definition(declared: &Declared, prefix: &str) -> Result<ToolDefinition, String> {
     let name = declared.name.as_str().filter(|name| !name.is_empty());
     let name = name.ok_or("its name must be text, and not empty")?;
     let description = match &declared.description {
@@ -129,7 +129,7 @@ fn definition(declared: &Declared, prefix: &str) -> Result<Definition, String> {
         Value::Null => String::new(),
         _ => return Err("its description must be text".to_owned()),
     };
-    Ok(Definition {
+    Ok(ToolDefinition {
         name: format!("{prefix}{name}").parse().map_err(|error| format!("{error}"))?,
         description,
         schema: Arc::new(shape::checked(&declared.parameters)?),

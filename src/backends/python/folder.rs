@@ -11,7 +11,7 @@ use crate::sys::os;
 const MAX_FILES: usize = 10_000;
 
 #[derive(Default)]
-pub(crate) struct Listing {
+pub(crate) struct FoundFiles {
     /// In the order in which they claim names.
     pub(crate) files: Vec<PathBuf>,
     /// Where a change could alter this listing.
@@ -22,7 +22,7 @@ pub(crate) struct Listing {
 }
 
 /// `path` is a folder, or a file that serves only itself.
-pub(crate) fn list(path: &Path, recursive: bool) -> Listing {
+pub(crate) fn list(path: &Path, recursive: bool) -> FoundFiles {
     walk(path, recursive, is_served)
 }
 
@@ -33,21 +33,23 @@ pub(crate) fn has_agents_only_in_subfolders(folder: &Folder) -> bool {
 }
 
 /// Every Python file that could be imported from `root`.
-pub(super) fn python_files(root: &Path) -> Listing {
+pub(super) fn python_files(root: &Path) -> FoundFiles {
     walk(root, true, is_python)
 }
 
-impl Listing {
+impl FoundFiles {
     pub(super) fn refuse_all(&mut self, diagnostic: Diagnostic) {
         self.files.clear();
         self.diagnostics = vec![diagnostic];
     }
 }
 
-fn walk(path: &Path, recursive: bool, wanted: fn(&Path) -> bool) -> Listing {
+fn walk(path: &Path, recursive: bool, wanted: fn(&Path) -> bool) -> FoundFiles {
     // The parent sees the folder itself come, go or be repointed.
-    let mut listing =
-        Listing { dirs: path.parent().map(Into::into).into_iter().collect(), ..Listing::default() };
+    let mut listing = FoundFiles {
+        dirs: path.parent().map(Into::into).into_iter().collect(),
+        ..FoundFiles::default()
+    };
     if path.is_file() {
         listing.files.push(path.to_owned());
         return listing;

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::file;
-use super::folder::{self, Listing};
+use super::folder::{self, FoundFiles};
 use crate::backends::{Cause, Diagnostic};
 use crate::config::{Digests, Folder};
 use crate::sys::digest::text_sha256;
@@ -41,7 +41,7 @@ impl Hasher {
     }
 
     /// Takes each file that differs out of `listing`, and all of them if a helper differs.
-    pub(crate) fn withhold(&mut self, folder: &Folder, locked: &Digests, listing: &mut Listing) {
+    pub(crate) fn withhold(&mut self, folder: &Folder, locked: &Digests, listing: &mut FoundFiles) {
         let root = folder.root();
         let (actual, dirs) = match self.digests(root) {
             Ok(found) => found,

@@ -5,14 +5,14 @@ use rmcp::model::{CallToolResult, ContentBlock, ServerResult};
 use secrecy::SecretString;
 use serde_json::{Value, json};
 
-use super::Call;
+use super::UpstreamCall;
 use crate::model::redact;
 use crate::model::{Answer, Content};
 
 /// An error may quote one of `secrets` by accident. Fails with words that continue "the server".
 pub(super) fn of(
     result: ServerResult,
-    call: &Call<'_>,
+    call: &UpstreamCall<'_>,
     secrets: &[&SecretString],
 ) -> Result<Answer, &'static str> {
     const NOT_MCP: &str = "sent a result that MCP does not define";
@@ -52,7 +52,7 @@ fn redact_strings(json: &mut Value, secret: &SecretString) {
     }
 }
 
-fn within_limit(result: CallToolResult, call: &Call<'_>) -> Answer {
+fn within_limit(result: CallToolResult, call: &UpstreamCall<'_>) -> Answer {
     let (mut structured, mut is_error) = (result.structured_content, result.is_error == Some(true));
     let mut content = content_within(result.content, call.max_output);
     if structured.take_if(|it| it.to_string().len() > call.max_output).is_some() {

@@ -15,9 +15,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
-use super::error::{Fault, Trouble, never_left};
+use super::error::{ConnectionError, UpstreamError, never_left};
 use super::tap::{Events, Reporter};
-use super::{Call, answer};
+use super::{UpstreamCall, answer};
 use crate::executor::Resident;
 use crate::model::Answer;
 use crate::model::names::ServerName;
@@ -59,13 +59,13 @@ impl Connection {
     }
 
     /// Each as loose JSON, so that one bad definition does not cost the others.
-    pub(super) async fn tools(&self) -> Result<Vec<Value>, Trouble> {
+    pub(super) async fn tools(&self) -> Result<Vec<Value>, ConnectionError> {
         let (mut tools, mut bytes, mut cursor) = (Vec::new(), 0, None);
         loop {
             let params = PaginatedRequestParams::default().with_cursor(cursor);
             let result = match self.request(ListToolsRequest::with_param(params).into()).await {
                 Ok(result) => serde_json::to_vec(&result).unwrap_or_default(),
-                Err(error) => return Err(self.trouble(&error).await),
+                Err(error) => return Err(self.error(&error).await),
             };
             let page: Page = serde_json::from_slice(&result)
                 .map_err(|_| "answered tools/list with something other than a list of tools")?;
@@ -82,7 +82,7 @@ impl Connection {
         }
     }
 
-    pub(super) async fn call(&self, mut call: Call<'_>) -> Result<Answer, Fault> {
+    pub(super) async fn call(&self, mut call: UpstreamCall<'_>) -> Result<Answer, UpstreamError> {
         let params = CallToolRequestParams::new(call.tool.to_owned())
             .with_arguments(std::mem::take(&mut call.arguments));
         let mut request = ClientRequest::from(CallToolRequest::new(params));
@@ -99,18 +99,18 @@ impl Connection {
                 answer::as_result(&error)
             }
             Err(error) => {
-                let (server, why) = (server(), self.trouble(&error).await.summary);
+                let (server, why) = (server(), self.error(&error).await.summary);
                 return Err(if never_left(&error) {
-                    Fault::NotSent { server, why }
+                    UpstreamError::NotSent { server, why }
                 } else {
-                    Fault::Unanswered { server, why }
+                    UpstreamError::Unanswered { server, why }
                 });
             }
         };
         self.has_answered.store(true, Ordering::Relaxed);
         let secrets: Vec<_> = self.peer.secret().into_iter().chain(call.secret).collect();
         answer::of(result, &call, &secrets)
-            .map_err(|why| Fault::Unanswered { server: server(), why: why.to_owned() })
+            .map_err(|why| UpstreamError::Unanswered { server: server(), why: why.to_owned() })
     }
 
     /// Has the server checked, by asking it for its tools.
@@ -134,7 +134,7 @@ impl Connection {
     }
 
     /// Waits for the end, and says what it was.
-    pub(super) async fn ended(&self) -> Trouble {
+    pub(super) async fn ended(&self) -> ConnectionError {
         self.events.closed.cancelled().await;
         match &self.peer {
             Peer::Process(process) if process.is_adrift() => "had its folders replaced".into(),
@@ -175,13 +175,13 @@ impl Connection {
         result.unwrap_or(Err(ServiceError::TransportClosed))
     }
 
-    async fn trouble(&self, error: &ServiceError) -> Trouble {
+    async fn error(&self, error: &ServiceError) -> ConnectionError {
         match (&self.peer, error) {
             (
                 Peer::Process(process),
                 ServiceError::TransportClosed | ServiceError::TransportSend(_),
             ) => last_gasp(process).await,
-            _ => self.peer.discreet(Trouble::of_request(error)),
+            _ => self.peer.discreet(ConnectionError::of_request(error)),
         }
     }
 }
@@ -195,19 +195,22 @@ impl Peer {
     }
 
     /// An error page may quote the request's headers.
-    pub(super) fn discreet(&self, trouble: Trouble) -> Trouble {
-        let Some(secret) = self.secret() else { return trouble };
-        Trouble { words: redact(&trouble.words, secret), ..trouble }
+    pub(super) fn discreet(&self, error: ConnectionError) -> ConnectionError {
+        let Some(secret) = self.secret() else { return error };
+        ConnectionError { words: redact(&error.words, secret), ..error }
     }
 }
 
 /// How a process that has hung up came to its end.
-pub(super) async fn last_gasp(process: &Resident) -> Trouble {
+pub(super) async fn last_gasp(process: &Resident) -> ConnectionError {
     let Ok(exit) = timeout(EXIT_WAIT, process.exited()).await else {
         return "closed its output".into();
     };
     let hint = process.hint(&exit.last_words);
-    Trouble { hint, ..Trouble::quoting(format!("exited ({})", exit.status), &exit.last_words) }
+    ConnectionError {
+        hint,
+        ..ConnectionError::quoting(format!("exited ({})", exit.status), &exit.last_words)
+    }
 }
 
 /// A request that is cancelled at the server if nobody waits for it any more.

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use crate::backends::schema::{cost, shape};
 use crate::config::Server;
 use crate::model::names::is_name_character;
-use crate::model::{Definition, Effect, Extras};
+use crate::model::{Effect, Extras, ToolDefinition};
 
 /// A server can send any name at all.
 const MAX_QUOTED_NAME: usize = 128;
@@ -24,7 +24,10 @@ struct Listed {
 }
 
 /// Each tool with the server's own name for it, or why it cannot be served.
-pub(crate) fn load(server: &Server, listed: &[Value]) -> Vec<Result<(Definition, String), String>> {
+pub(crate) fn load(
+    server: &Server,
+    listed: &[Value],
+) -> Vec<Result<(ToolDefinition, String), String>> {
     let names = listed.iter().filter_map(|tool| tool["name"].as_str()).collect();
     let load = |listed: &Value| {
         tool(server, listed, &names).map_err(|why| {
@@ -40,7 +43,7 @@ fn tool(
     server: &Server,
     listed: &Value,
     names: &HashSet<&str>,
-) -> Result<(Definition, String), String> {
+) -> Result<(ToolDefinition, String), String> {
     let not_mcp = |error| format!("its definition is not MCP ({error})");
     let Listed { name, description, input_schema: schema } =
         Listed::deserialize(listed).map_err(not_mcp)?;
@@ -56,7 +59,7 @@ fn tool(
     }
     let served = format!("{}{portable}", server.prefix);
     let is_read_only = extras.annotations.as_ref().and_then(|it| it.read_only_hint) == Some(true);
-    let definition = Definition {
+    let definition = ToolDefinition {
         name: served.parse().map_err(|_| "with its `prefix`, its name is over 64 characters")?,
         description: description.unwrap_or_default(),
         schema: Arc::new(shape::checked(&schema)?),

@@ -16,11 +16,11 @@ use url::Url;
 
 use super::MAX_MESSAGE;
 use super::connection::{Client, Connection, Peer, last_gasp};
-use super::error::Trouble;
+use super::error::ConnectionError;
 use super::tap::{Events, Tap};
 use crate::config::{Endpoint, Server, ServerCommand};
 use crate::executor::Executor;
-use crate::sandbox::Envelope;
+use crate::sandbox::ProcessSpec;
 use crate::sys::web;
 
 const MAX_REDIRECTS: usize = 5;
@@ -35,12 +35,12 @@ const STREAM_RESUMPTIONS: usize = 2;
 #[derive(Clone)]
 pub(super) struct Address {
     pub(super) server: Arc<Server>,
-    pub(super) envelope: Arc<Envelope>,
+    pub(super) spec: Arc<ProcessSpec>,
     pub(super) executor: Arc<Executor>,
 }
 
 impl Address {
-    pub(super) async fn dial(&self) -> Result<Connection, Trouble> {
+    pub(super) async fn dial(&self) -> Result<Connection, ConnectionError> {
         match &self.server.endpoint {
             Endpoint::Url { url, bearer_env } => self.reach(url, bearer_env.as_deref()).await,
             Endpoint::Command(command) => {
@@ -58,11 +58,11 @@ impl Address {
         command: &ServerCommand,
         lifecycle: ClientLifecycleMode,
     ) -> Result<Connection, NoHandshake> {
-        let mut envelope = Envelope::clone(&self.envelope);
-        envelope.env.extend(self.server.variables.iter());
+        let mut spec = ProcessSpec::clone(&self.spec);
+        spec.env.extend(self.server.variables.iter());
         let (label, arguments) =
-            (format!("the server `{}`", self.server.name), command.arguments(&envelope.cwd));
-        let started = self.executor.start_resident(&label, &command.program, arguments, envelope);
+            (format!("the server `{}`", self.server.name), command.arguments(&spec.cwd));
+        let started = self.executor.start_resident(&label, &command.program, arguments, spec);
         let (process, output, input) = started.await.map_err(|error| NoHandshake {
             why: format!("cannot start: {error}").into(),
             instead: None,
@@ -78,14 +78,18 @@ impl Address {
             }),
             // rmcp takes 10 s of silence for an older server, but a modern one may just be slow.
             Err(error) => Err(NoHandshake {
-                why: Trouble::of_handshake(&error),
+                why: ConnectionError::of_handshake(&error),
                 instead: matches!(*error, ClientInitializeError::JsonRpcError(_))
                     .then(|| ClientLifecycleMode::Discover { preferred_versions: modern() }),
             }),
         }
     }
 
-    async fn reach(&self, url: &Url, bearer_env: Option<&str>) -> Result<Connection, Trouble> {
+    async fn reach(
+        &self,
+        url: &Url,
+        bearer_env: Option<&str>,
+    ) -> Result<Connection, ConnectionError> {
         let bearer = bearer_env.map(|name| self.bearer(name)).transpose()?;
         let client = web::client_for(url.as_str())
             .redirect(within_origin_of(url))
@@ -105,11 +109,11 @@ impl Address {
         let (events, peer) = (Arc::default(), Peer::Remote(bearer.map(SecretString::from)));
         match shake_hands(transport, &events, any_era()).await {
             Ok(client) => Ok(self.connection(client, events, peer)),
-            Err(error) => Err(peer.discreet(Trouble::of_handshake(&error))),
+            Err(error) => Err(peer.discreet(ConnectionError::of_handshake(&error))),
         }
     }
 
-    fn bearer(&self, name: &str) -> Result<String, Trouble> {
+    fn bearer(&self, name: &str) -> Result<String, ConnectionError> {
         let token = self.server.variables.get(name).and_then(|value| value.to_str());
         match token.map(str::trim) {
             Some(token) if token.contains(|it: char| !it.is_ascii_graphic()) => Err(format!(
@@ -120,7 +124,7 @@ impl Address {
                 "has no token: set {name} for the gateway, or with tenants in the tenant's `env_file`"
             )),
         }
-        .map_err(Trouble::from)
+        .map_err(ConnectionError::from)
     }
 
     fn connection(&self, client: Client, events: Arc<Events>, peer: Peer) -> Connection {
@@ -129,7 +133,7 @@ impl Address {
 }
 
 struct NoHandshake {
-    why: Trouble,
+    why: ConnectionError,
     /// The greeting that a fresh process may take better.
     instead: Option<ClientLifecycleMode>,
 }

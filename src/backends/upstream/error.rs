@@ -18,7 +18,7 @@ const BAD_CREDENTIALS: &str = "refused the gateway's credentials; check its `bea
 
 /// Why a call got no answer.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Fault {
+pub(crate) enum UpstreamError {
     #[error("its server `{server}` {why}")]
     NotSent { server: ServerName, why: String },
     #[error("timed out after {} s, and its server was asked to stop", .0.as_secs_f64())]
@@ -29,7 +29,7 @@ pub(crate) enum Fault {
 
 /// Why a server cannot be used.
 #[derive(Debug, Clone)]
-pub(super) struct Trouble {
+pub(super) struct ConnectionError {
     /// Continues the words "the server".
     pub(super) summary: String,
     /// For the operator alone: what a server says as it fails may hold its secrets.
@@ -37,13 +37,13 @@ pub(super) struct Trouble {
     pub(super) hint: Option<String>,
 }
 
-impl<T: Into<String>> From<T> for Trouble {
+impl<T: Into<String>> From<T> for ConnectionError {
     fn from(summary: T) -> Self {
         Self::quoting(summary, "")
     }
 }
 
-impl Trouble {
+impl ConnectionError {
     pub(super) fn quoting(summary: impl Into<String>, words: &str) -> Self {
         Self { summary: summary.into(), words: words.trim().to_owned(), hint: None }
     }

@@ -7,10 +7,10 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::Listing;
+use super::ServerTools;
 use super::connection::Connection;
 use super::dial::Address;
-use super::error::Trouble;
+use super::error::ConnectionError;
 use crate::sys::sync::lock;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -32,7 +32,7 @@ enum State {
     Starting,
     Up(Arc<Connection>),
     Down {
-        why: Trouble,
+        why: ConnectionError,
         until: Instant,
     },
     /// Stopped until the next call.
@@ -58,7 +58,7 @@ pub(super) struct Visit<'a>(&'a Instance);
 impl Instance {
     pub(super) fn start(
         address: Address,
-        listing: Option<watch::Sender<Listing>>,
+        listing: Option<watch::Sender<ServerTools>>,
         retired: &CancellationToken,
     ) -> Arc<Self> {
         let (sender, state) = watch::channel(State::Starting);
@@ -82,7 +82,7 @@ impl Instance {
 
 impl Visit<'_> {
     /// Waits for a start, but not through the pause after a failure.
-    pub(super) async fn connection(&self) -> Result<Arc<Connection>, Trouble> {
+    pub(super) async fn connection(&self) -> Result<Arc<Connection>, ConnectionError> {
         let mut state = self.0.state.clone();
         loop {
             match &*state.borrow_and_update() {
@@ -116,7 +116,7 @@ struct Supervisor {
     state: watch::Sender<State>,
     demand: Arc<Demand>,
     /// Only the instance in the default worktree says what the tools are.
-    listing: Option<watch::Sender<Listing>>,
+    listing: Option<watch::Sender<ServerTools>>,
 }
 
 impl Supervisor {
@@ -124,20 +124,20 @@ impl Supervisor {
         let (mut pause, mut has_run) = (FIRST_PAUSE, false);
         loop {
             self.state.send_replace(State::Starting);
-            let trouble = match self.in_time(self.start()).await {
-                Err(trouble) => Some(trouble),
+            let error = match self.in_time(self.start()).await {
+                Err(error) => Some(error),
                 Ok(connection) => {
                     let since = Instant::now();
-                    let trouble = self.attend(&connection).await;
+                    let error = self.attend(&connection).await;
                     if !has_run || connection.has_answered() || since.elapsed() > LONGEST_PAUSE {
                         pause = Duration::ZERO;
                     }
                     has_run = true;
-                    trouble
+                    error
                 }
             };
-            let is_in_trouble = trouble.is_some();
-            if let Some(why) = trouble {
+            let has_failed = error.is_some();
+            if let Some(why) = error {
                 self.report(&why);
                 if !pause.is_zero() {
                     self.state.send_replace(State::Down { why, until: Instant::now() + pause });
@@ -147,7 +147,7 @@ impl Supervisor {
             }
             // No call can ask for a server whose tools nobody knows.
             let is_unlisted = !has_run && self.listing.is_some();
-            if !is_in_trouble || (!is_unlisted && self.is_idle()) {
+            if !has_failed || (!is_unlisted && self.is_idle()) {
                 self.state.send_replace(State::Idle);
                 while self.demand.unused_since().is_some() {
                     self.demand.arrived.notified().await;
@@ -156,26 +156,26 @@ impl Supervisor {
         }
     }
 
-    async fn start(&self) -> Result<Arc<Connection>, Trouble> {
+    async fn start(&self) -> Result<Arc<Connection>, ConnectionError> {
         let connection = self.address.dial().await?;
         self.list(&connection).await?;
         Ok(connection.into())
     }
 
-    /// Offers `connection` to calls until it is idle, or until the trouble that this returns.
-    async fn attend(&self, connection: &Arc<Connection>) -> Option<Trouble> {
+    /// Offers `connection` to calls until it is idle, or until the error that this returns.
+    async fn attend(&self, connection: &Arc<Connection>) -> Option<ConnectionError> {
         self.state.send_replace(State::Up(connection.clone()));
         lock(&self.demand.calls).1 = Instant::now();
         tokio::select! {
             biased;
-            trouble = connection.ended() => Some(trouble),
-            trouble = self.keep_listing(connection) => Some(trouble),
+            error = connection.ended() => Some(error),
+            error = self.keep_listing(connection) => Some(error),
             never = connection.subscribe(), if self.listing.is_some() => match never {},
             () = self.idle() => None,
         }
     }
 
-    async fn keep_listing(&self, connection: &Connection) -> Trouble {
+    async fn keep_listing(&self, connection: &Connection) -> ConnectionError {
         let is_url = self.idle_timeout().is_none();
         loop {
             tokio::select! {
@@ -183,21 +183,21 @@ impl Supervisor {
                 () = sleep(URL_CHECK_INTERVAL), if is_url => {}
             }
             let started = Instant::now();
-            if let Err(trouble) = self.in_time(self.list(connection)).await {
-                return trouble;
+            if let Err(error) = self.in_time(self.list(connection)).await {
+                return error;
             }
             // A long list that keeps changing must not take up the gateway's time.
             sleep((10 * started.elapsed()).clamp(LISTING_INTERVAL, LONGEST_LISTING_INTERVAL)).await;
         }
     }
 
-    async fn list(&self, connection: &Connection) -> Result<(), Trouble> {
+    async fn list(&self, connection: &Connection) -> Result<(), ConnectionError> {
         let tools = connection.tools().await?;
         if let Some(listing) = &self.listing {
             listing.send_if_modified(|known| {
-                let is_news = !known.tried || known.trouble.is_some() || *known.tools != *tools;
+                let is_news = !known.tried || known.error.is_some() || *known.tools != *tools;
                 if is_news {
-                    *known = Listing { tools: tools.into(), trouble: None, tried: true };
+                    *known = ServerTools { tools: tools.into(), error: None, tried: true };
                 }
                 is_news
             });
@@ -205,22 +205,22 @@ impl Supervisor {
         Ok(())
     }
 
-    fn report(&self, trouble: &Trouble) {
-        let (name, trouble) = (&self.address.server.name, trouble.in_full());
+    fn report(&self, error: &ConnectionError) {
+        let (name, error) = (&self.address.server.name, error.in_full());
         match &self.listing {
             Some(listing) => {
-                listing.send_modify(|known| (known.trouble, known.tried) = (Some(trouble), true));
+                listing.send_modify(|known| (known.error, known.tried) = (Some(error), true));
             }
             None => {
-                tracing::warn!("in {:?}, the server `{name}` {trouble}", self.address.envelope.cwd);
+                tracing::warn!("in {:?}, the server `{name}` {error}", self.address.spec.cwd);
             }
         }
     }
 
     async fn in_time<T>(
         &self,
-        work: impl Future<Output = Result<T, Trouble>>,
-    ) -> Result<T, Trouble> {
+        work: impl Future<Output = Result<T, ConnectionError>>,
+    ) -> Result<T, ConnectionError> {
         let limit = self.address.server.start_timeout;
         timeout(limit, work).await.unwrap_or_else(|_| {
             let seconds = limit.as_secs_f64();

@@ -19,13 +19,13 @@ use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use self::dial::Address;
-pub(crate) use self::error::Fault;
-use self::error::Trouble;
+use self::error::ConnectionError;
+pub(crate) use self::error::UpstreamError;
 use self::instance::Instance;
 use crate::config::Server;
 use crate::executor::Executor;
 use crate::model::{Answer, Progress};
-use crate::sandbox::Envelope;
+use crate::sandbox::ProcessSpec;
 use crate::sys::sync::lock;
 
 const MAX_MESSAGE: usize = 16 << 20;
@@ -34,21 +34,21 @@ const MAX_WORKTREES: usize = 64;
 
 /// What is known of a server's tools.
 #[derive(Clone, Default)]
-pub(crate) struct Listing {
+pub(crate) struct ServerTools {
     /// As it last sent them, unchecked. They outlast the connection.
     pub(crate) tools: Arc<[Value]>,
     /// Why it is down, if it is.
-    pub(crate) trouble: Option<String>,
+    pub(crate) error: Option<String>,
     /// Whether the first attempt to start it is over.
     pub(crate) tried: bool,
 }
 
-pub(crate) struct Call<'a> {
+pub(crate) struct UpstreamCall<'a> {
     /// The server's own name for it.
     pub(crate) tool: &'a str,
     pub(crate) arguments: Map<String, Value>,
     /// The role's, in the caller's worktree.
-    pub(crate) envelope: &'a Arc<Envelope>,
+    pub(crate) spec: &'a Arc<ProcessSpec>,
     pub(crate) timeout: Duration,
     pub(crate) max_output: usize,
     /// Whether clients have been told to expect `structuredContent`.
@@ -63,7 +63,7 @@ pub(crate) struct Upstream {
     address: Address,
     /// Lists the tools, and takes the calls of the default worktree, or all calls to a URL.
     usual: Arc<Instance>,
-    elsewhere: Mutex<HashMap<Arc<Envelope>, Arc<Instance>>>,
+    elsewhere: Mutex<HashMap<Arc<ProcessSpec>, Arc<Instance>>>,
     retired: CancellationToken,
 }
 
@@ -72,12 +72,12 @@ impl Upstream {
     /// are running by then go on.
     pub(crate) fn start(
         server: Arc<Server>,
-        envelope: Arc<Envelope>,
+        spec: Arc<ProcessSpec>,
         executor: Arc<Executor>,
-        listing: watch::Sender<Listing>,
+        listing: watch::Sender<ServerTools>,
         retired: CancellationToken,
     ) -> Self {
-        let address = Address { server, envelope, executor };
+        let address = Address { server, spec, executor };
         let usual = Instance::start(address.clone(), Some(listing), &retired);
         Self { address, usual, elsewhere: Mutex::default(), retired }
     }
@@ -90,36 +90,39 @@ impl Upstream {
         self.server().command().is_some()
     }
 
-    /// Whether starting `server` under `envelope` would give the same.
-    pub(crate) fn is(&self, server: &Server, envelope: &Arc<Envelope>) -> bool {
-        self.server() == server && self.usually_serves(envelope)
+    /// Whether starting `server` under `spec` would give the same.
+    pub(crate) fn is(&self, server: &Server, spec: &Arc<ProcessSpec>) -> bool {
+        self.server() == server && self.usually_serves(spec)
     }
 
     /// The call is sent at most once. Dropping the future asks the server to stop it.
-    pub(crate) async fn call(&self, call: Call<'_>) -> Result<Answer, Fault> {
+    pub(crate) async fn call(&self, call: UpstreamCall<'_>) -> Result<Answer, UpstreamError> {
         let (server, limit) = (&self.server().name, call.timeout);
-        let not_sent = |why: Trouble| Fault::NotSent { server: server.clone(), why: why.summary };
+        let not_sent = |why: ConnectionError| UpstreamError::NotSent {
+            server: server.clone(),
+            why: why.summary,
+        };
         let deadline = Instant::now() + limit;
-        let instance = self.instance(call.envelope).map_err(not_sent)?;
+        let instance = self.instance(call.spec).map_err(not_sent)?;
         let visit = instance.visit();
         let connection = timeout_at(deadline, visit.connection()).await;
         let connection = connection.unwrap_or_else(|_| Err("is still starting; try again".into()));
         let connection = connection.map_err(not_sent)?;
         let outcome = timeout_at(deadline, connection.call(call)).await;
-        let outcome = outcome.unwrap_or(Err(Fault::TimedOut(limit)));
+        let outcome = outcome.unwrap_or(Err(UpstreamError::TimedOut(limit)));
         outcome.inspect_err(|_| connection.doubt())
     }
 
-    fn usually_serves(&self, envelope: &Arc<Envelope>) -> bool {
-        !self.is_command() || self.address.envelope == *envelope
+    fn usually_serves(&self, spec: &Arc<ProcessSpec>) -> bool {
+        !self.is_command() || self.address.spec == *spec
     }
 
-    fn instance(&self, envelope: &Arc<Envelope>) -> Result<Arc<Instance>, Trouble> {
-        if self.usually_serves(envelope) {
+    fn instance(&self, spec: &Arc<ProcessSpec>) -> Result<Arc<Instance>, ConnectionError> {
+        if self.usually_serves(spec) {
             return Ok(self.usual.clone());
         }
         let mut instances = lock(&self.elsewhere);
-        if let Some(instance) = instances.get(envelope) {
+        if let Some(instance) = instances.get(spec) {
             return Ok(instance.clone());
         }
         if instances.len() >= MAX_WORKTREES {
@@ -131,9 +134,9 @@ impl Upstream {
             let oldest = oldest.clone();
             instances.remove(&oldest);
         }
-        let address = Address { envelope: envelope.clone(), ..self.address.clone() };
+        let address = Address { spec: spec.clone(), ..self.address.clone() };
         let instance = Instance::start(address, None, &self.retired);
-        instances.insert(envelope.clone(), instance.clone());
+        instances.insert(spec.clone(), instance.clone());
         Ok(instance)
     }
 }

@@ -53,8 +53,8 @@ impl Access {
         let config = chosen.config.clone();
         check_names(&config, tenant, role)?;
 
-        let (gateway, _) = chosen.open(config.seats().collect(), Watcher::idle()).await?;
-        let snapshots = progress::every_seat(&gateway.catalog, &config).await;
+        let (gateway, _) = chosen.open(config.tenant_roles().collect(), Watcher::idle()).await?;
+        let snapshots = progress::every_role(&gateway.catalog, &config).await;
         gateway.shut_down().await;
         notes::report_skipped(&snapshots);
 

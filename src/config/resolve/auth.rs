@@ -87,9 +87,11 @@ impl Resolver<'_, '_> {
                 );
             }
         };
-        let seats = |map: &BTreeMap<String, String>| {
+        let tenant_roles = |map: &BTreeMap<String, String>| {
             map.iter()
-                .map(|(claimed, seat)| Ok((claimed.clone(), mapped_seat(seat, file)?)))
+                .map(|(claimed, tenant_role)| {
+                    Ok((claimed.clone(), mapped_role(tenant_role, file)?))
+                })
                 .collect::<Result<_, String>>()
         };
         let issuer = Issuer {
@@ -100,7 +102,7 @@ impl Resolver<'_, '_> {
                 .role_claim
                 .clone()
                 .map_or_else(|| vec!["role".to_owned()], |path| path.0),
-            role_map: table.role_map.as_ref().map(seats).transpose()?,
+            role_map: table.role_map.as_ref().map(tenant_roles).transpose()?,
             tenants: tenants(table, file)?,
         };
         let mut mapped =
@@ -131,7 +133,7 @@ fn tenants(table: &IssuerTable, file: &ConfigFile) -> Result<IssuerTenants, Stri
     }
 }
 
-fn mapped_seat(text: &str, file: &ConfigFile) -> Result<(Option<TenantName>, RoleName), String> {
+fn mapped_role(text: &str, file: &ConfigFile) -> Result<(Option<TenantName>, RoleName), String> {
     let (tenant, role) =
         text.split_once('/').map_or((None, text), |(tenant, role)| (Some(tenant), role));
     let Some((role, _)) = file.roles.get_key_value(role) else {

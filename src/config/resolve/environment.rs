@@ -9,14 +9,14 @@ use super::Resolver;
 use crate::config::file::RoleTable;
 use crate::config::paths::Expander;
 use crate::config::values::Scalar;
-use crate::config::{Level, Limits, Own, Pattern, Place, env_file};
+use crate::config::{IsolatedEnv, Level, Pattern, Place, SandboxLimits, env_file};
 use crate::model::names::RoleName;
 use crate::model::{Network, Variables};
 use crate::sys::input::Input;
 use crate::sys::os::variable_name;
 
 impl Resolver<'_, '_> {
-    pub(super) fn own_environment(&mut self, name: &RoleName, table: &RoleTable) -> Own {
+    pub(super) fn own_environment(&mut self, name: &RoleName, table: &RoleTable) -> IsolatedEnv {
         let state = table.state.clone().unwrap_or_else(|| name.into());
         let mut variables = self.passed(table.pass_env.as_deref().unwrap_or_default());
         let env_file =
@@ -29,7 +29,7 @@ impl Resolver<'_, '_> {
             self.report.add(level.span(), format!("the role {name} has `level = \"everything\"`, which would reach every tenant; use \"read-write\""));
         }
         let usual_network = if self.has_tenants { Network::Closed } else { Network::Open };
-        Own {
+        IsolatedEnv {
             variables,
             pass_env: table.pass_env.clone().unwrap_or_default(),
             env_file,
@@ -39,7 +39,7 @@ impl Resolver<'_, '_> {
                 .join("tenants")
                 .join(self.paths.tenant.as_str())
                 .join(state.as_str()),
-            limits: Limits {
+            limits: SandboxLimits {
                 level: table.level.as_ref().map(|level| *level.get_ref()).unwrap_or_default(),
                 read: self.places(table.read.as_deref()),
                 write: self.places(table.write.as_deref()),

@@ -15,7 +15,7 @@ use crate::config::values::{PathOr, Size};
 use crate::config::{CommandsFile, Environment, Expect, Folder, Place, Quota, Role};
 use crate::model::WORKSPACE_TOOLS;
 use crate::model::names::{RoleName, is_name_character, suggest};
-use crate::model::{Python, Spec};
+use crate::model::{Python, WorkspaceTool};
 use crate::sys::ambient;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -59,7 +59,7 @@ impl Resolver<'_, '_> {
             timeout: table.timeout.map_or(DEFAULT_TIMEOUT, |limit| limit.0).min(cap),
             timeouts,
             max_output: table.max_output.map_or(DEFAULT_MAX_OUTPUT, |size| self.max_output(&size)),
-            environment: Environment::Own(own),
+            environment: Environment::Isolated(own),
             background: table.background.unwrap_or(false),
             quota: Quota::new(table.concurrency, table.rate),
             delegates: table.delegates.into_iter().flatten().map(Spanned::into_inner).collect(),
@@ -176,7 +176,7 @@ impl Resolver<'_, '_> {
         usize::try_from(bytes).unwrap_or(usize::MAX)
     }
 
-    fn workspace_tool(&mut self, name: &Spanned<String>) -> Option<&'static Spec> {
+    fn workspace_tool(&mut self, name: &Spanned<String>) -> Option<&'static WorkspaceTool> {
         let spec = WORKSPACE_TOOLS.iter().find(|spec| spec.name == name.get_ref());
         if spec.is_none() {
             let hint = suggest(name.get_ref(), WORKSPACE_TOOLS.iter().map(|spec| spec.name));

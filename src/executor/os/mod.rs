@@ -21,7 +21,7 @@ pub(super) use self::platform::{
 };
 #[cfg(not(target_os = "linux"))]
 use self::portable as platform;
-use crate::sandbox::Envelope;
+use crate::sandbox::ProcessSpec;
 
 /// The hidden subcommand that stands above every worker and fork server.
 pub(crate) const KEEPER_COMMAND: &str = "__keeper";
@@ -34,7 +34,7 @@ pub(crate) const DISCARD_COMMAND: &str = "__discard";
 pub(super) struct Launch {
     pub(super) program: PathBuf,
     pub(super) arguments: Vec<OsString>,
-    pub(super) envelope: Envelope,
+    pub(super) spec: ProcessSpec,
     /// Whether it is a fork server, whose tree holds many jobs.
     pub(super) forks: bool,
     /// Whether its input and output must be two things, as other people's programs expect.
@@ -44,8 +44,8 @@ pub(super) struct Launch {
 impl Launch {
     fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
-        command.args(&self.arguments).current_dir(&self.envelope.cwd);
-        command.env_clear().envs(self.envelope.env.iter());
+        command.args(&self.arguments).current_dir(&self.spec.cwd);
+        command.env_clear().envs(self.spec.env.iter());
         command
     }
 }

@@ -28,7 +28,7 @@ _setup: dict[str, Any] = {"package": None}
 
 def install(settings: dict[str, Any]) -> None:
     _setup["settings"] = settings
-    base = _kernel(settings["kernel"]) if settings["kernel"] else _built_in_base()
+    base = _base_from(settings["base_class"]) if settings["base_class"] else _built_in_base()
     # Many files put an outdated copy on sys.path first, so every name is taken beforehand.
     for package in ("openrappter", *_PACKAGES):
         _publish(package, _package(package))
@@ -114,7 +114,7 @@ def _built_in_base() -> ModuleType:
     return import_module(".basic_agent", __package__)
 
 
-def _kernel(file: dict[str, str]) -> ModuleType:
+def _base_from(file: dict[str, str]) -> ModuleType:
     module = ModuleType(f"{PACKAGE}.basic_agent")
     module.__file__ = file["path"]
     module.__spec__ = ModuleSpec(module.__name__, None, origin=file["path"])

@@ -15,7 +15,7 @@ use self::rates::{Bucket, Rates};
 use crate::cluster::{Store, Unavailable};
 use crate::config::{Quota, Rate};
 use crate::identity::Caller;
-use crate::model::Seat;
+use crate::model::TenantRole;
 use crate::sys::sync::lock;
 
 const MAX_WAITING_PER_TENANT: usize = 1024;
@@ -37,7 +37,7 @@ pub(crate) enum Busy {
 
 /// The limits that one call counts against.
 #[derive(Clone, Copy)]
-pub(crate) struct Limits {
+pub(crate) struct Quotas {
     pub(crate) concurrency: usize,
     pub(crate) tenant: Quota,
     pub(crate) role: Quota,
@@ -59,7 +59,7 @@ struct State {
 /// A place in the queue and then the right to run, given back on drop.
 pub(crate) struct Slot<'a> {
     admission: &'a Admission,
-    seat: Seat,
+    tenant_role: TenantRole,
     ticket: u64,
     /// Given back too, unless the call [starts](Self::start).
     spent: Vec<(Bucket, Rate)>,
@@ -71,7 +71,7 @@ impl Admission {
     pub(crate) async fn admit(
         &self,
         caller: &Caller,
-        limits: Limits,
+        limits: Quotas,
         cluster: Option<Arc<Store>>,
         on_wait: impl FnOnce(),
     ) -> Result<Slot<'_>, Busy> {
@@ -82,7 +82,7 @@ impl Admission {
             }
             None => None,
         };
-        let (mut slot, mut turn) = self.join(caller.seat.clone(), limits, buckets)?;
+        let (mut slot, mut turn) = self.join(caller.tenant_role.clone(), limits, buckets)?;
         slot.spent_in_cluster = spent_in_cluster;
         if turn.try_recv().is_err() {
             on_wait();
@@ -108,17 +108,17 @@ impl Admission {
 
     fn join(
         &self,
-        seat: Seat,
-        limits: Limits,
+        tenant_role: TenantRole,
+        limits: Quotas,
         spent: Vec<(Bucket, Rate)>,
     ) -> Result<(Slot<'_>, oneshot::Receiver<()>), Busy> {
         let mut state = self.lock();
-        if state.queue.waiting(&seat.tenant) >= MAX_WAITING_PER_TENANT {
+        if state.queue.waiting(&tenant_role.tenant) >= MAX_WAITING_PER_TENANT {
             return Err(Busy::QueueFull);
         }
         state.rates.spend(&spent, Instant::now())?;
-        let (ticket, turn) = state.queue.join(&seat, limits);
-        Ok((Slot { admission: self, seat, ticket, spent, spent_in_cluster: None }, turn))
+        let (ticket, turn) = state.queue.join(&tenant_role, limits);
+        Ok((Slot { admission: self, tenant_role, ticket, spent, spent_in_cluster: None }, turn))
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
@@ -126,10 +126,12 @@ impl Admission {
     }
 }
 
-fn buckets(caller: &Caller, limits: Limits) -> Vec<(Bucket, Rate)> {
-    let seat = &caller.seat;
-    let subject = || Bucket::Subject(seat.clone(), caller.issuer.clone(), caller.subject.clone());
-    let of_tenant = limits.tenant.rate.map(|rate| (Bucket::Tenant(seat.tenant.clone()), rate));
+fn buckets(caller: &Caller, limits: Quotas) -> Vec<(Bucket, Rate)> {
+    let tenant_role = &caller.tenant_role;
+    let subject =
+        || Bucket::Subject(tenant_role.clone(), caller.issuer.clone(), caller.subject.clone());
+    let of_tenant =
+        limits.tenant.rate.map(|rate| (Bucket::Tenant(tenant_role.tenant.clone()), rate));
     limits.role.rate.map(|rate| (subject(), rate)).into_iter().chain(of_tenant).collect()
 }
 
@@ -147,6 +149,6 @@ impl Drop for Slot<'_> {
     fn drop(&mut self) {
         let mut state = self.admission.lock();
         state.rates.refund(&self.spent);
-        state.queue.leave(&self.seat, self.ticket);
+        state.queue.leave(&self.tenant_role, self.ticket);
     }
 }

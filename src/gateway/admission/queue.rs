@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use tokio::sync::oneshot;
 
-use super::Limits;
-use crate::model::Seat;
+use super::Quotas;
+use crate::model::TenantRole;
 use crate::model::names::{RoleName, TenantName};
 
 #[derive(Default)]
@@ -27,30 +27,34 @@ struct Lane {
 
 struct Waiter {
     role: RoleName,
-    limits: Limits,
+    limits: Quotas,
     turn: oneshot::Sender<()>,
 }
 
 impl Queue {
     /// A ticket, and the signal that its turn has come.
-    pub(super) fn join(&mut self, seat: &Seat, limits: Limits) -> (u64, oneshot::Receiver<()>) {
+    pub(super) fn join(
+        &mut self,
+        tenant_role: &TenantRole,
+        limits: Quotas,
+    ) -> (u64, oneshot::Receiver<()>) {
         self.clock += 1;
         let (ticket, (turn, signal)) = (self.clock, oneshot::channel());
-        let waiter = Waiter { role: seat.role.clone(), limits, turn };
-        self.tenants.entry(seat.tenant.clone()).or_default().waiting.insert(ticket, waiter);
+        let waiter = Waiter { role: tenant_role.role.clone(), limits, turn };
+        self.tenants.entry(tenant_role.tenant.clone()).or_default().waiting.insert(ticket, waiter);
         while self.start_next().is_some() {}
         (ticket, signal)
     }
 
     /// Whether `ticket` was waiting or running.
-    pub(super) fn leave(&mut self, seat: &Seat, ticket: u64) {
-        let Some(lane) = self.tenants.get_mut(&seat.tenant) else { return };
+    pub(super) fn leave(&mut self, tenant_role: &TenantRole, ticket: u64) {
+        let Some(lane) = self.tenants.get_mut(&tenant_role.tenant) else { return };
         if lane.waiting.remove(&ticket).is_none() {
-            lane.running.entry(seat.role.clone()).and_modify(|running| *running -= 1);
+            lane.running.entry(tenant_role.role.clone()).and_modify(|running| *running -= 1);
             self.running -= 1;
         }
         if lane.waiting.is_empty() && lane.total() == 0 {
-            self.tenants.remove(&seat.tenant);
+            self.tenants.remove(&tenant_role.tenant);
         }
         while self.start_next().is_some() {}
     }
@@ -90,7 +94,7 @@ impl Lane {
     fn first_ready(&self, running_in_all: usize) -> Option<u64> {
         let below = |running, limit: Option<usize>| limit.is_none_or(|limit| running < limit);
         let total = self.total();
-        let has_room = |limits: &Limits| {
+        let has_room = |limits: &Quotas| {
             running_in_all < limits.concurrency && below(total, limits.tenant.concurrency)
         };
         let mut candidates = self.waiting.iter().take_while(|(_, waiter)| has_room(&waiter.limits));

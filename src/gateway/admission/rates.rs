@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 
 use super::Busy;
 use crate::config::Rate;
-use crate::model::Seat;
+use crate::model::TenantRole;
 use crate::model::names::TenantName;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Bucket {
     Tenant(TenantName),
     /// With its issuer and its name.
-    Subject(Seat, Option<String>, String),
+    Subject(TenantRole, Option<String>, String),
 }
 
 impl Bucket {

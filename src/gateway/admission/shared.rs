@@ -37,7 +37,9 @@ pub(super) async fn spend(
 fn in_store(bucket: &Bucket, rate: Rate) -> rates::Bucket {
     let name = match bucket {
         Bucket::Tenant(tenant) => tenant.to_string(),
-        Bucket::Subject(seat, issuer, subject) => subject_key(seat, issuer.as_deref(), subject),
+        Bucket::Subject(tenant_role, issuer, subject) => {
+            subject_key(tenant_role, issuer.as_deref(), subject)
+        }
     };
     rates::Bucket { name, cost: rate.period / rate.calls.get(), period: rate.period }
 }

@@ -5,13 +5,13 @@ use std::ops::Range;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::limits::Limits;
+use super::limits::CallLimits;
 use crate::backends::Action;
 use crate::catalog::Snapshot;
 use crate::identity::Caller;
 use crate::model::names::{RoleName, TenantName, suggest};
 use crate::policy::{self, Decision, Denial};
-use crate::sandbox::Terms;
+use crate::sandbox::ResolvedRole;
 
 #[derive(Serialize)]
 pub(crate) struct Explanation {
@@ -29,7 +29,7 @@ pub(crate) struct Explanation {
     pub(crate) rules: Vec<Ground>,
     /// The names of the arguments that the role sets.
     pub(crate) bound: Vec<String>,
-    pub(crate) limits: Option<Limits>,
+    pub(crate) limits: Option<CallLimits>,
 }
 
 /// Something that the config says, and its line there.
@@ -40,8 +40,8 @@ pub(crate) struct Ground {
 }
 
 impl Ground {
-    fn new(terms: &Terms, text: impl ToString, span: Option<Range<usize>>) -> Self {
-        Self { text: text.to_string(), line: span.and_then(|span| terms.config.line(&span)) }
+    fn new(resolved: &ResolvedRole, text: impl ToString, span: Option<Range<usize>>) -> Self {
+        Self { text: text.to_string(), line: span.and_then(|span| resolved.config.line(&span)) }
     }
 }
 
@@ -49,7 +49,7 @@ impl Explanation {
     /// With no `arguments`, judges only whether the tool can be seen.
     pub(crate) fn of(
         caller: &Caller,
-        terms: &Terms,
+        resolved: &ResolvedRole,
         snapshot: &Snapshot,
         name: &str,
         arguments: Option<Map<String, Value>>,
@@ -64,30 +64,30 @@ impl Explanation {
                     Decision::Ask(call) => Some(call.because),
                 })
             }
-            None => seen.map(|_| policy::first_match(&terms.role.approve, name)),
+            None => seen.map(|_| policy::first_match(&resolved.role.approve, name)),
         };
         let because = match &verdict {
-            Ok(_) => why_listed(terms, name),
+            Ok(_) => why_listed(resolved, name),
             Err(absent @ Denial::Absent) => {
                 let hint = suggest(name, policy::view(caller, snapshot).map(|tool| tool.name()));
-                Ground::new(terms, format!("{absent}; {hint}"), None)
+                Ground::new(resolved, format!("{absent}; {hint}"), None)
             }
-            Err(denial) => Ground::new(terms, denial, denial.span()),
+            Err(denial) => Ground::new(resolved, denial, denial.span()),
         };
         let approval = verdict.as_ref().ok().copied().flatten().map(|pattern| {
             let text = format!("it matches `{}` in `approve`", pattern.get_ref().as_str());
-            Ground::new(terms, text, Some(pattern.span()))
+            Ground::new(resolved, text, Some(pattern.span()))
         });
-        let rules = terms.role.rules_for(name).filter(|_| tool.is_some());
+        let rules = resolved.role.rules_for(name).filter(|_| tool.is_some());
         let bound = tool.into_iter().flat_map(|tool| &tool.hidden_parameters);
         Self {
             tool: name.to_owned(),
-            tenant: caller.seat.tenant.clone(),
-            role: caller.seat.role.clone(),
+            tenant: caller.tenant_role.tenant.clone(),
+            role: caller.tenant_role.role.clone(),
             allowed: verdict.is_ok(),
             visible: tool.is_some(),
             arguments_judged,
-            config: terms.config.path.as_ref().map(|path| path.display().to_string()),
+            config: resolved.config.path.as_ref().map(|path| path.display().to_string()),
             because,
             source: snapshot.tool(name).map(|tool| match (&tool.source, &tool.action) {
                 (Some(file), Action::Command { line, .. }) => {
@@ -99,20 +99,25 @@ impl Explanation {
             }),
             approval,
             rules: rules
-                .map(|it| Ground::new(terms, &it.require, Some(it.require.span())))
+                .map(|it| Ground::new(resolved, &it.require, Some(it.require.span())))
                 .collect(),
             bound: bound.map(|parameter| parameter.name.clone()).collect(),
-            limits: tool.filter(|_| verdict.is_ok()).map(|tool| Limits::of(caller, terms, tool)),
+            limits: tool
+                .filter(|_| verdict.is_ok())
+                .map(|tool| CallLimits::of(caller, resolved, tool)),
         }
     }
 }
 
-fn why_listed(terms: &Terms, name: &str) -> Ground {
-    match terms.role.tools.as_ref().and_then(|tools| policy::first_match(tools.get_ref(), name)) {
+fn why_listed(resolved: &ResolvedRole, name: &str) -> Ground {
+    match resolved.role.tools.as_ref().and_then(|tools| policy::first_match(tools.get_ref(), name))
+    {
         Some(pattern) => {
             let text = format!("it matches `{}` in `tools`", pattern.get_ref().as_str());
-            Ground::new(terms, text, Some(pattern.span()))
+            Ground::new(resolved, text, Some(pattern.span()))
         }
-        None => Ground::new(terms, "a source of the role offers it, and no filter hides it", None),
+        None => {
+            Ground::new(resolved, "a source of the role offers it, and no filter hides it", None)
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! What one call would run under, read from the envelope that it would be given.
+//! What one call would run under, read from the process spec that it would be given.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -10,10 +10,10 @@ use super::rights::Ports;
 use crate::backends::{Action, Tool};
 use crate::config::{Environment, Level, Quota};
 use crate::identity::Caller;
-use crate::sandbox::Terms;
+use crate::sandbox::ResolvedRole;
 
 #[derive(Serialize)]
-pub(crate) struct Limits {
+pub(crate) struct CallLimits {
     timeout_seconds: f64,
     /// `None` in drop-in mode, as are `variables`.
     level: Option<Level>,
@@ -39,12 +39,12 @@ enum ServerKind {
     Url,
 }
 
-impl Limits {
-    pub(super) fn of(caller: &Caller, terms: &Terms, tool: &Tool) -> Self {
-        let envelope = terms.envelope(caller.worktree.as_deref(), tool.purpose(terms));
-        let confinement = &envelope.confinement;
-        let own = match &terms.role.environment {
-            Environment::Own(own) => Some(own),
+impl CallLimits {
+    pub(super) fn of(caller: &Caller, resolved: &ResolvedRole, tool: &Tool) -> Self {
+        let spec = resolved.spec(caller.worktree.as_deref(), tool.purpose(resolved));
+        let confinement = &spec.confinement;
+        let own = match &resolved.role.environment {
+            Environment::Isolated(own) => Some(own),
             Environment::Inherited { .. } => None,
         };
         let shown = |paths: &[PathBuf]| paths.iter().map(|it| it.display().to_string()).collect();
@@ -53,22 +53,22 @@ impl Limits {
             _ => None,
         };
         Self {
-            timeout_seconds: terms.role.timeout_for(tool.name()).as_secs_f64(),
+            timeout_seconds: resolved.role.timeout_for(tool.name()).as_secs_f64(),
             level: own.map(|own| own.limits.level),
-            directory: envelope.cwd.display().to_string(),
+            directory: spec.cwd.display().to_string(),
             read: confinement.files.as_ref().map(|files| shown(&files.read)),
             write: confinement.files.as_ref().map(|files| shown(&files.write)),
             network: (&confinement.network).into(),
             memory_bytes: confinement.memory,
-            max_output_bytes: terms.role.max_output,
+            max_output_bytes: resolved.role.max_output,
             variables: own.map(|own| {
                 let all =
                     own.variables.iter().chain(server.iter().flat_map(|it| it.variables.iter()));
                 all.map(|(name, _)| name.to_string_lossy().into_owned()).collect()
             }),
-            background: envelope.background,
+            background: spec.background,
             server: server.map(|it| it.command().map_or(ServerKind::Url, |_| ServerKind::Command)),
-            quotas: [quota(terms.role.quota, "role"), quota(terms.tenant().quota, "tenant")]
+            quotas: [quota(resolved.role.quota, "role"), quota(resolved.tenant().quota, "tenant")]
                 .concat(),
         }
     }

@@ -17,7 +17,7 @@ use crate::identity::Caller;
 use crate::identity::delegation::MAX_DEPTH;
 use crate::model::names::{RoleName, TenantName, ToolName};
 use crate::policy;
-use crate::sandbox::Terms;
+use crate::sandbox::ResolvedRole;
 
 const FORMAT_VERSION: u64 = 1;
 
@@ -58,15 +58,15 @@ pub(crate) struct ToolAccess {
 }
 
 impl Matrix {
-    /// `snapshots` has one for each seat of `config`.
+    /// `snapshots` has one for each role of `config`.
     pub(crate) fn of(config: &Config, snapshots: &[Arc<Snapshot>]) -> Self {
         let mut tenants = BTreeMap::<_, Roles>::new();
         for snapshot in snapshots {
-            if let Some(terms) = &snapshot.terms
-                && let Some(access) = RoleAccess::of(terms, snapshot)
+            if let Some(resolved) = &snapshot.resolved
+                && let Some(access) = RoleAccess::of(resolved, snapshot)
             {
-                let roles = tenants.entry(terms.seat.tenant.clone()).or_default();
-                roles.insert(terms.seat.role.clone(), access);
+                let roles = tenants.entry(resolved.tenant_role.tenant.clone()).or_default();
+                roles.insert(resolved.tenant_role.role.clone(), access);
             }
         }
         for roles in tenants.values_mut() {
@@ -105,16 +105,16 @@ impl Matrix {
 }
 
 impl RoleAccess {
-    fn of(terms: &Terms, snapshot: &Snapshot) -> Option<Self> {
-        let Terms { config, role, .. } = terms;
-        let caller = Caller::with_whole_role(terms.seat.clone());
+    fn of(resolved: &ResolvedRole, snapshot: &Snapshot) -> Option<Self> {
+        let ResolvedRole { config, role, .. } = resolved;
+        let caller = Caller::with_whole_role(resolved.tenant_role.clone());
         let served = policy::view(&caller, snapshot).map(|tool| {
             (
                 tool.name(),
                 matches!(tool.action, Action::Workspace(it) if needs_orchestrator(config, it)),
             )
         });
-        let dormant = dormant(terms, snapshot)
+        let dormant = dormant(resolved, snapshot)
             .filter(|name| policy::lets_through(&caller, role, name).is_ok());
         let tools = served.chain(dormant.map(|name| (name, true)));
         let tools = tools.filter_map(|(name, needs_orchestrator)| {
@@ -123,11 +123,12 @@ impl RoleAccess {
             Some((name.parse().ok()?, ToolAccess { approval, rules, needs_orchestrator }))
         });
         let skipped = snapshot.diagnostics.iter().filter(|it| it.path.is_file());
-        let delegates = role.delegates.iter().filter(|&to| terms.tenant().roles.contains_key(to));
+        let delegates =
+            role.delegates.iter().filter(|&to| resolved.tenant().roles.contains_key(to));
         Some(Self {
             tools: tools.collect(),
             skipped: skipped.map(|it| portable(config, &it.path)).collect(),
-            rights: Rights::of(terms)?,
+            rights: Rights::of(resolved)?,
             delegates: delegates.cloned().collect(),
             reaches: BTreeMap::new(),
         })

@@ -6,10 +6,10 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::commands::Commands;
-use crate::config::{Binding, Config, Environment, Level, Own, Place, Role, Server};
+use crate::config::{Binding, Config, Environment, IsolatedEnv, Level, Place, Role, Server};
 use crate::model::Network;
 use crate::model::names::ServerName;
-use crate::sandbox::Terms;
+use crate::sandbox::ResolvedRole;
 use crate::sys::ambient;
 use crate::sys::digest::json_sha256;
 use crate::sys::paths::with_slashes;
@@ -73,9 +73,9 @@ impl From<&Network> for Ports {
 
 impl Rights {
     /// `None` in drop-in mode, which has no role.
-    pub(super) fn of(terms: &Terms) -> Option<Self> {
-        let Terms { config, role, seat, .. } = terms;
-        let Environment::Own(own) = &role.environment else { return None };
+    pub(super) fn of(resolved: &ResolvedRole) -> Option<Self> {
+        let ResolvedRole { config, role, tenant_role, .. } = resolved;
+        let Environment::Isolated(own) = &role.environment else { return None };
         let shown = |path: &Path| portable(config, path);
         let place = |place: &Place| match place {
             Place::Fixed(path) => shown(path),
@@ -102,10 +102,15 @@ impl Rights {
             commands: role.commands.iter().map(|it| Commands::of(it, place(&it.place))).collect(),
             chat_url: role.chat_url.as_deref().map(|url| digest(url.into())),
             servers: servers.collect(),
-            worktrees: terms.tenant().worktree.as_deref().filter(|_| config.has_tenants).map(shown),
+            worktrees: resolved
+                .tenant()
+                .worktree
+                .as_deref()
+                .filter(|_| config.has_tenants)
+                .map(shown),
             variables: variables(role, own),
             env_file: own.env_file.as_deref().map(shown),
-            state: state.filter(|state| state != seat.role.as_str()),
+            state: state.filter(|state| state != tenant_role.role.as_str()),
             background: role.background,
             validate: role.validate,
             bind: bind.collect(),
@@ -118,7 +123,7 @@ fn digest(value: serde_json::Value) -> String {
 }
 
 /// A pattern stands for what it passes, which differs from one machine to the next.
-fn variables(role: &Role, own: &Own) -> BTreeSet<String> {
+fn variables(role: &Role, own: &IsolatedEnv) -> BTreeSet<String> {
     let names = own.variables.iter().map(|(name, _)| name.to_string_lossy().into_owned());
     let set = names.filter(|name| !own.pass_env.iter().any(|pattern| pattern.matches(name)));
     let binds_token = role.bind.values().any(Binding::holds_auth_token);

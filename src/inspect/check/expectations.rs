@@ -9,10 +9,10 @@ use crate::inspect::access::dormant;
 use crate::model::names::suggest;
 use crate::policy;
 
-pub(super) fn check(seat: &Scanned) -> Vec<Finding> {
-    let (config, expect) = (&seat.terms.config, &seat.terms.role.expect);
-    let allowed = expect.allow.iter().map(|pattern| (pattern, lacking(seat, pattern.get_ref())));
-    let denied = expect.deny.iter().map(|pattern| (pattern, having(seat, pattern.get_ref())));
+pub(super) fn check(scanned: &Scanned) -> Vec<Finding> {
+    let (config, expect) = (&scanned.resolved.config, &scanned.resolved.role.expect);
+    let allowed = expect.allow.iter().map(|pattern| (pattern, lacking(scanned, pattern.get_ref())));
+    let denied = expect.deny.iter().map(|pattern| (pattern, having(scanned, pattern.get_ref())));
     let failures = allowed.chain(denied).flat_map(|(pattern, messages)| {
         let finding = |text| Finding::error("expect", text).in_config(config, Some(pattern.span()));
         messages.into_iter().map(finding).collect::<Vec<_>>()
@@ -21,22 +21,22 @@ pub(super) fn check(seat: &Scanned) -> Vec<Finding> {
 }
 
 /// The pattern must match a tool, and the role must have every one that it matches.
-fn lacking(seat: &Scanned, pattern: &Pattern) -> Vec<String> {
-    let matching: Vec<&str> = seat.offered().filter(|name| pattern.matches(name)).collect();
+fn lacking(scanned: &Scanned, pattern: &Pattern) -> Vec<String> {
+    let matching: Vec<&str> = scanned.offered().filter(|name| pattern.matches(name)).collect();
     if matching.is_empty() {
         let text = pattern.as_str();
         return vec![format!(
             "`expect.allow` has `{text}`, but no source of the role offers such a tool; {}",
-            suggest(text, seat.offered().collect::<BTreeSet<_>>())
+            suggest(text, scanned.offered().collect::<BTreeSet<_>>())
         )];
     }
     let describe = |name: &str| {
-        let denial = if dormant(&seat.terms, &seat.snapshot).any(|it| it == name) {
-            policy::lets_through(&seat.caller, &seat.terms.role, name).err()?
+        let denial = if dormant(&scanned.resolved, &scanned.snapshot).any(|it| it == name) {
+            policy::lets_through(&scanned.caller, &scanned.resolved.role, name).err()?
         } else {
-            policy::visible(&seat.caller, &seat.snapshot, name).err()?
+            policy::visible(&scanned.caller, &scanned.snapshot, name).err()?
         };
-        let why = match denial.span().and_then(|span| seat.terms.config.line(&span)) {
+        let why = match denial.span().and_then(|span| scanned.resolved.config.line(&span)) {
             Some(line) => format!("{denial} (line {line}); change that, or `expect`"),
             None => "it is withheld or unavailable; see what else is reported of it".to_owned(),
         };
@@ -45,15 +45,16 @@ fn lacking(seat: &Scanned, pattern: &Pattern) -> Vec<String> {
     matching.into_iter().filter_map(describe).collect()
 }
 
-fn having(seat: &Scanned, pattern: &Pattern) -> Vec<String> {
+fn having(scanned: &Scanned, pattern: &Pattern) -> Vec<String> {
     let describe = |name| {
         format!(
             "the role has `{name}`, and is expected not to; add it to `deny`, or change `expect`"
         )
     };
-    let dormant = dormant(&seat.terms, &seat.snapshot)
-        .filter(|name| policy::lets_through(&seat.caller, &seat.terms.role, name).is_ok());
-    seat.served()
+    let dormant = dormant(&scanned.resolved, &scanned.snapshot)
+        .filter(|name| policy::lets_through(&scanned.caller, &scanned.resolved.role, name).is_ok());
+    scanned
+        .served()
         .map(|tool| tool.name())
         .chain(dormant)
         .filter(|name| pattern.matches(name))

@@ -22,54 +22,60 @@ use self::machine::Machine;
 pub(crate) use self::report::Report;
 use self::scanned::Scanned;
 use self::written::Written;
-use crate::catalog::{Catalog, Shelf, Snapshot};
+use crate::catalog::{Catalog, Snapshot, SnapshotHandle};
 use crate::config::Config;
 use crate::executor::Executor;
-use crate::model::Seat;
-use crate::sandbox::Terms;
+use crate::model::TenantRole;
+use crate::sandbox::ResolvedRole;
 use crate::sys::watcher::Watcher;
 
 pub(crate) async fn run(
     config: &Arc<Config>,
-    seats: Vec<Seat>,
+    tenant_roles: Vec<TenantRole>,
     executor: Arc<Executor>,
     scan_timeout: Duration,
-    wait_for_scans: impl AsyncFn(&Shelf) -> Arc<Snapshot>,
+    wait_for_scans: impl AsyncFn(&SnapshotHandle) -> Arc<Snapshot>,
 ) -> anyhow::Result<Report> {
     let text = written::text_of(config)?;
     let written = Written::parse(&text)?;
-    let all: Vec<Terms> = seats.iter().filter_map(|seat| Terms::of(config, seat)).collect();
-    let mut report = Report::new(config, &seats, Machine::under(config));
+    let all: Vec<ResolvedRole> = tenant_roles
+        .iter()
+        .filter_map(|tenant_role| ResolvedRole::of(config, tenant_role))
+        .collect();
+    let mut report = Report::new(config, &tenant_roles, Machine::under(config));
 
     let refused = sandbox::check(config, &all, &mut report)?;
     prerequisites::check_audit_log(config, &mut report);
     let catalog = Catalog::new(config.clone(), executor.clone(), Watcher::idle(), scan_timeout);
     let (mut scanned, mut unscanned) = (Vec::new(), Vec::new());
-    for terms in all {
-        if refused.contains(&terms.seat)
-            || !prerequisites::check_interpreters(&terms, &executor, &written, &mut report).await
+    for resolved in all {
+        if refused.contains(&resolved.tenant_role)
+            || !prerequisites::check_interpreters(&resolved, &executor, &written, &mut report).await
         {
             let message = "no tool was loaded or checked in a role that cannot be served; \
                            correct its errors, and check again";
-            report.add_for(&terms, Finding::note("unchecked", message).in_config(config, None));
-            unscanned.push(terms);
+            report.add_for(&resolved, Finding::note("unchecked", message).in_config(config, None));
+            unscanned.push(resolved);
         } else {
-            let snapshot = wait_for_scans(&catalog.shelf(&terms.seat, None)).await;
-            scanned.push(Scanned::new(terms, snapshot));
+            let snapshot = wait_for_scans(&catalog.snapshots(&resolved.tenant_role, None)).await;
+            scanned.push(Scanned::new(resolved, snapshot));
         }
     }
     catalog.close();
     executor.shut_down().await;
 
-    for seat in &scanned {
+    for tenant_role in &scanned {
         let findings = [
-            skipped::check(seat, &written),
-            programs::check(seat),
-            variables::check(seat, &written),
-            schemas::check(seat, &written),
-            expectations::check(seat),
+            skipped::check(tenant_role, &written),
+            programs::check(tenant_role),
+            variables::check(tenant_role, &written),
+            schemas::check(tenant_role, &written),
+            expectations::check(tenant_role),
         ];
-        findings.into_iter().flatten().for_each(|finding| report.add_for(&seat.terms, finding));
+        findings
+            .into_iter()
+            .flatten()
+            .for_each(|finding| report.add_for(&tenant_role.resolved, finding));
     }
     patterns::check(&scanned, &unscanned, &written, &mut report);
     Ok(report)

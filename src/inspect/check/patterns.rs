@@ -11,7 +11,7 @@ use super::scanned::Scanned;
 use super::written::{Written, descend};
 use crate::config::Pattern;
 use crate::model::names::suggest;
-use crate::sandbox::Terms;
+use crate::sandbox::ResolvedRole;
 
 /// A pattern, and where it is written.
 struct Use<'a> {
@@ -23,19 +23,19 @@ struct Use<'a> {
 /// Roles share a pattern by `extends` and across tenants, and it is of use if it matches in one.
 pub(super) fn check(
     scanned: &[Scanned],
-    unscanned: &[Terms],
+    unscanned: &[ResolvedRole],
     written: &Written<'_>,
     report: &mut Report,
 ) {
-    let unknown = unscanned.iter().flat_map(|terms| uses(terms, written));
+    let unknown = unscanned.iter().flat_map(|resolved| uses(resolved, written));
     let mut useful: HashSet<_> = unknown.map(|it| it.span).collect();
     let mut idle = Vec::new();
-    for seat in scanned {
-        for it in uses(&seat.terms, written) {
-            if seat.offered().any(|name| it.pattern.matches(name)) {
+    for scanned_role in scanned {
+        for it in uses(&scanned_role.resolved, written) {
+            if scanned_role.offered().any(|name| it.pattern.matches(name)) {
                 useful.insert(it.span);
             } else {
-                idle.push((seat, it));
+                idle.push((scanned_role, it));
             }
         }
     }
@@ -43,26 +43,27 @@ pub(super) fn check(
     idle.sort_by_key(|(_, it)| it.span.start);
     for sharing in idle.chunk_by(|(_, one), (_, next)| one.span == next.span) {
         let Use { place, pattern, span } = &sharing[0].1;
-        let names: BTreeSet<&str> = sharing.iter().flat_map(|(seat, _)| seat.offered()).collect();
+        let names: BTreeSet<&str> =
+            sharing.iter().flat_map(|(scanned_role, _)| scanned_role.offered()).collect();
         let text = pattern.as_str();
         let message = format!(
             "`{text}` in {place} matches no tool; correct it or remove it ({})",
             suggest(text, names)
         );
-        for (Scanned { terms, .. }, _) in sharing {
+        for (Scanned { resolved, .. }, _) in sharing {
             let finding = Finding::warning("pattern", &message);
-            report.add_for(terms, finding.in_config(&terms.config, Some(span.clone())));
+            report.add_for(resolved, finding.in_config(&resolved.config, Some(span.clone())));
         }
     }
 }
 
 /// Those that the config's author wrote, which leaves out a stock role's.
-fn uses<'a>(terms: &'a Terms, written: &Written<'_>) -> Vec<Use<'a>> {
-    let role = &terms.role;
+fn uses<'a>(resolved: &'a ResolvedRole, written: &Written<'_>) -> Vec<Use<'a>> {
+    let role = &resolved.role;
     let under = |place| {
         move |it: &'a Spanned<Pattern>| Use { place, pattern: it.get_ref(), span: it.span() }
     };
-    let timeouts = written.of_role(&terms.seat, "timeouts");
+    let timeouts = written.of_role(&resolved.tenant_role, "timeouts");
     let timeouts = role.timeouts.iter().filter_map(|(pattern, _)| {
         let span = descend(timeouts?.get_ref(), &[pattern.as_str()])?.span();
         Some(Use { place: "`timeouts`", pattern, span })

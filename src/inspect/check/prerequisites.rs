@@ -8,21 +8,22 @@ use super::written::{Written, descend};
 use crate::config::Config;
 use crate::executor::Executor;
 use crate::gateway::audit::Trail;
-use crate::sandbox::Terms;
+use crate::sandbox::ResolvedRole;
 
 /// Says whether all of the role's folders have their Python.
 pub(super) async fn check_interpreters(
-    terms: &Terms,
+    resolved: &ResolvedRole,
     executor: &Executor,
     written: &Written<'_>,
     report: &mut Report,
 ) -> bool {
-    let pythons: HashSet<_> = terms.role.folders.iter().map(|folder| &folder.python).collect();
+    let pythons: HashSet<_> = resolved.role.folders.iter().map(|folder| &folder.python).collect();
     let mut has_all = true;
     for python in pythons {
         let Err(error) = executor.check(python).await else { continue };
-        let folders =
-            written.of_role(&terms.seat, "folders").and_then(|it| it.get_ref().as_array());
+        let folders = written
+            .of_role(&resolved.tenant_role, "folders")
+            .and_then(|it| it.get_ref().as_array());
         let of_folders = folders.into_iter().flat_map(|listed| listed.iter());
         let of_folders = of_folders.filter_map(|it| descend(it.get_ref(), &["python"]));
         // There is none when a flag or a variable named it.
@@ -32,7 +33,7 @@ pub(super) async fn check_interpreters(
             name.is_some_and(|name| python.program.to_string_lossy().ends_with(name))
         });
         let finding = Finding::error("interpreter", error.to_string());
-        report.add_for(terms, finding.in_config(&terms.config, named_at.map(|it| it.span())));
+        report.add_for(resolved, finding.in_config(&resolved.config, named_at.map(|it| it.span())));
         has_all = false;
     }
     has_all

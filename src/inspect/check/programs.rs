@@ -6,30 +6,29 @@ use super::finding::Finding;
 use super::scanned::Scanned;
 use crate::agentsmd::Step;
 use crate::backends::Action;
-use crate::sandbox::Envelope;
-use crate::sys::paths::resolved;
+use crate::sandbox::ProcessSpec;
+use crate::sys::paths::real_path;
 
-pub(super) fn check(seat: &Scanned) -> Vec<Finding> {
+pub(super) fn check(scanned: &Scanned) -> Vec<Finding> {
     let mut found = Vec::new();
-    for tool in seat.served() {
+    for tool in scanned.served() {
         let Action::Command { file, steps, .. } = &tool.action else { continue };
-        let Some(dir) = file.run_dir(seat.terms.worktree(None)) else { continue };
-        let envelope = &seat.terms.usual_envelope;
-        let findings =
-            steps.iter().filter_map(|step| check_step(tool.name(), step, &dir, envelope));
+        let Some(dir) = file.run_dir(scanned.resolved.worktree(None)) else { continue };
+        let spec = &scanned.resolved.usual_spec;
+        let findings = steps.iter().filter_map(|step| check_step(tool.name(), step, &dir, spec));
         found.extend(findings.map(|finding| finding.in_tool(tool)));
     }
     found
 }
 
 /// A build may yet make a folder or a script, so a missing one is only a warning.
-fn check_step(tool: &str, step: &Step, dir: &Path, envelope: &Envelope) -> Option<Finding> {
+fn check_step(tool: &str, step: &Step, dir: &Path, spec: &ProcessSpec) -> Option<Finding> {
     let (name, cwd) = (step.argv.first()?, dir.join(&step.cwd));
     let warning = |what: String| Some(Finding::warning("program", format!("`{tool}` runs {what}")));
     if !cwd.is_dir() {
         return warning(format!("in {}, which is no folder; correct the command", step.cwd));
     }
-    let Ok(program) = which::which_in(name, envelope.env.get("PATH"), &cwd) else {
+    let Ok(program) = which::which_in(name, spec.env.get("PATH"), &cwd) else {
         if name.contains('/') {
             return warning(format!(
                 "`{name}`, which is missing or not executable; correct the path, or chmod +x it"
@@ -41,8 +40,8 @@ fn check_step(tool: &str, step: &Step, dir: &Path, envelope: &Envelope) -> Optio
         );
         return Some(Finding::error("program", message));
     };
-    let real = resolved(&program);
-    if envelope.confinement.files.as_ref()?.can_read(&real) {
+    let real = real_path(&program);
+    if spec.confinement.files.as_ref()?.can_read(&real) {
         return None;
     }
     warning(format!(

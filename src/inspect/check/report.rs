@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::finding::{Finding, Severity, from_here};
 use super::machine::Machine;
 use crate::config::{Config, Problems};
-use crate::model::Seat;
-use crate::sandbox::Terms;
+use crate::model::TenantRole;
+use crate::sandbox::ResolvedRole;
 
 /// The text names this many roles for one problem. The JSON names them all.
 const MAX_NAMED_ROLES: usize = 6;
@@ -26,10 +26,10 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    pub(super) fn new(config: &Config, seats: &[Seat], machine: Machine) -> Self {
+    pub(super) fn new(config: &Config, tenant_roles: &[TenantRole], machine: Machine) -> Self {
         Self {
             config: config.path.as_deref().map(from_here),
-            roles: seats.iter().map(|seat| config.name_of(seat)).collect(),
+            roles: tenant_roles.iter().map(|tenant_role| config.name_of(tenant_role)).collect(),
             machine: Some(machine),
             findings: BTreeMap::new(),
         }
@@ -49,12 +49,17 @@ impl Report {
         self.findings.entry(finding).or_default();
     }
 
-    pub(super) fn add_for(&mut self, terms: &Terms, finding: Finding) {
-        self.add_for_seat(&terms.config, &terms.seat, finding);
+    pub(super) fn add_for(&mut self, resolved: &ResolvedRole, finding: Finding) {
+        self.add_for_role(&resolved.config, &resolved.tenant_role, finding);
     }
 
-    pub(super) fn add_for_seat(&mut self, config: &Config, seat: &Seat, finding: Finding) {
-        self.findings.entry(finding).or_default().insert(config.name_of(seat));
+    pub(super) fn add_for_role(
+        &mut self,
+        config: &Config,
+        tenant_role: &TenantRole,
+        finding: Finding,
+    ) {
+        self.findings.entry(finding).or_default().insert(config.name_of(tenant_role));
     }
 
     pub(crate) fn passes(&self, strict: bool) -> bool {

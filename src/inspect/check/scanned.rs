@@ -1,4 +1,4 @@
-//! A seat whose sources have all been loaded.
+//! A role whose sources have all been loaded.
 
 use std::sync::Arc;
 
@@ -6,18 +6,18 @@ use crate::backends::Tool;
 use crate::catalog::Snapshot;
 use crate::identity::Caller;
 use crate::policy;
-use crate::sandbox::Terms;
+use crate::sandbox::ResolvedRole;
 
 pub(super) struct Scanned {
-    pub(super) terms: Terms,
+    pub(super) resolved: ResolvedRole,
     pub(super) snapshot: Arc<Snapshot>,
     pub(super) caller: Caller,
 }
 
 impl Scanned {
-    pub(super) fn new(terms: Terms, snapshot: Arc<Snapshot>) -> Self {
-        let caller = Caller::with_whole_role(terms.seat.clone());
-        Self { terms, snapshot, caller }
+    pub(super) fn new(resolved: ResolvedRole, snapshot: Arc<Snapshot>) -> Self {
+        let caller = Caller::with_whole_role(resolved.tenant_role.clone());
+        Self { resolved, snapshot, caller }
     }
 
     pub(super) fn served(&self) -> impl Iterator<Item = &Arc<Tool>> {
@@ -28,7 +28,7 @@ impl Scanned {
     pub(super) fn offered(&self) -> impl Iterator<Item = &str> {
         let loaded = self.snapshot.tools().iter().map(|tool| tool.name());
         let withheld = self.snapshot.diagnostics.iter().filter_map(|it| it.tool.as_ref());
-        let built_in = self.terms.role.workspace.iter().map(|spec| spec.name);
+        let built_in = self.resolved.role.workspace.iter().map(|spec| spec.name);
         loaded
             .chain(withheld.map(|name| name.as_str()))
             .chain(built_in.map(|name| -> &str { name }))

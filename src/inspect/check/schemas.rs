@@ -14,19 +14,19 @@ const MAX_TOOLS: usize = 128;
 
 type Schema = Map<String, Value>;
 
-pub(super) fn check(seat: &Scanned, written: &Written<'_>) -> Vec<Finding> {
-    let terms = &seat.terms;
+pub(super) fn check(scanned: &Scanned, written: &Written<'_>) -> Vec<Finding> {
+    let resolved = &scanned.resolved;
     // As `client-config` names it.
-    let server = format!("rappmcp-{}", terms.seat.role);
-    let mut found: Vec<_> = seat.served().flat_map(|tool| check_tool(tool, &server)).collect();
-    let count = seat.served().count();
+    let server = format!("rappmcp-{}", resolved.tenant_role.role);
+    let mut found: Vec<_> = scanned.served().flat_map(|tool| check_tool(tool, &server)).collect();
+    let count = scanned.served().count();
     if count > MAX_TOOLS {
         let message = format!(
             "the role has {count} tools, and VS Code takes {MAX_TOOLS} at most; narrow it with \
              `tools` or `deny`"
         );
         let finding = Finding::warning("client", message);
-        found.push(finding.in_config(&terms.config, written.role_span(&terms.seat)));
+        found.push(finding.in_config(&resolved.config, written.role_span(&resolved.tenant_role)));
     }
     found
 }

@@ -11,11 +11,11 @@ use crate::model::Kind;
 use crate::model::names::ToolName;
 use crate::policy;
 
-pub(super) fn check(seat: &Scanned, written: &Written<'_>) -> Vec<Finding> {
-    let skipped = seat.snapshot.diagnostics.iter().map(|diagnostic| {
-        finding(&seat.terms.role, diagnostic).at(Some(&diagnostic.path), diagnostic.line)
+pub(super) fn check(scanned: &Scanned, written: &Written<'_>) -> Vec<Finding> {
+    let skipped = scanned.snapshot.diagnostics.iter().map(|diagnostic| {
+        finding(&scanned.resolved.role, diagnostic).at(Some(&diagnostic.path), diagnostic.line)
     });
-    skipped.chain(unused_sources(seat, written)).collect()
+    skipped.chain(unused_sources(scanned, written)).collect()
 }
 
 fn finding(role: &Role, Diagnostic { cause, path, tool, reason, .. }: &Diagnostic) -> Finding {
@@ -77,29 +77,35 @@ fn advice(reason: Reason) -> &'static str {
 }
 
 /// Sources that give nothing here, and say nothing about it.
-fn unused_sources(seat: &Scanned, written: &Written<'_>) -> Vec<Finding> {
-    let terms = &seat.terms;
-    let at =
-        |key, finding: Finding| finding.in_config(&terms.config, written.span(&terms.seat, key));
+fn unused_sources(scanned: &Scanned, written: &Written<'_>) -> Vec<Finding> {
+    let resolved = &scanned.resolved;
+    let at = |key, finding: Finding| {
+        finding.in_config(&resolved.config, written.span(&resolved.tenant_role, key))
+    };
     let mut found = Vec::new();
-    for folder in terms.role.folders.iter().filter(|it| has_agents_only_in_subfolders(it)) {
+    for folder in resolved.role.folders.iter().filter(|it| has_agents_only_in_subfolders(it)) {
         let message = format!(
             "{} has agents only in subfolders; set `recursive = true` for it",
             folder.path.display()
         );
         found.push(at("folders", Finding::warning("skipped", message)));
     }
-    if terms.role.commands.iter().any(|file| file.place.within(terms.worktree(None)).is_none()) {
+    if resolved
+        .role
+        .commands
+        .iter()
+        .any(|file| file.place.within(resolved.worktree(None)).is_none())
+    {
         let message = "the commands in {worktree} are not checked, since there is no worktree; \
                        set SA_WORKTREE, or the tenant's `worktrees`";
         found.push(at("commands", Finding::note("unchecked", message)));
     }
-    if terms.tenant().server_url.is_none()
-        && terms.role.workspace.iter().any(|spec| spec.kind == Kind::Orchestrator)
+    if resolved.tenant().server_url.is_none()
+        && resolved.role.workspace.iter().any(|spec| spec.kind == Kind::Orchestrator)
     {
         let message = "the orchestrator tools are not served or checked, since there is no \
                        orchestrator; set SA_SERVER_URL, or the tenant's `server_url`";
-        found.push(Finding::note("unchecked", message).in_config(&terms.config, None));
+        found.push(Finding::note("unchecked", message).in_config(&resolved.config, None));
     }
     found
 }

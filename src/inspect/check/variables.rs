@@ -15,20 +15,21 @@ const SET_FOR_EACH_CALL: [&str; 6] = [
     "TRACEPARENT",
 ];
 
-pub(super) fn check(seat: &Scanned, written: &Written<'_>) -> Vec<Finding> {
-    let terms = &seat.terms;
-    let listed = written.of_role(&terms.seat, "pass_env").and_then(|it| it.get_ref().as_array());
+pub(super) fn check(scanned: &Scanned, written: &Written<'_>) -> Vec<Finding> {
+    let resolved = &scanned.resolved;
+    let listed =
+        written.of_role(&resolved.tenant_role, "pass_env").and_then(|it| it.get_ref().as_array());
     let pass_env: Vec<Pattern> = listed
         .into_iter()
         .flat_map(|patterns| patterns.iter())
         .filter_map(|pattern| pattern.get_ref().as_str()?.parse().ok())
         .collect();
     let is_missing = |name: &&String| {
-        terms.usual_envelope.env.get(name).is_none() && !SET_FOR_EACH_CALL.contains(&name.as_str())
+        resolved.usual_spec.env.get(name).is_none() && !SET_FOR_EACH_CALL.contains(&name.as_str())
     };
     let describe = |name: &str| {
         let is_named = pass_env.iter().any(|pattern| pattern.matches(name));
-        if is_named && terms.config.has_tenants {
+        if is_named && resolved.config.has_tenants {
             let fix = "add it to the tenant's `env_file`";
             Finding::warning("variable", format!("it needs {name}, which the tenant lacks; {fix}"))
         } else if is_named && std::env::var_os(name).is_none() {
@@ -41,7 +42,7 @@ pub(super) fn check(seat: &Scanned, written: &Written<'_>) -> Vec<Finding> {
             Finding::warning("variable", message)
         }
     };
-    let of_each = seat.served().flat_map(|tool| {
+    let of_each = scanned.served().flat_map(|tool| {
         tool.requires_env.iter().filter(is_missing).map(move |name| describe(name).in_tool(tool))
     });
     of_each.collect()

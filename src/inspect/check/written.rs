@@ -9,7 +9,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::config::Config;
-use crate::model::Seat;
+use crate::model::TenantRole;
 use crate::sys::files;
 
 /// Empty when there is no config file.
@@ -33,9 +33,13 @@ impl<'a> Written<'a> {
         descend(&self.document, keys)
     }
 
-    /// The value that applies to `seat`. `None` for a default, or a stock role's.
-    pub(super) fn of_role(&self, seat: &Seat, key: &str) -> Option<&Spanned<DeValue<'a>>> {
-        let (tenant, role) = (seat.tenant.as_str(), seat.role.as_str());
+    /// The value that applies to `tenant_role`. `None` for a default, or a stock role's.
+    pub(super) fn of_role(
+        &self,
+        tenant_role: &TenantRole,
+        key: &str,
+    ) -> Option<&Spanned<DeValue<'a>>> {
+        let (tenant, role) = (tenant_role.tenant.as_str(), tenant_role.role.as_str());
         let roles = self.top_level(&["roles"])?.get_ref().as_table()?.len();
         let lineage = iter::successors(self.top_level(&["roles", role]), |heir| {
             let parent = descend(heir.get_ref(), &["extends"])?.get_ref().as_str()?;
@@ -48,13 +52,13 @@ impl<'a> Written<'a> {
             .find_map(|it| descend(it.get_ref(), &[key]))
     }
 
-    pub(super) fn span(&self, seat: &Seat, key: &str) -> Option<Range<usize>> {
-        self.of_role(seat, key).map(Spanned::span)
+    pub(super) fn span(&self, tenant_role: &TenantRole, key: &str) -> Option<Range<usize>> {
+        self.of_role(tenant_role, key).map(Spanned::span)
     }
 
     /// Where the role's table starts.
-    pub(super) fn role_span(&self, seat: &Seat) -> Option<Range<usize>> {
-        self.top_level(&["roles", seat.role.as_str()]).map(Spanned::span)
+    pub(super) fn role_span(&self, tenant_role: &TenantRole) -> Option<Range<usize>> {
+        self.top_level(&["roles", tenant_role.role.as_str()]).map(Spanned::span)
     }
 }
 

@@ -8,7 +8,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 
 use super::{Server, metadata, refuse};
-use crate::identity::{AuthError, Choice, Pass};
+use crate::identity::{AuthError, Choice, Credential};
 use crate::mcp::handler::Identified;
 
 /// Takes the token out of the request, so that nothing further on can log it or pass it on.
@@ -17,9 +17,9 @@ pub(super) async fn identify(server: &Server, request: &mut Parts) -> Result<Ide
         refuse(StatusCode::NOT_FOUND, "not_found", "use /mcp, /mcp/ROLE or /mcp/TENANT/ROLE")
     })?;
     let token = take_token(&mut request.headers);
-    let pass = match (&server.everyone, token) {
+    let credential = match (&server.everyone, token) {
         (Some(everyone), _) => everyone.clone(),
-        (None, Some(token)) => Arc::new(Pass::Presented(token.into(), choice.clone())),
+        (None, Some(token)) => Arc::new(Credential::Presented(token.into(), choice.clone())),
         (None, None) => {
             server.gateway.metrics.count_auth_failure("missing");
             let response = refuse(
@@ -30,13 +30,13 @@ pub(super) async fn identify(server: &Server, request: &mut Parts) -> Result<Ide
             return Err(challenge(server, request, response, ""));
         }
     };
-    let caller = server.gateway.identify(&pass).await.and_then(|caller| {
-        let served = choice.allows(&caller.seat).then_some(caller);
+    let caller = server.gateway.identify(&credential).await.and_then(|caller| {
+        let served = choice.allows(&caller.tenant_role).then_some(caller);
         served.ok_or_else(|| {
             AuthError::Forbidden("without tokens, only one role is served".to_owned())
         })
     });
-    Ok(Identified { caller: caller.map_err(|error| refusal(server, request, &error))?, pass })
+    Ok(Identified { caller: caller.map_err(|error| refusal(server, request, &error))?, credential })
 }
 
 pub(super) fn refusal(server: &Server, request: &Parts, error: &AuthError) -> Response {
@@ -52,12 +52,14 @@ pub(super) fn refusal(server: &Server, request: &Parts, error: &AuthError) -> Re
             count("forbidden");
             refuse(StatusCode::FORBIDDEN, "access_denied", error)
         }
-        AuthError::Ambiguous(seats) => {
+        AuthError::Ambiguous(tenant_roles) => {
             count("ambiguous");
             let config = server.gateway.catalog.config();
             let base = metadata::endpoint_url(&config, &request.headers);
-            let urls: Vec<String> =
-                seats.iter().map(|seat| format!("{base}/{}", config.name_of(seat))).collect();
+            let urls: Vec<String> = tenant_roles
+                .iter()
+                .map(|tenant_role| format!("{base}/{}", config.name_of(tenant_role)))
+                .collect();
             refuse(
                 StatusCode::FORBIDDEN,
                 "access_denied",

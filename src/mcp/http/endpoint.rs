@@ -33,7 +33,7 @@ pub(super) async fn handle(
         .map(|id| server.sessions.enter(id, &identified.caller).ok_or_else(no_session))
         .transpose()?;
     let body = read(body, MAX_BODY).await?;
-    let share = server.budgets.take(&identified.caller.seat.tenant, &body);
+    let share = server.budgets.take(&identified.caller.tenant_role.tenant, &body);
     let share = share.map_err(|over| refuse(StatusCode::TOO_MANY_REQUESTS, "too_much", over))?;
     // rmcp keeps the extensions for as long as the call, which can outlast its connection.
     request.extensions.insert(share.map(Arc::new));
@@ -70,7 +70,11 @@ pub(super) async fn handle(
         if method != Method::GET {
             return std::future::pending().await;
         }
-        server.ending.streams.run_until_cancelled(server.gateway.lapsed(&identified.pass)).await;
+        server
+            .ending
+            .streams
+            .run_until_cancelled(server.gateway.lapsed(&identified.credential))
+            .await;
     };
     Ok(response.map(|body| Body::from_stream(body.into_data_stream().take_until(ends))))
 }

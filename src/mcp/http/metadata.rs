@@ -18,10 +18,10 @@ pub(super) async fn handle(
     headers: HeaderMap,
 ) -> Json<Value> {
     let config = server.gateway.catalog.config();
-    let seat =
+    let tenant_role =
         uri.path().trim_start_matches(METADATA_PATH).strip_prefix("/mcp").unwrap_or_default();
     let mut metadata = json!({
-        "resource": format!("{}{seat}", endpoint_url(&config, &headers)),
+        "resource": format!("{}{tenant_role}", endpoint_url(&config, &headers)),
         "resource_name": "rappmcp",
         "bearer_methods_supported": ["header"],
     });

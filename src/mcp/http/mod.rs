@@ -28,7 +28,7 @@ use self::listener::Listener;
 use self::sessions::Sessions;
 use super::handler::{Ending, Handler};
 use crate::gateway::Gateway;
-use crate::identity::Pass;
+use crate::identity::Credential;
 use crate::sys::os::Stops;
 
 const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
@@ -36,7 +36,7 @@ const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
 struct Server {
     gateway: Arc<Gateway>,
     /// With `--no-auth`, who every request is.
-    everyone: Option<Arc<Pass>>,
+    everyone: Option<Arc<Credential>>,
     /// The second serves older clients without a session.
     mcp: [StreamableHttpService<Handler, LocalSessionManager>; 2],
     sessions: Arc<Sessions>,
@@ -50,7 +50,7 @@ struct Server {
 pub(crate) async fn serve(
     gateway: Arc<Gateway>,
     address: &[std::net::SocketAddr],
-    everyone: Option<Arc<Pass>>,
+    everyone: Option<Arc<Credential>>,
 ) -> io::Result<()> {
     let mut stops = Stops::listen()?;
     let server = Arc::new(Server::new(gateway.clone(), everyone));
@@ -102,7 +102,7 @@ async fn bind(address: &[std::net::SocketAddr]) -> io::Result<TcpListener> {
 }
 
 impl Server {
-    fn new(gateway: Arc<Gateway>, everyone: Option<Arc<Pass>>) -> Self {
+    fn new(gateway: Arc<Gateway>, everyone: Option<Arc<Credential>>) -> Self {
         let (sessions, ending) = (Arc::new(Sessions::new()), Ending::new());
         let mcp = [true, false].map(|with_sessions| {
             // `origin` checks hosts and origins, for every route and under the current config.
@@ -126,11 +126,11 @@ fn routes(server: Arc<Server>) -> Router {
     Router::new()
         .route("/mcp", any(endpoint::handle))
         .route("/mcp/", any(endpoint::handle))
-        .route("/mcp/{*seat}", any(endpoint::handle))
+        .route("/mcp/{*tenant_role}", any(endpoint::handle))
         .route("/token", post(exchange::handle))
         .route(METADATA_PATH, get(metadata::handle))
         .route(&format!("{METADATA_PATH}/mcp"), get(metadata::handle))
-        .route(&format!("{METADATA_PATH}/mcp/{{*seat}}"), get(metadata::handle))
+        .route(&format!("{METADATA_PATH}/mcp/{{*tenant_role}}"), get(metadata::handle))
         .layer(middleware::from_fn_with_state(server.clone(), origin::check))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readiness))

@@ -142,9 +142,9 @@ fn is_same_party(owner: &Caller, caller: &Caller) -> bool {
     let same_work = owner.worktree == caller.worktree
         && owner.task_id == caller.task_id
         && owner.tool_limits == caller.tool_limits;
-    owner.seat == caller.seat && (same_work || !is_delegated)
+    owner.tenant_role == caller.tenant_role && (same_work || !is_delegated)
 }
 
 fn subject(caller: &Caller) -> Subject {
-    (caller.seat.tenant.clone(), caller.issuer.clone(), caller.subject.clone())
+    (caller.tenant_role.tenant.clone(), caller.issuer.clone(), caller.subject.clone())
 }

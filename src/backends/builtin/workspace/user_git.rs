@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::sys::checkout::Checkout;
 use crate::sys::files;
-use crate::sys::paths::resolved;
+use crate::sys::paths::real_path;
 
 const IDENTITY_VARIABLES: [&str; 5] =
     ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "EMAIL"];
@@ -85,9 +85,9 @@ impl UserGit {
 /// Runs in the worktree, since `includeIf` lets an identity depend on the repository.
 fn list_settings(worktree: &Path) -> Option<String> {
     // This git runs unconfined, so it must not be one that a writer left in an activated venv.
-    let checkout = Checkout::containing(worktree).map_or_else(|| resolved(worktree), |it| it.top);
+    let checkout = Checkout::containing(worktree).map_or_else(|| real_path(worktree), |it| it.top);
     let is_outside =
-        |git: &PathBuf| git.ancestors().all(|step| !resolved(step).starts_with(&checkout));
+        |git: &PathBuf| git.ancestors().all(|step| !real_path(step).starts_with(&checkout));
     let mut git = Command::new(which::which_all("git").ok()?.find(is_outside)?);
     git.arg("--no-pager").arg("-C").arg(worktree);
     git.args(["config", "--null", "--show-scope", "--get-regexp", CARRIED]);

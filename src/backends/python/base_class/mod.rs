@@ -10,7 +10,7 @@ use serde::Serialize;
 
 pub(crate) use self::fetch::is_offline;
 pub(crate) use self::pin::Pin;
-use crate::executor::KernelFile;
+use crate::executor::BaseClassFile;
 use crate::sys::digest::sha256;
 use crate::sys::{ambient, files};
 
@@ -27,29 +27,29 @@ pub(crate) enum Origin {
 }
 
 #[derive(Debug)]
-pub(crate) struct Kernel {
+pub(crate) struct BaseClass {
     pub(crate) origin: Origin,
-    pub(crate) file: Option<KernelFile>,
+    pub(crate) file: Option<BaseClassFile>,
     pub(crate) is_pinned: bool,
     pub(crate) warnings: Vec<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot use {} as the kernel: {cause}; name a basic_agent.py, or leave out --kernel and RAPPMCP_KERNEL", path.display())]
-pub(crate) struct KernelError {
+pub(crate) struct BaseClassError {
     path: PathBuf,
     cause: std::io::Error,
 }
 
-impl Kernel {
+impl BaseClass {
     /// The file that the user `named`, else the first copy that matches `pin`, else our own class.
-    pub(crate) fn find(pin: &Pin, named: Option<&Path>) -> Result<Self, KernelError> {
+    pub(crate) fn find(pin: &Pin, named: Option<&Path>) -> Result<Self, BaseClassError> {
         let Some(path) = named.map(ambient::absolute) else {
             let places =
                 [(Origin::Installed, pin.installed_path()), (Origin::Cache, pin.cache_path())];
             return Ok(Self::first_pinned(pin, places));
         };
-        let file = read(&path).map_err(|cause| KernelError { path, cause })?;
+        let file = read(&path).map_err(|cause| BaseClassError { path, cause })?;
         let is_pinned = file.sha256 == pin.sha256();
         let warning = format!("{} is not the pinned kernel file", file.path.display());
         let warnings = if is_pinned { Vec::new() } else { vec![warning] };
@@ -71,9 +71,9 @@ impl Kernel {
     }
 }
 
-fn read(path: &Path) -> std::io::Result<KernelFile> {
+fn read(path: &Path) -> std::io::Result<BaseClassFile> {
     let bytes = files::read_at_most(path, MAX_SIZE)?;
-    Ok(KernelFile { path: path.to_owned(), sha256: sha256(&bytes), source: files::text(bytes)? })
+    Ok(BaseClassFile { path: path.to_owned(), sha256: sha256(&bytes), source: files::text(bytes)? })
 }
 
 #[cfg(test)]
@@ -95,9 +95,9 @@ mod tests {
             };
             let places =
                 [place(Origin::Installed, "a", installed), place(Origin::Cache, "b", cached)];
-            let kernel = Kernel::first_pinned(&Pin::of("genuine"), places);
-            assert_eq!((kernel.origin, kernel.warnings.len()), (origin, warnings));
-            let source = kernel.file.map(|file| file.source);
+            let base_class = BaseClass::first_pinned(&Pin::of("genuine"), places);
+            assert_eq!((base_class.origin, base_class.warnings.len()), (origin, warnings));
+            let source = base_class.file.map(|file| file.source);
             assert_eq!(source.as_deref(), (origin != Origin::BuiltIn).then_some("genuine"));
         }
     }

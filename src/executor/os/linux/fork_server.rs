@@ -36,7 +36,7 @@ impl ForkServer {
         let requests = UnixDatagram::from(ours);
         requests.set_nonblocking(true)?;
         let requests = requests.try_into()?;
-        let server = Self { requests, keeper, background: launch.envelope.background };
+        let server = Self { requests, keeper, background: launch.spec.background };
         for message in greeting {
             server.send(message, &[]).await?;
         }

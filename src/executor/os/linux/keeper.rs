@@ -82,13 +82,13 @@ impl Keeper {
             true => receive_input()?,
             false => io::stdout().as_fd().try_clone_to_owned()?,
         };
-        let sandbox = Sandbox::prepare(&launch.envelope.confinement, abi)?;
+        let sandbox = Sandbox::prepare(&launch.spec.confinement, abi)?;
         let (mut command, forks) = (launch.command(), launch.forks);
-        command.stdin(input).envs(linux::variables(&launch.envelope.confinement, abi));
+        command.stdin(input).envs(linux::variables(&launch.spec.confinement, abi));
         // SAFETY: the keeper has one thread, so its fork may do all that the keeper could.
         unsafe { command.pre_exec(move || sandbox.enter(forks)) };
         let child = command.spawn().map_err(|error| {
-            let (program, cwd) = (launch.program.display(), launch.envelope.cwd.display());
+            let (program, cwd) = (launch.program.display(), launch.spec.cwd.display());
             io::Error::other(format!("cannot run {program} in {cwd}: {error}"))
         })?;
         // From here on the child alone holds these, so that they close when it ends.
@@ -107,7 +107,7 @@ impl Keeper {
         }
         // A fork server's orphans are helpers of calls that have answered. A started worker's
         // are only such if it exited by itself.
-        if !(self.launch.envelope.background && (exited || self.launch.forks)) {
+        if !(self.launch.spec.background && (exited || self.launch.forks)) {
             let _ = sweep(|_| true);
         }
         if let Some(status) = status? {

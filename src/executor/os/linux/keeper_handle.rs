@@ -41,7 +41,7 @@ impl Keeper {
         let mut command = own_command(KEEPER_COMMAND)?;
         command.stdin(OwnedFd::from(their_control)).stdout(channel).stderr(their_stderr);
         let (child, pid) = spawn_registered(command)?;
-        if launch.envelope.background {
+        if launch.spec.background {
             // It stays for as long as a helper does.
             tokio::spawn(supervise(child, pid));
         } else {

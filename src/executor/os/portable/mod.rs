@@ -46,7 +46,7 @@ pub(in crate::executor) async fn start(launch: &Launch) -> io::Result<Worker> {
     let (Some(input), Some(output), Some(stderr)) = streams else {
         return Err(io::ErrorKind::BrokenPipe.into());
     };
-    let tree = Tree { group, child, background: launch.envelope.background };
+    let tree = Tree { group, child, background: launch.spec.background };
     Ok(Worker { input, output, stderr, tree })
 }
 

@@ -3,7 +3,7 @@ use axum::http::{HeaderMap, HeaderValue};
 use proptest::prelude::*;
 
 use super::{choice, take_token};
-use crate::model::Seat;
+use crate::model::TenantRole;
 use crate::sys::properties::seeded;
 
 proptest! {
@@ -18,8 +18,8 @@ proptest! {
         let path = steps.iter().fold("/mcp".to_owned(), |path, step| path + "/" + step) + &slashes;
         let spellings = ["/mcp".to_owned(), format!("/mcp/{role}"), format!("/mcp/{tenant}/{role}")];
         let is_spelt = spellings.iter().any(|it| it == path.trim_end_matches('/'));
-        let seat = Seat { tenant: tenant.parse().unwrap(), role: role.parse().unwrap() };
-        prop_assert_eq!(choice(&path).is_some_and(|choice| choice.allows(&seat)), is_spelt);
+        let tenant_role = TenantRole { tenant: tenant.parse().unwrap(), role: role.parse().unwrap() };
+        prop_assert_eq!(choice(&path).is_some_and(|choice| choice.allows(&tenant_role)), is_spelt);
     }
 
     #[test]

@@ -16,7 +16,7 @@ pub(super) fn shown(body: &[u8], context: &Context) -> String {
     Answer::of(body, context).finish("[the answer is empty]", "the orchestrator sent more")
 }
 
-pub(super) struct Failure {
+pub(super) struct WorkerError {
     pub(super) message: String,
     /// Whether the same request may succeed later.
     pub(super) may_pass: bool,
@@ -55,15 +55,17 @@ impl<'a> Api<'a> {
         body.map(|body| shown(&body, self.context)).map_err(|failure| failure.message)
     }
 
-    pub(super) fn json(&self, request: RequestBuilder) -> Result<Value, Failure> {
-        serde_json::from_slice(&self.send(request, MAX_QUESTION_BYTES)?).map_err(|error| Failure {
-            message: format!("the orchestrator's answer is not JSON: {error}"),
-            may_pass: true,
+    pub(super) fn json(&self, request: RequestBuilder) -> Result<Value, WorkerError> {
+        serde_json::from_slice(&self.send(request, MAX_QUESTION_BYTES)?).map_err(|error| {
+            WorkerError {
+                message: format!("the orchestrator's answer is not JSON: {error}"),
+                may_pass: true,
+            }
         })
     }
 
     /// A long body is cut rather than refused, since the request has had its effect.
-    fn send(&self, mut request: RequestBuilder, limit: usize) -> Result<Vec<u8>, Failure> {
+    fn send(&self, mut request: RequestBuilder, limit: usize) -> Result<Vec<u8>, WorkerError> {
         if let Some(token) = &self.context.auth_token {
             request = request.bearer_auth(token);
         }
@@ -83,7 +85,7 @@ impl<'a> Api<'a> {
         let (status, body) = self.runtime.block_on(exchange).map_err(|error| {
             let origin = self.base.origin().ascii_serialization();
             let message = format!("the request to the orchestrator at {origin} failed: {error}");
-            Failure { message, may_pass: true }
+            WorkerError { message, may_pass: true }
         })?;
         if status.is_success() {
             return Ok(body);
@@ -93,7 +95,7 @@ impl<'a> Api<'a> {
         } else {
             shown(&body, self.context)
         };
-        Err(Failure {
+        Err(WorkerError {
             message: format!("the orchestrator answered {status}: {detail}"),
             may_pass: status.is_server_error()
                 || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS),
