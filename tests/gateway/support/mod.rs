@@ -3,13 +3,25 @@
 mod agent;
 mod checkout;
 mod client;
+pub mod holding;
 pub mod http;
+pub mod issuer;
+pub mod manual;
+pub mod memory_cap;
 mod orchestrator;
 #[cfg(target_os = "linux")]
 pub mod processes;
 mod project;
 mod reply;
 mod run;
+#[cfg(target_os = "linux")]
+pub mod snippets;
+pub mod tenants;
+pub mod token_command;
+#[cfg(unix)]
+pub mod upstream;
+#[cfg(unix)]
+pub mod wingman;
 
 use std::thread;
 use std::time::{Duration, Instant};

@@ -1,0 +1,13 @@
+//! Python files as tools: how they load, what they import, and what they return and store.
+
+mod binding;
+mod folders;
+mod imports;
+mod kernel;
+mod loading;
+mod ordinary_python;
+mod results;
+mod schemas;
+mod storage;
+mod tool_modules;
+mod unflushed;

@@ -1,0 +1,4 @@
+//! What the gateway records about calls.
+
+mod metrics;
+mod trail;

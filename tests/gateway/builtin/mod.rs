@@ -1,0 +1,9 @@
+//! The tools and roles that come with the binary.
+
+mod chat;
+mod files;
+#[cfg(unix)]
+mod git;
+mod orchestrator;
+#[cfg(unix)]
+mod stock;

@@ -1,0 +1,10 @@
+//! The command line.
+
+mod bad_input;
+mod basics;
+#[cfg(unix)]
+mod check;
+#[cfg(unix)]
+mod client_config;
+mod drop_in;
+mod drop_in_flags;

@@ -1,0 +1,9 @@
+//! Finding, trusting and reading the config.
+
+#[cfg(unix)]
+mod cluster;
+mod lookup;
+#[cfg(unix)]
+mod mistakes;
+mod schema;
+mod trust;

@@ -1,0 +1,5 @@
+//! The gateway over HTTP.
+
+mod lifecycle;
+mod requests;
+mod sessions;

@@ -1,0 +1,10 @@
+//! Input that is too large, and resources that run out.
+
+#[cfg(target_os = "linux")]
+mod cap;
+#[cfg(target_os = "linux")]
+mod exhaustion;
+mod files;
+mod messages;
+mod output;
+mod waiting;

@@ -1,0 +1,4 @@
+//! MCP itself, on stdio.
+
+mod unreadable;
+mod wire;

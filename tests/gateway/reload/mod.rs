@@ -1,0 +1,4 @@
+//! Changes made while the gateway runs.
+
+mod edges;
+mod saving;

@@ -1,0 +1,326 @@
+"""An MCP server for tests, which does as it is told and records all that it receives.
+
+Usage: upstream_server.py SCRIPT.json Legacy|Modern stdio|http [ANYTHING...]
+
+The script is read again for each request. It may hold `tools`, `page` (their number on a page),
+`start` ("wait" or "exit"), `fragile` (exit on a modern greeting), `release` and, for HTTP, `drop`
+and `redirect`. Every tool does the same: it takes its arguments, in order, as the steps in `Call`.
+The record is SCRIPT.jsonl in RAPPMCP_DATA_DIR.
+"""
+
+import contextlib
+import json
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any, Protocol
+
+Json = dict[str, Any]
+
+SCRIPT = Path(sys.argv[1])
+MODERN = sys.argv[2] == "Modern"
+RECORD = Path(os.environ["RAPPMCP_DATA_DIR"], SCRIPT.stem + ".jsonl")
+META = "io.modelcontextprotocol/"
+# Nothing waits longer, so a failed test leaves no process for long.
+LIFETIME = 90
+POLL = 0.01
+
+cancelled: set[Any] = set()
+sessions: set[str] = set()
+listeners: list[tuple["Wire", Json]] = []
+wedged = threading.Event()
+stubborn = threading.Event()
+
+
+class Wire(Protocol):
+    def line(self, text: str) -> None: ...
+    def hung_up(self) -> bool: ...
+
+
+def script() -> Json:
+    return dict(json.loads(SCRIPT.read_bytes()))
+
+
+def record(event: str, **facts: Any) -> None:
+    with RECORD.open("ab", buffering=0) as file:
+        file.write(json.dumps({"event": event, "pid": os.getpid(), **facts}).encode() + b"\n")
+
+
+def send(wire: Wire, **message: Any) -> None:
+    wire.line(json.dumps({"jsonrpc": "2.0", **message}))
+
+
+def text(words: str) -> Json:
+    return {"content": [{"type": "text", "text": words}]}
+
+
+class Call:
+    """Each `do_` method is a step. One that returns something ends the call with that answer."""
+
+    def __init__(self, wire: Wire, request: Json) -> None:
+        self.wire, self.id, self.params = wire, request["id"], request["params"]
+
+    def run(self) -> Json:
+        for name, value in self.params.get("arguments", {}).items():
+            try:
+                answer: Json | None = getattr(self, f"do_{name}", lambda _: None)(value)
+            except OSError as error:
+                return {"result": {**text(str(error)), "isError": True}}
+            if answer is not None:
+                return answer
+        return {"result": text(f"{SCRIPT.stem} {self.params['name']}")}
+
+    def do_answer(self, answer: Json) -> Json:
+        return answer
+
+    def do_size(self, size: int) -> Json:
+        return {"result": text("x" * size)}
+
+    def do_pid(self, _: Any) -> Json:
+        return {"result": text(str(os.getpid()))}
+
+    def do_hold(self, label: str) -> Json | None:
+        """Waits until the script names `label` as `release`, or the call is cancelled."""
+        while script().get("release") != label:
+            if self.id in cancelled or (MODERN and self.wire.hung_up()):
+                record("cancelled", label=label)
+                return {}
+            time.sleep(POLL)
+        return None
+
+    def do_progress(self, message: str) -> None:
+        token = self.params["_meta"]["progressToken"]
+        params = {"progressToken": token, "progress": 1, "total": 4, "message": message}
+        send(self.wire, method="notifications/progress", params=params)
+
+    def do_lines(self, lines: list[str]) -> None:
+        for line in lines:
+            self.wire.line(line)
+
+    def do_flood(self, count: int) -> None:
+        for _ in range(count):
+            self.do_progress("flood")
+            send(self.wire, method="notifications/message", params={"level": "info", "data": "x"})
+            self.do_changed(None)
+
+    def do_stderr(self, words_and_times: tuple[str, int]) -> None:
+        print(words_and_times[0] * words_and_times[1], file=sys.stderr, flush=True)
+
+    def do_changed(self, _: Any) -> None:
+        for wire, meta in listeners:
+            with contextlib.suppress(OSError, ValueError):
+                send(wire, method="notifications/tools/list_changed", params={"_meta": meta})
+
+    def do_exit(self, code: int) -> None:
+        os._exit(code)
+
+    def do_wedge(self, _: Any) -> Json:
+        wedged.set()
+        return {}
+
+    def do_child(self, _: Any) -> Json:
+        """Starts a child in a session of its own, and from now on outlives its own input."""
+        stubborn.set()
+        quiet = subprocess.DEVNULL
+        child = subprocess.Popen(["sleep", str(LIFETIME)], stdin=quiet, start_new_session=True)
+        return {"result": text(str(child.pid))}
+
+    def do_write(self, path: str) -> None:
+        Path(path).write_text("written")
+
+    def do_read(self, path: str) -> Json:
+        return {"result": text(Path(path).read_text())}
+
+    def do_connect(self, port: int) -> None:
+        socket.create_connection(("127.0.0.1", port)).close()
+
+    def do_forget(self, _: Any) -> None:
+        sessions.clear()
+
+    def do_status(self, status: int) -> Json:
+        assert isinstance(self.wire, Http)
+        self.wire.whole(status, "scripted", {})
+        return {}
+
+    def do_drop(self, _: Any) -> Json:
+        assert isinstance(self.wire, Http)
+        self.wire.drop()
+        return {}
+
+
+def answer(wire: Wire, request: Json) -> Json:
+    """The `result` or `error` of a request, or nothing where it gets no answer."""
+    method, params = request["method"], request.get("params") or {}
+    greeting = {
+        "capabilities": {"tools": {"listChanged": True}, "prompts": {}, "resources": {}},
+        "instructions": "the server's own instructions",
+    }
+    # A long life shows a client that serves a stale list from its cache.
+    cache = {"ttlMs": 3_600_000, "cacheScope": "private"} if MODERN else {}
+    if method == "server/discover" and script().get("fragile"):
+        os._exit(1)
+    if (META + "protocolVersion" in params.get("_meta", {})) != MODERN:
+        return {"error": {"code": -32601, "message": "a request of the other era"}}
+    if method == "server/discover":
+        return {"result": {**greeting, **cache, "supportedVersions": ["2026-07-28"]}}
+    if method == "initialize":
+        info = {"name": "stand-in", "version": "1"}
+        return {"result": {**greeting, "protocolVersion": "2025-06-18", "serverInfo": info}}
+    if method == "subscriptions/listen":
+        meta = {META + "subscriptionId": request["id"]}
+        listeners.append((wire, meta))
+        accepted = {"_meta": meta, "notifications": {"toolsListChanged": True}}
+        send(wire, method="notifications/subscriptions/acknowledged", params=accepted)
+        record("listening")
+        time.sleep(LIFETIME)
+    if method == "tools/list":
+        now, start = script(), int(params.get("cursor") or 0)
+        end = start + now.get("page", len(now["tools"]))
+        more = {"nextCursor": str(end)} if end < len(now["tools"]) else {}
+        return {"result": {"tools": now["tools"][start:end], **more, **cache}}
+    if method == "tools/call":
+        return Call(wire, request).run()
+    return {"error": {"code": -32601, "message": "no such method"}}
+
+
+def receive(wire: Wire, message: Json, **facts: Any) -> None:
+    method = message.get("method")
+    record(method or "response", **message, **facts)
+    if method == "notifications/cancelled":
+        cancelled.add(message["params"]["requestId"])
+    elif method and "id" in message and not wedged.is_set() and (reply := answer(wire, message)):
+        if MODERN and isinstance(reply.get("result"), dict):
+            reply["result"].setdefault("resultType", "complete")
+        send(wire, id=message["id"], **reply)
+
+
+class Stdio:
+    lock = threading.Lock()
+
+    def line(self, text: str) -> None:
+        # Latin-1, so that a test can send bytes that are not UTF-8. JSON is written as ASCII.
+        with self.lock:
+            sys.stdout.buffer.write(text.encode("latin-1") + b"\n")
+            sys.stdout.buffer.flush()
+
+    def hung_up(self) -> bool:
+        return False
+
+
+class Http(BaseHTTPRequestHandler):
+    """Answers with plain JSON, unless something comes before the answer."""
+
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    streaming = False
+
+    def do_POST(self) -> None:
+        message = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        self.session = self.headers["mcp-session-id"]
+        if message.get("method") == "initialize":
+            self.session = os.urandom(8).hex()
+            sessions.add(self.session)
+        if not self.admit():
+            return
+        receive(self, message, path=self.path, headers=self.named_headers())
+        if "id" not in message or "method" not in message:
+            self.whole(202, "", {})
+        self.close_connection |= self.streaming
+
+    def do_GET(self) -> None:
+        self.session = self.headers["mcp-session-id"]
+        if self.admit():
+            self.line("")
+            listeners.append((self, {}))
+            record("listening")
+            time.sleep(LIFETIME)
+
+    def do_DELETE(self) -> None:
+        self.whole(200, "", {})
+
+    def named_headers(self) -> dict[str, str]:
+        return {name.lower(): value for name, value in self.headers.items()}
+
+    def admit(self) -> bool:
+        record("http", time=time.time(), path=self.path, headers=self.named_headers())
+        now = script()
+        if now.get("drop"):
+            self.drop()
+        elif "redirect" in now and self.path == "/mcp":
+            self.whole(307, "", {"Location": now["redirect"]})
+        elif self.session and self.session not in sessions:
+            self.whole(404, "", {})
+        else:
+            return True
+        return False
+
+    def line(self, text: str) -> None:
+        if not self.streaming and text.startswith('{"jsonrpc": "2.0", "id"'):
+            session = {"Mcp-Session-Id": self.session} if self.session else {}
+            return self.whole(200, text, {"Content-Type": "application/json", **session})
+        if not self.streaming:
+            self.streaming = True
+            self.head(200, {"Content-Type": "text/event-stream", "Connection": "close"})
+        self.wfile.write(f"data: {text}\n\n".encode() if text else b": open\n\n")
+
+    def head(self, status: int, headers: dict[str, str]) -> None:
+        self.send_response_only(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+
+    def whole(self, status: int, body: str, headers: dict[str, str]) -> None:
+        self.head(status, {**headers, "Content-Length": str(len(body))})
+        self.wfile.write(body.encode())
+
+    def drop(self) -> None:
+        self.close_connection = True
+        self.connection.shutdown(socket.SHUT_RDWR)
+
+    def hung_up(self) -> bool:
+        return bool(select.select([self.connection], [], [], 0)[0])
+
+
+def start() -> None:
+    record("start", cwd=os.getcwd(), env=dict(os.environ), arguments=sys.argv[4:])
+    while script().get("start") == "wait":
+        time.sleep(POLL)
+    if script().get("start") == "exit":
+        sys.exit("scripted to exit")
+
+
+def serve_stdio() -> None:
+    start()
+    wire = Stdio()
+    if not MODERN:
+        listeners.append((wire, {}))
+        record("listening")
+    for line in sys.stdin.buffer:
+        threading.Thread(target=receive, args=(wire, json.loads(line)), daemon=True).start()
+    if stubborn.is_set():
+        time.sleep(LIFETIME)
+    os._exit(0)
+
+
+def serve_http() -> None:
+    # The port is held from the first, but refuses connections until the server has started.
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Http, bind_and_activate=False)
+    server.socket.bind(server.server_address)
+    if "start" not in script():
+        server.socket.listen()
+    print(server.socket.getsockname()[1], flush=True)
+    start()
+    server.socket.listen()
+    server.serve_forever()
+
+
+if __name__ == "__main__":
+    signal.alarm(LIFETIME)
+    serve_http() if sys.argv[3] == "http" else serve_stdio()

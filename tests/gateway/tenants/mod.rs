@@ -1,0 +1,6 @@
+//! Tenants that share one gateway.
+
+mod admission;
+#[cfg(unix)]
+mod reach;
+mod separation;

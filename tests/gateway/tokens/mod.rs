@@ -1,0 +1,6 @@
+//! Issuing, delegating, verifying and revoking tokens.
+
+mod commands;
+#[cfg(unix)]
+mod delegation;
+mod issuers;

@@ -1,0 +1,6 @@
+//! The shipped Wingman agent.
+
+#![cfg(unix)]
+
+mod actions;
+mod guardrails;
