@@ -81,7 +81,7 @@ fn each_tenant_role_and_worktree_has_one_process_whoever_calls() {
 }
 
 #[test]
-#[ignore = "starts 65 servers, which takes too long for every run"]
+#[ignore = "starts 65 servers, so only `.ci/run tests` runs it"]
 fn the_longest_unused_of_too_many_worktrees_loses_its_process() {
     let project = Project::new();
     project.keygen();
