@@ -13,6 +13,7 @@ mod http;
 mod limits;
 mod policy;
 mod protocol;
+mod released;
 mod reload;
 mod sandbox;
 mod servers;

@@ -12,6 +12,8 @@ mod orchestrator;
 #[cfg(target_os = "linux")]
 pub mod processes;
 mod project;
+#[cfg(unix)]
+pub mod released;
 mod reply;
 mod run;
 #[cfg(target_os = "linux")]

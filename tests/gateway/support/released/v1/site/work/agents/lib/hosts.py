@@ -1,0 +1,1 @@
+HOSTS = ["one.test", "two.test"]
