@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use regex::Regex;
 use walkdir::WalkDir;
 
 const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src");
@@ -15,14 +14,19 @@ fn layers() -> Vec<Vec<&'static str>> {
     cells.map(|cell| cell.split('`').step_by(2).collect()).collect()
 }
 
-/// The other layers that `code` names, which is `depth` modules below the crate's root.
+/// The first name of each path from the crate's root in `code`, which is `depth` modules below it.
 fn imports(code: &str, depth: usize) -> Vec<String> {
-    let root = format!(r"(?:\bcrate::|(?:super::){{{depth}}})");
-    let path = Regex::new(&format!(r"{root}(\w+|\{{[^;]*)")).unwrap();
-    let first_segment = Regex::new(r"(?:^|[{,]\s*)([a-z_]+)").unwrap();
-    let paths = path.captures_iter(code).map(|found| found.get(1).unwrap().as_str());
-    let named = paths.flat_map(|path| first_segment.captures_iter(path));
-    named.map(|found| found[1].to_owned()).collect()
+    let code = code.replace(&"super::".repeat(depth), "crate::");
+    let name = |path: &str| {
+        path.trim_start().chars().take_while(|&it| it.is_alphabetic() || it == '_').collect()
+    };
+    let names = |path: &str| -> Vec<String> {
+        match path.strip_prefix('{') {
+            Some(list) => list.split(';').take(1).flat_map(|it| it.split(',')).map(name).collect(),
+            None => vec![name(path)],
+        }
+    };
+    code.split("crate::").skip(1).flat_map(names).collect()
 }
 
 fn violations(layer: &str, code: &str, depth: usize) -> Vec<String> {

@@ -27,10 +27,26 @@ struct Candidate<'a> {
 /// Finds the commands in `document` that can run as they stand, and names them.
 #[must_use]
 pub fn extract(document: &Document, options: &Options) -> Extraction {
+    judged(known(document, options).collect(), options)
+}
+
+/// `None`, at little cost, if more than `limit` mentions look like commands.
+pub(crate) fn extract_at_most(
+    limit: usize,
+    document: &Document,
+    options: &Options,
+) -> Option<Extraction> {
+    let all: Vec<_> = known(document, options).take(limit + 1).collect();
+    (all.len() <= limit).then(|| judged(all, options))
+}
+
+fn known<'a>(document: &'a Document, options: &Options) -> impl Iterator<Item = Candidate<'a>> {
     let blocks = document.blocks.iter().flat_map(|block| candidates(block, false));
     let spans = document.spans.iter().flat_map(|span| candidates(span, true));
-    let mut all: Vec<_> = blocks.chain(spans).collect();
-    all.retain(|one| one.is_known(options) || one.is_listed(&options.include));
+    blocks.chain(spans).filter(|one| one.is_known(options) || one.is_listed(&options.include))
+}
+
+fn judged(all: Vec<Candidate<'_>>, options: &Options) -> Extraction {
     let judge = Judge::new(&all, options);
     let verdicts: Vec<_> = all
         .iter()

@@ -40,6 +40,7 @@ mod words;
 use bytesize::ByteSize;
 
 pub use self::extract::extract;
+pub(crate) use self::extract::extract_at_most;
 pub use self::extraction::{Command, Extraction, Reason, Skipped, Step};
 pub use self::manifest::{ManifestError, Section, generate_agentsmd};
 pub use self::markdown::{Document, parse};

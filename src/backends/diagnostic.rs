@@ -28,6 +28,7 @@ pub(crate) enum Cause {
     Server,
     /// An AGENTS.md cannot be read, or has no command to offer.
     NoCommands,
+    TooManyCommands,
     SkippedCommand(Reason),
     /// A command's name does not fit behind its `prefix`.
     LongCommandName,

@@ -1,8 +1,9 @@
 //! A tool, wherever it came from.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use jsonschema::Validator;
 use serde_json::{Map, Value, json};
@@ -13,12 +14,16 @@ use crate::agentsmd::Step;
 use crate::config::{CommandsFile, LockedTool};
 use crate::executor::Program;
 use crate::model::Kind;
+use crate::model::Secrets;
 use crate::model::ToolDefinition;
 use crate::model::names::ServerName;
+use crate::model::names::TenantName;
 use crate::model::{Effect, WorkspaceTool};
 use crate::sandbox::{Purpose, ResolvedRole};
 use crate::sys::digest::json_sha256;
 use crate::sys::input::Input;
+use crate::sys::lane::Stalled;
+use crate::sys::sync::lock;
 
 /// Where a tool comes from.
 #[derive(PartialEq, Eq)]
@@ -77,7 +82,24 @@ pub(crate) struct Tool {
     pub(crate) hidden_parameters: Vec<Parameter>,
     /// How its schema was changed so that clients accept it.
     pub(crate) repairs: Vec<String>,
-    validator: OnceLock<Result<Arc<Validator>, String>>,
+    derived: Derived,
+}
+
+/// What is dear to work out, kept from its first use. A copy of the tool starts afresh.
+#[derive(Default)]
+struct Derived {
+    fingerprint: OnceLock<Option<LockedTool>>,
+    /// By the names of the hidden parameters. `None` where the tool is served as it is.
+    served: Mutex<HashMap<Vec<String>, Served>>,
+    validator: OnceLock<Result<Validator, String>>,
+}
+
+type Served = Result<Option<Arc<Tool>>, String>;
+
+impl Clone for Derived {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
 }
 
 #[derive(Clone)]
@@ -94,8 +116,7 @@ impl Tool {
         source_sha256: String,
     ) -> Self {
         let declared_schema = definition.schema.clone();
-        let (instructions, requires_env, hidden_parameters, repairs, validator) =
-            Default::default();
+        let (instructions, requires_env, hidden_parameters, repairs, derived) = Default::default();
         Self {
             definition,
             declared_schema,
@@ -106,7 +127,7 @@ impl Tool {
             requires_env,
             hidden_parameters,
             repairs,
-            validator,
+            derived,
         }
     }
 
@@ -137,12 +158,33 @@ impl Tool {
         }
     }
 
-    pub(crate) fn is_stale(&self) -> bool {
-        self.source.as_ref().is_some_and(Input::has_changed)
+    /// Whether it runs on another machine, or at least out of the gateway's hands.
+    pub(crate) fn is_remote(&self) -> bool {
+        matches!(&self.action, Action::Server { upstream, .. } if !upstream.is_command())
+    }
+
+    /// What it may be given, and so might quote.
+    pub(crate) fn secrets(&self, resolved: &ResolvedRole) -> Secrets {
+        match &self.action {
+            Action::Server { upstream, .. } => upstream.secrets().and(&resolved.secrets()),
+            _ => resolved.secrets(),
+        }
+    }
+
+    /// Whether its file has changed since it was loaded. `tenant` is whose file that is.
+    pub(crate) async fn is_stale(&self, tenant: &TenantName) -> Result<bool, Stalled> {
+        match &self.source {
+            Some(source) => source.is_stale(tenant.as_str()).await,
+            None => Ok(false),
+        }
     }
 
     /// What the lock holds of it. `None` for a tool that is part of the binary.
     pub(crate) fn fingerprint(&self) -> Option<LockedTool> {
+        self.derived.fingerprint.get_or_init(|| self.take_fingerprint()).clone()
+    }
+
+    fn take_fingerprint(&self) -> Option<LockedTool> {
         let ToolDefinition { name, description, effect, extras, .. } = &self.definition;
         let read_only = *effect == Some(Effect::ReadOnly);
         let mut definition = json!({ "name": name, "description": description, "schema": self.declared_schema, "read_only": read_only });
@@ -161,30 +203,37 @@ impl Tool {
         self: &Arc<Self>,
         hidden: impl Fn(&str) -> bool,
     ) -> Result<Arc<Self>, String> {
+        let properties = self.declared_schema.get("properties").and_then(Value::as_object);
+        let names = properties.into_iter().flat_map(Map::keys);
+        let names = names.filter(|name| hidden(name)).cloned().collect();
+        let served =
+            lock(&self.derived.served).entry(names).or_insert_with(|| self.prepare(hidden)).clone();
+        Ok(served?.unwrap_or_else(|| self.clone()))
+    }
+
+    fn prepare(&self, hidden: impl Fn(&str) -> bool) -> Served {
         let mut schema = Map::clone(&self.declared_schema);
         let hidden_parameters = take_parameters(&mut schema, hidden);
         cost::check(&schema)?;
         let repairs = repair::repair(&mut schema)?;
         if hidden_parameters.is_empty() && repairs.is_empty() {
-            return Ok(self.clone());
+            return Ok(None);
         }
         let definition = ToolDefinition { schema: schema.into(), ..self.definition.clone() };
-        Ok(Arc::new(Self {
-            definition,
-            hidden_parameters,
-            repairs,
-            validator: OnceLock::new(),
-            ..Self::clone(self)
-        }))
+        Ok(Some(Self { definition, hidden_parameters, repairs, ..self.clone() }.into()))
+    }
+
+    pub(crate) fn is_compiled(&self) -> bool {
+        self.derived.validator.get().is_some()
     }
 
     /// Compiled on first use. The library is built without resolvers, so no `$ref` is fetched.
     pub(crate) fn validator(&self) -> Result<&Validator, &str> {
         let compile = || {
             let schema = Value::Object(Map::clone(&self.definition.schema));
-            jsonschema::validator_for(&schema).map(Arc::new).map_err(|error| error.to_string())
+            jsonschema::validator_for(&schema).map_err(|error| error.to_string())
         };
-        self.validator.get_or_init(compile).as_deref().map_err(String::as_str)
+        self.derived.validator.get_or_init(compile).as_ref().map_err(String::as_str)
     }
 }
 

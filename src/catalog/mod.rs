@@ -1,20 +1,23 @@
 //! A current [`Snapshot`] for each tenant and role, built on first use. Knows nothing of tokens.
 
+mod commands;
+mod departures;
 mod handle;
 mod reload;
 mod scans;
 mod servers;
 mod snapshot;
 mod updater;
+mod worktrees;
 
-use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use self::handle::Feeds;
 pub(crate) use self::handle::SnapshotHandle;
 pub(crate) use self::snapshot::{Snapshot, Stage};
 use crate::config::{Config, Loader};
@@ -22,8 +25,9 @@ use crate::executor::Executor;
 use crate::model::TenantRole;
 use crate::model::names::RoleName;
 use crate::sandbox::ProcessSpec;
+use crate::sandbox::Purpose;
 use crate::sandbox::{ResolvedRole, grant_audit};
-use crate::sys::sync::lock;
+use crate::sys::lane::Stalled;
 use crate::sys::watcher::Watcher;
 
 /// What every updater works with.
@@ -35,13 +39,10 @@ struct Services {
     closed: CancellationToken,
 }
 
-/// At most one for each role that a config has defined.
-type Handles = Mutex<HashMap<TenantRole, SnapshotHandle>>;
-
 pub(crate) struct Catalog {
     services: Services,
     config: watch::Sender<Arc<Config>>,
-    handles: Arc<Handles>,
+    feeds: Arc<Feeds>,
     /// A role that could write the config from a token's worktree.
     config_writer: Arc<OnceLock<RoleName>>,
 }
@@ -61,7 +62,7 @@ impl Catalog {
                 closed: CancellationToken::new(),
             },
             config: watch::Sender::new(config),
-            handles: Arc::default(),
+            feeds: Arc::default(),
             config_writer: Arc::default(),
         }
     }
@@ -81,22 +82,44 @@ impl Catalog {
         Ok(())
     }
 
+    /// Starts to load the role's tools, if that has not begun.
     pub(crate) fn snapshots(
         &self,
         tenant_role: &TenantRole,
         own_worktree: Option<&Path>,
     ) -> SnapshotHandle {
-        let mut handles = lock(&self.handles);
-        let start =
-            || SnapshotHandle::start(tenant_role.clone(), self.config.subscribe(), &self.services);
-        handles.entry(tenant_role.clone()).or_insert_with(start).seen_from(own_worktree)
+        let handle = SnapshotHandle {
+            services: self.services.clone(),
+            configs: self.config.subscribe(),
+            feeds: self.feeds.clone(),
+            tenant_role: tenant_role.clone(),
+            own_worktree: own_worktree.map(Into::into),
+        };
+        handle.feed(&self.config());
+        handle
     }
 
-    /// Must see each process spec that a caller's own worktree leads to, before anything runs in it.
-    pub(crate) fn note_grants(&self, resolved: &ResolvedRole, spec: &ProcessSpec) {
-        if grant_audit::can_write_config(&resolved.config, spec) {
-            self.config_writer.get_or_init(|| resolved.tenant_role.role.clone());
+    /// What a call's process is given. A role that could write the config from a caller's own
+    /// worktree is noted here, before anything runs in it.
+    pub(crate) async fn process_spec(
+        &self,
+        resolved: &ResolvedRole,
+        own_worktree: Option<&Path>,
+        purpose: Purpose,
+    ) -> Result<Arc<ProcessSpec>, Stalled> {
+        if own_worktree.is_none() && purpose == Purpose::General {
+            return Ok(resolved.usual_spec.clone());
         }
+        let (lane, resolved) = (resolved.lane(), resolved.clone());
+        let (worktree, writer) = (own_worktree.map(Path::to_owned), self.config_writer.clone());
+        let build = move || {
+            let spec = resolved.spec(worktree.as_deref(), purpose);
+            if worktree.is_some() && grant_audit::can_write_config(&resolved.config, &spec) {
+                writer.get_or_init(|| resolved.tenant_role.role.clone());
+            }
+            spec
+        };
+        lane.run(build).await
     }
 
     /// Stops watching, and cancels the scans that still run.

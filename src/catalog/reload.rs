@@ -5,7 +5,7 @@ use std::io;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use super::{Catalog, Handles};
+use super::{Catalog, Feeds};
 use crate::config::{Config, Loader};
 use crate::executor::Executor;
 use crate::model::names::RoleName;
@@ -26,7 +26,7 @@ pub(super) fn start(
     let reloader = Reloader {
         loader,
         executor: catalog.services.executor.clone(),
-        handles: catalog.handles.clone(),
+        handles: catalog.feeds.clone(),
         config_writer: catalog.config_writer.clone(),
     };
     Ok(async move {
@@ -61,7 +61,7 @@ pub(super) fn start(
 struct Reloader {
     loader: Loader,
     executor: Arc<Executor>,
-    handles: Arc<Handles>,
+    handles: Arc<Feeds>,
     config_writer: Arc<OnceLock<RoleName>>,
 }
 

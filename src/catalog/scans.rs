@@ -146,7 +146,8 @@ async fn scan(
         loaded = load().await;
     }
     for Diagnostic { reason, .. } in &mut loaded.diagnostics {
-        reason.extend(spec.hint(reason).map(|hint| format!(". {hint}")));
+        let hint = spec.hint(reason).await;
+        reason.extend(hint.map(|hint| format!(". {hint}")));
     }
     (file.key(), loaded)
 }

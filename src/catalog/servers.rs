@@ -33,9 +33,9 @@ struct Running {
 
 impl Servers {
     /// Starts the servers that are new or changed, and retires those that `resolved` no longer has.
-    pub(super) fn update(&mut self, resolved: Option<&ResolvedRole>, services: &Services) {
+    pub(super) fn update(&mut self, resolved: &ResolvedRole, services: &Services) {
         let mut before = std::mem::take(self).running;
-        let Some(ResolvedRole { config, role, usual_spec, .. }) = resolved else { return };
+        let ResolvedRole { config, role, usual_spec, .. } = resolved;
         for server in &role.servers {
             let path = config.path.clone().unwrap_or_default();
             let place =
@@ -51,7 +51,10 @@ impl Servers {
             }
             let old = before.extract_if(.., |it| it.upstream.server().name == server.name).next();
             self.running.push(match old {
-                Some(old) if old.upstream.is(server, usual_spec) => Running { place, ..old },
+                Some(old) if old.upstream.is(server, usual_spec) => {
+                    old.upstream.update_secrets(resolved);
+                    Running { place, ..old }
+                }
                 old => {
                     // Calls that come during the restart wait for it, rather than find no tool.
                     let tools = old.map(|old| old.listed).unwrap_or_default();
@@ -60,7 +63,7 @@ impl Servers {
                     let retired = services.closed.child_token();
                     let upstream = Upstream::start(
                         server.clone(),
-                        usual_spec.clone(),
+                        resolved,
                         services.executor.clone(),
                         sender,
                         retired.clone(),

@@ -1,17 +1,21 @@
 //! One role's role and tools at one moment.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::path::Path;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
-use crate::backends::builtin::{commands_file, definitions};
-use crate::backends::{Action, Cause, Diagnostic, Loaded, Origin, Parameter, Tool};
+use super::commands::Commands;
+use crate::backends::builtin::definitions;
+use crate::backends::{Cause, Diagnostic, Loaded, Origin, Parameter, Tool};
+use crate::config::Config;
 use crate::config::Environment;
 use crate::model::Kind;
 use crate::model::names::ToolName;
 use crate::sandbox::ResolvedRole;
-use crate::sys::input::Input;
+
+/// Editors and git delete a file, or empty it, before they write its next version.
+pub(super) const REAPPEAR_WITHIN: Duration = Duration::from_millis(500);
 
 /// The tools are all that the role's sources offer; `policy` decides who sees which.
 #[derive(Default)]
@@ -20,8 +24,9 @@ pub(crate) struct Snapshot {
     pub(crate) resolved: Option<ResolvedRole>,
     pub(crate) diagnostics: Vec<Diagnostic>,
     pub(crate) stage: Stage,
-    /// The AGENTS.md files that were read for it.
-    pub(super) commands_files: Vec<Input>,
+    /// Tools that have just gone, while files are still changing. A call to one waits.
+    pub(super) unsettled: HashSet<ToolName>,
+    pub(super) commands: Commands,
     /// What the folders gave.
     scanned: Arc<Loaded>,
     /// What the upstream servers gave.
@@ -46,28 +51,24 @@ pub(crate) enum Stage {
 }
 
 impl Snapshot {
-    /// Adds the role's sources that need no waiting to what its folders and servers gave.
+    /// Adds the role's built-in tools to what its folders, servers and AGENTS.md files gave.
     pub(super) fn assemble(
         resolved: Option<ResolvedRole>,
         [scanned, listed]: [Arc<Loaded>; 2],
+        commands: Commands,
         stage: Stage,
-        own_worktree: Option<&Path>,
     ) -> Self {
         let mut snapshot = Self {
             resolved: resolved.clone(),
             scanned: scanned.clone(),
             listed: listed.clone(),
+            commands: commands.clone(),
             stage,
             ..Self::default()
         };
         let Some(resolved) = resolved else { return snapshot };
         snapshot.add(&scanned);
-        for file in &resolved.role.commands {
-            let Some(path) = file.place.within(resolved.worktree(own_worktree)) else { continue };
-            let loaded = commands_file::load(file, &path);
-            snapshot.add(&loaded);
-            snapshot.commands_files.extend(loaded.inputs);
-        }
+        commands.loaded().for_each(|loaded| snapshot.add(loaded));
         let has_orchestrator = resolved.tenant().server_url.is_some();
         let workspace = resolved
             .role
@@ -83,14 +84,19 @@ impl Snapshot {
         snapshot
     }
 
-    /// For a caller with a worktree of its own, whose AGENTS.md may say something else.
-    pub(super) fn in_worktree(self: &Arc<Self>, own_worktree: Option<&Path>) -> Arc<Self> {
-        let mut files = self.resolved.iter().flat_map(|resolved| &resolved.role.commands);
-        if own_worktree.is_none() || files.all(|file| file.place.within(None).is_some()) {
-            return self.clone();
-        }
+    /// For a role that the config does not have.
+    pub(super) fn of_no_role() -> Self {
+        Self { stage: Stage::Complete, ..Self::default() }
+    }
+
+    pub(super) fn with_commands(&self, commands: Commands) -> Self {
         let loaded = [self.scanned.clone(), self.listed.clone()];
-        Self::assemble(self.resolved.clone(), loaded, self.stage, own_worktree).into()
+        let unsettled = self.unsettled.clone();
+        Self { unsettled, ..Self::assemble(self.resolved.clone(), loaded, commands, self.stage) }
+    }
+
+    pub(super) fn is_under(&self, config: &Arc<Config>) -> bool {
+        self.resolved.as_ref().is_some_and(|resolved| Arc::ptr_eq(&resolved.config, config))
     }
 
     pub(crate) fn tools(&self) -> &[Arc<Tool>] {
@@ -171,10 +177,9 @@ impl Snapshot {
         let served = tool
             .for_role(|name| role.bind.contains_key(name))
             .map_err(|why| (Cause::Schema, why))?;
-        let is_remote =
-            matches!(&tool.action, Action::Server { upstream, .. } if !upstream.is_command());
+
         match served.hidden_parameters.iter().find(|it| role.bind[&it.name].holds_auth_token()) {
-            Some(Parameter { name, .. }) if is_remote => {
+            Some(Parameter { name, .. }) if tool.is_remote() => {
                 let why = format!(
                     "`bind` would send {{auth_token}} to a URL as `{name}`; serve it from a role \
                      that does not bind that"

@@ -8,31 +8,50 @@ use std::time::Duration;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep_until};
 
+use super::commands::Commands;
+use super::departures::Departures;
 use super::scans::{File, Scans};
 use super::servers::Servers;
+use super::worktrees::Published;
 use super::{Services, Snapshot, Stage};
 use crate::backends::python::folder;
 use crate::backends::python::locked::Hasher;
 use crate::backends::{Diagnostic, Loaded};
 use crate::config::Config;
 use crate::model::TenantRole;
+use crate::model::names::ToolName;
 use crate::sandbox::ResolvedRole;
 use crate::sys::input::Input;
+use crate::sys::lane::Lane;
 use crate::sys::watcher::Subscription;
 
 /// While some scans still run, what the others found is published this much later.
 pub(super) const PARTIAL_DELAY: Duration = Duration::from_millis(500);
 
-/// Notifying `look_now` makes it look without waiting for the watcher.
+/// The readers' end of an updater. It closes when the config no longer has the role.
+#[derive(Clone)]
+pub(super) struct Feed {
+    pub(super) published: watch::Receiver<Arc<Published>>,
+    /// Makes the updater look without waiting for the watcher.
+    pub(super) look_now: Arc<Notify>,
+}
+
+impl Feed {
+    pub(super) fn is_closed(&self) -> bool {
+        self.published.has_changed().is_err()
+    }
+}
+
+/// The future is the updater's whole life.
 pub(super) fn start(
     tenant_role: TenantRole,
-    mut config: watch::Receiver<Arc<Config>>,
+    configs: watch::Receiver<Arc<Config>>,
     services: &Services,
-    look_now: Arc<Notify>,
-) -> watch::Receiver<Arc<Snapshot>> {
-    let (publisher, snapshots) = watch::channel(Arc::default());
-    let updater = SnapshotUpdater {
-        resolved: ResolvedRole::of(&config.borrow_and_update(), &tenant_role),
+) -> (Feed, impl Future<Output = ()> + use<>) {
+    let ((publisher, published), look_now) =
+        (watch::channel(Arc::default()), Arc::<Notify>::default());
+    let updater = Box::new(SnapshotUpdater {
+        resolved: None,
         subscription: services.watcher.subscribe(Arc::default()),
         started: Instant::now(),
         tenant_role,
@@ -42,10 +61,19 @@ pub(super) fn start(
         scans: Scans::default(),
         servers: Servers::default(),
         listing: FolderContents::default(),
+        departures: Departures::new(services.scan_timeout),
         look_cost: Duration::ZERO,
-    };
-    tokio::spawn(services.closed.clone().run_until_cancelled_owned(updater.run(config, look_now)));
-    snapshots
+        publish_at: None,
+    });
+    (Feed { published, look_now: look_now.clone() }, updater.run(configs, look_now))
+}
+
+enum Event {
+    Config(Arc<Config>),
+    PublishingDue,
+    /// A scan has ended, or a server has news.
+    Loaded,
+    FilesMayDiffer,
 }
 
 #[derive(Default, PartialEq, Eq)]
@@ -60,50 +88,77 @@ struct SnapshotUpdater {
     resolved: Option<ResolvedRole>,
     services: Services,
     subscription: Subscription,
-    publisher: watch::Sender<Arc<Snapshot>>,
+    publisher: watch::Sender<Arc<Published>>,
     started: Instant,
     hasher: Hasher,
     scans: Scans,
     servers: Servers,
     listing: FolderContents,
+    departures: Departures,
+    publish_at: Option<Instant>,
     /// How long a look takes. It rises by steps, so that one slow look on a busy machine counts little.
     look_cost: Duration,
 }
 
 impl SnapshotUpdater {
-    async fn run(mut self, mut config: watch::Receiver<Arc<Config>>, look_now: Arc<Notify>) {
-        self.look();
-        self.publish();
-        let mut publish_at = None;
+    async fn run(
+        mut self: Box<Self>,
+        mut configs: watch::Receiver<Arc<Config>>,
+        look_now: Arc<Notify>,
+    ) {
+        let lane = Lane::of(self.tenant_role.tenant.as_str());
+        let mut event = Event::Config(configs.borrow_and_update().clone());
         loop {
-            let due = publish_at.or(self.give_up_at(self.publisher.borrow().stage));
-            let changed = tokio::select! {
-                biased;
-                Ok(()) = config.changed() => {
-                    self.resolved = ResolvedRole::of(&config.borrow_and_update(), &self.tenant_role);
-                    if self.resolved.is_none() {
-                        tracing::error!("the config no longer has the role {}, which now has no tools", self.tenant_role.role);
-                    }
-                    self.look();
-                    // A revoked tool goes at once, whatever is still being scanned.
-                    self.publish();
-                    false
-                }
-                () = sleep_until(due.unwrap_or(self.started)), if due.is_some() => {
-                    publish_at = None;
-                    self.publish();
-                    false
-                }
-                () = self.scans.finish_one() => true,
-                () = self.servers.changed() => true,
-                () = look_now.notified() => self.look(),
-                () = self.subscription.changed(self.look_cost) => self.look(),
+            let handle = move || {
+                self.handle(event);
+                self.resolved.is_some().then_some(self)
             };
-            if changed && self.scans.is_idle() {
-                publish_at = None;
+            let Some(updater) = lane.run_in_background(handle).await else { return };
+            self = updater;
+            let stage = self.publisher.borrow().shared.stage;
+            let times = [
+                self.publish_at.or(self.give_up_at(stage)),
+                self.departures.due(!self.scans.is_idle()),
+            ];
+            let due = times.into_iter().flatten().min();
+            event = tokio::select! {
+                biased;
+                Ok(()) = configs.changed() => Event::Config(configs.borrow_and_update().clone()),
+                () = sleep_until(due.unwrap_or(self.started)), if due.is_some() => Event::PublishingDue,
+                () = self.scans.finish_one() => Event::Loaded,
+                () = self.servers.changed() => Event::Loaded,
+                () = look_now.notified() => Event::FilesMayDiffer,
+                () = self.subscription.changed(self.look_cost) => Event::FilesMayDiffer,
+            };
+        }
+    }
+
+    /// Blocks, as does all that it calls.
+    fn handle(&mut self, event: Event) {
+        let has_changed = match event {
+            Event::Config(config) => {
+                self.resolved = ResolvedRole::of(&config, &self.tenant_role);
+                if self.resolved.is_none() {
+                    let role = config.name_of(&self.tenant_role);
+                    tracing::error!(
+                        "the config no longer has the role {role}, which now has no tools"
+                    );
+                    return self.subscription.watch([]);
+                }
+                self.look();
+                // A revoked tool goes at once, whatever is still being scanned.
+                return self.publish();
+            }
+            Event::PublishingDue => return self.publish(),
+            Event::Loaded => true,
+            Event::FilesMayDiffer => self.look(),
+        };
+        if has_changed {
+            self.departures.note_change();
+            if self.scans.is_idle() {
                 self.publish();
-            } else if changed {
-                publish_at.get_or_insert_with(|| Instant::now() + PARTIAL_DELAY);
+            } else {
+                self.publish_at.get_or_insert_with(|| Instant::now() + PARTIAL_DELAY);
             }
         }
     }
@@ -153,12 +208,10 @@ impl SnapshotUpdater {
                 listing.diagnostics.extend(found.diagnostics);
             }
             self.scans.update(&listing.files, &resolved.usual_spec, &self.services);
-        } else {
-            self.scans = Scans::default();
+            self.servers.update(resolved, &self.services);
         }
-        self.servers.update(self.resolved.as_ref(), &self.services);
-        let commands_changed =
-            self.publisher.borrow().commands_files.iter().any(Input::has_changed);
+        let commands = self.latest().commands.clone();
+        let commands_changed = commands.is_due_again() || commands.inputs().any(Input::has_changed);
         let changed = regranted || commands_changed || listing != self.listing;
         self.listing = listing;
         self.look_cost = started.elapsed().min(4 * self.look_cost + Duration::from_millis(2));
@@ -166,15 +219,18 @@ impl SnapshotUpdater {
         changed
     }
 
+    fn latest(&self) -> Arc<Snapshot> {
+        self.publisher.borrow().shared.clone()
+    }
+
     fn watch(&mut self) {
-        let snapshot = self.publisher.borrow().clone();
+        let snapshot = self.latest();
         let folders = self.listing.dirs.iter().map(PathBuf::as_path).chain(self.scans.dirs());
-        self.subscription
-            .watch(folders.chain(snapshot.commands_files.iter().filter_map(Input::dir)));
+        self.subscription.watch(folders.chain(snapshot.commands.inputs().filter_map(Input::dir)));
     }
 
     fn publish(&mut self) {
-        let previous = self.publisher.borrow().clone();
+        let previous = self.latest();
         let mut scanned =
             Loaded { diagnostics: self.listing.diagnostics.clone(), ..Loaded::default() };
         for loaded in self.listing.files.iter().filter_map(|file| self.scans.loaded(file)) {
@@ -191,12 +247,23 @@ impl SnapshotUpdater {
             _ => Stage::Settled,
         };
         let loaded = [scanned.into(), self.servers.loaded().into()];
-        let snapshot = Snapshot::assemble(self.resolved.clone(), loaded, stage, None);
+        let commands =
+            self.resolved.as_ref().map(|it| Commands::load(it, None, &[&previous.commands]));
+        let mut snapshot =
+            Snapshot::assemble(self.resolved.clone(), loaded, commands.unwrap_or_default(), stage);
+        if self.resolved.as_ref().is_some_and(|it| previous.is_under(&it.config)) {
+            let from_files = previous.tools().iter().filter(|tool| tool.source.is_some());
+            let gone = from_files.filter(|tool| snapshot.tool(tool.name()).is_none());
+            gone.for_each(|tool| self.departures.add(&tool.definition.name));
+        }
+        let is_back = |name: &ToolName| snapshot.tool(name.as_str()).is_some();
+        snapshot.unsettled = self.departures.unsettled(is_back, !self.scans.is_idle());
         let logged: HashSet<&Diagnostic> = previous.diagnostics.iter().collect();
         for diagnostic in snapshot.diagnostics.iter().filter(|it| !logged.contains(it)) {
             tracing::warn!(role = %self.tenant_role.role, "skipped {diagnostic}");
         }
-        self.publisher.send_replace(Arc::new(snapshot));
+        self.publisher.send_replace(Published::new(snapshot));
+        self.publish_at = None;
         self.watch();
     }
 }

@@ -16,6 +16,7 @@ use crate::gateway::{Approval, Question, Reply, Request};
 use crate::mcp::wire;
 use crate::model::{Progress, Traceparent};
 use crate::sys::ambient::variable;
+use crate::sys::workload::Workload;
 
 #[derive(Args)]
 pub(super) struct Call {
@@ -58,15 +59,17 @@ impl Call {
             Approval::CannotAsk("there is no terminal to ask on. Run this in one.")
         };
         let mut request = Request {
-            caller: &caller,
-            credential: &credential,
-            tool: &self.tool,
+            caller: caller.clone(),
+            credential,
+            tool: self.tool.clone(),
             traceparent,
             approval,
             progress: Progress::channel().0,
+            workload: Workload::new(caller.tenant_role.tenant.as_str(), 0),
+            is_backed_up: None,
         };
         let outcome = loop {
-            match gateway.call(&request, arguments.clone()).await {
+            match gateway.call(request.clone(), arguments.clone()).await {
                 Reply::Answer(answer) => break Ok(answer),
                 Reply::Unknown(unknown) => break Err(unknown),
                 Reply::Ask(question) => request.approval = ask(question),
@@ -99,7 +102,7 @@ impl Call {
     }
 }
 
-fn ask(Question { id, text }: Question) -> Approval {
+fn ask(Question { id, text, .. }: Question) -> Approval {
     eprint!("{text}\n\nType yes to run it: ");
     let answer = io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
     Approval::Answered {

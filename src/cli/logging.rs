@@ -1,11 +1,12 @@
 //! Logs go to standard error, and never hold up a call.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::EnvFilter;
 
 use crate::sys::ambient::variable;
+use crate::sys::text::escape_hidden;
 
 /// rmcp counts a peer that hangs up as an error, and quotes a server's URL, which may be secret.
 const QUIET_LIBRARY: &str = "rmcp=off";
@@ -26,12 +27,27 @@ pub(super) enum Format {
 pub(super) fn start(format: Format, default_filter: &str) -> WorkerGuard {
     let filter = variable("RAPPMCP_LOG").unwrap_or_else(|| default_filter.to_owned());
     let filter = format!("{QUIET_LIBRARY},{filter}");
-    let (writer, guard) =
-        NonBlockingBuilder::default().buffered_lines_limit(MAX_QUEUED_LINES).finish(io::stderr());
+    let (writer, guard) = NonBlockingBuilder::default()
+        .buffered_lines_limit(MAX_QUEUED_LINES)
+        .finish(Escaping(io::stderr()));
     let log = tracing_subscriber::fmt().with_env_filter(EnvFilter::new(filter)).with_writer(writer);
     match format {
         Format::Text => log.with_ansi(io::stderr().is_terminal()).with_target(false).init(),
         Format::Json => log.json().flatten_event(true).init(),
     }
     guard
+}
+
+/// Lines quote callers, tools and servers. Each write is one whole line.
+struct Escaping(io::Stderr);
+
+impl Write for Escaping {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        self.0.write_all(escape_hidden(&String::from_utf8_lossy(line)).as_bytes())?;
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }

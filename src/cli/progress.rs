@@ -41,7 +41,7 @@ pub(super) async fn until<T>(handle: &SnapshotHandle, ready: impl Future<Output 
         if let Ok(outcome) = waited {
             return outcome;
         }
-        let (found, seconds) = (handle.current().tools().len(), started.elapsed().as_secs());
+        let (found, seconds) = (handle.so_far().tools().len(), started.elapsed().as_secs());
         show(&format!("Loading tools: {found} so far, {seconds} s"));
         waited = timeout(REFRESH, &mut ready).await;
         show("");

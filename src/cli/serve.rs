@@ -87,9 +87,13 @@ impl Serve {
             gateway.verifier.store.clone(),
         ));
 
-        let served = match (address, local.map(|(credential, _)| credential)) {
-            (None, Some(credential)) => mcp::stdio::serve(gateway.clone(), credential).await,
-            (address, everyone) => {
+        let served = match (address, local) {
+            (None, Some((credential, caller))) => {
+                mcp::stdio::serve(gateway.clone(), credential, caller.tenant_role.tenant.clone())
+                    .await
+            }
+            (address, local) => {
+                let everyone = local.map(|(credential, _)| credential);
                 os::allow_many_connections();
                 mcp::http::serve(gateway.clone(), &address.unwrap_or_default(), everyone).await
             }
@@ -154,7 +158,7 @@ fn how_to_connect(chosen: &Chosen, tenant_role: &TenantRole) -> String {
 
 /// Whoever starts a stdio server by hand would otherwise see it do nothing.
 async fn greet_person(handle: SnapshotHandle, caller: Arc<Caller>, how_to_connect: String) {
-    let snapshot = handle.settled().await;
+    let Ok(snapshot) = handle.settled().await else { return };
     let names: Vec<&str> = policy::view(&caller, &snapshot).map(|tool| tool.name()).collect();
     eprintln!("\nTools: {}", if names.is_empty() { "none".to_owned() } else { names.join(", ") });
     if let Some(worktree) = snapshot

@@ -17,6 +17,7 @@ use crate::identity::{
     self, Asked, AuthError, Choice, Claims, DEFAULT_LIFETIME, Scope, Verifier, revocations,
 };
 use crate::sys::os;
+use crate::sys::text::escape_hidden;
 
 /// Well past the largest token, which the verifier then refuses by name.
 const MAX_INPUT_BYTES: u64 = 1 << 20;
@@ -142,14 +143,16 @@ async fn inspect(config: &Config, as_json: bool) -> anyhow::Result<ExitCode> {
         }
     }
     if as_json {
-        print(format!("{report:#}"))?;
+        print(escape_hidden(&format!("{report:#}")))?;
     } else {
         let lines = report
             .as_object()
             .into_iter()
             .flatten()
             .filter(|(_, value)| !value.is_null() && **value != json!([]));
-        lines.into_iter().try_for_each(|(name, value)| print(format!("{name}: {value}")))?;
+        lines
+            .into_iter()
+            .try_for_each(|(name, value)| print(escape_hidden(&format!("{name}: {value}"))))?;
     }
     Ok(if verdict.is_none() { ExitCode::SUCCESS } else { EXIT_NO.into() })
 }

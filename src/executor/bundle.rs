@@ -50,10 +50,7 @@ pub(super) fn startup(
     })
     .to_string();
 
-    let mut spec = spec.clone();
-    if let Some(files) = &mut spec.confinement.files {
-        files.programs.extend_from_slice(&interpreter.installed_in);
-    }
+    let mut spec = with_installation(spec, Some(interpreter));
     // A schema built from a set must be the same on every start.
     if seeds_hashes {
         spec.env.set("PYTHONHASHSEED", "0");
@@ -80,4 +77,16 @@ pub(super) fn startup(
         },
         greeting: vec![BOOT.into(), bundle.into_bytes()],
     }
+}
+
+/// `spec`, with the right to read what `interpreter` needs in order to run.
+pub(super) fn with_installation(
+    spec: &ProcessSpec,
+    interpreter: Option<&Interpreter>,
+) -> ProcessSpec {
+    let mut spec = spec.clone();
+    if let Some((files, interpreter)) = spec.confinement.files.as_mut().zip(interpreter) {
+        files.programs.extend_from_slice(&interpreter.installed_in);
+    }
+    spec
 }

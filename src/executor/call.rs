@@ -4,20 +4,21 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use secrecy::SecretString;
 use serde::Serialize;
 use serde_json::{Map, Value};
-use tokio::sync::mpsc;
 
-use super::answer::WorkerMessage;
+use super::answer::{AnswerHead, WorkerMessage};
 use super::running::Job;
 use super::{Executor, PythonFile, WorkerError, frame};
-use crate::model::redact;
-use crate::model::{Answer, Progress};
+use crate::model::{RawAnswer, Reporter, Secrets};
 use crate::sandbox::ProcessSpec;
+use crate::sys::json::Size;
+use crate::sys::workload::Workload;
 
 /// Allowance for a frame's head, beside the output that it carries.
 const HEAD_BYTES: usize = 64 * 1024;
+/// A worker sends a margin at a few cuts, or one that JSON's escapes have lengthened.
+const MARGINS: usize = 8;
 
 /// What runs when a tool is called.
 #[derive(Debug, Clone, Serialize)]
@@ -58,58 +59,72 @@ pub(crate) struct WorkerCall<'a> {
     pub(crate) timeout: Duration,
     pub(crate) max_output: usize,
     #[serde(skip)]
-    pub(crate) progress: &'a mpsc::Sender<Progress>,
-    /// Kept out of the log, should the tool print it.
+    pub(crate) progress: Reporter,
+    /// Kept out of the log, should the tool print them.
     #[serde(skip)]
-    pub(crate) secret: Option<&'a SecretString>,
+    pub(crate) secrets: &'a Secrets,
+    #[serde(skip)]
+    pub(crate) workload: &'a Workload,
 }
 
 #[derive(Serialize)]
 struct Request<'a> {
+    call: Order<'a>,
+}
+
+#[derive(Serialize)]
+struct Order<'a> {
+    #[serde(flatten)]
     call: &'a WorkerCall<'a>,
+    /// How much the worker sends beyond each cut.
+    margin: usize,
 }
 
 impl Executor {
     /// Dropping the future cancels the call and ends its processes.
-    pub(crate) async fn call(&self, call: WorkerCall<'_>) -> Result<Answer, WorkerError> {
+    pub(crate) async fn call(&self, call: WorkerCall<'_>) -> Result<RawAnswer, WorkerError> {
         let (python, imports, bytecode): (_, &[_], &[_]) = match call.work {
             Work::Python(Program { file, bytecode, .. }) => {
                 (Some(&file.python), &file.imports, bytecode)
             }
             Work::Native { .. } => (None, &[], &[]),
         };
+        let margin = call.secrets.margin();
         let job = Job {
             label: call.label,
             spec: call.spec,
             python,
             imports,
-            request: frame::encode(&Request { call: &call }, bytecode)?,
+            request: frame::encode(&Request { call: Order { call: &call, margin } }, bytecode)?,
             timeout: call.timeout,
-            secret: call.secret,
+            secrets: call.secrets,
         };
         let mut running = self.start(job).await?;
-        let limit = call.max_output.saturating_mul(2).saturating_add(HEAD_BYTES);
-        let mut so_far = Vec::new();
+        // The text, and the structured form.
+        let limit = 2 * call.max_output + MARGINS * margin + HEAD_BYTES;
+        let mut so_far = None;
         loop {
-            let message = running.receive(limit).await.map_err(|mut failure| {
-                if let WorkerError::TimedOut { output, .. } = &mut failure {
-                    let text = String::from_utf8_lossy(&so_far);
-                    *output = call.secret.map_or_else(|| text.to_string(), |it| redact(&text, it));
-                    output.truncate(output.floor_char_boundary(call.max_output));
-                }
-                failure
-            });
-            match message? {
-                (WorkerMessage::OutputSoFar, body) => so_far = body,
-                (WorkerMessage::Progress(report), _) => drop(call.progress.try_send(report)),
-                (WorkerMessage::Answer(head), body) => {
+            match running.receive(limit).await.and_then(|frame| Ok(frame.decode()?)) {
+                Ok((WorkerMessage::Progress(report), _)) => call.progress.report(report),
+                Ok((WorkerMessage::OutputSoFar(head), body)) => so_far = Some((head, body)),
+                Ok((WorkerMessage::Answer(head), body)) => {
                     running.answered();
-                    return head
-                        .into_answer(&body, call.max_output)
-                        .map(|answer| answer.without(call.secret))
-                        .map_err(|error| WorkerError::Garbled(error.into()));
+                    return call.decode(head, &body).await;
                 }
+                Err(WorkerError::TimedOut { after, .. }) if let Some((head, body)) = so_far => {
+                    drop(running);
+                    let output = call.decode(head, &body).await.ok().map(Box::new);
+                    return Err(WorkerError::TimedOut { after, output });
+                }
+                Err(error) => return Err(error),
             }
         }
+    }
+}
+
+impl WorkerCall<'_> {
+    async fn decode(&self, head: AnswerHead, body: &[u8]) -> Result<RawAnswer, WorkerError> {
+        self.workload.add(Size::at_most(body).parsed()).await;
+        head.decode(body, self.max_output).map_err(|error| WorkerError::Garbled(error.into()))
     }
 }

@@ -12,8 +12,22 @@ pub(crate) enum FrameError {
     Closed(#[from] io::Error),
     #[error("a message of {0} bytes is over the limit")]
     TooLarge(u64),
-    #[error("{0}")]
+    /// The parser's own words may quote what was sent, and so a secret.
+    #[error("it is not the JSON that was expected, at line {} column {}", .0.line(), .0.column())]
     Malformed(#[from] serde_json::Error),
+}
+
+/// Received whole, and not yet parsed.
+#[derive(Debug)]
+pub(crate) struct Frame {
+    head: Vec<u8>,
+    body: Vec<u8>,
+}
+
+impl Frame {
+    pub(super) fn decode<T: DeserializeOwned>(self) -> Result<(T, Vec<u8>), FrameError> {
+        Ok((serde_json::from_slice(&self.head)?, self.body))
+    }
 }
 
 pub(super) fn encode(head: &impl Serialize, body: &[u8]) -> io::Result<Vec<u8>> {
@@ -23,10 +37,10 @@ pub(super) fn encode(head: &impl Serialize, body: &[u8]) -> io::Result<Vec<u8>> 
 }
 
 /// The sender is not trusted, so nothing is allocated for a frame larger than `limit`.
-pub(super) async fn read<T: DeserializeOwned>(
+pub(super) async fn read(
     source: &mut (impl AsyncRead + Unpin),
     limit: usize,
-) -> Result<(T, Vec<u8>), FrameError> {
+) -> Result<Frame, FrameError> {
     let (head_size, body_size) = (source.read_u32_le().await?, source.read_u32_le().await?);
     let size = u64::from(head_size) + u64::from(body_size);
     if size > limit as u64 {
@@ -35,7 +49,7 @@ pub(super) async fn read<T: DeserializeOwned>(
     let (mut head, mut body) = (vec![0; head_size as usize], vec![0; body_size as usize]);
     source.read_exact(&mut head).await?;
     source.read_exact(&mut body).await?;
-    Ok((serde_json::from_slice(&head)?, body))
+    Ok(Frame { head, body })
 }
 
 /// For a worker, whose requests come from the gateway and have no body.

@@ -3,14 +3,16 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde::Serialize;
 use tokio::process::Command;
-use tokio::sync::Mutex;
 
 use crate::model::Python;
+use crate::sys::input::Input;
+use crate::sys::lane::Lane;
+use crate::sys::sync::lock;
 
 const OLDEST_VERSION: (u32, u32) = (3, 10);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
@@ -25,6 +27,8 @@ print(*fields, sep='\\0', end='')";
 pub(super) struct Interpreter {
     pub(super) executable: PathBuf,
     pub(super) version: (u32, u32),
+    /// Changes when it is upgraded, or its virtual environment is made again.
+    installation: Input,
     /// What it must be able to read in order to run.
     pub(super) installed_in: Vec<PathBuf>,
     /// Where the gateway's own user has installed packages, if anywhere.
@@ -53,9 +57,11 @@ pub(crate) struct PythonError {
     cause: String,
 }
 
+type Known = tokio::sync::Mutex<Option<Arc<Interpreter>>>;
+
 /// One entry for each interpreter that a config has named.
 pub(super) struct Interpreters {
-    known: Mutex<HashMap<PathBuf, Arc<Interpreter>>>,
+    known: Mutex<HashMap<PathBuf, Arc<Known>>>,
     base_class: Option<BaseClassFile>,
 }
 
@@ -64,29 +70,37 @@ impl Interpreters {
         Self { known: Mutex::default(), base_class }
     }
 
+    /// Asks it again once it has been installed again.
     pub(super) async fn resolve(&self, python: &Python) -> Result<Arc<Interpreter>, PythonError> {
-        let program = &python.program;
-        let mut known = self.known.lock().await;
-        if let Some(interpreter) = known.get(program) {
-            return Ok(interpreter.clone());
-        }
+        let (program, owner) = (&python.program, python.program.to_string_lossy());
         let failed = |cause| PythonError { program: program.clone(), cause };
-        let probed = probe(program).await.map_err(failed)?;
-        let interpreter = Arc::new(Interpreter { base_class: self.base_class.clone(), ..probed });
-        known.insert(program.clone(), interpreter.clone());
-        Ok(interpreter)
+        let known = lock(&self.known).entry(program.clone()).or_default().clone();
+        let mut known = known.lock().await;
+        if let Some(interpreter) = &*known {
+            let is_stale = interpreter.installation.is_stale(&owner).await;
+            if !is_stale.map_err(|stalled| failed(stalled.to_string()))? {
+                return Ok(interpreter.clone());
+            }
+        }
+        let probed = probe(program, &Lane::of(&owner)).await.map_err(failed)?;
+        let interpreter = Interpreter { base_class: self.base_class.clone(), ..probed };
+        Ok(known.insert(interpreter.into()).clone())
     }
 }
 
-async fn probe(program: &Path) -> Result<Interpreter, String> {
+async fn probe(program: &Path, lane: &Lane) -> Result<Interpreter, String> {
     let mut command = Command::new(program);
     // -I and -S keep every `.pth` file and the working directory out of this run.
-    command.args(["-I", "-S", "-X", "utf8", "-c", PROBE]).stdin(Stdio::null()).kill_on_drop(true);
-    let output = tokio::time::timeout(PROBE_TIMEOUT, command.output())
+    command.args(["-I", "-S", "-X", "utf8", "-c", PROBE]).kill_on_drop(true);
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let run = async { lane.run(move || command.spawn()).await??.wait_with_output().await };
+    let output = tokio::time::timeout(PROBE_TIMEOUT, run)
         .await
         .map_err(|_| format!("it did not answer in {} s", PROBE_TIMEOUT.as_secs()))?
         .map_err(|error| error.to_string())?;
-    let interpreter = parse(&String::from_utf8_lossy(&output.stdout)).ok_or_else(|| {
+    let report = String::from_utf8_lossy(&output.stdout).into_owned();
+    let parsed = lane.run(move || parse(&report)).await.map_err(|stalled| stalled.to_string())?;
+    let interpreter = parsed.ok_or_else(|| {
         let said = String::from_utf8_lossy(&output.stderr);
         let said = said.lines().next().unwrap_or("it does not answer as Python does");
         format!("{said} ({})", output.status)
@@ -114,6 +128,9 @@ fn parse(report: &str) -> Option<Interpreter> {
         has_user_site.then_some(user_site.as_ref()),
     ];
     Some(Interpreter {
+        installation: Input::now(
+            environment.map_or(executable.into(), |dir| dir.join("pyvenv.cfg")),
+        ),
         installed_in: installed.into_iter().flatten().map(PathBuf::from).collect(),
         executable: executable.into(),
         version: (major.parse().ok()?, minor.parse().ok()?),

@@ -19,11 +19,13 @@ use std::time::Duration;
 
 use tokio_util::task::TaskTracker;
 
+#[cfg(test)]
+pub(crate) use self::answer::AnswerHead;
 pub(crate) use self::call::{Program, Work, WorkerCall};
 pub(crate) use self::interpreter::{BaseClassFile, PythonError};
 pub(crate) use self::resident::Resident;
 pub(crate) use self::running::WorkerError;
-pub(crate) use self::scan::{Declared, PythonFile, SkipCause};
+pub(crate) use self::scan::{Declared, PythonFile, RawReport, SkipCause};
 use crate::model::Python;
 
 /// How long shutting down waits for the last processes to be ended.

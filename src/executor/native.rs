@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::process::ExitCode;
 
 use serde::Deserialize;
@@ -10,6 +11,7 @@ use serde_json::Value;
 
 use super::answer::{AnswerHead, WorkerMessage};
 use super::frame;
+use crate::model::Omitted;
 
 /// The hidden subcommand that serves one call.
 pub(crate) const COMMAND: &str = "__tool";
@@ -27,11 +29,26 @@ pub(crate) struct Job<T> {
     /// For the programs that the task starts.
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) max_output: usize,
+    /// How much to send beyond each cut.
+    pub(crate) margin: usize,
+}
+
+/// A tool's text, with the [margins](Omitted::margins) of the cuts that the tool itself made.
+#[derive(Default)]
+pub(crate) struct Excerpt {
+    pub(crate) text: String,
+    pub(crate) margins: Vec<Range<usize>>,
+}
+
+impl From<String> for Excerpt {
+    fn from(text: String) -> Self {
+        Self { text, margins: Vec::new() }
+    }
 }
 
 /// Answers the call on standard input with what `run` gives: its text, or its error.
 pub(crate) fn serve<T: DeserializeOwned>(
-    run: impl FnOnce(Job<T>) -> Result<String, String>,
+    run: impl FnOnce(Job<T>) -> Result<Excerpt, Excerpt>,
 ) -> ExitCode {
     // A spare that is retired reads the end of its input.
     let Ok(Request { call: mut job }) = frame::read_head(&mut io::stdin()) else {
@@ -40,20 +57,23 @@ pub(crate) fn serve<T: DeserializeOwned>(
     for (name, value) in std::mem::take(&mut job.bound) {
         job.arguments[name] = value;
     }
-    // The gateway does the cutting, and needs to see one character past the limit.
-    let limit = job.max_output + char::MAX.len_utf8();
+    let (max_output, margin) = (job.max_output, job.margin);
     let outcome = run(job);
     let is_error = outcome.is_err();
-    let text = outcome.unwrap_or_else(|error| error);
-    let sent = &text.as_bytes()[..text.len().min(limit)];
-    let head =
-        AnswerHead { is_error, text_bytes: sent.len(), blocks: false, whole_bytes: text.len() };
+    let Excerpt { text, margins } = outcome.unwrap_or_else(|error| error);
+    // The gateway does the cutting.
+    let room = max_output + margin + margins.iter().map(Range::len).sum::<usize>();
+    let sent = &text.as_bytes()[..text.len().min(room)];
+    let omitted = Omitted { bytes: text.len() - sent.len(), margins, ..Omitted::default() };
+    let head = AnswerHead { is_error, text_bytes: sent.len(), blocks: false, omitted };
     send(&WorkerMessage::Answer(head), sent).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 /// The caller gets the latest of these if the call times out.
-pub(crate) fn send_output_so_far(text: &str) -> io::Result<()> {
-    send(&WorkerMessage::OutputSoFar, text.as_bytes())
+pub(crate) fn send_output_so_far(Excerpt { text, margins }: Excerpt) -> io::Result<()> {
+    let omitted = Omitted { margins, ..Omitted::default() };
+    let head = AnswerHead { is_error: true, text_bytes: text.len(), blocks: false, omitted };
+    send(&WorkerMessage::OutputSoFar(head), text.as_bytes())
 }
 
 fn send(reply: &WorkerMessage, body: &[u8]) -> io::Result<()> {

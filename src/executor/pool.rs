@@ -3,16 +3,19 @@
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::io::AsyncWriteExt;
+use tokio::time::Instant;
 
 use super::interpreter::Interpreter;
 use super::os::{self, ForkServer, Launch, Worker};
 use super::{bundle, native};
 use crate::model::Python;
+use crate::sandbox::Anchors;
 use crate::sandbox::ProcessSpec;
-use crate::sys::os::{FileId, release_freed_memory};
+use crate::sys::lane::Lane;
+use crate::sys::os::release_freed_memory;
 use crate::sys::sync::lock;
 
 /// One spare answers while the next is being made.
@@ -51,8 +54,14 @@ pub(super) struct Pools {
 
 struct Entry {
     pool: Arc<Pool>,
-    anchors: Vec<Option<FileId>>,
     last_used: Instant,
+}
+
+impl Entry {
+    fn in_use(&mut self) -> Arc<Pool> {
+        self.last_used = Instant::now();
+        self.pool.clone()
+    }
 }
 
 impl Pools {
@@ -62,29 +71,38 @@ impl Pools {
         pools
     }
 
-    pub(super) fn get(
+    pub(super) async fn get(
         &self,
         key: Key,
         interpreter: Option<Arc<Interpreter>>,
     ) -> io::Result<Arc<Pool>> {
+        let known = self.lock().as_mut().and_then(|open| Some(open.get_mut(&key)?.in_use()));
+        if let Some(pool) = &known
+            && pool.runs(interpreter.as_ref())
+            && pool.anchors.hold().await?
+        {
+            return Ok(pool.clone());
+        }
+        let spec = bundle::with_installation(&key.spec, interpreter.as_deref());
+        let lane = Lane::of(spec.tenant.as_str());
+        let anchors = lane.run(move || spec.create_dirs().map(|()| Anchors::of(&spec))).await??;
+
         let mut guard = self.lock();
         let open = guard.as_mut().ok_or_else(|| io::Error::other("the gateway is stopping"))?;
-        let last_used = Instant::now();
-        if let Some(entry) = open.get_mut(&key)
-            && entry.anchors == key.spec.anchors()
+        // Another job may have made one meanwhile.
+        if let Some(pool) = open.get_mut(&key).map(Entry::in_use)
+            && known.is_none_or(|outdated| !Arc::ptr_eq(&outdated, &pool))
+            && pool.runs(interpreter.as_ref())
         {
-            entry.last_used = last_used;
-            return Ok(entry.pool.clone());
+            return Ok(pool);
         }
         if open.len() >= MAX_POOLS {
-            let oldest = open.values().map(|entry| entry.last_used).min();
-            open.retain(|_, entry| Some(entry.last_used) != oldest);
+            let oldest = open.iter().min_by_key(|(_, entry)| entry.last_used);
+            oldest.map(|(key, _)| key.clone()).and_then(|key| open.remove(&key));
         }
-        key.spec.create_dirs()?;
-        let anchors = key.spec.anchors();
-        let stock = tokio::sync::Mutex::default();
-        let pool = Arc::new(Pool { key: key.clone(), interpreter, forks: self.forks, stock });
-        open.insert(key, Entry { pool: pool.clone(), anchors, last_used });
+        let (forks, stock) = (self.forks, tokio::sync::Mutex::default());
+        let pool = Arc::new(Pool { key: key.clone(), interpreter, anchors, forks, stock });
+        open.insert(key, Entry { pool: pool.clone(), last_used: Instant::now() });
         Ok(pool)
     }
 
@@ -100,7 +118,7 @@ impl Pools {
                 open.extract_if(|key, entry| entry.last_used.elapsed() >= key.idle_limit()).count()
             });
             if retired > 0 {
-                release_freed_memory();
+                tokio::task::spawn_blocking(release_freed_memory);
             }
         }
     }
@@ -114,6 +132,7 @@ impl Pools {
 pub(super) struct Pool {
     key: Key,
     interpreter: Option<Arc<Interpreter>>,
+    anchors: Arc<Anchors>,
     forks: bool,
     stock: tokio::sync::Mutex<Stock>,
 }
@@ -128,6 +147,10 @@ struct Stock {
 }
 
 impl Pool {
+    fn runs(&self, interpreter: Option<&Arc<Interpreter>>) -> bool {
+        self.interpreter.as_ref().map(Arc::as_ptr) == interpreter.map(Arc::as_ptr)
+    }
+
     /// A worker that has run nothing. Those made from now on have `imports` loaded.
     pub(super) async fn take(&self, imports: &[String]) -> io::Result<Worker> {
         let mut stock = self.stock.lock().await;
@@ -185,5 +208,36 @@ impl Pool {
         let mut worker = os::start(&startup.launch).await?;
         worker.input.write_all(&startup.greeting.concat()).await?;
         Ok(worker)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::sleep;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_pool_is_retired_after_an_idle_minute_or_fifteen_with_preload() {
+        let pools = Pools::new(true);
+        let key = |preload: &[&str]| Key {
+            spec: Arc::default(),
+            python: Some(Python {
+                program: "python3".into(),
+                preload: preload.iter().map(|&name| name.into()).collect(),
+            }),
+        };
+        let get = async |preload| Arc::downgrade(&pools.get(key(preload), None).await.unwrap());
+        let (plain, preloaded) = (get(&[]).await, get(&["numpy"]).await);
+        let are_alive = async |seconds| {
+            sleep(Duration::from_secs(seconds)).await;
+            [&plain, &preloaded].map(|pool| pool.upgrade().is_some())
+        };
+        assert_eq!(are_alive(59).await, [true, true]);
+        assert!(get(&[]).await.ptr_eq(&plain));
+        assert_eq!(are_alive(59).await, [true, true]);
+        assert_eq!(are_alive(7).await, [false, true]);
+        assert_eq!(are_alive(900 - 126).await, [false, true]);
+        assert_eq!(are_alive(7).await, [false, false]);
     }
 }

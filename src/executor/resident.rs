@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -14,8 +15,10 @@ use tokio_util::sync::CancellationToken;
 use super::Executor;
 use super::os::{self, Launch, Worker};
 use super::stderr::Printed;
+use crate::model::Secrets;
+use crate::sandbox::Anchors;
 use crate::sandbox::ProcessSpec;
-use crate::sys::os::FileId;
+use crate::sys::lane::{Lane, Stalled};
 use crate::sys::paths::real_path;
 
 /// How long it has to save its work and exit, once its input is closed.
@@ -26,8 +29,8 @@ const LAST_WORDS_WAIT: Duration = Duration::from_millis(100);
 /// Dropping it ends the process and all that it started.
 pub(crate) struct Resident {
     exit: watch::Receiver<Option<Exit>>,
-    spec: ProcessSpec,
-    anchors: Vec<Option<FileId>>,
+    spec: Arc<ProcessSpec>,
+    anchors: Arc<Anchors>,
 }
 
 #[derive(Clone)]
@@ -45,21 +48,24 @@ impl Executor {
         program: &Path,
         arguments: Vec<OsString>,
         spec: ProcessSpec,
+        secrets: watch::Receiver<Secrets>,
     ) -> io::Result<(Resident, impl AsyncRead + Unpin + use<>, impl AsyncWrite + Unpin + use<>)>
     {
-        let spec = ProcessSpec { background: false, ..spec };
-        spec.create_dirs()?;
-        let launch = Launch {
-            program: locate(program, &spec)?,
-            arguments,
-            spec,
-            forks: false,
-            separate_input: true,
-        };
-        let anchors = launch.spec.anchors();
+        let (spec, program) = (ProcessSpec { background: false, ..spec }, program.to_owned());
+        let prepared = Lane::of(spec.tenant.as_str())
+            .run(move || {
+                spec.create_dirs()?;
+                let (program, anchors) = (locate(&program, &spec)?, Anchors::of(&spec));
+                io::Result::Ok((
+                    Launch { program, arguments, spec, forks: false, separate_input: true },
+                    anchors,
+                ))
+            })
+            .await;
+        let (launch, anchors) = prepared??;
         let Worker { input, output, stderr, mut tree } = os::start(&launch).await?;
         let (announce, exit) = watch::channel(None);
-        let mut printed = Printed::by_server(label);
+        let mut printed = Printed::by_server(label, secrets);
         self.cleanups.spawn(async move {
             let ended = CancellationToken::new();
             let live = async {
@@ -82,7 +88,7 @@ impl Executor {
             let status = status.map_or("no exit status".to_owned(), |status| status.to_string());
             announce.send_replace(Some(Exit { status, last_words: printed.last_words }));
         });
-        Ok((Resident { exit, spec: launch.spec, anchors }, output, input))
+        Ok((Resident { exit, spec: launch.spec.into(), anchors }, output, input))
     }
 }
 
@@ -130,12 +136,12 @@ impl Resident {
         }
     }
 
-    /// Whether its folders have been replaced since it started, so that it holds the old ones.
-    pub(crate) fn is_adrift(&self) -> bool {
-        self.spec.anchors() != self.anchors
+    /// Whether its files or folders have been replaced since it started, so that it holds the old ones.
+    pub(crate) async fn is_adrift(&self) -> Result<bool, Stalled> {
+        Ok(!self.anchors.hold().await?)
     }
 
-    pub(crate) fn hint(&self, error: &str) -> Option<String> {
-        self.spec.hint(error)
+    pub(crate) async fn hint(&self, error: &str) -> Option<String> {
+        self.spec.hint(error).await
     }
 }

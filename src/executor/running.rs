@@ -5,20 +5,22 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
-use secrecy::SecretString;
-use serde::de::DeserializeOwned;
 use tokio::io::{AsyncWriteExt, BufReader};
+use tokio::task::spawn_blocking;
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
+use tracing::Instrument;
 
-use super::frame::{self, FrameError};
+use super::frame::{self, Frame, FrameError};
 use super::os::{self, Input, Output, Tree, Worker};
 use super::pool::{Key, Pool};
 use super::stderr::Printed;
 use super::{Executor, PythonError};
 use crate::model::Python;
+use crate::model::{RawAnswer, Secrets};
 use crate::sandbox::ProcessSpec;
+use crate::sys::lane::finished;
 
 /// A fork server may have heavy packages to preload. The job's own deadline starts afterwards.
 const STARTUP_LIMIT: Duration = Duration::from_secs(60);
@@ -38,17 +40,22 @@ pub(crate) enum WorkerError {
     TimedOut {
         after: Duration,
         /// What it had printed by then, for its caller and not for the log.
-        output: String,
+        output: Option<Box<RawAnswer>>,
     },
     #[error("ended without an answer ({0})")]
     Exited(ExitStatus),
     #[error("was killed along with the process that started it")]
     Lost,
     #[error("sent an answer that cannot be read ({0})")]
-    Garbled(FrameError),
+    Garbled(#[from] FrameError),
 }
 
 impl WorkerError {
+    pub(crate) fn take_output(&mut self) -> Option<RawAnswer> {
+        let Self::TimedOut { output, .. } = self else { return None };
+        output.take().map(|output| *output)
+    }
+
     pub(crate) fn may_have_run(&self) -> bool {
         !matches!(self, Self::NotStarted(_) | Self::NoPython(_))
     }
@@ -63,8 +70,8 @@ pub(super) struct Job<'a> {
     pub(super) imports: &'a [String],
     pub(super) request: Vec<u8>,
     pub(super) timeout: Duration,
-    /// Kept out of the log, should the job print it.
-    pub(super) secret: Option<&'a SecretString>,
+    /// Kept out of the log, should the job print them.
+    pub(super) secrets: &'a Secrets,
 }
 
 pub(super) struct Running {
@@ -80,7 +87,7 @@ impl Executor {
             None => None,
         };
         let key = Key { spec: job.spec.clone(), python: job.python.cloned() };
-        let pool = self.pools.get(key, interpreter)?;
+        let pool = self.pools.get(key, interpreter).await?;
         let hand_over = async {
             // A worker that could not take the whole request has run nothing, so this is safe.
             match self.hand_over(&pool, &job).await {
@@ -100,8 +107,9 @@ impl Executor {
         tree.born().await?;
         let background = job.spec.background;
         let ended = CancellationToken::new();
-        let printed = Printed::by(job.label, job.secret);
-        self.cleanups.spawn(log_until(ended.clone(), printed, stderr, background));
+        let printed = Printed::by(job.label, job.secrets.clone());
+        self.cleanups
+            .spawn(log_until(ended.clone(), printed, stderr, background).in_current_span());
         let mut guard = Guard {
             process: None,
             pool: pool.clone(),
@@ -131,7 +139,7 @@ async fn log_until(
     };
     if let Some(held_by_helpers) = printed.log(stderr, stop).await
         && background
-        && let Err(error) = os::discard_for_ever(held_by_helpers)
+        && let Err(error) = finished(spawn_blocking(|| os::discard_for_ever(held_by_helpers))).await
     {
         tracing::warn!("a background helper may fail when it prints: {error}");
     }
@@ -139,14 +147,11 @@ async fn log_until(
 
 impl Running {
     /// The worker's next message, of at most `limit` bytes.
-    pub(super) async fn receive<T: DeserializeOwned>(
-        &mut self,
-        limit: usize,
-    ) -> Result<(T, Vec<u8>), WorkerError> {
+    pub(super) async fn receive(&mut self, limit: usize) -> Result<Frame, WorkerError> {
         let Some(Process { output, tree, .. }) = &mut self.guard.process else {
             return Err(WorkerError::Lost);
         };
-        let timed_out = WorkerError::TimedOut { after: self.timeout, output: String::new() };
+        let timed_out = WorkerError::TimedOut { after: self.timeout, output: None };
         // A worker that never stops sending would never let the timer below fire.
         if Instant::now() >= self.deadline {
             return Err(timed_out);

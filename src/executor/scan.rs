@@ -9,11 +9,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
+use super::frame::Frame;
 use super::running::Job;
 use super::{Executor, WorkerError, frame};
 use crate::model::Python;
+use crate::model::Secrets;
 use crate::sandbox::ProcessSpec;
 use crate::sys::os::cores;
+use crate::sys::sync::PerOwner;
 
 /// Room for the bytecode of the largest agent file, and its metadata.
 const MAX_REPORT_BYTES: usize = 48 << 20;
@@ -80,15 +83,26 @@ struct Request<'a> {
     scan: &'a PythonFile,
 }
 
+/// A scan's answer, which may be long to parse.
+pub(crate) struct RawReport(Frame);
+
+impl RawReport {
+    pub(crate) fn parse(self) -> Result<ScanReport, WorkerError> {
+        let (report, bytecode) = self.0.decode()?;
+        Ok(ScanReport { bytecode, ..report })
+    }
+}
+
 /// Keeps the processor busy but not swamped, while a few hanging files hold up no others.
 pub(super) struct Slots {
     busy: Semaphore,
-    alive: Semaphore,
+    /// By tenant, so that many hanging files hold up only their own.
+    alive: PerOwner<Semaphore>,
 }
 
 impl Slots {
     pub(super) fn new() -> Self {
-        Self { busy: Semaphore::new(2 * cores()), alive: Semaphore::new(8 * cores().max(2)) }
+        Self { busy: Semaphore::new(2 * cores()), alive: PerOwner::new() }
     }
 }
 
@@ -98,30 +112,31 @@ impl Executor {
         file: &PythonFile,
         spec: &Arc<ProcessSpec>,
         timeout: Duration,
-    ) -> Result<ScanReport, WorkerError> {
-        let _alive = self.scan_slots.alive.acquire().await;
-        let busy = self.scan_slots.busy.acquire().await;
-        let job = Job {
-            label: &file.path.to_string_lossy(),
-            spec,
-            python: Some(&file.python),
-            imports: &file.imports,
-            request: frame::encode(&Request { scan: file }, &[])?,
-            timeout,
-            secret: None,
-        };
-        let mut running = self.start(job).await?;
-        let (report, bytecode) = {
-            let mut reply = std::pin::pin!(running.receive::<ScanReport>(MAX_REPORT_BYTES));
-            match tokio::time::timeout(BUSY_FOR, &mut reply).await {
-                Ok(reply) => reply?,
-                Err(_slow) => {
-                    drop(busy);
-                    reply.await?
-                }
-            }
-        };
-        running.answered();
-        Ok(ScanReport { bytecode, ..report })
+    ) -> Result<RawReport, WorkerError> {
+        let Slots { busy, alive } = &self.scan_slots;
+        let alive = alive.get(spec.tenant.as_str(), || Semaphore::new(8 * cores().max(2)));
+        let _alive = alive.acquire().await;
+        let busy = busy.acquire().await;
+        let mut report = std::pin::pin!(async {
+            let job = Job {
+                label: &file.path.to_string_lossy(),
+                spec,
+                python: Some(&file.python),
+                imports: &file.imports,
+                request: frame::encode(&Request { scan: file }, &[])?,
+                timeout,
+                secrets: &Secrets::default(),
+            };
+            let mut running = self.start(job).await?;
+            let report = running.receive(MAX_REPORT_BYTES).await?;
+            running.answered();
+            Ok(RawReport(report))
+        });
+        let soon = tokio::time::timeout(BUSY_FOR, &mut report).await;
+        drop(busy);
+        match soon {
+            Ok(report) => report,
+            Err(_slow) => report.await,
+        }
     }
 }

@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use secrecy::SecretString;
 use tokio::io::AsyncReadExt;
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use super::os::Stderr;
-use crate::model::redact;
+use crate::model::Secrets;
 
 const KEPT_BYTES: usize = 64 * 1024;
 /// A process that stays alive is heard this long after it starts to print.
@@ -19,7 +19,9 @@ pub(super) struct Printed {
     source: String,
     is_server: bool,
     /// Kept out of the log.
-    secret: Option<SecretString>,
+    secrets: watch::Receiver<Secrets>,
+    /// What may be the start of a secret, and waits for what follows it.
+    unsettled: Vec<u8>,
     tail: VecDeque<u8>,
     dropped_bytes: usize,
     /// What was logged last.
@@ -27,19 +29,20 @@ pub(super) struct Printed {
 }
 
 impl Printed {
-    pub(super) fn by(source: &str, secret: Option<&SecretString>) -> Self {
+    pub(super) fn by(source: &str, secrets: Secrets) -> Self {
         Self {
             source: source.to_owned(),
             is_server: false,
-            secret: secret.cloned(),
+            secrets: watch::channel(secrets).1,
+            unsettled: Vec::new(),
             tail: VecDeque::new(),
             dropped_bytes: 0,
             last_words: String::new(),
         }
     }
 
-    pub(super) fn by_server(source: &str) -> Self {
-        Self { is_server: true, ..Self::by(source, None) }
+    pub(super) fn by_server(source: &str, secrets: watch::Receiver<Secrets>) -> Self {
+        Self { is_server: true, secrets, ..Self::by(source, Secrets::default()) }
     }
 
     /// Reads on, so that no process blocks on printing, until the last writer is gone or `stop`
@@ -59,14 +62,24 @@ impl Printed {
                     if self.tail.is_empty() {
                         due = Instant::now() + LOG_DELAY;
                     }
-                    self.keep(&chunk);
+                    self.unsettled.extend_from_slice(&chunk);
+                    let settled = self.secrets.borrow().settled_length(&self.unsettled);
+                    self.settle(settled);
                     chunk.clear();
                     chunk.reserve(KEPT_BYTES);
                 }
             }
         };
+        self.settle(self.unsettled.len());
         self.flush();
         still_open.then_some(stderr)
+    }
+
+    /// Secrets are masked before anything is cut, since a part of one could not be known.
+    fn settle(&mut self, bytes: usize) {
+        let masked =
+            self.secrets.borrow().mask_bytes(self.unsettled.drain(..bytes).as_slice(), &[]);
+        self.keep(&masked);
     }
 
     fn keep(&mut self, chunk: &[u8]) {
@@ -80,10 +93,7 @@ impl Printed {
         if self.tail.is_empty() {
             return;
         }
-        let mut text = String::from_utf8_lossy(self.tail.make_contiguous()).into_owned();
-        if let Some(secret) = &self.secret {
-            text = redact(&text, secret);
-        }
+        let text = String::from_utf8_lossy(self.tail.make_contiguous()).into_owned();
         let dropped_bytes =
             Some(std::mem::take(&mut self.dropped_bytes)).filter(|&bytes| bytes > 0);
         let message = format_args!("{} printed {:?}", self.source, text.trim_end());

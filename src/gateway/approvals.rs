@@ -3,9 +3,10 @@
 use std::collections::{HashMap, VecDeque};
 use std::fmt::Write;
 use std::sync::{Mutex, MutexGuard};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Map, Value, json};
+use tokio::time::Instant;
 
 use crate::cluster::questions::Questions;
 use crate::cluster::{Store, Unavailable, subject_key};
@@ -21,6 +22,7 @@ pub(crate) const ANSWER_WITHIN: Duration = Duration::from_secs(600);
 const MAX_OPEN_PER_CALLER: usize = 256;
 
 /// What a request brings towards an approval that it may turn out to need.
+#[derive(Clone)]
 pub(crate) enum Approval {
     CanAsk,
     /// With the reason, and what to do about it.
@@ -36,6 +38,8 @@ pub(crate) struct Question {
     /// Random, and meaningless to anyone but this gateway and its replicas.
     pub(crate) id: String,
     pub(crate) text: String,
+    /// To make the call again with.
+    pub(crate) arguments: Map<String, Value>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -106,7 +110,7 @@ impl Approvals {
                     "Run {name} as the role {role}, with exactly these arguments?\n\n{}",
                     visible(&format!("{arguments:#}"))
                 );
-                Err(NotApproved::Asked(Question { id, text }))
+                Err(NotApproved::Asked(Question { id, text, arguments: call.into_arguments() }))
             }
             Approval::Answered { question, accepted } => {
                 let asked = match shared {
@@ -157,4 +161,34 @@ fn visible(json: &str) -> String {
         }
         shown
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::advance;
+
+    use super::*;
+
+    fn asker() -> Asker {
+        (TenantRole { tenant: Default::default(), role: Default::default() }, None, String::new())
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_question_can_be_answered_once_within_ten_minutes() {
+        let approvals = Approvals::default();
+        for id in ["early", "late"] {
+            approvals.open(asker(), id.into(), "call".into());
+        }
+        advance(Duration::from_secs(599)).await;
+        assert_eq!([(); 2].map(|()| approvals.take(&asker(), "early").is_some()), [true, false]);
+        advance(Duration::from_secs(1)).await;
+        assert_eq!(approvals.take(&asker(), "late"), None);
+    }
+
+    #[test]
+    fn the_oldest_of_too_many_questions_lapses() {
+        let approvals = Approvals::default();
+        (0..=MAX_OPEN_PER_CALLER).for_each(|id| approvals.open(asker(), id.to_string(), "".into()));
+        assert_eq!(["0", "1"].map(|id| approvals.take(&asker(), id).is_some()), [false, true]);
+    }
 }

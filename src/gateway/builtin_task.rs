@@ -1,55 +1,49 @@
-//! The gateway's side of a call: what to run for a permit, and under which process spec.
+//! What the process of a built-in tool is told about its call.
 
 use std::io;
+use std::path::Path;
+use std::sync::Arc;
 
 use secrecy::ExposeSecret;
 
-use crate::backends::Action;
+use super::{CallError, Request};
+use crate::agentsmd::Step;
 use crate::backends::builtin::Task;
 use crate::backends::builtin::workspace::{Context, UserGit};
-use crate::config::FILE_NAME;
-use crate::executor::Work;
+use crate::config::{CommandsFile, FILE_NAME};
+use crate::executor::WorkerError;
 use crate::identity::Caller;
 use crate::model::{Kind, WorkspaceTool};
-use crate::policy::Permit;
+use crate::sandbox::ResolvedRole;
 
-/// What the executor is to run for `permit`.
-pub(crate) async fn work<'a>(
-    caller: &Caller,
-    permit: &'a Permit<'_>,
-    traceparent: Option<&str>,
-) -> io::Result<Work<'a>> {
-    let task = match &permit.tool().action {
-        Action::Python(program) => return Ok(Work::Python(program)),
-        Action::Server { .. } => return Err(io::Error::other("its server runs it")),
-        Action::Command { file, steps, .. } => {
-            let dir = file.run_dir(permit.resolved().worktree(caller.worktree.as_deref()));
-            let dir = dir.ok_or_else(|| io::Error::other("the caller has no worktree"))?;
-            Task::Command { dir, steps: steps.iter().cloned().map(Into::into).collect() }
-        }
-        Action::Workspace(spec) => workspace_task(spec, caller, permit, traceparent).await,
-        Action::Chat { url } => Task::Chat { url: url.clone() },
-    };
-    Ok(Work::Native { task: serde_json::to_value(task)? })
+pub(super) async fn command(
+    file: &Arc<CommandsFile>,
+    steps: &[Step],
+    request: &Request,
+    resolved: &ResolvedRole,
+) -> Result<Task, CallError> {
+    let worktree = resolved.worktree(request.caller.worktree.as_deref()).map(Path::to_owned);
+    let file = file.clone();
+    let dir = resolved.lane().run(move || file.run_dir(worktree.as_deref())).await?;
+    let dir =
+        dir.ok_or_else(|| WorkerError::from(io::Error::other("the caller has no worktree")))?;
+    Ok(Task::Command { dir, steps: steps.iter().cloned().map(Into::into).collect() })
 }
 
-async fn workspace_task(
+pub(super) async fn workspace(
     spec: &WorkspaceTool,
-    caller: &Caller,
-    permit: &Permit<'_>,
-    traceparent: Option<&str>,
-) -> Task {
-    let resolved = permit.resolved();
-    let worktree = resolved.worktree(caller.worktree.as_deref()).map(ToOwned::to_owned);
+    request: &Request,
+    resolved: &ResolvedRole,
+) -> Result<Task, CallError> {
+    let caller = &request.caller;
+    let worktree = resolved.worktree(caller.worktree.as_deref()).map(Path::to_owned);
     let git = match worktree.clone() {
         // The operator's own git identity is not a remote caller's.
         _ if resolved.config.has_tenants || resolved.tenant().worktree.is_none() => {
             UserGit::named(&caller.subject, &email(caller))
         }
         Some(worktree) if spec.kind == Kind::Git => {
-            tokio::task::spawn_blocking(move || UserGit::of_this_user(&worktree))
-                .await
-                .unwrap_or_default()
+            resolved.lane().run(move || UserGit::of_this_user(&worktree)).await?
         }
         _ => UserGit::default(),
     };
@@ -66,10 +60,10 @@ async fn workspace_task(
         session_id: caller.session_id.clone(),
         server_url: resolved.tenant().server_url.clone(),
         auth_token: auth_token.map(|token| token.expose_secret().to_owned()),
-        traceparent: traceparent.map(Into::into),
+        traceparent: request.traceparent.as_ref().map(|parent| parent.as_str().to_owned()),
         git,
     };
-    Task::Workspace { operation: spec.operation, context: context.into() }
+    Ok(Task::Workspace { operation: spec.operation, context: context.into() })
 }
 
 fn email(caller: &Caller) -> String {

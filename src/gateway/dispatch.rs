@@ -1,97 +1,91 @@
-//! Hands a permitted call to the executor, or to its upstream server.
+//! Hands a permitted call to its backend, and the answer to the result stage.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use super::{CallError, Gateway, Request};
-use crate::backends::{Action, upstream};
+use super::result::ResultStage;
+use super::{CallError, Gateway, Request, builtin_task};
+use crate::backends::Action;
+use crate::backends::builtin::Task;
+use crate::backends::upstream::UpstreamCall;
 use crate::config::Environment;
-use crate::executor::{WorkerCall, WorkerError};
-use crate::model::{Answer, Content, Traceparent};
+use crate::executor::{Work, WorkerCall};
+use crate::model::{Answer, Reporter, Traceparent};
 use crate::policy::Permit;
-use crate::sandbox::ProcessSpec;
 
 impl Gateway {
-    pub(super) async fn run(
+    pub(super) async fn dispatch(
         &self,
-        request: &Request<'_>,
+        request: &Request,
         permit: &Permit<'_>,
     ) -> Result<Answer, CallError> {
-        let (caller, resolved, tool) = (request.caller, permit.resolved(), permit.tool());
-        let spec = resolved.spec(caller.worktree.as_deref(), tool.purpose(resolved));
-        if caller.worktree.is_some() {
-            self.catalog.note_grants(resolved, &spec);
-        }
-        let mut answer = match &tool.action {
+        let (resolved, tool, workload) = (permit.resolved(), permit.tool(), &request.workload);
+        let worktree = request.caller.worktree.as_deref();
+        let spec = &self.catalog.process_spec(resolved, worktree, tool.purpose(resolved)).await?;
+        let (secrets, max_output) = (&tool.secrets(resolved), resolved.role.max_output);
+        let progress = || Reporter::new(&request.progress, secrets.clone());
+        let in_worker = |work| {
+            self.executor.call(WorkerCall {
+                label: tool.name(),
+                work,
+                arguments: permit.arguments(),
+                bound: permit.bound(),
+                spec,
+                env: call_variables(request, permit),
+                timeout: permit.timeout(),
+                max_output,
+                progress: progress(),
+                secrets,
+                workload,
+            })
+        };
+
+        let outcome = match &tool.action {
+            Action::Python(program) => in_worker(Work::Python(program)).await,
+            Action::Command { file, steps, .. } => {
+                let task = builtin_task::command(file, steps, request, resolved).await?;
+                in_worker(task.into_work()?).await
+            }
+            Action::Workspace(workspace_tool) => {
+                let task = builtin_task::workspace(workspace_tool, request, resolved).await?;
+                in_worker(task.into_work()?).await
+            }
+            Action::Chat { url } => in_worker(Task::Chat { url: url.clone() }.into_work()?).await,
             Action::Server { upstream, name } => {
-                let answer = upstream.call(relayed(request, permit, name, &spec)).await?;
-                if !upstream.is_command() {
-                    return Ok(answer);
-                }
-                answer
+                let mut arguments = permit.arguments().as_object().cloned().unwrap_or_default();
+                arguments.extend(permit.bound().clone());
+                let call = UpstreamCall {
+                    tool: name,
+                    arguments,
+                    spec,
+                    timeout: permit.timeout(),
+                    progress: progress(),
+                    traceparent: request.traceparent.as_ref().map(Traceparent::as_str),
+                    workload,
+                };
+                Ok(upstream.call(call).await?.into())
             }
-            _ => self.execute(request, permit, &spec).await?,
         };
-        // Many agents catch an error and return its text. Their answer stays as they wrote it.
-        if let Content::Text(text) = &mut answer.content
-            && (answer.is_error || text.contains("[Errno "))
-            && let Some(hint) = spec.hint(text)
-        {
-            tracing::warn!(role = %caller.tenant_role.role, "{}: {hint}", tool.name());
-            if answer.is_error {
-                text.extend(["\n", &hint]);
+
+        let extras = tool.definition.extras.as_ref();
+        let stage = ResultStage {
+            tool: tool.name(),
+            secrets,
+            max_output,
+            has_output_schema: extras.is_some_and(|it| it.output_schema.is_some()),
+            spec: (!tool.is_remote()).then_some(spec),
+        };
+        match outcome {
+            Ok(raw) => Ok(stage.finish(raw).await),
+            Err(mut error) => {
+                let output = error.take_output().map(|output| stage.redact_and_limit(output));
+                Err(CallError::Worker { error, output })
             }
         }
-        Ok(answer)
-    }
-
-    async fn execute(
-        &self,
-        request: &Request<'_>,
-        permit: &Permit<'_>,
-        spec: &Arc<ProcessSpec>,
-    ) -> Result<Answer, WorkerError> {
-        let traceparent = request.traceparent.as_ref().map(Traceparent::as_str);
-        let call = WorkerCall {
-            label: permit.tool().name(),
-            work: super::builtin_task::work(request.caller, permit, traceparent).await?,
-            arguments: permit.arguments(),
-            bound: permit.bound(),
-            spec,
-            env: call_variables(request, permit),
-            timeout: permit.timeout(),
-            max_output: permit.resolved().role.max_output,
-            progress: &request.progress,
-            secret: permit.resolved().tenant().auth_token.as_ref(),
-        };
-        self.executor.call(call).await
     }
 }
 
-fn relayed<'a>(
-    request: &'a Request<'_>,
-    permit: &'a Permit<'_>,
-    tool: &'a str,
-    spec: &'a Arc<ProcessSpec>,
-) -> upstream::UpstreamCall<'a> {
-    let mut arguments = permit.arguments().as_object().cloned().unwrap_or_default();
-    arguments.extend(permit.bound().clone());
-    let extras = permit.tool().definition.extras.as_ref();
-    upstream::UpstreamCall {
-        tool,
-        arguments,
-        spec,
-        timeout: permit.timeout(),
-        max_output: permit.resolved().role.max_output,
-        has_output_schema: extras.is_some_and(|it| it.output_schema.is_some()),
-        progress: &request.progress,
-        traceparent: request.traceparent.as_ref().map(Traceparent::as_str),
-        secret: permit.resolved().tenant().auth_token.as_ref(),
-    }
-}
-
-fn call_variables(request: &Request<'_>, permit: &Permit<'_>) -> BTreeMap<&'static str, String> {
-    let caller = request.caller;
+fn call_variables(request: &Request, permit: &Permit<'_>) -> BTreeMap<&'static str, String> {
+    let caller = &request.caller;
     let mut env =
         BTreeMap::from([("RAPPMCP_CALL_TIMEOUT", permit.timeout().as_secs_f64().to_string())]);
     env.extend(

@@ -7,7 +7,9 @@ use crate::backends::upstream::UpstreamError;
 use crate::executor::WorkerError;
 use crate::identity::AuthError;
 use crate::model::Answer;
+use crate::model::Content;
 use crate::policy::Denial;
+use crate::sys::lane::Stalled;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum CallError {
@@ -22,9 +24,23 @@ pub(super) enum CallError {
     #[error("the audit log cannot be written ({0}). Tell the gateway's operator.")]
     Unrecorded(std::io::Error),
     #[error(transparent)]
-    Failed(#[from] WorkerError),
+    Stalled(#[from] Stalled),
+    #[error("the gateway stopped it")]
+    Cancelled,
+    #[error("{error}")]
+    Worker {
+        error: WorkerError,
+        /// What it had printed by then, for its caller and not for the log.
+        output: Option<Answer>,
+    },
     #[error(transparent)]
     Upstream(#[from] UpstreamError),
+}
+
+impl From<WorkerError> for CallError {
+    fn from(error: WorkerError) -> Self {
+        Self::Worker { error, output: None }
+    }
 }
 
 /// A tool that is absent, or hidden from the caller, who cannot tell which.
@@ -48,18 +64,24 @@ impl CallError {
                 return Reply::Unknown(UnknownTool(name.to_owned()));
             }
             Self::NotApproved(NotApproved::Asked(question)) => return Reply::Ask(question),
-            Self::Failed(failure) if !failure.may_have_run() => {
-                tracing::warn!("{name} {failure}");
-                format!("{name} {failure}.")
+            Self::Cancelled => {
+                format!("{name} was stopped by the gateway. It may have done part of its work.")
             }
-            failure @ (Self::Failed(_)
+            Self::Worker { error, .. } if !error.may_have_run() => {
+                tracing::warn!("{name} {error}");
+                format!("{name} {error}.")
+            }
+            failure @ (Self::Worker { .. }
             | Self::Upstream(
                 UpstreamError::TimedOut(_) | UpstreamError::Unanswered { .. },
             )) => {
                 tracing::warn!("{name} {failure}");
                 let notice = format!("{name} {failure}. It may have done part of its work.");
                 match failure {
-                    Self::Failed(WorkerError::TimedOut { output, .. }) if !output.is_empty() => {
+                    Self::Worker {
+                        output: Some(Answer { content: Content::Text(output), .. }),
+                        ..
+                    } if !output.is_empty() => {
                         format!("{notice} Its output until then:\n{output}")
                     }
                     _ => notice,
@@ -80,11 +102,14 @@ impl CallError {
             Self::Busy(Busy::OverRate { .. }) => "rate_limited",
             Self::Busy(_) => "busy",
             Self::Unrecorded(_) => "unrecorded",
-            Self::Failed(WorkerError::TimedOut { .. })
+            Self::Cancelled => "cancelled",
+            Self::Worker { error: WorkerError::TimedOut { .. }, .. }
             | Self::Upstream(UpstreamError::TimedOut(_)) => "timeout",
-            Self::Failed(failure) if failure.may_have_run() => "crash",
+            Self::Worker { error, .. } if error.may_have_run() => "crash",
             Self::Upstream(UpstreamError::Unanswered { .. }) => "crash",
-            Self::Failed(_) | Self::Upstream(UpstreamError::NotSent { .. }) => "not_started",
+            Self::Stalled(_)
+            | Self::Worker { .. }
+            | Self::Upstream(UpstreamError::NotSent { .. }) => "not_started",
         }
     }
 }

@@ -4,22 +4,26 @@ mod admission;
 mod approvals;
 pub(crate) mod audit;
 mod builtin_task;
+mod calls;
 mod dispatch;
 mod error;
 mod metrics;
 mod record;
+mod result;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
-use tokio::sync::mpsc;
-use tokio_util::task::TaskTracker;
+use tokio::sync::{mpsc, watch};
+use tokio::time::timeout;
+use tracing::Instrument;
 
 use self::admission::{Admission, Quotas};
 use self::approvals::Approvals;
 pub(crate) use self::approvals::{ANSWER_WITHIN, Approval, Question};
 use self::audit::Trail;
+use self::calls::{CallId, Calls, Registration};
 use self::error::CallError;
 pub(crate) use self::error::Reply;
 use self::metrics::Metrics;
@@ -28,32 +32,43 @@ use crate::catalog::{Catalog, Snapshot, SnapshotHandle, Stage};
 use crate::cluster::Store;
 use crate::executor::Executor;
 use crate::identity::{AuthError, Caller, Credential, Verifier};
+use crate::model::TenantRole;
 use crate::model::Traceparent;
 use crate::model::{Answer, Progress};
 use crate::policy::{self, Decision, Permit};
+use crate::sys::lane::Stalled;
+use crate::sys::workload::{HEAVY_BYTES, Workload};
 
 /// How soon a stream ends once its token has expired or been revoked.
 const CREDENTIAL_RECHECK: Duration = Duration::from_secs(1);
+/// A caller can ask for any name at all. No tool's is this long.
+const MAX_NAME_BYTES: usize = 128;
+/// How long shutting down waits for calls to end, and then for their audit lines.
+const SHUTDOWN_WAIT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Gateway {
     pub(crate) catalog: Catalog,
     pub(crate) verifier: Verifier,
     pub(crate) admission: Admission,
     pub(crate) metrics: Metrics,
+    pub(crate) calls: Calls,
     executor: Arc<Executor>,
     approvals: Approvals,
     trail: Trail,
-    calls: TaskTracker,
 }
 
-pub(crate) struct Request<'a> {
-    pub(crate) caller: &'a Caller,
+#[derive(Clone)]
+pub(crate) struct Request {
+    pub(crate) caller: Arc<Caller>,
     /// What the caller showed, to be checked again if the call has to wait.
-    pub(crate) credential: &'a Credential,
-    pub(crate) tool: &'a str,
+    pub(crate) credential: Arc<Credential>,
+    pub(crate) tool: String,
     pub(crate) traceparent: Option<Traceparent>,
     pub(crate) approval: Approval,
     pub(crate) progress: mpsc::Sender<Progress>,
+    pub(crate) workload: Workload,
+    /// While this is set, the caller has too many answers left to read, and no call starts.
+    pub(crate) is_backed_up: Option<watch::Receiver<bool>>,
 }
 
 impl Gateway {
@@ -81,27 +96,39 @@ impl Gateway {
     }
 
     /// Dropping the future cancels the call, whether it waits or runs.
-    pub(crate) async fn call(&self, request: &Request<'_>, arguments: Map<String, Value>) -> Reply {
-        let _in_flight = self.calls.token();
-        let handle = self.snapshots(request.caller);
-        let snapshot = snapshot_for_call(&handle, request).await;
-        let mut record = Record::new(self, request, &snapshot, &arguments);
-        let outcome = self.attempt(request, arguments, &handle, &snapshot, &mut record).await;
-        record.finish(&outcome);
-        outcome.map_or_else(|error| error.for_caller(request.tool), Reply::Answer)
+    pub(crate) async fn call(
+        self: &Arc<Self>,
+        mut request: Request,
+        arguments: Map<String, Value>,
+    ) -> Reply {
+        request.tool.truncate(request.tool.floor_char_boundary(MAX_NAME_BYTES));
+        let (gateway, id, workload) = (self.clone(), CallId::new_v4(), request.workload.clone());
+        let TenantRole { tenant, role } = &request.caller.tenant_role;
+        let span = tracing::warn_span!("call", %tenant, %role, %id);
+        let call = async move {
+            let registration = gateway.calls.enter(id, &request.caller, &request.tool);
+            let mut record = Record::new(&gateway, id, &request, &arguments);
+            let attempt = gateway.attempt(&request, arguments, &registration, &mut record);
+            let outcome = registration.cancelled.run_until_cancelled(attempt).await;
+            let outcome = outcome.unwrap_or(Err(CallError::Cancelled));
+            record.finish(&outcome).await;
+            outcome.map_or_else(|error| error.for_caller(&request.tool), Reply::Answer)
+        };
+        workload.carry(call.instrument(span)).await
     }
 
     async fn attempt(
         &self,
-        request: &Request<'_>,
+        request: &Request,
         arguments: Map<String, Value>,
-        handle: &SnapshotHandle,
-        snapshot: &Arc<Snapshot>,
+        registration: &Registration<'_>,
         record: &mut Record<'_>,
     ) -> Result<Answer, CallError> {
         let Request { caller, tool, approval, progress, .. } = request;
-        let cluster = self.cluster();
-        let mut permit = match policy::decide(caller, snapshot, tool, arguments)? {
+        let (handle, cluster) = (self.snapshots(caller), self.cluster());
+        let snapshot = snapshot_for_call(&handle, request).await?;
+        snapshot.tool(tool).inspect(|tool| record.concerns(tool));
+        let mut permit = match policy::decide(caller, &snapshot, tool, arguments)? {
             Decision::Run(permit) => permit,
             Decision::Ask(call) => {
                 self.approvals.settle(caller, call, approval, cluster.as_deref()).await?
@@ -112,17 +139,18 @@ impl Gateway {
             has_waited = true;
             drop(progress.try_send(Progress::note("waiting for a free slot")));
         };
-        let mut slot = self.admission.admit(caller, limits(&permit), cluster, say_waiting).await?;
-        if has_waited {
-            self.identify(request.credential).await?;
+        let mut slot = self.admission.admit(caller, quotas(&permit), cluster, say_waiting).await?;
+        if has_waited | request.wait_for_reader().await {
+            self.identify(&request.credential).await?;
         }
-        let latest = handle.current();
-        if !Arc::ptr_eq(&latest, snapshot) {
+        let latest = handle.current().await?;
+        if !Arc::ptr_eq(&latest, &snapshot) {
             permit = permit.renew(caller, &latest)?;
         }
-        record.start(&permit).map_err(CallError::Unrecorded)?;
+        record.start(&permit).await.map_err(CallError::Unrecorded)?;
         slot.start();
-        self.run(request, &permit).await
+        registration.start();
+        self.dispatch(request, &permit).await
     }
 
     /// What replicas share, if this is one.
@@ -131,40 +159,64 @@ impl Gateway {
     }
 
     /// Whether a call would get past the audit log.
-    pub(crate) fn can_record(&self) -> bool {
-        self.catalog.config().audit.as_ref().is_none_or(|audit| Trail::check(&audit.path).is_ok())
+    pub(crate) async fn can_record(&self) -> bool {
+        match &self.catalog.config().audit {
+            Some(audit) => self.trail.probe(&audit.path).await.is_ok(),
+            None => true,
+        }
     }
 
-    /// Resolves when no call waits or runs.
-    pub(crate) async fn idle(&self) {
-        self.calls.close();
-        self.calls.wait().await;
-    }
-
-    /// Returns once every process that the gateway started is gone.
+    /// Cancels the calls that remain. Returns once every process that the gateway started is gone.
     pub(crate) async fn shut_down(&self) {
         self.catalog.close();
+        for call in self.calls.list() {
+            self.calls.cancel(call.id);
+        }
         tokio::task::yield_now().await;
+        let _ = timeout(SHUTDOWN_WAIT, self.calls.idle()).await;
         self.executor.shut_down().await;
         self.admission.settled().await;
+        let _ = timeout(SHUTDOWN_WAIT, self.trail.flushed()).await;
+    }
+}
+
+impl Request {
+    /// Says whether it had to wait.
+    async fn wait_for_reader(&self) -> bool {
+        let Some(is_backed_up) = self.is_backed_up.as_ref().filter(|it| *it.borrow()) else {
+            return false;
+        };
+        let _ = is_backed_up.clone().wait_for(|is_backed_up| !is_backed_up).await;
+        true
     }
 }
 
 /// A call right after a save runs the saved code, even if the watcher has not woken yet.
-async fn snapshot_for_call(handle: &SnapshotHandle, request: &Request<'_>) -> Arc<Snapshot> {
+async fn snapshot_for_call(
+    handle: &SnapshotHandle,
+    request: &Request,
+) -> Result<Arc<Snapshot>, Stalled> {
+    let Request { caller, tool, workload, .. } = request;
     // A server that is slow to start holds up only the calls that may be for it.
     let is_known = |snapshot: &Snapshot| match snapshot.stage {
-        Stage::Scanned => policy::visible(request.caller, snapshot, request.tool).is_ok(),
+        Stage::Scanned => policy::visible(caller, snapshot, tool).is_ok(),
         stage => stage >= Stage::Settled,
     };
-    let snapshot = handle.when(is_known).await;
-    match policy::visible(request.caller, &snapshot, request.tool) {
-        Ok((_, tool)) if tool.is_stale() => handle.refreshed(request.tool).await,
-        _ => snapshot,
+    let mut snapshot = handle.in_time(is_known).await?;
+    // A hidden tool is not waited for, since the wait would show that it exists.
+    let role = snapshot.resolved.as_ref().map(|resolved| &resolved.role);
+    if let Some(role) = role.filter(|role| policy::lets_through(caller, role, tool).is_ok()) {
+        let validates = role.validate;
+        snapshot = handle.refreshed(snapshot, tool).await?;
+        if validates && snapshot.tool(tool).is_some_and(|tool| !tool.is_compiled()) {
+            // Compiling a schema can take long.
+            workload.add(HEAVY_BYTES).await;
+        }
     }
+    Ok(snapshot)
 }
 
-fn limits(permit: &Permit<'_>) -> Quotas {
+fn quotas(permit: &Permit<'_>) -> Quotas {
     let resolved = permit.resolved();
     Quotas {
         concurrency: resolved.config.concurrency,

@@ -6,16 +6,14 @@ use std::time::Instant;
 
 use serde_json::{Map, Value, json};
 
+use super::calls::CallId;
 use super::{CallError, Gateway, Request};
-use crate::catalog::Snapshot;
-use crate::gateway::audit::{self, Event, Verdict};
+use crate::backends::Tool;
+use crate::gateway::audit::{self, Event, Queued, Verdict};
 use crate::gateway::metrics::CallLabels;
 use crate::model::Answer;
 use crate::policy::{Denial, Permit};
 use crate::sys::digest::json_sha256;
-
-/// A caller can ask for any name at all.
-const MAX_LOGGED_NAME: usize = 128;
 
 /// Writes the last line when it is dropped. Unless it was finished, that says "cancelled".
 pub(super) struct Record<'a> {
@@ -24,20 +22,21 @@ pub(super) struct Record<'a> {
     labels: CallLabels,
     reason: Option<String>,
     started: Option<Instant>,
+    is_closed: bool,
 }
 
 impl<'a> Record<'a> {
     pub(super) fn new(
         gateway: &'a Gateway,
-        request: &'a Request<'a>,
-        snapshot: &Snapshot,
+        id: CallId,
+        request: &'a Request,
         arguments: &Map<String, Value>,
     ) -> Self {
-        let (caller, tool) = (request.caller, snapshot.tool(request.tool));
+        let caller = &request.caller;
         let audit = gateway.catalog.config().audit.as_ref().map(|settings| {
             let arguments = || Value::Object(arguments.clone());
             let call = audit::CallFacts {
-                call_id: uuid::Uuid::new_v4().to_string(),
+                call_id: id.to_string(),
                 tenant: caller.tenant_role.tenant.as_str(),
                 role: caller.tenant_role.role.as_str(),
                 issuer: caller.issuer.as_deref(),
@@ -49,8 +48,8 @@ impl<'a> Record<'a> {
                     .iter()
                     .map(|it| json!({ "role": it.role, "jti": it.jti }))
                     .collect(),
-                tool: &request.tool[..request.tool.floor_char_boundary(MAX_LOGGED_NAME)],
-                source_sha256: tool.map(|tool| tool.source_sha256.clone()),
+                tool: &request.tool,
+                source_sha256: None,
                 arguments_sha256: json_sha256(arguments()),
                 arguments: settings.arguments.then(arguments),
                 trace_id: request.traceparent.as_ref().map(|parent| parent.trace_id()),
@@ -60,53 +59,77 @@ impl<'a> Record<'a> {
         let labels = CallLabels {
             tenant: caller.tenant_role.tenant.clone(),
             role: caller.tenant_role.role.clone(),
-            tool: tool.map(|tool| tool.definition.name.clone()),
+            tool: None,
             outcome: "cancelled",
         };
-        Self { gateway, audit, labels, reason: None, started: None }
+        Self { gateway, audit, labels, reason: None, started: None, is_closed: false }
+    }
+
+    /// Which version of which tool the call is for.
+    pub(super) fn concerns(&mut self, tool: &Tool) {
+        self.labels.tool = Some(tool.definition.name.clone());
+        if let Some((_, call)) = &mut self.audit {
+            call.source_sha256 = Some(tool.source_sha256.clone());
+        }
     }
 
     /// The call may run only if this succeeds.
-    pub(super) fn start(&mut self, permit: &Permit<'_>) -> io::Result<()> {
-        if let Some((_, call)) = &mut self.audit {
-            // The file may have changed while the call waited.
-            call.source_sha256 = Some(permit.tool().source_sha256.clone());
-        }
-        self.write(Event::Start, &Verdict::default())?;
+    pub(super) async fn start(&mut self, permit: &Permit<'_>) -> io::Result<()> {
+        // The file may have changed while the call waited.
+        self.concerns(permit.tool());
+        let line = self.queue(Event::Start, &Verdict::default())?;
         self.started = Some(Instant::now());
-        Ok(())
+        let Some(line) = line else { return Ok(()) };
+        line.done().await.inspect_err(|error| match error.kind() {
+            // That line may yet be written, and then needs its `end`.
+            io::ErrorKind::TimedOut => tracing::error!("cannot write the audit log: {error}"),
+            _ => self.started = None,
+        })
     }
 
-    pub(super) fn finish(mut self, outcome: &Result<Answer, CallError>) {
+    pub(super) async fn finish(mut self, outcome: &Result<Answer, CallError>) {
         (self.labels.outcome, self.reason) = match outcome {
             Ok(answer) => (if answer.is_error { "error" } else { "ok" }, None),
             // The details can quote the arguments' names, which are the caller's text.
             Err(denied @ CallError::Denied(Denial::BadArguments(_))) => {
                 (denied.outcome(), Some("the arguments do not fit its input schema".to_owned()))
             }
+            Err(CallError::Cancelled) => (CallError::Cancelled.outcome(), None),
             Err(error) => (error.outcome(), Some(error.to_string())),
         };
+        // A caller that has its answer finds its line, unless the log is stuck already.
+        if let Some(line) =
+            self.close().filter(|_| !matches!(outcome, Err(CallError::Unrecorded(_))))
+        {
+            let _ = line.done().await;
+        }
     }
 
-    fn write(&self, event: Event, verdict: &Verdict) -> io::Result<()> {
-        let Some((path, call)) = &self.audit else { return Ok(()) };
-        let written = self.gateway.trail.record(path, event, call, verdict);
-        written.inspect_err(|error| {
-            tracing::error!("cannot write the audit log {}: {error}", path.display())
-        })
-    }
-}
-
-impl Drop for Record<'_> {
-    fn drop(&mut self) {
+    fn close(&mut self) -> Option<Queued> {
+        if std::mem::replace(&mut self.is_closed, true) {
+            return None;
+        }
         let ran_for = self.started.map(|started| started.elapsed());
         let verdict = Verdict {
             reason: self.reason.take(),
             outcome: Some(self.labels.outcome),
             duration_ms: ran_for.map(|duration| duration.as_millis()),
         };
-        // What is done is done; the failure has been logged.
-        let _ = self.write(if ran_for.is_some() { Event::End } else { Event::Refused }, &verdict);
         self.gateway.metrics.count_call(self.labels.clone(), ran_for);
+        // What is done is done; a failure has been logged.
+        self.queue(if ran_for.is_some() { Event::End } else { Event::Refused }, &verdict).ok()?
+    }
+
+    fn queue(&self, event: Event, verdict: &Verdict) -> io::Result<Option<Queued>> {
+        let Some((path, call)) = &self.audit else { return Ok(None) };
+        self.gateway.trail.record(path, event, call, verdict).map(Some).inspect_err(|error| {
+            tracing::error!("cannot write the audit log {}: {error}", path.display());
+        })
+    }
+}
+
+impl Drop for Record<'_> {
+    fn drop(&mut self) {
+        self.close();
     }
 }

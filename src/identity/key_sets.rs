@@ -45,37 +45,45 @@ impl KeySets {
         header: &Header,
     ) -> Result<Keys, AuthError> {
         let set = lock(&self.0).entry(place.clone()).or_default().clone();
+        set.keys_for(header, fetch(place)).await
+    }
+}
+
+impl KeySet {
+    async fn keys_for(
+        &self,
+        header: &Header,
+        fetch: impl Future<Output = Result<Keys, String>>,
+    ) -> Result<Keys, AuthError> {
         let fitting =
-            |age| set.younger_than(age).filter(|keys| keys.iter().any(|key| key.fits(header)));
+            |age| self.younger_than(age).filter(|keys| keys.iter().any(|key| key.fits(header)));
         if let Some(keys) = fitting(FRESH_FOR) {
             return Ok(keys);
         }
         // A token that the old keys can settle does not queue behind a fetch.
-        let mut next_fetch = match (set.next_fetch.try_lock(), fitting(USABLE_FOR)) {
+        let mut next_fetch = match (self.next_fetch.try_lock(), fitting(USABLE_FOR)) {
             (Ok(turn), _) => turn,
             (Err(_), Some(keys)) => return Ok(keys),
-            (Err(_), None) => set.next_fetch.lock().await,
+            (Err(_), None) => self.next_fetch.lock().await,
         };
         if fitting(FRESH_FOR).is_none()
             && next_fetch.is_none_or(|allowed| Instant::now() >= allowed)
         {
             // Set first too, since a caller that hangs up cancels the fetch.
             *next_fetch = Some(Instant::now() + REFETCH_GAP);
-            let fetched = fetch(place).await;
+            let fetched = fetch.await;
             *next_fetch = Some(Instant::now() + REFETCH_GAP);
             match fetched {
                 // The very first fetch does not count, so that a rotation just after it is seen.
-                Ok(keys) if set.store(keys.clone()) => *next_fetch = None,
+                Ok(keys) if self.store(keys.clone()) => *next_fetch = None,
                 Ok(_) => {}
                 Err(why) => tracing::warn!("cannot fetch an issuer's keys: {why}"),
             }
         }
-        set.younger_than(USABLE_FOR)
+        self.younger_than(USABLE_FOR)
             .ok_or_else(|| AuthError::Unavailable("its issuer's keys cannot be fetched".to_owned()))
     }
-}
 
-impl KeySet {
     fn younger_than(&self, age: Duration) -> Option<Keys> {
         let last_good = lock(&self.last_good);
         last_good.as_ref().filter(|(_, at)| at.elapsed() < age).map(|(keys, _)| keys.clone())
@@ -134,4 +142,50 @@ async fn get<T: DeserializeOwned>(url: &str) -> Result<T, String> {
         .await
         .map_err(|error| format!("{parsed}: {error}"))?;
     serde_json::from_slice(&body).map_err(|error| format!("{parsed}: {error}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use jsonwebtoken::Algorithm;
+    use tokio::time::advance;
+
+    use super::*;
+
+    /// Whether there were keys to try, and whether the issuer was asked for them.
+    async fn ask(set: &KeySet, algorithm: Algorithm, is_up: bool) -> (bool, bool) {
+        let was_asked = Cell::new(false);
+        let fetch = async {
+            was_asked.set(true);
+            let key = VerifyingKey::from_secret(&"k".repeat(32))?;
+            if is_up { Ok([key].into()) } else { Err("down".to_owned()) }
+        };
+        (set.keys_for(&Header::new(algorithm), fetch).await.is_ok(), was_asked.get())
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn keys_are_fresh_for_five_minutes_and_outlast_their_issuer_by_an_hour() {
+        let set = KeySet::default();
+        for (seconds, is_up, expected) in [
+            (0, true, (true, true)),
+            (299, true, (true, false)),
+            (1, true, (true, true)),
+            (3599, false, (true, true)),
+            (1, false, (false, false)),
+            (5, true, (true, true)),
+        ] {
+            advance(Duration::from_secs(seconds)).await;
+            assert_eq!(ask(&set, Algorithm::HS256, is_up).await, expected, "after {seconds} s");
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn unknown_keys_cause_one_fetch_in_five_seconds() {
+        let set = KeySet::default();
+        for (seconds, is_asked) in [(0, true), (0, true), (4, false), (1, true)] {
+            advance(Duration::from_secs(seconds)).await;
+            assert_eq!(ask(&set, Algorithm::RS256, true).await.1, is_asked, "after {seconds} s");
+        }
+    }
 }

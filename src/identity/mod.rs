@@ -22,6 +22,7 @@ pub(crate) use self::verify::Verifier;
 use crate::config::{Config, Pattern};
 use crate::model::TenantRole;
 use crate::sys::files;
+use crate::sys::lane::{Lane, Stalled};
 
 const MAX_TOKEN_FILE: ByteSize = ByteSize::kib(64);
 
@@ -60,6 +61,12 @@ impl AuthError {
     }
 }
 
+impl From<Stalled> for AuthError {
+    fn from(stalled: Stalled) -> Self {
+        Self::Unavailable(stalled.to_string())
+    }
+}
+
 /// What a caller shows. It is checked again on every request.
 pub(crate) enum Credential {
     /// Having started this process, with no token.
@@ -79,32 +86,44 @@ pub(crate) enum TokenSource {
 impl Credential {
     pub(crate) async fn caller(
         &self,
-        config: &Config,
+        config: &Arc<Config>,
         verifier: &Verifier,
     ) -> Result<Arc<Caller>, AuthError> {
-        let caller = match self {
+        let (token, choice) = match self {
             Self::Local(caller) => return Ok(caller.clone()),
             Self::Presented(token, choice) => {
-                verifier.verify(config, token.expose_secret()).await?.caller(config, choice)?
+                (verifier.verify(config, token.expose_secret()).await?, choice)
             }
             Self::Started(source, choice) => {
-                let token = verifier.verify(config, source.read()?.expose_secret()).await?;
-                token.caller(config, choice)?.with_environment(config)?
+                (verifier.verify(config, source.read().await?.expose_secret()).await?, choice)
             }
         };
-        Ok(Arc::new(caller))
+        let is_started = matches!(self, Self::Started(..));
+        let names_worktree = token.scope.worktree.is_some() || is_started && config.has_tenants;
+        let lane = names_worktree.then(|| token.lane(config, choice));
+        let (config, choice) = (config.clone(), choice.clone());
+        let settle = move || {
+            let caller = token.caller(&config, &choice)?;
+            Ok(if is_started { caller.with_environment(&config)? } else { caller }.into())
+        };
+        match lane {
+            Some(lane) => lane.run(settle).await?,
+            None => settle(),
+        }
     }
 }
 
 impl TokenSource {
-    fn read(&self) -> Result<SecretString, AuthError> {
-        match self {
-            Self::Variable(token) => Ok(token.clone()),
-            Self::File(path) => {
-                files::read_text(path, MAX_TOKEN_FILE).map(Into::into).map_err(|error| {
-                    AuthError::Unavailable(format!("cannot read {}: {error}", path.display()))
-                })
-            }
-        }
+    async fn read(&self) -> Result<SecretString, AuthError> {
+        let path = match self {
+            Self::Variable(token) => return Ok(token.clone()),
+            Self::File(path) => path.clone(),
+        };
+        let read = move || {
+            files::read_text(&path, MAX_TOKEN_FILE).map(Into::into).map_err(|error| {
+                AuthError::Unavailable(format!("cannot read {}: {error}", path.display()))
+            })
+        };
+        Lane::of("the token file").run(read).await?
     }
 }

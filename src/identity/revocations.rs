@@ -16,6 +16,8 @@ use crate::cluster::{CurrentStore, Store, Unavailable};
 use crate::config::Config;
 use crate::sys::digest::sha256;
 use crate::sys::files;
+use crate::sys::lane::Lane;
+use crate::sys::os::Stamp;
 
 const RECORD_VERSION: u32 = 1;
 /// A record outlives its token by a day, in case a clock is set back.
@@ -50,8 +52,15 @@ pub(super) async fn covers(
     let digests: Vec<_> = ids.map(|id| digest(&token.issuer, id)).collect();
     let unreadable =
         |error| AuthError::Unavailable(format!("cannot read the revocations: {error}"));
-    for digest in &digests {
-        if path(&config.revocations_dir(), digest).try_exists().map_err(unreadable)? {
+    for record in digests.iter().map(|digest| path(&config.revocations_dir(), digest)) {
+        let exists = match Stamp::if_cached(&record) {
+            Some(stamp) => stamp.is_some(),
+            None => Lane::of("the revocations")
+                .run(move || record.try_exists())
+                .await?
+                .map_err(unreadable)?,
+        };
+        if exists {
             return Ok(true);
         }
     }

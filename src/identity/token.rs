@@ -6,6 +6,7 @@ use super::claims::Scope;
 use super::{Actor, AuthError, Caller};
 use crate::config::Config;
 use crate::model::TenantRole;
+use crate::sys::lane::Lane;
 use crate::sys::paths::real_path;
 
 #[derive(Debug)]
@@ -49,6 +50,13 @@ impl Token {
         self.tenant_roles.iter().filter(|tenant_role| config.tenant_role(tenant_role).is_some())
     }
 
+    /// Where to resolve the worktrees that it names.
+    pub(crate) fn lane(&self, config: &Config, choice: &Choice) -> Lane {
+        let chosen = self.granted_roles(config).find(|it| choice.allows(it));
+        Lane::of(chosen.map_or("", |it| it.tenant.as_str()))
+    }
+
+    /// Blocks, if it names a worktree.
     pub(crate) fn caller(&self, config: &Config, choice: &Choice) -> Result<Caller, AuthError> {
         let tenant_roles: Vec<&TenantRole> =
             self.granted_roles(config).filter(|tenant_role| choice.allows(tenant_role)).collect();

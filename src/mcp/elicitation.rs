@@ -47,14 +47,14 @@ pub(super) fn is_modern(context: &RequestContext<RoleServer>) -> bool {
 }
 
 /// A modern client repeats the call with the answer.
-pub(super) fn input_required(Question { id, text }: Question) -> InputRequiredResult {
+pub(super) fn input_required(Question { id, text, .. }: Question) -> InputRequiredResult {
     let request = InputRequest::Elicitation(ElicitRequest::new(form(text)));
     InputRequiredResult::new(Some([(INPUT_NAME.to_owned(), request)].into()), Some(id))
 }
 
 /// An older client is asked while its call waits.
 pub(super) async fn ask(
-    Question { id, text }: Question,
+    Question { id, text, .. }: Question,
     context: &RequestContext<RoleServer>,
 ) -> Approval {
     answered(

@@ -8,13 +8,13 @@ use std::time::Duration;
 use axum::http::request::Parts;
 use futures_util::FutureExt;
 use rmcp::model::{
-    CacheScope, CallToolRequestParams, CallToolResponse, DiscoverResult, Extensions,
-    Implementation, InitializeRequestParams, InitializeResult, ListToolsResult,
+    CacheScope, CallToolRequestParams, CallToolResponse, ClientCapabilities, DiscoverResult,
+    Extensions, Implementation, InitializeRequestParams, InitializeResult, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::list_changes::ListChanges;
@@ -23,15 +23,25 @@ use crate::catalog::Stage;
 use crate::gateway::{Gateway, Reply, Request};
 use crate::identity::{AuthError, Caller, Credential};
 use crate::model::{Progress, Traceparent};
+use crate::sys::lane::Stalled;
+use crate::sys::workload::Workload;
 
 /// Clients give up on a slow handshake, so it does not wait out a slow scan.
 const HANDSHAKE_WAIT: Duration = Duration::from_secs(2);
+/// A usual definition.
+const BYTES_PER_LISTED_TOOL: usize = 1024;
 
 /// The caller of one request.
 #[derive(Clone)]
 pub(super) struct Identified {
     pub(super) caller: Arc<Caller>,
     pub(super) credential: Arc<Credential>,
+}
+
+/// The one client on standard input.
+pub(super) struct StdioClient {
+    pub(super) credential: Arc<Credential>,
+    pub(super) is_backed_up: watch::Receiver<bool>,
 }
 
 /// The two steps of stopping.
@@ -54,22 +64,18 @@ impl Ending {
 pub(super) struct Handler {
     gateway: Arc<Gateway>,
     /// `None` on HTTP, where each request arrives already [`Identified`].
-    credential: Option<Arc<Credential>>,
+    stdio: Option<StdioClient>,
     ending: Ending,
     is_notifying: AtomicBool,
     _end_own_streams: DropGuard,
 }
 
 impl Handler {
-    pub(super) fn new(
-        gateway: Arc<Gateway>,
-        credential: Option<Arc<Credential>>,
-        ending: &Ending,
-    ) -> Self {
+    pub(super) fn new(gateway: Arc<Gateway>, stdio: Option<StdioClient>, ending: &Ending) -> Self {
         let ending = Ending { streams: ending.streams.child_token(), calls: ending.calls.clone() };
         Self {
             gateway,
-            credential,
+            stdio,
             is_notifying: false.into(),
             _end_own_streams: ending.streams.clone().drop_guard(),
             ending,
@@ -77,7 +83,7 @@ impl Handler {
     }
 
     async fn identify(&self, request: &Extensions) -> Result<Identified, ErrorData> {
-        let Some(credential) = self.credential.clone() else {
+        let Some(credential) = self.stdio.as_ref().map(|it| it.credential.clone()) else {
             let identified = request.get::<Parts>().and_then(|parts| parts.extensions.get());
             return identified
                 .cloned()
@@ -94,27 +100,36 @@ impl Handler {
         progress: mpsc::Sender<Progress>,
         context: &RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let has_session = self.credential.is_some() || self.gateway.catalog.config().http.sessions;
+        let has_session = self.stdio.is_some() || self.gateway.catalog.config().http.sessions;
         let approval = elicitation::approval(&call, context, has_session);
         let mut request = Request {
-            caller,
-            credential,
-            tool: &call.name,
+            caller: caller.clone(),
+            credential: credential.clone(),
+            tool: call.name.into_owned(),
             traceparent: traceparent(context),
             approval,
             progress,
+            workload: workload(&context.extensions, caller),
+            is_backed_up: self.stdio.as_ref().map(|it| it.is_backed_up.clone()),
         };
-        let arguments = call.arguments.unwrap_or_default();
+        let mut arguments = call.arguments.unwrap_or_default();
         loop {
-            match self.gateway.call(&request, arguments.clone()).await {
-                Reply::Answer(answer) => return Ok(wire::call_result(answer).into()),
+            match self.gateway.call(request.clone(), arguments).await {
+                Reply::Answer(answer) => {
+                    return Ok(request
+                        .workload
+                        .carry(async { wire::call_result(answer) })
+                        .await
+                        .into());
+                }
                 Reply::Unknown(unknown) => {
                     return Err(ErrorData::invalid_params(unknown.to_string(), None));
                 }
                 Reply::Ask(question) if elicitation::is_modern(context) => {
                     return Ok(elicitation::input_required(question).into());
                 }
-                Reply::Ask(question) => {
+                Reply::Ask(mut question) => {
+                    arguments = std::mem::take(&mut question.arguments);
                     request.approval = elicitation::ask(question, context).await;
                     // A person can take long enough for the token to be revoked.
                     self.gateway.identify(credential).await.map_err(refused)?;
@@ -128,7 +143,7 @@ impl Handler {
         let handle = self.gateway.snapshots(&caller);
         let scanned = handle.when(|snapshot| snapshot.stage >= Stage::Scanned);
         let snapshot = tokio::time::timeout(HANDSHAKE_WAIT, scanned).await;
-        Ok(wire::instructions(&caller, &snapshot.unwrap_or_else(|_| handle.current())))
+        Ok(wire::instructions(&caller, &snapshot.unwrap_or_else(|_| handle.so_far())))
     }
 }
 
@@ -145,7 +160,7 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<InitializeResult, ErrorData> {
         let mut result = self.negotiate_initialize(&request)?;
-        context.peer.set_peer_info(request);
+        context.peer.set_peer_info(essentials(request));
         result.instructions = self.instructions(&context.extensions).await?;
         Ok(result)
     }
@@ -168,7 +183,10 @@ impl ServerHandler for Handler {
         let Identified { caller, .. } = self.identify(&context.extensions).await?;
         let handle = self.gateway.snapshots(&caller);
         let snapshot = self.ending.calls.run_until_cancelled(handle.settled()).await;
-        snapshot.map(|snapshot| wire::tool_list(&caller, &snapshot)).ok_or_else(stopping)
+        let snapshot = snapshot.ok_or_else(stopping)?.map_err(stalled)?;
+        let workload = workload(&context.extensions, &caller);
+        workload.add(snapshot.tools().len() * BYTES_PER_LISTED_TOOL).await;
+        Ok(workload.carry(async move { wire::tool_list(&caller, &snapshot) }).await)
     }
 
     async fn call_tool(
@@ -198,7 +216,7 @@ impl ServerHandler for Handler {
         if self.is_notifying.swap(true, Ordering::Relaxed) {
             return;
         }
-        let mut changes = ListChanges::from_now(&self.gateway, caller);
+        let mut changes = ListChanges::from_now(&self.gateway, caller).await;
         tokio::spawn(self.ending.streams.clone().run_until_cancelled_owned(async move {
             changes.next().await;
             while context.peer.notify_tool_list_changed().await.is_ok() {
@@ -216,7 +234,7 @@ impl ServerHandler for Handler {
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
         let Identified { caller, credential } =
             self.identify(&context.request_context().extensions).await?;
-        let mut changes = ListChanges::from_now(&self.gateway, caller);
+        let mut changes = ListChanges::from_now(&self.gateway, caller).await;
         let notify = async {
             // The acknowledgement has already gone out, and a change just then would be lost.
             while context.sink().notify_tool_list_changed().await.is_ok() {
@@ -237,6 +255,24 @@ impl ServerHandler for Handler {
 
 fn refused(why: AuthError) -> ErrorData {
     ErrorData::invalid_request(why.to_string(), None)
+}
+
+fn stalled(why: Stalled) -> ErrorData {
+    ErrorData::internal_error(format!("The role's tools cannot be listed: {why}"), None)
+}
+
+/// As the transport weighed the request.
+fn workload(request: &Extensions, caller: &Caller) -> Workload {
+    let weighed = request.get().or_else(|| request.get::<Parts>()?.extensions.get());
+    weighed.cloned().unwrap_or_else(|| Workload::new(caller.tenant_role.tenant.as_str(), 0))
+}
+
+/// A session keeps its greeting, which could be as large as any message.
+fn essentials(greeting: InitializeRequestParams) -> InitializeRequestParams {
+    let mut capabilities = ClientCapabilities::default();
+    capabilities.elicitation = greeting.capabilities.elicitation;
+    InitializeRequestParams::new(capabilities, Implementation::new("client", ""))
+        .with_protocol_version(greeting.protocol_version)
 }
 
 fn stopping() -> ErrorData {

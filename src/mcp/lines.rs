@@ -6,36 +6,94 @@
 use std::io;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
-use rmcp::transport::io::{StdioReader, StdioWriter, stdio_pipes};
+use rmcp::transport::io::{StdioReader, stdio_pipes};
 use rmcp::{ErrorData, RoleServer};
 use serde::Deserializer;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
-use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::sync::Mutex;
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, BufReader};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use super::budget::Budgets;
+use super::outbox::Outbox;
 use super::{TOO_DEEP, is_too_deep};
+use crate::model::names::TenantName;
+use crate::sys::json::Size;
+use crate::sys::workload::Workload;
 
 const MAX_MESSAGE: usize = 16 << 20;
 /// The TypeScript SDK writes a request's id last.
 const KEPT_ENDING: usize = 256;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// A message, or the error to answer it with.
+type Parsed = Result<ClientJsonRpcMessage, Box<ServerJsonRpcMessage>>;
 
 pub(super) struct Lines {
     input: BufReader<StdioReader>,
-    /// Outlives a `receive`, which rmcp may cancel halfway through a line.
+    /// These two outlive a `receive`, which rmcp may cancel at any point.
     line: Vec<u8>,
-    output: Arc<Mutex<StdioWriter>>,
+    parsing: Option<BoxFuture<'static, Parsed>>,
+    outbox: Arc<Outbox>,
+    tenant: TenantName,
+    budgets: Budgets,
     closed: CancellationToken,
 }
 
 impl Lines {
     /// `closed` is cancelled when the input ends.
-    pub(super) fn on_stdio(closed: CancellationToken) -> Self {
+    pub(super) fn on_stdio(tenant: TenantName, closed: CancellationToken) -> Self {
         let (input, output) = stdio_pipes();
-        let input = BufReader::with_capacity(64 * 1024, input);
-        Self { input, line: Vec::new(), output: Arc::new(Mutex::new(output)), closed }
+        let (input, outbox) = (BufReader::with_capacity(64 * 1024, input), Outbox::new(output));
+        let (line, parsing, budgets) = Default::default();
+        Self { input, line, parsing, outbox, tenant, budgets, closed }
+    }
+
+    pub(super) fn is_backed_up(&self) -> watch::Receiver<bool> {
+        self.outbox.is_backed_up.subscribe()
+    }
+
+    /// `None` at the end of input.
+    async fn next_message(&mut self) -> Option<Parsed> {
+        while self.parsing.is_none() {
+            let _ = self.is_backed_up().wait_for(|is_backed_up| !is_backed_up).await;
+            let mut line = next_line(&mut self.input, &mut self.line, MAX_MESSAGE).await?;
+            if line.starts_with(BYTE_ORDER_MARK) {
+                line.drain(..BYTE_ORDER_MARK.len());
+            }
+            if line.len() > MAX_MESSAGE || !line.trim_ascii().is_empty() {
+                self.parsing = Some(self.start_parsing(line).boxed());
+            }
+        }
+        let parsed = self.parsing.as_mut()?.await;
+        self.parsing = None;
+        Some(parsed)
+    }
+
+    fn start_parsing(&self, line: Vec<u8>) -> impl Future<Output = Parsed> + use<> {
+        let (tenant, budgets) = (self.tenant.clone(), self.budgets.clone());
+        let workload = Workload::new(tenant.as_str(), Size::at_most(&line).parsed());
+        let for_handler = workload.clone();
+        let read = move |line: &[u8]| {
+            check_length(line)?;
+            let share = budgets.take(&tenant, Size::exactly(line));
+            let share = share.map_err(|over| ErrorData::invalid_request(over.to_string(), None))?;
+            let mut message = parse(line)?;
+            message.insert_extension(share.map(Arc::new));
+            message.insert_extension(for_handler);
+            Ok(message)
+        };
+        let parse = async move {
+            read(&line).map_err(|error: ErrorData| {
+                tracing::warn!("refused a message: {}", error.message);
+                ServerJsonRpcMessage::error(error, request_id(&line, MAX_MESSAGE)).into()
+            })
+        };
+        async move { workload.carry(parse).await }
     }
 }
 
@@ -70,31 +128,15 @@ impl Transport<RoleServer> for Lines {
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let output = self.output.clone();
-        async move {
-            let mut line = serde_json::to_vec(&message)?;
-            line.push(b'\n');
-            let mut output = output.lock().await;
-            output.write_all(&line).await?;
-            output.flush().await
-        }
+        self.outbox.clone().send(message)
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
-        while let Some(line) = next_line(&mut self.input, &mut self.line, MAX_MESSAGE).await {
-            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
-            if line.len() <= MAX_MESSAGE && line.trim_ascii().is_empty() {
-                continue;
-            }
-            match parse(line) {
+        while let Some(parsed) = self.next_message().await {
+            match parsed {
                 Ok(message) => return Some(message),
-                Err(error) => {
-                    tracing::warn!("refused a message: {}", error.message);
-                    let id = request_id(line, MAX_MESSAGE);
-                    let sent = self.send(ServerJsonRpcMessage::error(error, id));
-                    // Spawned so that it goes out whole, awaited so that refusals cannot pile up.
-                    let _ = tokio::spawn(sent).await;
-                }
+                // Spawned so that it goes out whole, awaited so that refusals cannot pile up.
+                Err(refusal) => drop(tokio::spawn(self.send(*refusal)).await),
             }
         }
         self.closed.cancel();
@@ -102,15 +144,18 @@ impl Transport<RoleServer> for Lines {
     }
 
     async fn close(&mut self) -> io::Result<()> {
-        self.output.lock().await.flush().await
+        self.outbox.flush().await
     }
 }
 
+fn check_length(line: &[u8]) -> Result<(), ErrorData> {
+    let message = || format!("the message is larger than the limit of {} MiB", MAX_MESSAGE >> 20);
+    (line.len() <= MAX_MESSAGE)
+        .then_some(())
+        .ok_or_else(|| ErrorData::invalid_request(message(), None))
+}
+
 fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, ErrorData> {
-    if line.len() > MAX_MESSAGE {
-        let message = format!("the message is larger than the limit of {} MiB", MAX_MESSAGE >> 20);
-        return Err(ErrorData::invalid_request(message, None));
-    }
     serde_json::from_slice(line).map_err(|error| {
         if is_too_deep(&error) {
             return ErrorData::invalid_request(TOO_DEEP, None);

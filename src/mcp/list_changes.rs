@@ -14,15 +14,16 @@ pub(super) struct ListChanges {
 }
 
 impl ListChanges {
-    pub(super) fn from_now(gateway: &Gateway, caller: Arc<Caller>) -> Self {
+    pub(super) async fn from_now(gateway: &Gateway, caller: Arc<Caller>) -> Self {
         let handle = gateway.snapshots(&caller);
-        Self { caller, last: handle.current(), handle }
+        let last = handle.current().await.unwrap_or_else(|_| handle.so_far());
+        Self { caller, last, handle }
     }
 
     pub(super) async fn next(&mut self) {
         // No list goes out before the first scan settles, so nothing before it is a change.
         if self.last.stage < Stage::Settled {
-            self.last = self.handle.settled().await;
+            self.last = self.handle.when(|snapshot| snapshot.stage >= Stage::Settled).await;
         }
         let differs = |snapshot: &Snapshot| {
             let [old, new] = [&*self.last, snapshot].map(|it| policy::view(&self.caller, it));

@@ -1,10 +1,12 @@
 //! The Model Context Protocol, for both of its eras. Knows nothing of how tools run.
 
+mod budget;
 mod elicitation;
 mod handler;
 pub(crate) mod http;
 mod lines;
 mod list_changes;
+mod outbox;
 mod progress;
 pub(crate) mod stdio;
 pub(crate) mod wire;

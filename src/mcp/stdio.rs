@@ -8,10 +8,11 @@ use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use tokio_util::sync::CancellationToken;
 
-use super::handler::{Ending, Handler};
+use super::handler::{Ending, Handler, StdioClient};
 use super::lines::Lines;
 use crate::gateway::Gateway;
 use crate::identity::Credential;
+use crate::model::names::TenantName;
 use crate::sys::os::Stops;
 
 /// After input closes, calls get this long to answer a script that piped in its requests.
@@ -20,12 +21,17 @@ const CLOSING_GRACE: Duration = Duration::from_secs(1);
 const LAST_WORDS: Duration = Duration::from_millis(300);
 
 /// Returns when the client has gone, or on a signal.
-pub(crate) async fn serve(gateway: Arc<Gateway>, credential: Arc<Credential>) -> io::Result<()> {
+pub(crate) async fn serve(
+    gateway: Arc<Gateway>,
+    credential: Arc<Credential>,
+    tenant: TenantName,
+) -> io::Result<()> {
     let (mut stops, closed, ending) = (Stops::listen()?, CancellationToken::new(), Ending::new());
-    let transport = Lines::on_stdio(closed.clone());
+    let transport = Lines::on_stdio(tenant, closed.clone());
+    let client = StdioClient { credential, is_backed_up: transport.is_backed_up() };
     let _close_on_return = ending.calls.drop_guard_ref();
     let session = async {
-        match Handler::new(gateway, Some(credential), &ending).serve(transport).await {
+        match Handler::new(gateway, Some(client), &ending).serve(transport).await {
             Ok(service) => service.waiting().await.map(drop).map_err(io::Error::other),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(io::Error::other(error)),

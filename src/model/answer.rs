@@ -1,6 +1,8 @@
 //! What a tool says when it is done.
 
-use secrecy::{ExposeSecret, SecretString};
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 #[derive(Debug)]
@@ -17,34 +19,33 @@ pub(crate) enum Content {
     Blocks(Vec<Value>),
 }
 
-impl Content {
-    /// `text`, which was `whole` bytes at first, cut to `max_output` if it has to be.
-    pub(crate) fn cut(mut text: String, whole: usize, max_output: usize) -> Self {
-        if text.len() > max_output {
-            text.truncate(text.floor_char_boundary(max_output));
-            let kept = text.len();
-            text += &format!("\n[Output cut at {kept} of {whole} bytes, the max_output limit.]");
-        }
-        Self::Text(text)
-    }
+/// What a backend gives. Only the gateway's result stage turns it into what a caller gets.
+#[derive(Debug)]
+pub(crate) struct RawAnswer {
+    pub(crate) answer: Answer,
+    pub(crate) omitted: Omitted,
+}
+
+/// What a worker kept back, since it would not have fitted `max_output` anyway.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Omitted {
+    /// Of the text's end.
+    pub(crate) bytes: usize,
+    pub(crate) structured: bool,
+    /// Where the text was cut in its middle, these bytes were sent only so that a secret across
+    /// the cut is known. They are not to be shown.
+    pub(crate) margins: Vec<Range<usize>>,
 }
 
 impl Answer {
-    /// An error may quote a bound secret by accident. A tool that returns one means to.
-    pub(crate) fn without(mut self, secret: Option<&SecretString>) -> Self {
-        if let (Content::Text(text), Some(secret), true) =
-            (&mut self.content, secret, self.is_error)
-        {
-            *text = redact(text, secret);
-        }
-        self
-    }
-
     pub(crate) fn error(text: String) -> Self {
         Self { content: Content::Text(text), structured: None, is_error: true }
     }
 }
 
-pub(crate) fn redact(text: &str, secret: &SecretString) -> String {
-    text.replace(secret.expose_secret(), "[secret]")
+impl From<Answer> for RawAnswer {
+    fn from(answer: Answer) -> Self {
+        Self { answer, omitted: Omitted::default() }
+    }
 }

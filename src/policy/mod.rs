@@ -39,6 +39,10 @@ impl<'a> Unapproved<'a> {
         &self.permit.arguments
     }
 
+    pub(crate) fn into_arguments(self) -> Map<String, Value> {
+        into_object(self.permit.arguments)
+    }
+
     /// Only for the one place that has checked the person's answer.
     pub(crate) fn approved(self) -> Permit<'a> {
         Permit { is_approved: true, ..self.permit }
@@ -79,8 +83,7 @@ impl Permit<'_> {
         caller: &Caller,
         snapshot: &'a Snapshot,
     ) -> Result<Permit<'a>, Denial> {
-        let arguments = self.arguments.as_object().cloned().unwrap_or_default();
-        match decide(caller, snapshot, self.tool.name(), arguments)? {
+        match decide(caller, snapshot, self.tool.name(), into_object(self.arguments))? {
             Decision::Run(permit) => Ok(permit),
             Decision::Ask(again)
                 if self.is_approved
@@ -161,4 +164,11 @@ pub(crate) fn first_match<'a>(
     name: &str,
 ) -> Option<&'a Spanned<Pattern>> {
     patterns.iter().find(|pattern| pattern.get_ref().matches(name))
+}
+
+fn into_object(arguments: Value) -> Map<String, Value> {
+    match arguments {
+        Value::Object(fields) => fields,
+        _ => Map::new(),
+    }
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::ProcessSpec;
 use crate::model::Network;
+use crate::sys::lane::Lane;
 use crate::sys::paths::real_path;
 
 /// Linux takes no longer path, and resolving one would be slow.
@@ -13,7 +14,7 @@ const MAX_PATH_BYTES: usize = 4096;
 
 impl ProcessSpec {
     /// What the operator could change, if `error` looks like the work of the confinement.
-    pub(crate) fn hint(&self, error: &str) -> Option<String> {
+    pub(crate) async fn hint(&self, error: &str) -> Option<String> {
         let confinement = &self.confinement;
         let says = |words: &[&str]| words.iter().any(|words| error.contains(words));
         let limits_network = confinement.network != Network::Open;
@@ -28,11 +29,17 @@ impl ProcessSpec {
             network.to_owned()
         } else if let Some(line) = error.lines().rfind(|line| says_denied(line)) {
             match (&confinement.files, quoted_path(line).map(|path| self.cwd.join(path))) {
-                (Some(files), Some(path)) if files.can_write(&real_path(&path)) => return None,
-                (Some(files), Some(path)) if files.can_read(&real_path(&path)) => {
-                    format!("`write` with {path:?}, or for the worktree `level = \"read-write\"`")
+                (Some(files), Some(path)) => {
+                    let named = path.clone();
+                    let real = Lane::of(self.tenant.as_str()).run(move || real_path(&named)).await;
+                    match real.ok()? {
+                        real if files.can_write(&real) => return None,
+                        real if files.can_read(&real) => format!(
+                            "`write` with {path:?}, or for the worktree `level = \"read-write\"`"
+                        ),
+                        _ => format!("`read` or `write` with {path:?}"),
+                    }
                 }
-                (Some(_), Some(path)) => format!("`read` or `write` with {path:?}"),
                 (Some(_), None) if limits_network => {
                     format!("{network}, or for a file `read`, `write` or `level`")
                 }

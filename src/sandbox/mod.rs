@@ -1,5 +1,6 @@
 //! Turns a role's limits into what its processes are given, audits that, and enforces it.
 
+mod anchors;
 mod confinement;
 pub(crate) mod grant_audit;
 mod grants;
@@ -12,6 +13,7 @@ mod portable;
 mod process_spec;
 mod resolved_role;
 
+pub(crate) use self::anchors::Anchors;
 pub(crate) use self::confinement::{Confinement, Files};
 #[cfg(target_os = "linux")]
 pub(crate) use self::linux::{gaps, ruleset_descriptor};

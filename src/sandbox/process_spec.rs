@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::Confinement;
 use crate::model::Variables;
+use crate::model::names::TenantName;
 use crate::sys::os;
-use crate::sys::os::FileId;
 
 /// Jobs share a fork server only when their process specs are equal.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct ProcessSpec {
+    pub(crate) tenant: TenantName,
     /// The whole environment; nothing else is inherited.
     pub(crate) env: Variables,
     pub(crate) cwd: PathBuf,
@@ -30,13 +31,5 @@ impl ProcessSpec {
                 io::Error::other(format!("cannot create {}: {error}", dir.display()))
             })
         })
-    }
-
-    /// A process and its sandbox hold on to these folders, not to their names, so one that was deleted and
-    /// made again calls for new processes.
-    pub(crate) fn anchors(&self) -> Vec<Option<FileId>> {
-        let read = self.confinement.files.iter().flat_map(|files| &files.read);
-        let dirs = self.dirs.iter().chain(read).chain([&self.cwd]);
-        dirs.map(|dir| Some(os::file_id(dir, &dir.metadata().ok()?))).collect()
     }
 }

@@ -5,11 +5,16 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use secrecy::ExposeSecret;
+
 use super::grants::Grants;
 use super::{Confinement, ProcessSpec};
 use crate::config::{Config, Environment, IsolatedEnv, Level, Role, Sandbox, Tenant};
+use crate::model::Secrets;
+use crate::model::names::TenantName;
 use crate::model::{Network, TenantRole, Variables};
 use crate::sys::ambient;
+use crate::sys::lane::Lane;
 use crate::sys::os;
 use crate::sys::paths::real_path;
 
@@ -48,6 +53,16 @@ impl ResolvedRole {
 
     pub(crate) fn tenant(&self) -> &Tenant {
         &self.config.tenants[&self.tenant_role.tenant]
+    }
+
+    /// Where the work on its files is done.
+    pub(crate) fn lane(&self) -> Lane {
+        Lane::of(self.tenant_role.tenant.as_str())
+    }
+
+    /// What a binding may hand to its tools.
+    pub(crate) fn secrets(&self) -> Secrets {
+        Secrets::of(self.tenant().auth_token.iter().map(ExposeSecret::expose_secret))
     }
 
     /// The caller's `own` worktree, or else the tenant's.
@@ -112,6 +127,7 @@ impl ResolvedRole {
         };
         let cwd = worktree.unwrap_or(home).to_owned();
         ProcessSpec {
+            tenant: self.tenant_role.tenant.clone(),
             env,
             cwd,
             dirs,
@@ -144,6 +160,7 @@ fn inherited(data_dir: &PathBuf) -> ProcessSpec {
     env.set("RAPPMCP_DATA_DIR", data_dir);
     let cwd = env::current_dir().unwrap_or_else(|_| data_dir.clone());
     ProcessSpec {
+        tenant: TenantName::default(),
         env,
         cwd,
         dirs: vec![data_dir.clone()],

@@ -3,37 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::os::FileId;
-use crate::sys::os;
-
-/// Differs whenever the file or folder has changed, appeared or gone.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Stamp(Option<Facts>);
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-struct Facts {
-    id: FileId,
-    size: u64,
-    modified: Option<SystemTime>,
-    changed: Option<(i64, i64)>,
-}
-
-impl Stamp {
-    pub(crate) fn of(path: &Path) -> Self {
-        Self(path.metadata().ok().map(|metadata| Facts {
-            id: os::file_id(path, &metadata),
-            size: metadata.len(),
-            modified: metadata.modified().ok(),
-            changed: os::changed_at(&metadata),
-        }))
-    }
-}
+use super::lane::{Lane, Stalled};
+use super::os::Stamp;
 
 /// A path, as it was when something was derived from it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Input {
     pub(crate) path: PathBuf,
-    stamp: Stamp,
+    stamp: Option<Stamp>,
 }
 
 impl Input {
@@ -50,7 +27,6 @@ impl Input {
         let is_file = input.path.is_file();
         input
             .stamp
-            .0
             .take_if(|facts| is_file && facts.modified.is_some_and(|at| meanwhile.contains(&at)));
         input
     }
@@ -62,5 +38,19 @@ impl Input {
 
     pub(crate) fn has_changed(&self) -> bool {
         Stamp::of(&self.path) != self.stamp
+    }
+
+    /// Never waits, and says no where it cannot tell.
+    pub(crate) fn is_surely_unchanged(&self) -> bool {
+        Stamp::if_cached(&self.path).is_some_and(|stamp| stamp == self.stamp)
+    }
+
+    /// [`Self::has_changed`] for the runtime, which asks the disk through `owner`'s lane.
+    pub(crate) async fn is_stale(&self, owner: &str) -> Result<bool, Stalled> {
+        if self.is_surely_unchanged() {
+            return Ok(false);
+        }
+        let input = self.clone();
+        Lane::of(owner).run(move || input.has_changed()).await
     }
 }

@@ -1,15 +1,19 @@
-//! The machine: files, paths, digests, variables, signals and the outgoing HTTP client.
+//! The machine: files, paths, digests, variables, signals, threads and the outgoing HTTP client.
 
 pub(crate) mod ambient;
 pub(crate) mod checkout;
 pub(crate) mod digest;
 pub(crate) mod files;
 pub(crate) mod input;
+pub(crate) mod json;
+pub(crate) mod lane;
 pub(crate) mod os;
 pub(crate) mod paths;
 #[cfg(test)]
 pub(crate) mod properties;
+pub(crate) mod side_runtime;
 pub(crate) mod sync;
 pub(crate) mod text;
 pub(crate) mod watcher;
 pub(crate) mod web;
+pub(crate) mod workload;

@@ -1,8 +1,28 @@
-//! Locking that outlives a panic.
+//! Small helpers for what threads share.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 /// A panic costs the one request that caused it. Poisoning would make it cost all that follow.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A value for each owner, which lasts for as long as someone holds it.
+pub(crate) struct PerOwner<T>(Mutex<BTreeMap<String, Weak<T>>>);
+
+impl<T> PerOwner<T> {
+    pub(crate) const fn new() -> Self {
+        Self(Mutex::new(BTreeMap::new()))
+    }
+
+    pub(crate) fn get(&self, owner: &str, make: impl FnOnce() -> T) -> Arc<T> {
+        let mut all = lock(&self.0);
+        all.get(owner).and_then(Weak::upgrade).unwrap_or_else(|| {
+            all.retain(|_, value| value.strong_count() > 0);
+            let value = Arc::new(make());
+            all.insert(owner.to_owned(), Arc::downgrade(&value));
+            value
+        })
+    }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use notify::{Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 use tokio::sync::Notify;
 
-use super::input::Stamp;
+use super::os::Stamp;
 use super::sync::lock;
 
 /// Catches what events miss: a repointed link, a network share, a newly installed package.
@@ -70,7 +70,7 @@ fn backend(listeners: Arc<Listeners>) -> Option<Mutex<RecommendedWatcher>> {
 pub(crate) struct Subscription {
     watcher: Arc<Watcher>,
     wake: Arc<Notify>,
-    dirs: HashMap<PathBuf, Stamp>,
+    dirs: HashMap<PathBuf, Option<Stamp>>,
 }
 
 impl Subscription {
@@ -113,5 +113,11 @@ impl Subscription {
         if tokio::time::timeout(timer, self.wake.notified()).await.is_ok() {
             tokio::time::sleep(SETTLE.max(cost * BUSY_SHARE).min(SLOW_TIMER)).await;
         }
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.watcher.subscribers.fetch_sub(1, Ordering::Relaxed);
     }
 }

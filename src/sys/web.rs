@@ -36,9 +36,14 @@ pub(crate) fn client_for(url: &str) -> ClientBuilder {
     if url.starts_with("http://") { client.tls_certs_only([]).no_proxy() } else { client }
 }
 
+/// Off the runtime, since it reads the system's certificates.
+pub(crate) async fn build(settings: ClientBuilder) -> reqwest::Result<Client> {
+    super::lane::finished(tokio::task::spawn_blocking(|| settings.build())).await
+}
+
 pub(crate) async fn get(url: &str, limit: usize, timeout: Duration) -> Result<Vec<u8>, WebError> {
-    let client =
-        client_for(url).https_only(url.starts_with("https://")).timeout(timeout).build()?;
+    let settings = client_for(url).https_only(url.starts_with("https://")).timeout(timeout);
+    let client = build(settings).await?;
     body(client.get(url).send().await?.error_for_status()?, limit).await
 }
 

@@ -10,6 +10,7 @@ use std::{io, thread};
 use super::output::Output;
 use super::task::Step;
 use crate::executor::native;
+use crate::executor::native::Excerpt;
 
 /// A daemon that a step started may hold its output open for ever.
 const OUTPUT_GRACE: Duration = Duration::from_millis(200);
@@ -21,9 +22,8 @@ pub(super) fn run(
     dir: &Path,
     steps: &[Step],
     env: &BTreeMap<String, String>,
-    max_output: usize,
-) -> Result<String, String> {
-    let output = Output::new(max_output);
+    output: Output,
+) -> Result<Excerpt, Excerpt> {
     let verdict = thread::scope(|scope| {
         let (_running, ended) = mpsc::channel();
         scope.spawn(|| keep_sending(&output, ended));
@@ -34,8 +34,7 @@ pub(super) fn run(
                 .map_or_else(|| format!("ended by {status}"), |code| format!("exit_code={code}"))),
         })
     });
-    let report =
-        |first_line: &str| format!("{first_line}\n{}", output.text()).trim_end().to_owned();
+    let report = |first_line: &str| output.excerpt(&format!("{first_line}\n"));
     verdict.map(|()| report("exit_code=0")).map_err(|why| report(&why))
 }
 
@@ -44,7 +43,7 @@ fn keep_sending(output: &Output, ended: mpsc::Receiver<()>) {
     let mut sent = 0;
     while ended.recv_timeout(SEND_EVERY) == Err(RecvTimeoutError::Timeout) {
         let size = output.size();
-        if size > sent && native::send_output_so_far(output.text().trim_end()).is_ok() {
+        if size > sent && native::send_output_so_far(output.excerpt("")).is_ok() {
             sent = size;
         }
     }

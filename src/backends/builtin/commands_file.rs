@@ -3,6 +3,7 @@
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Map;
 
@@ -14,15 +15,20 @@ use crate::sys::checkout::Checkout;
 use crate::sys::digest::text_sha256;
 use crate::sys::files;
 use crate::sys::input::Input;
+use crate::sys::os;
 use crate::sys::paths::real_path;
 
-/// `path` is where `file` is for this caller.
+/// Each takes memory for as long as it is served, and no client takes so many tools.
+const MAX_COMMANDS: usize = 1000;
+
+/// `path` is where `file` is for this caller. Blocks.
 pub(crate) fn load(file: &Arc<CommandsFile>, path: &Path) -> Loaded {
     let source = Input::now(path);
     let mut loaded = Loaded::from(source.clone());
     let text = match read(path) {
         Ok(text) => text,
         Err(error) => {
+            loaded.retry_after = os::is_out_of_descriptors(&error).then_some(Duration::ZERO);
             return loaded.skipping(Diagnostic::new(
                 Cause::NoCommands,
                 path,
@@ -30,7 +36,11 @@ pub(crate) fn load(file: &Arc<CommandsFile>, path: &Path) -> Loaded {
             ));
         }
     };
-    let extraction = agentsmd::extract(&agentsmd::parse(&text), &file.options);
+    let document = agentsmd::parse(&text);
+    let Some(extraction) = agentsmd::extract_at_most(MAX_COMMANDS, &document, &file.options) else {
+        let reason = format!("mentions more than {MAX_COMMANDS} commands, the limit");
+        return loaded.skipping(Diagnostic::new(Cause::TooManyCommands, path, reason));
+    };
     let at = |line, cause, reason| Diagnostic::new(cause, path, reason).on_line(Some(line));
     let skipped = extraction.skipped.iter().map(|it| {
         at(it.line, Cause::SkippedCommand(it.reason), format!("{}: `{}`", it.reason, it.text))

@@ -1,15 +1,22 @@
 //! The tools that are part of this binary: the workspace's, and `brainstem_chat`.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 
 use serde_json::{Map, Value, json};
 
 use crate::backends::{Action, Tool};
 use crate::model::{Effect, ToolDefinition, WorkspaceTool};
 use crate::sys::digest::sha256;
+use crate::sys::sync::lock;
 
+/// Every role shares one, so that its schema is prepared and compiled once.
 pub(crate) fn workspace(spec: &'static WorkspaceTool) -> Arc<Tool> {
-    tool(spec.name, spec.description, spec.schema(), Some(spec.effect), Action::Workspace(spec))
+    static MADE: Mutex<BTreeMap<&str, Arc<Tool>>> = Mutex::new(BTreeMap::new());
+
+    let WorkspaceTool { name, description, effect, .. } = *spec;
+    let make = || tool(name, description, spec.schema(), Some(effect), Action::Workspace(spec));
+    lock(&MADE).entry(name).or_insert_with(make).clone()
 }
 
 pub(crate) fn chat(url: &str) -> Arc<Tool> {

@@ -10,16 +10,20 @@ pub(crate) mod workspace;
 
 use std::process::ExitCode;
 
+use self::output::Output;
 pub(crate) use self::task::Task;
 use crate::executor::native::{self, Job};
 
 /// The whole life of the confined process.
 pub(crate) fn serve() -> ExitCode {
+    let whole = |outcome: Result<String, String>| outcome.map(Into::into).map_err(Into::into);
     native::serve(|job: Job<Task>| match job.task {
         Task::Workspace { operation, context } => {
-            workspace::run(operation, job.arguments, &context)
+            whole(workspace::run(operation, job.arguments, &context))
         }
-        Task::Command { dir, steps } => command::run(&dir, &steps, &job.env, job.max_output),
-        Task::Chat { url } => chat::run(&url, &job.arguments),
+        Task::Command { dir, steps } => {
+            command::run(&dir, &steps, &job.env, Output::new(job.max_output, job.margin))
+        }
+        Task::Chat { url } => whole(chat::run(&url, &job.arguments)),
     })
 }

@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::process::Child;
 use std::sync::{Arc, Mutex, mpsc};
 
+use crate::executor::native::Excerpt;
 use crate::sys::sync::lock;
 
 /// Held back for the exit code and the notes on what was left out.
@@ -14,13 +15,16 @@ pub(super) struct Output {
     stdout: Stream,
     stderr: Stream,
     room: usize,
+    margin: usize,
 }
 
 impl Output {
-    pub(super) fn new(max_output: usize) -> Self {
+    pub(super) fn new(max_output: usize, margin: usize) -> Self {
         let room = max_output.saturating_sub(NOTE_BYTES).max(max_output / 2);
-        let stream = || Stream(Arc::new(Mutex::new(Excerpt::of_at_most(room))));
-        Self { stdout: stream(), stderr: stream(), room }
+        let stream = || {
+            Stream(Arc::new(Mutex::new(Ends::of_at_most(room + 2 * (margin + char::MAX_LEN_UTF8)))))
+        };
+        Self { stdout: stream(), stderr: stream(), room, margin }
     }
 
     /// The receiver is disconnected once both of the child's streams have ended.
@@ -36,26 +40,31 @@ impl Output {
         lock(&self.stdout.0).size + lock(&self.stderr.0).size
     }
 
-    /// Standard output, then standard error.
-    pub(super) fn text(&self) -> String {
+    /// `start`, standard output, then standard error.
+    pub(super) fn excerpt(&self, start: &str) -> Excerpt {
         let [stdout, stderr] = [&self.stdout, &self.stderr].map(|stream| lock(&stream.0).clone());
         // Each may use what the other leaves of its half.
-        let stderr = stderr.text(self.room - stdout.size.min(self.room / 2));
-        let stdout = stdout.text(self.room.saturating_sub(stderr.len()));
-        let gap = if stdout.is_empty() || stdout.ends_with('\n') { "" } else { "\n" };
-        format!("{stdout}{gap}{stderr}")
+        let for_stderr = self.room - stdout.size.min(self.room / 2);
+        let mut excerpt = Excerpt::from(start.to_owned());
+        stdout.add_to(&mut excerpt, self.room - stderr.size.min(for_stderr), self.margin);
+        if !excerpt.text.is_empty() && !excerpt.text.ends_with('\n') {
+            excerpt.text.push('\n');
+        }
+        stderr.add_to(&mut excerpt, for_stderr, self.margin);
+        excerpt.text.truncate(excerpt.text.trim_end().len());
+        excerpt
     }
 }
 
 #[derive(Clone)]
-struct Stream(Arc<Mutex<Excerpt>>);
+struct Stream(Arc<Mutex<Ends>>);
 
 impl Stream {
     /// Drops `reading` at the end of the stream.
     fn fill_from(&self, stream: Option<impl Read + Send + 'static>, reading: mpsc::Sender<()>) {
-        let mut excerpt = self.clone();
+        let mut ends = self.clone();
         std::thread::spawn(move || {
-            let _ = stream.map(|mut stream| io::copy(&mut stream, &mut excerpt));
+            let _ = stream.map(|mut stream| io::copy(&mut stream, &mut ends));
             drop(reading);
         });
     }
@@ -74,14 +83,14 @@ impl Write for Stream {
 
 /// The head and the tail of a stream: a build's first error is in one, a test's summary in the other.
 #[derive(Clone, Default)]
-struct Excerpt {
+struct Ends {
     head: Vec<u8>,
     tail: VecDeque<u8>,
     each: usize,
     size: usize,
 }
 
-impl Excerpt {
+impl Ends {
     fn of_at_most(bytes: usize) -> Self {
         Self { each: bytes.div_ceil(2), ..Self::default() }
     }
@@ -94,17 +103,33 @@ impl Excerpt {
         self.size += bytes.len();
     }
 
-    fn text(mut self, room: usize) -> String {
+    fn add_to(mut self, excerpt: &mut Excerpt, room: usize, margin: usize) {
         self.head.extend(self.tail);
-        let kept = self.head;
+        let (kept, Excerpt { text, margins }) = (self.head, excerpt);
+        let mut add = |bytes: &[u8]| {
+            let start = text.len();
+            *text += &readable(bytes);
+            start..text.len()
+        };
         if self.size <= room {
-            return readable(&kept);
+            add(&kept);
+            return;
         }
-        let (head, tail) = (&kept[..room / 2], &kept[kept.len() - room / 2..]);
-        let left_out = self.size - head.len() - tail.len();
-        let [head, tail] = [head, tail].map(readable);
-        format!("{head}\n[{left_out} bytes cut here, at the max_output limit]\n{tail}")
+        let head_end = character_start(&kept, room / 2);
+        let tail_start = character_start(&kept, kept.len() - room / 2);
+        let left_out = self.size - head_end - (kept.len() - tail_start);
+        add(&kept[..head_end]);
+        margins.push(add(&kept[head_end..kept.len().min(head_end + margin)]));
+        add(format!("\n[{left_out} bytes cut here, at the max_output limit]\n").as_bytes());
+        margins.push(add(&kept[tail_start.saturating_sub(margin)..tail_start]));
+        add(&kept[tail_start..]);
     }
+}
+
+/// A character that was split could be part of a secret, which would then not be known.
+fn character_start(bytes: &[u8], at: usize) -> usize {
+    let is_start = |&at: &usize| bytes.get(at).is_none_or(|byte| byte & 0xc0 != 0x80);
+    (at.saturating_sub(char::MAX_LEN_UTF8 - 1)..=at).rfind(is_start).unwrap_or(at)
 }
 
 /// Marks what is not UTF-8 with `?`, since U+FFFD is three bytes and would outgrow `max_output`.

@@ -12,12 +12,14 @@ use super::imports;
 use crate::backends::schema::shape;
 use crate::backends::{Action, Cause, Diagnostic, Loaded, Tool};
 use crate::config::Folder;
+use crate::executor::RawReport;
 use crate::executor::{Declared, Executor, Program, PythonFile, SkipCause, WorkerError};
 use crate::model::{Effect, ToolDefinition};
 use crate::sandbox::ProcessSpec;
 use crate::sys::digest::text_sha256;
 use crate::sys::files;
 use crate::sys::input::Input;
+use crate::sys::lane::Lane;
 use crate::sys::os;
 
 pub(super) const MAX_SIZE: ByteSize = ByteSize::mib(8);
@@ -26,25 +28,54 @@ pub(crate) const RETRY_SOON: Duration = Duration::from_secs(1);
 /// A scan may have timed out only because the machine was busy.
 const RETRY_SLOW_FILE: Duration = Duration::from_secs(60);
 
+/// A file as it was read for its scan.
+struct Source {
+    input: Input,
+    file: Arc<PythonFile>,
+    digest: String,
+    read_at: SystemTime,
+}
+
 pub(crate) async fn load(
     executor: &Executor,
     spec: &Arc<ProcessSpec>,
-    folder: &Folder,
+    folder: &Arc<Folder>,
     path: &Path,
     timeout: Duration,
 ) -> Loaded {
-    let bad_file = |reason: String| Diagnostic::new(Cause::BadFile, path, reason);
-    let source = Input::now(path);
-    let mut loaded = Loaded::from(source.clone());
-    let (file, digest) = match files::read_at_most(path, MAX_SIZE) {
-        Ok(text) => (Arc::new(describe(folder, path, &text)), text_sha256(&text)),
-        Err(error) => {
-            loaded.retry_after = os::is_out_of_descriptors(&error).then_some(RETRY_SOON);
-            return loaded.skipping(bad_file(format!("cannot be read: {error}")));
-        }
+    let (lane, prefix) = (Lane::of(spec.tenant.as_str()), folder.prefix.clone());
+    let (folder, path) = (folder.clone(), path.to_owned());
+    let source = match lane.run_in_background(move || read(&folder, &path)).await {
+        Ok(source) => source,
+        Err(unreadable) => return unreadable,
     };
-    let started = SystemTime::now();
-    let report = match executor.scan(&file, spec, timeout).await {
+    let report = executor.scan(&source.file, spec, timeout).await;
+    lane.run_in_background(move || tools(source, report, &prefix)).await
+}
+
+fn read(folder: &Folder, path: &Path) -> Result<Source, Loaded> {
+    let input = Input::now(path);
+    match files::read_at_most(path, MAX_SIZE) {
+        Ok(text) => Ok(Source {
+            input,
+            file: Arc::new(describe(folder, path, &text)),
+            digest: text_sha256(&text),
+            read_at: SystemTime::now(),
+        }),
+        Err(error) => {
+            let retry_after = os::is_out_of_descriptors(&error).then_some(RETRY_SOON);
+            let why = Diagnostic::new(Cause::BadFile, path, format!("cannot be read: {error}"));
+            Err(Loaded { retry_after, ..Loaded::from(input) }.skipping(why))
+        }
+    }
+}
+
+fn tools(source: Source, report: Result<RawReport, WorkerError>, prefix: &str) -> Loaded {
+    let Source { input: source, file, digest, read_at } = source;
+    let path = file.path.as_path();
+    let bad_file = |reason: String| Diagnostic::new(Cause::BadFile, path, reason);
+    let mut loaded = Loaded::from(source.clone());
+    let report = match report.and_then(RawReport::parse) {
         Ok(report) => report,
         Err(failure) => {
             let fix;
@@ -66,7 +97,7 @@ pub(crate) async fn load(
 
     loaded
         .inputs
-        .extend(report.depends_on.into_iter().map(|path| Input::read_since(path, started)));
+        .extend(report.depends_on.into_iter().map(|path| Input::read_since(path, read_at)));
     loaded.diagnostics.extend(report.skipped.into_iter().map(|skipped| {
         let cause = match skipped.fault {
             Some(SkipCause::MissingPackage) => Cause::MissingPackage,
@@ -77,7 +108,7 @@ pub(crate) async fn load(
     }));
     let bytecode: Arc<[u8]> = report.bytecode.into();
     for declared in report.tools {
-        match definition(&declared, &folder.prefix) {
+        match definition(&declared, prefix) {
             Ok(definition) => {
                 let program = Program {
                     file: file.clone(),

@@ -10,26 +10,34 @@ use rmcp::model::{
 };
 use rmcp::service::{PeerRequestOptions, RequestHandle, RunningService};
 use rmcp::{RoleClient, ServiceError};
-use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
 use super::error::{ConnectionError, UpstreamError, never_left};
-use super::tap::{Events, Reporter};
+use super::tap::Events;
 use super::{UpstreamCall, answer};
 use crate::executor::Resident;
 use crate::model::Answer;
+use crate::model::Secrets;
 use crate::model::names::ServerName;
-use crate::model::redact;
+use crate::sys::json::length_within;
+use crate::sys::lane::{Lane, Stalled};
+use crate::sys::side_runtime::SideRuntime;
+use crate::sys::workload::HEAVY_BYTES;
 
 const MAX_TOOLS: usize = 10_000;
 const MAX_LISTING_BYTES: usize = 16 << 20;
+/// Until a result is measured, this much is taken to be heavy: it could all be small values.
+const LIGHT_BYTES: usize = 32 << 10;
 const RESUBSCRIBE_AFTER: Duration = Duration::from_secs(5);
 /// A process that has closed its output is about to say how it ended, or is stuck.
 const EXIT_WAIT: Duration = Duration::from_millis(500);
 
 pub(super) type Client = RunningService<RoleClient, ClientConfig>;
+
+/// With the thread that its tasks run on, if it has one.
+pub(super) struct Session(pub(super) Client, pub(super) Option<SideRuntime>);
 
 /// Dropping it ends the session, and the process if there is one.
 pub(super) struct Connection {
@@ -38,12 +46,14 @@ pub(super) struct Connection {
     pub(super) events: Arc<Events>,
     peer: Peer,
     has_answered: AtomicBool,
+    is_adrift: AtomicBool,
+    _thread: Option<SideRuntime>,
 }
 
 pub(super) enum Peer {
     Process(Box<Resident>),
-    /// With the token that it is sent.
-    Remote(Option<SecretString>),
+    /// With the secrets that it is sent.
+    Remote(Secrets),
 }
 
 #[derive(Deserialize)]
@@ -54,23 +64,34 @@ struct Page {
 }
 
 impl Connection {
-    pub(super) fn new(server: ServerName, client: Client, events: Arc<Events>, peer: Peer) -> Self {
-        Self { server, client, events, peer, has_answered: false.into() }
+    pub(super) fn new(
+        server: ServerName,
+        Session(client, _thread): Session,
+        events: Arc<Events>,
+        peer: Peer,
+    ) -> Self {
+        let (has_answered, is_adrift) = Default::default();
+        Self { server, client, events, peer, has_answered, is_adrift, _thread }
     }
 
     /// Each as loose JSON, so that one bad definition does not cost the others.
-    pub(super) async fn tools(&self) -> Result<Vec<Value>, ConnectionError> {
+    pub(super) async fn tools(&self, lane: &Lane) -> Result<Vec<Value>, ConnectionError> {
         let (mut tools, mut bytes, mut cursor) = (Vec::new(), 0, None);
         loop {
             let params = PaginatedRequestParams::default().with_cursor(cursor);
             let result = match self.request(ListToolsRequest::with_param(params).into()).await {
-                Ok(result) => serde_json::to_vec(&result).unwrap_or_default(),
+                Ok(result) => result,
                 Err(error) => return Err(self.error(&error).await),
             };
-            let page: Page = serde_json::from_slice(&result)
-                .map_err(|_| "answered tools/list with something other than a list of tools")?;
+            let read = move || {
+                let text = serde_json::to_vec(&result).unwrap_or_default();
+                (serde_json::from_slice::<Page>(&text), text.len())
+            };
+            let (page, size) = lane.run_in_background(read).await;
+            let page =
+                page.map_err(|_| "answered tools/list with something other than a list of tools")?;
             tools.extend(page.tools);
-            bytes += result.len();
+            bytes += size;
             if tools.len() > MAX_TOOLS || bytes > MAX_LISTING_BYTES {
                 let mib = MAX_LISTING_BYTES >> 20;
                 return Err(format!("lists over {MAX_TOOLS} tools or {mib} MiB, the limit").into());
@@ -86,7 +107,7 @@ impl Connection {
         let params = CallToolRequestParams::new(call.tool.to_owned())
             .with_arguments(std::mem::take(&mut call.arguments));
         let mut request = ClientRequest::from(CallToolRequest::new(params));
-        request.extensions_mut().insert::<Reporter>(call.progress.downgrade());
+        request.extensions_mut().insert(call.progress);
         if let Some(traceparent) = call.traceparent {
             request.get_meta_mut().set_traceparent(traceparent);
         }
@@ -108,8 +129,8 @@ impl Connection {
             }
         };
         self.has_answered.store(true, Ordering::Relaxed);
-        let secrets: Vec<_> = self.peer.secret().into_iter().chain(call.secret).collect();
-        answer::of(result, &call, &secrets)
+        call.workload.add(length_within(&result, LIGHT_BYTES).unwrap_or(HEAVY_BYTES)).await;
+        answer::of(result)
             .map_err(|why| UpstreamError::Unanswered { server: server(), why: why.to_owned() })
     }
 
@@ -127,17 +148,21 @@ impl Connection {
     }
 
     /// Closes it to new calls if its process is left in folders that have been replaced.
-    pub(super) fn close_if_adrift(&self) {
-        if matches!(&self.peer, Peer::Process(process) if process.is_adrift()) {
+    pub(super) async fn close_if_adrift(&self) -> Result<(), Stalled> {
+        if let Peer::Process(process) = &self.peer
+            && process.is_adrift().await?
+        {
+            self.is_adrift.store(true, Ordering::Relaxed);
             self.events.closed.cancel();
         }
+        Ok(())
     }
 
     /// Waits for the end, and says what it was.
     pub(super) async fn ended(&self) -> ConnectionError {
         self.events.closed.cancelled().await;
         match &self.peer {
-            Peer::Process(process) if process.is_adrift() => "had its folders replaced".into(),
+            _ if self.is_adrift.load(Ordering::Relaxed) => "had its folders replaced".into(),
             Peer::Process(process) => last_gasp(process).await,
             Peer::Remote(_) => "closed the connection".into(),
         }
@@ -187,17 +212,10 @@ impl Connection {
 }
 
 impl Peer {
-    fn secret(&self) -> Option<&SecretString> {
-        match self {
-            Self::Remote(token) => token.as_ref(),
-            Self::Process(_) => None,
-        }
-    }
-
     /// An error page may quote the request's headers.
     pub(super) fn discreet(&self, error: ConnectionError) -> ConnectionError {
-        let Some(secret) = self.secret() else { return error };
-        ConnectionError { words: redact(&error.words, secret), ..error }
+        let Self::Remote(secrets) = self else { return error };
+        ConnectionError { words: secrets.mask(&error.words), ..error }
     }
 }
 
@@ -206,7 +224,7 @@ pub(super) async fn last_gasp(process: &Resident) -> ConnectionError {
     let Ok(exit) = timeout(EXIT_WAIT, process.exited()).await else {
         return "closed its output".into();
     };
-    let hint = process.hint(&exit.last_words);
+    let hint = process.hint(&exit.last_words).await;
     ConnectionError {
         hint,
         ..ConnectionError::quoting(format!("exited ({})", exit.status), &exit.last_words)

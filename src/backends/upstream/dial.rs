@@ -11,16 +11,19 @@ use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::common::client_side_sse::ExponentialBackoff;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{StreamableHttpClientTransport, Transport};
-use secrecy::SecretString;
+use tokio::sync::watch;
 use url::Url;
 
 use super::MAX_MESSAGE;
-use super::connection::{Client, Connection, Peer, last_gasp};
+use super::connection::Session;
+use super::connection::{Connection, Peer, last_gasp};
 use super::error::ConnectionError;
 use super::tap::{Events, Tap};
 use crate::config::{Endpoint, Server, ServerCommand};
 use crate::executor::Executor;
+use crate::model::Secrets;
 use crate::sandbox::ProcessSpec;
+use crate::sys::side_runtime::SideRuntime;
 use crate::sys::web;
 
 const MAX_REDIRECTS: usize = 5;
@@ -37,6 +40,9 @@ pub(super) struct Address {
     pub(super) server: Arc<Server>,
     pub(super) spec: Arc<ProcessSpec>,
     pub(super) executor: Arc<Executor>,
+    pub(super) secrets: watch::Sender<Secrets>,
+    /// rmcp parses a server's messages in tasks of its own, which must not hold up other tenants.
+    pub(super) has_own_thread: bool,
 }
 
 impl Address {
@@ -62,15 +68,18 @@ impl Address {
         spec.env.extend(self.server.variables.iter());
         let (label, arguments) =
             (format!("the server `{}`", self.server.name), command.arguments(&spec.cwd));
-        let started = self.executor.start_resident(&label, &command.program, arguments, spec);
+        let secrets = self.secrets.subscribe();
+        let started =
+            self.executor.start_resident(&label, &command.program, arguments, spec, secrets);
         let (process, output, input) = started.await.map_err(|error| NoHandshake {
             why: format!("cannot start: {error}").into(),
             instead: None,
         })?;
-        let transport = AsyncRwTransport::new(output, input).with_max_line_length(MAX_MESSAGE);
+        let transport = || AsyncRwTransport::new(output, input).with_max_line_length(MAX_MESSAGE);
+        let thread = self.thread().map_err(|why| NoHandshake { why, instead: None })?;
         let events = Arc::<Events>::default();
-        match shake_hands(transport, &events, lifecycle).await {
-            Ok(client) => Ok(self.connection(client, events, Peer::Process(process.into()))),
+        match shake_hands(transport, &events, lifecycle, thread).await {
+            Ok(session) => Ok(self.connection(session, events, Peer::Process(process.into()))),
             // Older SDKs exit on a first request that they do not know.
             Err(error) if events.closed.is_cancelled() || is_unsent(&error) => Err(NoHandshake {
                 why: last_gasp(&process).await,
@@ -91,11 +100,12 @@ impl Address {
         bearer_env: Option<&str>,
     ) -> Result<Connection, ConnectionError> {
         let bearer = bearer_env.map(|name| self.bearer(name)).transpose()?;
-        let client = web::client_for(url.as_str())
+        let settings = web::client_for(url.as_str())
             .redirect(within_origin_of(url))
             .connect_timeout(CONNECT_TIMEOUT)
-            .pool_idle_timeout(KEEP_ALIVE)
-            .build()
+            .pool_idle_timeout(KEEP_ALIVE);
+        let client = web::build(settings)
+            .await
             .map_err(|error| format!("cannot be reached ({})", web::innermost(&error)))?;
         let mut resumption = ExponentialBackoff::default();
         resumption.max_times = Some(STREAM_RESUMPTIONS);
@@ -104,11 +114,11 @@ impl Address {
             .max_concurrent_requests(u16::MAX.into())
             .max_json_response_size(MAX_MESSAGE)
             .max_sse_event_size(MAX_MESSAGE);
-        (config.auth_header, config.retry_config) = (bearer.clone(), Arc::new(resumption));
-        let transport = StreamableHttpClientTransport::with_client(client, config);
-        let (events, peer) = (Arc::default(), Peer::Remote(bearer.map(SecretString::from)));
-        match shake_hands(transport, &events, any_era()).await {
-            Ok(client) => Ok(self.connection(client, events, peer)),
+        (config.auth_header, config.retry_config) = (bearer, Arc::new(resumption));
+        let transport = || StreamableHttpClientTransport::with_client(client, config);
+        let (events, peer) = (Arc::default(), Peer::Remote(self.secrets.borrow().clone()));
+        match shake_hands(transport, &events, any_era(), self.thread()?).await {
+            Ok(session) => Ok(self.connection(session, events, peer)),
             Err(error) => Err(peer.discreet(ConnectionError::of_handshake(&error))),
         }
     }
@@ -127,8 +137,13 @@ impl Address {
         .map_err(ConnectionError::from)
     }
 
-    fn connection(&self, client: Client, events: Arc<Events>, peer: Peer) -> Connection {
-        Connection::new(self.server.name.clone(), client, events, peer)
+    fn thread(&self) -> Result<Option<SideRuntime>, ConnectionError> {
+        let thread = self.has_own_thread.then(SideRuntime::start).transpose();
+        thread.map_err(|error| format!("cannot be given a thread: {error}").into())
+    }
+
+    fn connection(&self, session: Session, events: Arc<Events>, peer: Peer) -> Connection {
+        Connection::new(self.server.name.clone(), session, events, peer)
     }
 }
 
@@ -154,16 +169,23 @@ fn any_era() -> ClientLifecycleMode {
 }
 
 /// Declares no capabilities, so that the server asks for no sampling, roots or input.
-async fn shake_hands(
-    transport: impl Transport<RoleClient> + 'static,
+async fn shake_hands<T: Transport<RoleClient> + 'static>(
+    transport: impl FnOnce() -> T + Send + 'static,
     events: &Arc<Events>,
     lifecycle: ClientLifecycleMode,
-) -> Result<Client, Box<ClientInitializeError>> {
+    thread: Option<SideRuntime>,
+) -> Result<Session, Box<ClientInitializeError>> {
     let mut config = ClientConfig::default();
     config.client_info = Implementation::new("rappmcp", env!("CARGO_PKG_VERSION"));
     config.protocol_version = ProtocolVersion::V_2025_11_25;
-    let transport = Tap::new(transport, events.clone());
-    config.serve_with_lifecycle(transport, lifecycle).await.map_err(Box::new)
+    let events = events.clone();
+    let serve =
+        async { config.serve_with_lifecycle(Tap::new(transport(), events), lifecycle).await };
+    let client = match &thread {
+        Some(thread) => thread.run(serve).await,
+        None => serve.await,
+    };
+    Ok(Session(client?, thread))
 }
 
 fn within_origin_of(url: &Url) -> redirect::Policy {

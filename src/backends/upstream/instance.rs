@@ -11,6 +11,7 @@ use super::ServerTools;
 use super::connection::Connection;
 use super::dial::Address;
 use super::error::ConnectionError;
+use crate::sys::lane::Lane;
 use crate::sys::sync::lock;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -28,6 +29,7 @@ pub(super) struct Instance {
     _stop: DropGuard,
 }
 
+#[derive(Clone)]
 enum State {
     Starting,
     Up(Arc<Connection>),
@@ -85,11 +87,13 @@ impl Visit<'_> {
     pub(super) async fn connection(&self) -> Result<Arc<Connection>, ConnectionError> {
         let mut state = self.0.state.clone();
         loop {
-            match &*state.borrow_and_update() {
+            let now = state.borrow_and_update().clone();
+            match now {
                 State::Up(connection) => {
-                    connection.close_if_adrift();
+                    let is_checked = connection.close_if_adrift().await;
+                    is_checked.map_err(|stalled| format!("cannot be used: {stalled}"))?;
                     if !connection.is_closed() {
-                        return Ok(connection.clone());
+                        return Ok(connection);
                     }
                 }
                 State::Down { why, until } => {
@@ -192,7 +196,7 @@ impl Supervisor {
     }
 
     async fn list(&self, connection: &Connection) -> Result<(), ConnectionError> {
-        let tools = connection.tools().await?;
+        let tools = connection.tools(&Lane::of(self.address.spec.tenant.as_str())).await?;
         if let Some(listing) = &self.listing {
             listing.send_if_modified(|known| {
                 let is_news = !known.tried || known.error.is_some() || *known.tools != *tools;

@@ -12,9 +12,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use secrecy::SecretString;
 use serde_json::{Map, Value};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
@@ -22,11 +21,15 @@ use self::dial::Address;
 use self::error::ConnectionError;
 pub(crate) use self::error::UpstreamError;
 use self::instance::Instance;
+use crate::config::Endpoint;
 use crate::config::Server;
 use crate::executor::Executor;
-use crate::model::{Answer, Progress};
+use crate::model::Answer;
+use crate::model::{Reporter, Secrets};
 use crate::sandbox::ProcessSpec;
+use crate::sandbox::ResolvedRole;
 use crate::sys::sync::lock;
+use crate::sys::workload::Workload;
 
 const MAX_MESSAGE: usize = 16 << 20;
 /// Processes of one server and role, beside the one in the default worktree.
@@ -50,13 +53,9 @@ pub(crate) struct UpstreamCall<'a> {
     /// The role's, in the caller's worktree.
     pub(crate) spec: &'a Arc<ProcessSpec>,
     pub(crate) timeout: Duration,
-    pub(crate) max_output: usize,
-    /// Whether clients have been told to expect `structuredContent`.
-    pub(crate) has_output_schema: bool,
-    pub(crate) progress: &'a mpsc::Sender<Progress>,
+    pub(crate) progress: Reporter,
     pub(crate) traceparent: Option<&'a str>,
-    /// Kept out of an error, should the server quote it.
-    pub(crate) secret: Option<&'a SecretString>,
+    pub(crate) workload: &'a Workload,
 }
 
 pub(crate) struct Upstream {
@@ -72,14 +71,30 @@ impl Upstream {
     /// are running by then go on.
     pub(crate) fn start(
         server: Arc<Server>,
-        spec: Arc<ProcessSpec>,
+        resolved: &ResolvedRole,
         executor: Arc<Executor>,
         listing: watch::Sender<ServerTools>,
         retired: CancellationToken,
     ) -> Self {
-        let address = Address { server, spec, executor };
+        let address = Address {
+            secrets: watch::Sender::new(secrets_of(&server, resolved)),
+            server,
+            spec: resolved.usual_spec.clone(),
+            executor,
+            has_own_thread: resolved.config.has_tenants,
+        };
         let usual = Instance::start(address.clone(), Some(listing), &retired);
         Self { address, usual, elsewhere: Mutex::default(), retired }
+    }
+
+    /// For a server that stays through a reload, which may have changed its role's secrets.
+    pub(crate) fn update_secrets(&self, resolved: &ResolvedRole) {
+        self.address.secrets.send_replace(secrets_of(self.server(), resolved));
+    }
+
+    /// What the server is given, and so might quote.
+    pub(crate) fn secrets(&self) -> Secrets {
+        self.address.secrets.borrow().clone()
     }
 
     pub(crate) fn server(&self) -> &Server {
@@ -139,4 +154,13 @@ impl Upstream {
         instances.insert(spec.clone(), instance.clone());
         Ok(instance)
     }
+}
+
+fn secrets_of(server: &Server, resolved: &ResolvedRole) -> Secrets {
+    let bearer = match &server.endpoint {
+        Endpoint::Url { bearer_env, .. } => bearer_env.as_ref(),
+        Endpoint::Command(_) => None,
+    };
+    let bearer = bearer.and_then(|name| server.variables.get(name)?.to_str());
+    resolved.secrets().and(&Secrets::of(bearer))
 }

@@ -12,10 +12,11 @@ use rmcp::model::{
     ServerJsonRpcMessage, ServerNotification,
 };
 use rmcp::transport::Transport;
-use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use crate::model::Progress;
+use crate::model::Reporter;
 
 /// A server that asks faster than it reads our answers is not answered.
 const MAX_OPEN_QUESTIONS: usize = 64;
@@ -28,12 +29,10 @@ pub(super) struct Events {
     pub(super) closed: CancellationToken,
 }
 
-/// Among a request's extensions, it says where the request's progress goes.
-pub(super) type Reporter = mpsc::WeakSender<Progress>;
-
 pub(super) struct Tap<T> {
     transport: T,
     events: Arc<Events>,
+    /// Each came among its request's extensions.
     reporters: HashMap<ProgressToken, Reporter>,
     room_for_questions: Arc<Semaphore>,
     open_questions: Vec<OwnedSemaphorePermit>,
@@ -65,10 +64,10 @@ impl<T> Tap<T> {
                 }
                 ServerNotification::ProgressNotification(notice) => {
                     let report = &notice.params;
-                    let reporter = self.reporters.get(&report.progress_token)?.upgrade()?;
+                    let reporter = self.reporters.get(&report.progress_token)?;
                     let (done, total, message) =
                         (report.progress, report.total, report.message.clone());
-                    drop(reporter.try_send(Progress { done, total, message }));
+                    reporter.report(Progress { done, total, message });
                     return None;
                 }
                 _ => return None,
@@ -89,7 +88,7 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Tap<T> {
         let mut answered = None;
         match &message {
             JsonRpcMessage::Request(sent) => {
-                self.reporters.retain(|_, reporter| reporter.strong_count() > 0);
+                self.reporters.retain(|_, reporter| !reporter.is_over());
                 let reporter = sent.request.extensions().get::<Reporter>().cloned();
                 self.reporters.extend(sent.request.get_meta().get_progress_token().zip(reporter));
             }

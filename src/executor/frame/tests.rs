@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::{Value, json};
 
-use super::{FrameError, encode, read, read_head};
+use super::{FrameError, encode, read_head};
 use crate::executor::scan::ScanReport;
 use crate::sys::properties::{finished, json_of, seeded};
 
@@ -14,6 +14,13 @@ fn frame() -> impl Strategy<Value = (Value, Vec<u8>)> {
 
 fn length() -> impl Strategy<Value = u32> {
     prop_oneof![0..60_u32, 4000..4200_u32, any::<u32>(), Just(u32::MAX)]
+}
+
+async fn read<T: serde::de::DeserializeOwned>(
+    source: &mut &[u8],
+    limit: usize,
+) -> Result<(T, Vec<u8>), FrameError> {
+    super::read(source, limit).await?.decode()
 }
 
 proptest! {

@@ -9,12 +9,11 @@ from .channel import pack, to_bytes, to_json
 from .declared import TABLE_PREFIX
 from .extras import Result
 
-# The gateway cuts on a character boundary, so it needs to see past the limit.
-_LONGEST_CHARACTER = 4
-
 
 def run(job: dict[str, Any], bytecode: bytes) -> bytes:
-    path, entry, limit = job["path"], job["entry"], job["max_output"]
+    path, entry = job["path"], job["entry"]
+    # The gateway does the cutting, and must see a secret or a character that lies across its cut.
+    limit = job["max_output"] + job["margin"]
     arguments = job["arguments"] | job["bound"]
     as_text: Callable[[object], str] = str
     try:
@@ -68,20 +67,24 @@ def _blocks(result: Result, limit: int) -> bytes:
         return _text(structured.decode(), limit, structured, result.is_error)
     blocks = to_bytes(to_json(result.content))
     if len(blocks) > limit:
-        # Only text can be cut.
+        # Only text can be sent in part.
         texts = (
             block.get("text") or f"[A block of type {block.get('type')} is left out: max_output.]"
             for block in result.content
         )
-        return _text("\n".join(texts), limit, is_error=result.is_error)
-    head = {"is_error": result.is_error, "blocks": True, "text_bytes": len(blocks)}
-    return pack({"answer": head}, blocks + (structured if len(structured) <= limit else b""))
+        return _text("\n".join(texts), limit, structured, result.is_error)
+    head = {"is_error": result.is_error, "blocks": True, "omitted": {}}
+    return _answer(head, blocks, structured, limit)
 
 
 def _text(text: str, limit: int, structured: bytes = b"", is_error: bool = False) -> bytes:
     whole = to_bytes(text)
-    sent = whole[: limit + _LONGEST_CHARACTER]
-    if max(len(whole), len(structured)) > limit:
-        structured = b""
-    head = {"is_error": is_error, "text_bytes": len(sent), "whole_bytes": len(whole)}
-    return pack({"answer": head}, sent + structured)
+    head = {"is_error": is_error, "omitted": {"bytes": max(len(whole) - limit, 0)}}
+    return _answer(head, whole[:limit], structured, limit)
+
+
+def _answer(head: dict[str, Any], text: bytes, structured: bytes, limit: int) -> bytes:
+    if len(structured) > limit:
+        head["omitted"]["structured"], structured = True, b""
+    head["text_bytes"] = len(text)
+    return pack({"answer": head}, text + structured)

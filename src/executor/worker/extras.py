@@ -12,6 +12,8 @@ _INFINITY = float("inf")
 
 # Set while a call runs, and only in the worker itself.
 _channel: Channel | None = None
+# How far the gateway must see past its cut of a message.
+_margin = 0
 
 
 class Result:
@@ -42,6 +44,6 @@ def progress(done: float, total: float | None = None, message: str | None = None
         report = {
             "done": float(done),
             "total": None if total is None else float(total),
-            "message": None if message is None else str(message)[:_MAX_MESSAGE],
+            "message": None if message is None else str(message)[: _MAX_MESSAGE + _margin],
         }
         _channel.send(pack({"progress": report}))

@@ -33,6 +33,7 @@ _REHEARSAL = pack(
             "bound": {},
             "env": {_REHEARSAL_VARIABLE: "1"},
             "max_output": 9,
+            "margin": 4,
         }
     },
     loader.dump(compile(_REHEARSAL_SOURCE, _REHEARSAL_PATH, "exec")),
@@ -42,7 +43,8 @@ _REHEARSAL = pack(
 def serve(channel: Channel) -> NoReturn:
     last_host_module = next(reversed(sys.modules))
     kind, job, bytecode = _accept(channel)
-    extras._channel = channel if kind == "call" else None
+    if kind == "call":
+        extras._channel, extras._margin = channel, job["margin"]
     reply, status = b"", 0
     try:
         reply = scan.run(job) if kind == "scan" else call.run(job, bytecode)

@@ -5,9 +5,10 @@ mod rates;
 mod shared;
 
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
 use self::queue::Queue;
@@ -152,3 +153,6 @@ impl Drop for Slot<'_> {
         state.queue.leave(&self.tenant_role, self.ticket);
     }
 }
+
+#[cfg(test)]
+mod tests;

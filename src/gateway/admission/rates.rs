@@ -1,7 +1,9 @@
 //! Rate limits, as the time at which each bucket will be full again.
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 use super::Busy;
 use crate::config::Rate;

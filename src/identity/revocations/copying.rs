@@ -48,7 +48,7 @@ pub(crate) async fn keep_copying(mut configs: watch::Receiver<Arc<Config>>, stor
 async fn compare(store: &Store, dir: &Path, seen: &mut Option<Seen>) -> anyhow::Result<()> {
     let latest = Seen {
         stamp: revoked::stamp(store).await?,
-        folder_changed: fs::metadata(dir).and_then(|folder| folder.modified()).ok(),
+        folder_changed: on_disk(dir, |dir| fs::metadata(dir)?.modified()).await.ok(),
         tidying: now() / TIDY_EVERY_SECONDS,
     };
     if seen.as_ref() == Some(&latest) {

@@ -5,13 +5,17 @@ use std::time::Duration;
 
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{Request, State};
+use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::Response;
-use futures_util::StreamExt;
+use futures_util::{StreamExt, stream};
 use serde_json::Value;
 
 use super::{Server, bearer, refuse};
 use crate::mcp::{TOO_DEEP, is_too_deep};
+use crate::model::names::TenantName;
+use crate::sys::json::Size;
+use crate::sys::workload::Workload;
 
 pub(super) const MAX_BODY: usize = 4 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(20);
@@ -33,21 +37,13 @@ pub(super) async fn handle(
         .map(|id| server.sessions.enter(id, &identified.caller).ok_or_else(no_session))
         .transpose()?;
     let body = read(body, MAX_BODY).await?;
-    let share = server.budgets.take(&identified.caller.tenant_role.tenant, &body);
-    let share = share.map_err(|over| refuse(StatusCode::TOO_MANY_REQUESTS, "too_much", over))?;
-    // rmcp keeps the extensions for as long as the call, which can outlast its connection.
-    request.extensions.insert(share.map(Arc::new));
-
+    let tenant = identified.caller.tenant_role.tenant.clone();
+    let workload = Workload::new(tenant.as_str(), Size::at_most(&body).parsed());
     let method = request.method.clone();
     request.extensions.insert(identified.clone());
-    let service = &server.mcp[usize::from(!with_sessions)];
+    request.extensions.insert(workload.clone());
     let mut response =
-        service.handle(Request::from_parts(request, Body::from(body.clone()))).await.map(Body::new);
-    if response.status().is_client_error()
-        && serde_json::from_slice::<Value>(&body).is_err_and(|error| is_too_deep(&error))
-    {
-        return Err(refuse(StatusCode::BAD_REQUEST, "too_deep", TOO_DEEP));
-    }
+        workload.carry(serve(server.clone(), tenant, with_sessions, request, body)).await?;
     match (&session, session_id(response.headers())) {
         (None, Some(new)) => {
             let opened = server.sessions.open(&new, &identified.caller).await;
@@ -61,7 +57,11 @@ pub(super) async fn handle(
         }
         _ => {}
     }
-    if in_use.is_none() || response.body().size_hint().exact().is_some() {
+    if response.body().size_hint().exact().is_some() {
+        return Ok(response);
+    }
+    let response = response.map(|body| carried(body, workload));
+    if in_use.is_none() {
         return Ok(response);
     }
     // A call's stream runs to its answer. A listening stream lasts only as long as its token.
@@ -77,6 +77,35 @@ pub(super) async fn handle(
             .await;
     };
     Ok(response.map(|body| Body::from_stream(body.into_data_stream().take_until(ends))))
+}
+
+async fn serve(
+    server: Arc<Server>,
+    tenant: TenantName,
+    with_sessions: bool,
+    mut request: Parts,
+    body: Bytes,
+) -> Result<Response, Response> {
+    let share = server.budgets.take(&tenant, Size::exactly(&body));
+    let share = share.map_err(|over| refuse(StatusCode::TOO_MANY_REQUESTS, "too_much", over))?;
+    // rmcp keeps the extensions for as long as the call, which can outlast its connection.
+    request.extensions.insert(share.map(Arc::new));
+    let service = &server.mcp[usize::from(!with_sessions)];
+    let response = service.handle(Request::from_parts(request, Body::from(body.clone()))).await;
+    if response.status().is_client_error()
+        && serde_json::from_slice::<Value>(&body).is_err_and(|error| is_too_deep(&error))
+    {
+        return Err(refuse(StatusCode::BAD_REQUEST, "too_deep", TOO_DEEP));
+    }
+    Ok(response.map(Body::new))
+}
+
+/// A stream's messages are written out as it is polled, which for a large answer takes long.
+fn carried(body: Body, workload: Workload) -> Body {
+    Body::from_stream(stream::unfold(body.into_data_stream(), move |mut rest| {
+        let workload = workload.clone();
+        async move { workload.carry(async move { Some((rest.next().await?, rest)) }).await }
+    }))
 }
 
 pub(super) async fn read(body: Body, limit: usize) -> Result<Bytes, Response> {

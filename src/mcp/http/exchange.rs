@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 
 use super::{Server, bearer, endpoint, refuse};
 use crate::config::{Pattern, Seconds};
-use crate::identity::{DEFAULT_LIFETIME, Scope, delegation};
+use crate::identity::{Choice, DEFAULT_LIFETIME, Scope, delegation};
 
 const GRANT_TYPE: &str = "urn:ietf:params:oauth:grant-type:token-exchange";
 const TOKEN_TYPE: &str = "urn:ietf:params:oauth:token-type:access_token";
@@ -43,8 +43,11 @@ pub(super) async fn handle(
     let config = server.gateway.catalog.config();
     let parent = required(&mut form, "subject_token").map_err(bad)?;
     let parent = server.gateway.verifier.verify(&config, &parent).await.map_err(refusal)?;
-    let claims =
-        delegation::delegate(&config, &parent, asked(form).map_err(bad)?).map_err(refusal)?;
+    let asked = asked(form).map_err(bad)?;
+    let lane = parent.lane(&config, &Choice { tenant: asked.tenant.clone(), role: None });
+    let in_force = config.clone();
+    let delegated = lane.run(move || delegation::delegate(&in_force, &parent, asked)).await;
+    let claims = delegated.unwrap_or_else(|stalled| Err(stalled.into())).map_err(refusal)?;
     let answer = serde_json::json!({
         "access_token": claims.sign(&config).map_err(|error| bad(error.to_string()))?,
         "issued_token_type": TOKEN_TYPE,

@@ -1,12 +1,12 @@
 //! Streamable HTTP: one listener for every tenant and role.
 
 mod bearer;
-mod budget;
 mod endpoint;
 mod exchange;
 mod listener;
 mod metadata;
 mod origin;
+mod replay;
 mod sessions;
 
 use std::io;
@@ -18,19 +18,21 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get, post};
 use axum::{Json, Router, middleware};
-use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use self::budget::Budgets;
 use self::listener::Listener;
+use self::replay::BoundedSessions;
 use self::sessions::Sessions;
+use super::budget::Budgets;
 use super::handler::{Ending, Handler};
 use crate::gateway::Gateway;
 use crate::identity::Credential;
 use crate::sys::os::Stops;
 
+/// At a signal to stop, the oldest of those that it waits for.
+const MAX_CALLS_LOGGED: usize = 20;
 const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
 
 struct Server {
@@ -38,7 +40,7 @@ struct Server {
     /// With `--no-auth`, who every request is.
     everyone: Option<Arc<Credential>>,
     /// The second serves older clients without a session.
-    mcp: [StreamableHttpService<Handler, LocalSessionManager>; 2],
+    mcp: [StreamableHttpService<Handler, BoundedSessions>; 2],
     sessions: Arc<Sessions>,
     budgets: Budgets,
     /// Set by the first signal. The streams end later, when the port closes.
@@ -80,13 +82,16 @@ pub(crate) async fn serve(
         };
         streams.cancel();
         connections.wait().await;
-        gateway.idle().await;
+        gateway.calls.idle().await;
         Ok(())
     };
     let signals = async {
         stops.next().await;
         server.draining.cancel();
         tracing::info!("finishing the calls in flight; signal again to stop them");
+        for call in gateway.calls.list().iter().take(MAX_CALLS_LOGGED) {
+            tracing::info!("in flight: {call}");
+        }
         stops.next().await;
     };
     tokio::select! {
@@ -141,7 +146,7 @@ async fn readiness(State(server): State<Arc<Server>>) -> (StatusCode, String) {
     let not_ready = |why: &str| (StatusCode::SERVICE_UNAVAILABLE, format!("{why}\n"));
     if server.draining.is_cancelled() {
         not_ready("draining")
-    } else if !server.gateway.can_record() {
+    } else if !server.gateway.can_record().await {
         not_ready("the audit log cannot be written")
     } else if let Some(store) = server.gateway.cluster()
         && let Err(why) = store.probe().await

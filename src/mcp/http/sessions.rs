@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rmcp::transport::streamable_http_server::SessionManager;
-use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use tokio::time::Instant;
 
+use super::replay::BoundedSessions;
 use crate::identity::Caller;
 use crate::model::names::TenantName;
 use crate::sys::sync::lock;
@@ -37,16 +38,13 @@ struct Session {
 pub(super) struct InUse(Arc<Mutex<Instant>>);
 
 pub(super) struct Sessions {
-    pub(super) manager: Arc<LocalSessionManager>,
+    pub(super) manager: Arc<BoundedSessions>,
     table: Mutex<Table>,
 }
 
 impl Sessions {
     pub(super) fn new() -> Self {
-        let mut manager = LocalSessionManager::default();
-        // rmcp's own timer would end a session in the middle of a long, silent call.
-        manager.session_config.keep_alive = None;
-        Self { manager: Arc::new(manager), table: Mutex::default() }
+        Self { manager: Arc::new(BoundedSessions::new()), table: Mutex::default() }
     }
 
     /// `None` unless the session exists and is this caller's, in this role.
@@ -97,7 +95,7 @@ impl Sessions {
         let mut unrecorded = HashSet::new();
         loop {
             tokio::time::sleep(SWEEP_INTERVAL).await;
-            let mut all: HashSet<_> = self.manager.sessions.read().await.keys().cloned().collect();
+            let mut all = self.manager.ids().await;
             lock(&self.table).retain(|_, own| {
                 own.retain(|id, session| {
                     session.idle_for() < IDLE_LIMIT && {
@@ -147,4 +145,50 @@ fn is_same_party(owner: &Caller, caller: &Caller) -> bool {
 
 fn subject(caller: &Caller) -> Subject {
     (caller.tenant_role.tenant.clone(), caller.issuer.clone(), caller.subject.clone())
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::sleep;
+
+    use super::*;
+    use crate::model::TenantRole;
+
+    fn caller() -> Caller {
+        Caller::with_whole_role(TenantRole { tenant: Default::default(), role: Default::default() })
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_session_ends_after_half_an_hour_unless_it_is_in_use() {
+        let sessions = Arc::new(Sessions::new());
+        tokio::spawn(sessions.clone().expire_idle());
+        for id in ["idle", "busy"] {
+            sessions.open(id, &caller()).await.unwrap();
+        }
+        let _call = sessions.enter("busy", &caller());
+        sleep(Duration::from_secs(30 * 60 - 1)).await;
+        assert_eq!(sessions.count(), 2);
+        sleep(2 * SWEEP_INTERVAL).await;
+        assert_eq!(
+            ["idle", "busy"].map(|id| sessions.enter(id, &caller()).is_some()),
+            [false, true]
+        );
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn at_the_limit_a_session_that_has_been_idle_for_a_minute_makes_room() {
+        let sessions = Sessions::new();
+        sessions.open("oldest", &caller()).await.unwrap();
+        sleep(Duration::from_secs(59)).await;
+        for id in 1..MAX_PER_SUBJECT {
+            sessions.open(&id.to_string(), &caller()).await.unwrap();
+        }
+        assert!(sessions.open("early", &caller()).await.is_err());
+        sleep(Duration::from_secs(2)).await;
+        sessions.open("later", &caller()).await.unwrap();
+        assert_eq!(
+            ["oldest", "1"].map(|id| sessions.enter(id, &caller()).is_some()),
+            [false, true]
+        );
+    }
 }

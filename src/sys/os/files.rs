@@ -8,7 +8,7 @@ use std::path::Path;
 
 /// Tells a file from another that later took its name: its volume, and its number there.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct FileId(u64, u64);
+pub(crate) struct FileId(pub(super) u64, pub(super) u64);
 
 /// `metadata` is that of `path`.
 #[cfg(unix)]
@@ -40,7 +40,7 @@ pub(crate) fn file_id(path: &Path, _: &Metadata) -> FileId {
 }
 
 /// A time that moves on every change, even one that restores the modification time.
-pub(crate) fn changed_at(metadata: &Metadata) -> Option<(i64, i64)> {
+pub(super) fn changed_at(metadata: &Metadata) -> Option<(i64, i64)> {
     cfg_select! {
         unix => Some((metadata.ctime(), metadata.ctime_nsec())),
         _ => {

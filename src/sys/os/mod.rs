@@ -4,15 +4,17 @@ mod files;
 mod process;
 mod signals;
 mod sockets;
+mod stamp;
 mod variables;
 
 pub(crate) use self::files::{
-    FileId, changed_at, create_private_dir, create_private_file, file_id, is_out_of_descriptors,
+    FileId, create_private_dir, create_private_file, file_id, is_out_of_descriptors,
     open_private_for_append,
 };
 pub(crate) use self::process::{cores, release_freed_memory, with_usual_stack};
 pub(crate) use self::signals::{Hangups, Stops};
 pub(crate) use self::sockets::{allow_many_connections, drop_when_stalled, refuse_new_connections};
+pub(crate) use self::stamp::Stamp;
 pub(crate) use self::variables::{
     PLATFORM_VARIABLES, TEMP_VARIABLES, home_variables, variable_name,
 };

@@ -1,4 +1,6 @@
 //! What the gateway records about calls.
 
+#[cfg(unix)]
+mod log;
 mod metrics;
 mod trail;

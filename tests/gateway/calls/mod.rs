@@ -8,3 +8,5 @@ mod platforms;
 #[cfg(target_os = "linux")]
 mod process_tree;
 mod replies;
+#[cfg(unix)]
+mod result_stage;

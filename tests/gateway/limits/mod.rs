@@ -5,6 +5,7 @@ mod cap;
 #[cfg(target_os = "linux")]
 mod exhaustion;
 mod files;
+mod memory;
 mod messages;
 mod output;
 mod waiting;

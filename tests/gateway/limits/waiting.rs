@@ -1,7 +1,4 @@
-//! How many calls wait and for how long, and how many sessions stay open, under a memory cap.
-
-use std::thread;
-use std::time::Duration;
+//! How many calls wait, and how many sessions stay open, under a memory cap.
 
 use serde_json::json;
 
@@ -10,7 +7,7 @@ use crate::support::{Agent, Client, Era, Project, assert_mentions, eventually};
 
 /// One call to `First` holds the role's only slot. Cancelling the returned id frees it.
 fn occupied(project: &Project) -> (Client, u64) {
-    for agent in [Agent::sleeper("First"), Agent::sleeper("Second"), Agent::named("Quick")] {
+    for agent in [Agent::sleeper("First"), Agent::named("Quick")] {
         project.agent("agents", agent);
     }
     project.dev_role("concurrency = 1");
@@ -34,20 +31,6 @@ fn a_tenant_may_have_1024_calls_waiting() {
     let (last, others) = waiting.split_last().unwrap();
     others.iter().chain([&first]).for_each(|&id| client.cancel(id));
     assert_eq!(client.reply(*last).text(), "Quick");
-}
-
-#[test]
-fn a_call_may_wait_30_seconds() {
-    let project = Project::new();
-    let (mut client, first) = occupied(&project);
-    let second = client.begin_call("Second", json!({"seconds": 100}));
-    let third = client.begin_call("Quick", json!({}));
-    thread::sleep(Duration::from_secs(27));
-    client.cancel(first);
-    eventually("the call that waited runs", || project.data("dev", "Second.started").exists());
-    assert_mentions(&client.reply(third).failure(), &["was not run", "30 s", "`concurrency`"]);
-    client.cancel(second);
-    assert_eq!(client.call("Quick").text(), "Quick");
 }
 
 #[test]

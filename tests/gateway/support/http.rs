@@ -332,6 +332,18 @@ impl Response {
         }
     }
 
+    /// The id of a stream's first event, from which it can be resumed.
+    #[track_caller]
+    pub fn first_event_id(mut self) -> String {
+        loop {
+            let text = String::from_utf8_lossy(&self.unread);
+            if let Some(id) = text.lines().find_map(|line| line.strip_prefix("id:")) {
+                return id.trim().to_owned();
+            }
+            assert!(self.receive(), "no event has an id");
+        }
+    }
+
     /// Reads one chunk, or all of a body that has a length.
     fn receive(&mut self) -> bool {
         if self.ended {

@@ -132,12 +132,17 @@ pub fn giving(result: Value) -> Value {
 
 /// A role's table, with the right to read the stand-in and its interpreter.
 pub fn role(name: &str, servers: &[&str], settings: &str) -> String {
+    format!("[roles.{name}]\n{}\n{settings}\n", serving(servers))
+}
+
+/// The keys that give a role these servers.
+pub fn serving(servers: &[&str]) -> String {
     static PREFIXES: LazyLock<String> = LazyLock::new(|| {
         let code = "import json, sys; print(json.dumps([sys.prefix, sys.base_prefix])[1:-1])";
         Run::of(Command::new(python()).args(["-c", code])).success().trim().to_owned()
     });
     let read = format!("read = ['../stand-in', {}]", *PREFIXES);
-    format!("[roles.{name}]\nservers = {servers:?}\n{read}\n{settings}\n")
+    format!("servers = {servers:?}\n{read}")
 }
 
 /// Serves the role `dev`, which has the server `up` and these further settings.

@@ -2,5 +2,7 @@
 
 mod admission;
 #[cfg(unix)]
+mod bystanders;
+#[cfg(unix)]
 mod reach;
 mod separation;

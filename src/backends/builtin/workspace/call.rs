@@ -24,6 +24,13 @@ pub(crate) struct Context {
     pub(crate) git: UserGit,
 }
 
+impl Context {
+    /// How much of another program's error to pass on. The gateway cuts it, after masking secrets.
+    pub(super) fn max_error(&self) -> usize {
+        self.max_output + (16 << 20)
+    }
+}
+
 /// `Err` is a tool error, worded for the model that made the call.
 pub(super) type Outcome<T = String> = Result<T, String>;
 

@@ -3,8 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use tokio::task::spawn_blocking;
+
 use super::Pin;
 use crate::sys::digest::sha256;
+use crate::sys::lane::finished;
 use crate::sys::web::{self, WebError};
 use crate::sys::{ambient, files};
 
@@ -38,8 +41,12 @@ impl Pin {
 
     async fn download(&self, url: String, path: &Path) -> Result<(), FetchError> {
         match web::get(&url, self.size(), TIMEOUT).await {
-            Ok(bytes) if sha256(&bytes) == self.sha256() => files::write_private(path, &bytes)
-                .map_err(|error| FetchError::Cache(path.into(), error)),
+            Ok(bytes) if sha256(&bytes) == self.sha256() => {
+                let cached = path.to_owned();
+                let written =
+                    finished(spawn_blocking(move || files::write_private(&cached, &bytes)));
+                written.await.map_err(|error| FetchError::Cache(path.into(), error))
+            }
             Ok(_) | Err(WebError::TooLarge(_)) => Err(FetchError::WrongDigest(without_login(&url))),
             Err(error) => Err(FetchError::Download(without_login(&url), error)),
         }

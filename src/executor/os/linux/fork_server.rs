@@ -31,7 +31,9 @@ impl ForkServer {
             socketpair(AddressFamily::Unix, SockType::SeqPacket, None, SockFlag::SOCK_CLOEXEC)?;
         let (keeper, printed) = Keeper::start(launch, theirs).await?;
         tokio::spawn(async {
-            Printed::by("the fork server", None).log(printed, std::future::pending::<()>()).await
+            Printed::by("the fork server", Default::default())
+                .log(printed, std::future::pending::<()>())
+                .await
         });
         let requests = UnixDatagram::from(ours);
         requests.set_nonblocking(true)?;

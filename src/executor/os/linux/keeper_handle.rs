@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::sync::{LazyLock, Mutex, MutexGuard};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError, RwLock};
 use std::time::Duration;
 
 use nix::sys::prctl;
@@ -12,11 +12,13 @@ use nix::unistd::{Pid, getsid};
 use tokio::io::{AsyncWriteExt, Interest};
 use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
+use tokio::task::spawn_blocking;
 use tokio_util::task::TaskTracker;
 
 use super::{Stderr, descendants, own_command, pipe_from_child};
 use crate::executor::os::{KEEPER_COMMAND, Launch};
 use crate::sandbox::linux;
+use crate::sys::lane::finished;
 use crate::sys::os::is_out_of_descriptors;
 use crate::sys::sync::lock;
 
@@ -25,6 +27,8 @@ const SWEEP_RETRY: Duration = Duration::from_millis(50);
 
 // Parentage belongs to the process as a whole, so these do too.
 static LIVE_KEEPERS: Mutex<BTreeSet<Pid>> = Mutex::new(BTreeSet::new());
+/// Held until a new keeper is listed, so that a sweep cannot take it for a stray.
+static STARTING: RwLock<()> = RwLock::new(());
 static AWAITED_KEEPERS: LazyLock<TaskTracker> = LazyLock::new(TaskTracker::new);
 
 /// Dropping it ends the keeper's child and all beneath it.
@@ -40,13 +44,9 @@ impl Keeper {
         let (stderr, their_stderr) = pipe_from_child()?;
         let mut command = own_command(KEEPER_COMMAND)?;
         command.stdin(OwnedFd::from(their_control)).stdout(channel).stderr(their_stderr);
-        let (child, pid) = spawn_registered(command)?;
-        if launch.spec.background {
-            // It stays for as long as a helper does.
-            tokio::spawn(supervise(child, pid));
-        } else {
-            AWAITED_KEEPERS.spawn(supervise(child, pid));
-        }
+        let background = launch.spec.background;
+        // Starting a program waits for the disk.
+        finished(spawn_blocking(move || spawn_supervised(command, background))).await?;
 
         control.set_nonblocking(true)?;
         let mut control = UnixStream::from_std(control)?;
@@ -91,20 +91,26 @@ fn live_keepers() -> MutexGuard<'static, BTreeSet<Pid>> {
     lock(&LIVE_KEEPERS)
 }
 
-/// Holds the lock throughout, so that a sweep cannot take the new keeper for a stray.
-fn spawn_registered(mut command: Command) -> io::Result<(Child, Pid)> {
-    let mut live = live_keepers();
+fn spawn_supervised(mut command: Command, background: bool) -> io::Result<()> {
+    let starting = STARTING.read().unwrap_or_else(PoisonError::into_inner);
     let child = command.spawn()?;
     let pid = Pid::from_raw(child.id().ok_or(io::ErrorKind::NotFound)?.cast_signed());
-    live.insert(pid);
-    Ok((child, pid))
+    live_keepers().insert(pid);
+    drop(starting);
+    if background {
+        // It stays for as long as a helper does.
+        tokio::spawn(supervise(child, pid));
+    } else {
+        AWAITED_KEEPERS.spawn(supervise(child, pid));
+    }
+    Ok(())
 }
 
 async fn supervise(mut keeper: Child, pid: Pid) {
     let clean = keeper.wait().await.is_ok_and(|status| status.success());
     live_keepers().remove(&pid);
     while !clean
-        && let Ok(Err(error)) = tokio::task::spawn_blocking(sweep_strays).await
+        && let Ok(Err(error)) = spawn_blocking(sweep_strays).await
         && is_out_of_descriptors(&error)
     {
         tokio::time::sleep(SWEEP_RETRY).await;
@@ -112,7 +118,13 @@ async fn supervise(mut keeper: Child, pid: Pid) {
 }
 
 fn sweep_strays() -> io::Result<()> {
-    // What a keeper held is in another session; children of the gateway's own are not.
-    let (live, our_session) = (live_keepers(), getsid(None));
-    descendants::sweep(|pid| !live.contains(&pid) && getsid(Some(pid)) != our_session)
+    // Two sweeps could each reap the same pid, the second time another process's.
+    static SWEEPING: Mutex<()> = Mutex::new(());
+
+    let (_sweeping, our_session) = (lock(&SWEEPING), getsid(None));
+    descendants::sweep(|pid| {
+        let _no_start = STARTING.write().unwrap_or_else(PoisonError::into_inner);
+        // What a keeper held is in another session; children of the gateway's own are not.
+        !live_keepers().contains(&pid) && getsid(Some(pid)).is_ok_and(|it| Ok(it) != our_session)
+    })
 }

@@ -22,6 +22,7 @@ use self::unix as family;
 #[cfg(windows)]
 use self::windows as family;
 use super::{Launch, Worker};
+use crate::sys::lane::Lane;
 
 /// Forking without exec is unsafe on macOS and absent on Windows.
 pub(in crate::executor) const CAN_FORK: bool = false;
@@ -41,7 +42,8 @@ impl ForkServer {
 pub(in crate::executor) async fn start(launch: &Launch) -> io::Result<Worker> {
     let mut command = Command::from(launch.command());
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-    let (group, mut child) = Group::spawn(command)?;
+    let lane = Lane::of(launch.spec.tenant.as_str());
+    let (group, mut child) = lane.run(|| Group::spawn(command)).await??;
     let streams = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     let (Some(input), Some(output), Some(stderr)) = streams else {
         return Err(io::ErrorKind::BrokenPipe.into());

@@ -8,7 +8,6 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
-use crate::backends::builtin::workspace::answer::Answer;
 use crate::backends::builtin::workspace::call::{Context, Outcome};
 use crate::backends::builtin::workspace::worktree::Worktree;
 
@@ -153,13 +152,13 @@ impl<'a> Git<'a> {
 
     fn complaint(&self, subcommand: &str, ended: &Ended) -> String {
         let mut said = format!("git {subcommand} failed: ").into_bytes();
-        let limit = self.context.max_output as u64;
+        let limit = self.context.max_error() as u64;
         let stderr = File::open(self.scratch.path().join("stderr"));
         if let Err(error) = stderr.and_then(|file| file.take(limit).read_to_end(&mut said)) {
             said.extend(scratch_failure(error).bytes());
         }
         said.extend(&ended.stdout);
-        Answer::of(said.trim_ascii_end(), self.context).finish("", "git said more")
+        String::from_utf8_lossy(said.trim_ascii_end()).into_owned()
     }
 }
 

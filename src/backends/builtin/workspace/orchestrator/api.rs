@@ -16,7 +16,7 @@ pub(super) fn shown(body: &[u8], context: &Context) -> String {
     Answer::of(body, context).finish("[the answer is empty]", "the orchestrator sent more")
 }
 
-pub(super) struct WorkerError {
+pub(super) struct RequestError {
     pub(super) message: String,
     /// Whether the same request may succeed later.
     pub(super) may_pass: bool,
@@ -55,9 +55,9 @@ impl<'a> Api<'a> {
         body.map(|body| shown(&body, self.context)).map_err(|failure| failure.message)
     }
 
-    pub(super) fn json(&self, request: RequestBuilder) -> Result<Value, WorkerError> {
+    pub(super) fn json(&self, request: RequestBuilder) -> Result<Value, RequestError> {
         serde_json::from_slice(&self.send(request, MAX_QUESTION_BYTES)?).map_err(|error| {
-            WorkerError {
+            RequestError {
                 message: format!("the orchestrator's answer is not JSON: {error}"),
                 may_pass: true,
             }
@@ -65,7 +65,7 @@ impl<'a> Api<'a> {
     }
 
     /// A long body is cut rather than refused, since the request has had its effect.
-    fn send(&self, mut request: RequestBuilder, limit: usize) -> Result<Vec<u8>, WorkerError> {
+    fn send(&self, mut request: RequestBuilder, limit: usize) -> Result<Vec<u8>, RequestError> {
         if let Some(token) = &self.context.auth_token {
             request = request.bearer_auth(token);
         }
@@ -74,6 +74,8 @@ impl<'a> Api<'a> {
         }
         let exchange = async {
             let mut response = request.send().await?;
+            let limit =
+                if response.status().is_success() { limit } else { self.context.max_error() };
             let mut body = Vec::new();
             while body.len() <= limit
                 && let Some(chunk) = response.chunk().await?
@@ -85,17 +87,19 @@ impl<'a> Api<'a> {
         let (status, body) = self.runtime.block_on(exchange).map_err(|error| {
             let origin = self.base.origin().ascii_serialization();
             let message = format!("the request to the orchestrator at {origin} failed: {error}");
-            WorkerError { message, may_pass: true }
+            RequestError { message, may_pass: true }
         })?;
         if status.is_success() {
             return Ok(body);
         }
         let detail = if status.is_redirection() {
             "redirects are not followed; set SA_SERVER_URL to the final address".to_owned()
-        } else {
+        } else if body.is_empty() {
             shown(&body, self.context)
+        } else {
+            String::from_utf8_lossy(&body).into_owned()
         };
-        Err(WorkerError {
+        Err(RequestError {
             message: format!("the orchestrator answered {status}: {detail}"),
             may_pass: status.is_server_error()
                 || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS),

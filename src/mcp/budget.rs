@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use bytesize::ByteSize;
 
 use crate::model::names::TenantName;
+use crate::sys::json::Size;
 use crate::sys::sync::lock;
 
 const PER_TENANT: ByteSize = ByteSize::mib(512);
@@ -14,15 +15,21 @@ const SMALL: ByteSize = ByteSize::kib(512);
 /// As measured: a call's text is held several times over, and each JSON value costs far more.
 const BYTES_PER_BYTE: usize = 8;
 const BYTES_PER_VALUE: usize = 256;
+/// As many as the largest message on HTTP can hold.
+const MAX_VALUES: usize = 2 << 20;
 
 #[derive(Debug, thiserror::Error)]
-#[error(
-    "this tenant's large messages in progress would take over {PER_TENANT} of memory, the limit; \
-     send fewer at once"
-)]
-pub(super) struct OverBudget;
+pub(super) enum OverBudget {
+    #[error(
+        "this tenant's large messages in progress would take over {PER_TENANT} of memory, the limit; \
+         send fewer at once"
+    )]
+    Together,
+    #[error("the message holds more than the limit of {MAX_VALUES} JSON values; send less at once")]
+    Alone,
+}
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Budgets(Arc<Mutex<HashMap<TenantName, u64>>>);
 
 /// Gives its bytes back when dropped.
@@ -33,32 +40,33 @@ pub(super) struct Share {
 }
 
 impl Budgets {
-    /// A tenant's only large message is always let in.
+    /// A tenant's only large message is always let in, unless it holds too many values.
     pub(super) fn take(
         &self,
         tenant: &TenantName,
-        message: &[u8],
+        size: Size,
     ) -> Result<Option<Share>, OverBudget> {
-        // Those within strings count too, which errs on the safe side.
-        let values = memchr::memchr3_iter(b',', b'[', b'{', message).count();
-        let bytes = (message.len() * BYTES_PER_BYTE + values * BYTES_PER_VALUE) as u64;
+        if size.values > MAX_VALUES {
+            return Err(OverBudget::Alone);
+        }
+        let bytes = (size.bytes * BYTES_PER_BYTE + size.values * BYTES_PER_VALUE) as u64;
         if bytes <= SMALL.as_u64() {
             return Ok(None);
         }
         let mut all = lock(&self.0);
         let held = all.entry(tenant.clone()).or_default();
         if *held > 0 && *held + bytes > PER_TENANT.as_u64() {
-            return Err(OverBudget);
+            return Err(OverBudget::Together);
         }
         *held += bytes;
-        Ok(Some(Share { budgets: Self(self.0.clone()), tenant: tenant.clone(), bytes }))
+        Ok(Some(Share { budgets: self.clone(), tenant: tenant.clone(), bytes }))
     }
 }
 
 impl Drop for Share {
     fn drop(&mut self) {
-        if let Some(held) = lock(&self.budgets.0).get_mut(&self.tenant) {
-            *held -= self.bytes;
-        }
+        let mut all = lock(&self.budgets.0);
+        all.entry(self.tenant.clone()).and_modify(|held| *held -= self.bytes);
+        all.retain(|_, held| *held > 0);
     }
 }

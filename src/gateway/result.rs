@@ -1,0 +1,149 @@
+//! The result stage, through which every backend's answer passes: redact, then limit, then hint.
+
+use serde_json::{Map, Value, json};
+
+use crate::model::{Answer, Content, Omitted, RawAnswer, Secrets};
+use crate::sandbox::ProcessSpec;
+use crate::sys::json::length_within;
+
+const NO_STRUCTURED_CONTENT: &str = "[The structured content is left out: max_output.]";
+
+pub(super) struct ResultStage<'a> {
+    pub(super) tool: &'a str,
+    pub(super) secrets: &'a Secrets,
+    pub(super) max_output: usize,
+    /// Whether clients have been told to expect structured content.
+    pub(super) has_output_schema: bool,
+    /// `None` where the tool did not run on this machine.
+    pub(super) spec: Option<&'a ProcessSpec>,
+}
+
+impl ResultStage<'_> {
+    pub(super) async fn finish(&self, raw: RawAnswer) -> Answer {
+        let mut answer = self.redact_and_limit(raw);
+        self.hint(&mut answer).await;
+        answer
+    }
+
+    /// One step, since text is masked as it is cut: a secret may lie across the cut.
+    pub(super) fn redact_and_limit(&self, RawAnswer { answer, omitted }: RawAnswer) -> Answer {
+        let Answer { content, mut structured, mut is_error } = answer;
+        // An error may quote a bound secret by accident. A tool that returns one means to.
+        let secrets = if is_error { self.secrets } else { &Secrets::default() };
+        structured.iter_mut().for_each(|fields| mask_fields(fields, secrets));
+        let too_large = structured.take_if(|it| length_within(it, self.max_output).is_none());
+        let lost_structured = omitted.structured || too_large.is_some();
+
+        let (mut content, is_cut) = match content {
+            Content::Text(text) => self.cut(text, omitted, secrets),
+            Content::Blocks(mut blocks) => {
+                blocks.iter_mut().for_each(|block| mask_value(block, secrets));
+                match length_within(&blocks, self.max_output) {
+                    Some(_) => (Content::Blocks(blocks), false),
+                    None => self.cut(as_text(&blocks), Omitted::default(), secrets),
+                }
+            }
+        };
+        if lost_structured {
+            is_error |= self.has_output_schema;
+            if !is_cut {
+                add_line(&mut content, NO_STRUCTURED_CONTENT);
+            }
+        }
+        Answer { content, structured, is_error }
+    }
+
+    /// Also says whether it had to cut.
+    fn cut(&self, mut text: String, omitted: Omitted, secrets: &Secrets) -> (Content, bool) {
+        // The cut is placed before masking shortens the text, which could otherwise bring a
+        // secret's start, whose end the worker never sent, within the limit.
+        let (mut margins, mut hidden, mut shown_until) = (Vec::new(), 0, 0);
+        for margin in omitted.margins {
+            let start = margin.start.clamp(shown_until, text.len());
+            if start - hidden > self.max_output {
+                break;
+            }
+            shown_until = margin.end.clamp(start, text.len());
+            hidden += shown_until - start;
+            margins.push(start..shown_until);
+        }
+        let end = text.floor_char_boundary(self.max_output + hidden);
+        let whole = (text.len() - hidden).saturating_add(omitted.bytes);
+        let mut is_cut = end < text.len() || omitted.bytes > 0;
+        if !secrets.is_empty() || !margins.is_empty() {
+            margins.push(end..text.len());
+            text = String::from_utf8_lossy(&secrets.mask_bytes(text.as_bytes(), &margins)).into();
+        }
+        is_cut |= text.len() > self.max_output;
+        if is_cut {
+            text.truncate(text.floor_char_boundary(self.max_output));
+            let kept = text.len();
+            text += &format!("\n[Output cut at {kept} of {whole} bytes, the max_output limit.]");
+            text.shrink_to_fit();
+        }
+        (Content::Text(text), is_cut)
+    }
+
+    /// Many agents catch an error and return its text. Their answer stays as they wrote it.
+    async fn hint(&self, answer: &mut Answer) {
+        let Some(spec) = self.spec else { return };
+        let text = match &answer.content {
+            Content::Text(text) if answer.is_error || text.contains("[Errno ") => text,
+            Content::Blocks(blocks) if answer.is_error => &as_text(blocks),
+            _ => return,
+        };
+        let Some(hint) = spec.hint(text).await else { return };
+        tracing::warn!("{}: {}", self.tool, self.secrets.mask(&hint));
+        if answer.is_error {
+            add_line(&mut answer.content, &hint);
+        }
+    }
+}
+
+/// Only text can be cut, so blocks that do not fit become text.
+fn as_text(blocks: &[Value]) -> String {
+    let text = |block: &Value| match (block["text"].as_str(), block["type"].as_str()) {
+        (Some(text), _) => text.to_owned(),
+        (None, kind) => {
+            format!("[A block of type {} is left out: max_output.]", kind.unwrap_or("?"))
+        }
+    };
+    blocks.iter().map(text).collect::<Vec<_>>().join("\n")
+}
+
+fn add_line(content: &mut Content, line: &str) {
+    match content {
+        Content::Text(text) => text.extend(["\n", line]),
+        Content::Blocks(blocks) => blocks.push(json!({ "type": "text", "text": line })),
+    }
+}
+
+fn mask_value(value: &mut Value, secrets: &Secrets) {
+    match value {
+        _ if secrets.is_empty() => {}
+        Value::String(text) => *text = secrets.mask(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| mask_value(item, secrets)),
+        Value::Object(fields) => mask_fields(fields, secrets),
+        Value::Number(number) => {
+            let masked = secrets.mask(number.as_str());
+            if masked != number.as_str() {
+                *value = masked.into();
+            }
+        }
+        Value::Null | Value::Bool(_) => {}
+    }
+}
+
+fn mask_fields(fields: &mut Map<String, Value>, secrets: &Secrets) {
+    if secrets.is_empty() {
+        return;
+    }
+    let mask = |(name, mut value): (String, Value)| {
+        mask_value(&mut value, secrets);
+        (secrets.mask(&name), value)
+    };
+    *fields = std::mem::take(fields).into_iter().map(mask).collect();
+}
+
+#[cfg(test)]
+mod tests;

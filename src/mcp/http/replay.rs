@@ -1,0 +1,237 @@
+//! rmcp's sessions, with a bound on the answers that they keep for a client to resume.
+//!
+//! By itself rmcp keeps every answer for a minute, however many and however large.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use axum::http::request::Parts;
+use futures_util::{Stream, stream};
+use rmcp::RoleServer;
+use rmcp::model::{
+    ClientJsonRpcMessage, ClientNotification, GetExtensions, JsonRpcMessage, RequestId,
+    ServerJsonRpcMessage,
+};
+use rmcp::transport::Transport;
+use rmcp::transport::streamable_http_server::session::ServerSseMessage;
+use rmcp::transport::streamable_http_server::session::local::{
+    LocalSessionHandle, LocalSessionManager, LocalSessionManagerError, SessionConfig,
+    SessionTransport,
+};
+use rmcp::transport::streamable_http_server::{SessionId, SessionManager};
+use tokio::time::Instant;
+
+use crate::sys::sync::lock;
+use crate::sys::workload::Workload;
+
+/// The newest answer is kept whatever its size.
+const MAX_KEPT_BYTES_PER_TENANT: usize = 16 << 20;
+/// What rmcp keeps for a stream, beside its messages.
+const STREAM_BYTES: usize = 16 << 10;
+
+type Error = LocalSessionManagerError;
+
+pub(super) struct BoundedSessions {
+    inner: LocalSessionManager,
+    streams: Arc<Mutex<Streams>>,
+}
+
+#[derive(Default)]
+struct Streams {
+    unanswered: HashMap<SessionId, HashMap<RequestId, RequestStream>>,
+    /// By tenant, the oldest first.
+    answered: HashMap<String, VecDeque<Kept>>,
+}
+
+/// The stream on which one request is answered.
+struct RequestStream {
+    session: LocalSessionHandle,
+    number: u64,
+    workload: Workload,
+    is_read_to_end: Arc<AtomicBool>,
+}
+
+struct Kept {
+    session: LocalSessionHandle,
+    number: u64,
+    bytes: usize,
+    is_read_to_end: Arc<AtomicBool>,
+    since: Instant,
+}
+
+impl BoundedSessions {
+    pub(super) fn new() -> Self {
+        let mut inner = LocalSessionManager::default();
+        // rmcp's own timer would end a session in the middle of a long, silent call.
+        inner.session_config.keep_alive = None;
+        Self { inner, streams: Arc::default() }
+    }
+
+    pub(super) async fn ids(&self) -> HashSet<SessionId> {
+        self.inner.sessions.read().await.keys().cloned().collect()
+    }
+}
+
+impl Streams {
+    /// Counts a stream that has had its last message, and makes room for it.
+    fn finish(&mut self, session: &SessionId, request: &RequestId) {
+        let stream = self.unanswered.get_mut(session).and_then(|open| open.remove(request));
+        let Some(RequestStream { session, number, workload, is_read_to_end }) = stream else {
+            return;
+        };
+        let kept = self.answered.entry(workload.owner().to_owned()).or_default();
+        let has_lapsed =
+            |it: &mut Kept| it.since.elapsed() > SessionConfig::DEFAULT_COMPLETED_CACHE_TTL;
+        while kept.pop_front_if(has_lapsed).is_some() {}
+
+        let bytes = STREAM_BYTES + workload.bytes();
+        let mut total = bytes + kept.iter().map(|it| it.bytes).sum::<usize>();
+        while total > MAX_KEPT_BYTES_PER_TENANT {
+            // One that went out whole is the least likely to be asked for again.
+            let is_read = |it: &Kept| it.is_read_to_end.load(Ordering::Relaxed);
+            let Some(surplus) = kept.remove(kept.iter().position(is_read).unwrap_or(0)) else {
+                break;
+            };
+            total -= surplus.bytes;
+            forget(surplus.session, surplus.number);
+        }
+        kept.push_back(Kept { session, number, bytes, is_read_to_end, since: Instant::now() });
+    }
+}
+
+/// A client that is still reading the stream gets what was already sent to it.
+fn forget(session: LocalSessionHandle, stream: u64) {
+    tokio::spawn(async move { session.close_request_wise_channel(stream).await });
+}
+
+impl SessionManager for BoundedSessions {
+    type Error = Error;
+    type Transport = Counting;
+
+    async fn create_session(&self) -> Result<(SessionId, Counting), Error> {
+        let (session, inner) = self.inner.create_session().await?;
+        lock(&self.streams).unanswered.insert(session.clone(), HashMap::new());
+        Ok((session.clone(), Counting { inner, session, streams: self.streams.clone() }))
+    }
+
+    async fn create_stream(
+        &self,
+        id: &SessionId,
+        message: ClientJsonRpcMessage,
+    ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static, Error> {
+        let session = self.inner.sessions.read().await.get(id).cloned();
+        let session = session.ok_or_else(|| Error::SessionNotFound(id.clone()))?;
+        let channel = session.establish_request_wise_channel().await?;
+        let is_read_to_end = Arc::<AtomicBool>::default();
+        if let (JsonRpcMessage::Request(sent), Some(number)) = (&message, channel.http_request_id)
+            && let Some(parts) = sent.request.extensions().get::<Parts>()
+            && let Some(workload) = parts.extensions.get().cloned()
+            && let Some(open) = lock(&self.streams).unanswered.get_mut(id)
+        {
+            let (session, is_read_to_end) = (session.clone(), is_read_to_end.clone());
+            // An id that is used twice has one answer, which goes to the later stream.
+            let stream = RequestStream { session, number, workload, is_read_to_end };
+            if let Some(earlier) = open.insert(sent.id.clone(), stream) {
+                forget(earlier.session, earlier.number);
+            }
+        }
+        session.push_message(message, channel.http_request_id).await?;
+        let mut messages = channel.inner;
+        Ok(stream::poll_fn(move |context| {
+            let next = messages.poll_recv(context);
+            if let std::task::Poll::Ready(None) = next {
+                is_read_to_end.store(true, Ordering::Relaxed);
+            }
+            next
+        }))
+    }
+
+    async fn accept_message(
+        &self,
+        id: &SessionId,
+        message: ClientJsonRpcMessage,
+    ) -> Result<(), Error> {
+        if let JsonRpcMessage::Notification(sent) = &message
+            && let ClientNotification::CancelledNotification(cancelled) = &sent.notification
+            && let Some(request) = &cancelled.params.request_id
+        {
+            lock(&self.streams).finish(id, request);
+        }
+        self.inner.accept_message(id, message).await
+    }
+
+    async fn initialize_session(
+        &self,
+        id: &SessionId,
+        message: ClientJsonRpcMessage,
+    ) -> Result<ServerJsonRpcMessage, Error> {
+        self.inner.initialize_session(id, message).await
+    }
+
+    async fn has_session(&self, id: &SessionId) -> Result<bool, Error> {
+        self.inner.has_session(id).await
+    }
+
+    async fn close_session(&self, id: &SessionId) -> Result<(), Error> {
+        self.inner.close_session(id).await
+    }
+
+    async fn create_standalone_stream(
+        &self,
+        id: &SessionId,
+    ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static, Error> {
+        self.inner.create_standalone_stream(id).await
+    }
+
+    async fn resume(
+        &self,
+        id: &SessionId,
+        last_event_id: String,
+    ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static, Error> {
+        self.inner.resume(id, last_event_id).await
+    }
+}
+
+/// Sees each answer go out, even to a client that has hung up.
+pub(super) struct Counting {
+    inner: SessionTransport,
+    session: SessionId,
+    streams: Arc<Mutex<Streams>>,
+}
+
+impl Transport<RoleServer> for Counting {
+    type Error = <SessionTransport as Transport<RoleServer>>::Error;
+
+    fn send(
+        &mut self,
+        message: ServerJsonRpcMessage,
+    ) -> impl Future<Output = Result<(), Self::Error>> + Send + 'static {
+        let answered = match &message {
+            JsonRpcMessage::Response(response) => Some(response.id.clone()),
+            JsonRpcMessage::Error(error) => error.id.clone(),
+            JsonRpcMessage::Request(_) | JsonRpcMessage::Notification(_) => None,
+        };
+        let (session, streams, sent) =
+            (self.session.clone(), self.streams.clone(), self.inner.send(message));
+        async move {
+            let outcome = sent.await;
+            answered.inspect(|request| lock(&streams).finish(&session, request));
+            outcome
+        }
+    }
+
+    fn receive(&mut self) -> impl Future<Output = Option<ClientJsonRpcMessage>> + Send {
+        self.inner.receive()
+    }
+
+    fn close(&mut self) -> impl Future<Output = Result<(), Self::Error>> + Send {
+        self.inner.close()
+    }
+}
+
+impl Drop for Counting {
+    fn drop(&mut self) {
+        lock(&self.streams).unanswered.remove(&self.session);
+    }
+}

@@ -1,0 +1,90 @@
+//! How much memory JSON takes, known without parsing it or writing it out.
+
+use std::io;
+
+use serde::Serialize;
+
+/// A parsed value, with its own allocation.
+const BYTES_PER_VALUE: usize = 128;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Size {
+    pub(crate) bytes: usize,
+    pub(crate) values: usize,
+}
+
+impl Size {
+    /// Fast, since the punctuation within strings counts too.
+    pub(crate) fn at_most(text: &[u8]) -> Self {
+        let count = |mark| memchr::memchr_iter(mark, text).count();
+        Self { bytes: text.len(), values: count(b',') + count(b'[') + count(b'{') }
+    }
+
+    pub(crate) fn exactly(text: &[u8]) -> Self {
+        let (mut values, mut is_in_string, mut bytes) = (0, false, text.iter());
+        while let Some(byte) = bytes.next() {
+            match (byte, is_in_string) {
+                (b'"', _) => is_in_string = !is_in_string,
+                (b'\\', true) => drop(bytes.next()),
+                (b',' | b'[' | b'{', false) => values += 1,
+                _ => {}
+            }
+        }
+        Self { bytes: text.len(), values }
+    }
+
+    /// The memory that one parsed copy takes.
+    pub(crate) fn parsed(self) -> usize {
+        self.bytes + self.values * BYTES_PER_VALUE
+    }
+}
+
+/// The length of `value` as JSON, or `None` if that is over `limit`. Stops counting there.
+pub(crate) fn length_within(value: &impl Serialize, limit: usize) -> Option<usize> {
+    struct Room(usize);
+
+    impl io::Write for Room {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0 = self.0.checked_sub(bytes.len()).ok_or(io::ErrorKind::FileTooLarge)?;
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let mut room = Room(limit);
+    serde_json::to_writer(&mut room, value).ok().map(|()| limit - room.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::Value;
+
+    use super::*;
+    use crate::sys::properties::{json_of, seeded};
+
+    fn marks(value: &Value) -> usize {
+        let inner: Vec<&Value> = match value {
+            Value::Array(items) => items.iter().collect(),
+            Value::Object(fields) => fields.values().collect(),
+            _ => return 0,
+        };
+        inner.len().max(1) + inner.into_iter().map(marks).sum::<usize>()
+    }
+
+    proptest! {
+        #![proptest_config(seeded(500))]
+
+        #[test]
+        fn punctuation_in_strings_is_no_value(value in json_of(&["a,b", "\\", "\"[{", "\\\","])) {
+            let text = value.to_string();
+            prop_assert_eq!(Size::exactly(text.as_bytes()).values, marks(&value));
+            prop_assert!(Size::at_most(text.as_bytes()).values >= marks(&value));
+            prop_assert_eq!(length_within(&value, text.len()), Some(text.len()));
+            prop_assert_eq!(length_within(&value, text.len() - 1), None);
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! What shows that a file has changed.
+
+use std::path::Path;
+use std::time::SystemTime;
+
+use super::files::{FileId, changed_at, file_id};
+
+/// Differs whenever the file or folder has changed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Stamp {
+    pub(crate) id: FileId,
+    size: u64,
+    pub(crate) modified: Option<SystemTime>,
+    changed: Option<(i64, i64)>,
+}
+
+impl Stamp {
+    /// `None` for what is not there.
+    pub(crate) fn of(path: &Path) -> Option<Self> {
+        let metadata = path.metadata().ok()?;
+        Some(Self {
+            id: file_id(path, &metadata),
+            size: metadata.len(),
+            modified: metadata.modified().ok(),
+            changed: changed_at(&metadata),
+        })
+    }
+
+    /// As [`Self::of`], if the kernel has the answer in memory. It never waits for a disk, so the
+    /// runtime may ask, and most calls need no other thread.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[allow(unsafe_code)]
+    pub(crate) fn if_cached(path: &Path) -> Option<Option<Self>> {
+        use std::os::fd::AsRawFd;
+        use std::time::Duration;
+
+        use nix::errno::Errno;
+        use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2};
+        use nix::libc;
+
+        let how = OpenHow::new()
+            .flags(OFlag::O_PATH | OFlag::O_CLOEXEC)
+            .resolve(ResolveFlag::from_bits_retain(libc::RESOLVE_CACHED));
+        let file = match openat2(AT_FDCWD, path, how) {
+            Ok(file) => file,
+            Err(error) => return (error == Errno::ENOENT).then_some(None),
+        };
+        let flags = libc::AT_EMPTY_PATH | libc::AT_STATX_DONT_SYNC;
+        // SAFETY: all zeros is a valid `statx`, which outlives the call, as do the other arguments.
+        let facts = unsafe {
+            let mut facts: libc::statx = std::mem::zeroed();
+            let (file, wanted) = (file.as_raw_fd(), libc::STATX_BASIC_STATS);
+            Errno::result(libc::statx(file, c"".as_ptr(), flags, wanted, &raw mut facts)).ok()?;
+            facts
+        };
+        let (modified, changed) = (facts.stx_mtime, facts.stx_ctime);
+        let age = Duration::new(modified.tv_sec.try_into().ok()?, modified.tv_nsec);
+        Some(Some(Self {
+            id: FileId(libc::makedev(facts.stx_dev_major, facts.stx_dev_minor), facts.stx_ino),
+            size: facts.stx_size,
+            modified: SystemTime::UNIX_EPOCH.checked_add(age),
+            changed: Some((changed.tv_sec, changed.tv_nsec.into())),
+        }))
+    }
+
+    /// Other platforms cannot be asked without waiting.
+    #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+    pub(crate) fn if_cached(_: &Path) -> Option<Option<Self>> {
+        None
+    }
+}
