@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 use bytesize::ByteSize;
 
 use super::output::print;
-use crate::sys::files;
+use crate::sys::files::{self, Patience};
 use crate::sys::paths::real_path;
 
 pub(super) fn read(path: &Path, limit: ByteSize) -> anyhow::Result<String> {
@@ -16,7 +16,9 @@ pub(super) fn read(path: &Path, limit: ByteSize) -> anyhow::Result<String> {
             .and_then(files::text)
             .context("cannot read standard input");
     }
-    files::read_text(path, limit).with_context(|| format!("cannot read {}", path.display()))
+    Patience::WhileWritten
+        .read_text(path, limit)
+        .with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// Delivers `text`, which was generated from `input` and has this many `tools`.

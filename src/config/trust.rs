@@ -6,6 +6,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
 use super::file::MAX_SIZE;
@@ -14,6 +15,7 @@ use crate::sys::digest::{sha256, text_sha256};
 use crate::sys::{ambient, files};
 
 const RECORD_VERSION: u32 = 1;
+const MAX_RECORD: ByteSize = ByteSize::kib(64);
 
 #[derive(Serialize, Deserialize)]
 struct Record {
@@ -34,7 +36,8 @@ pub(super) fn covers(config: &Path, text: &str) -> bool {
     let digest = text_sha256(text.as_bytes());
     let records = fs::read_dir(records_dir(config)).into_iter().flatten().flatten();
     records
-        .filter_map(|entry| serde_json::from_slice(&fs::read(entry.path()).ok()?).ok())
+        .filter_map(|entry| files::read_at_most(&entry.path(), MAX_RECORD).ok())
+        .filter_map(|bytes| serde_json::from_slice(&bytes).ok())
         .any(|record: Record| record.version == RECORD_VERSION && record.sha256 == digest)
 }
 

@@ -120,9 +120,9 @@ impl TokenSource {
             Self::File(path) => path.clone(),
         };
         let read = move || {
-            files::read_text(&path, MAX_TOKEN_FILE).map(Into::into).map_err(|error| {
-                AuthError::Unavailable(format!("cannot read {}: {error}", path.display()))
-            })
+            files::Patience::WhileWritten.read_text(&path, MAX_TOKEN_FILE).map(Into::into).map_err(
+                |error| AuthError::Unavailable(format!("cannot read {}: {error}", path.display())),
+            )
         };
         Lane::of("the token file").run(read).await?
     }

@@ -1,15 +1,28 @@
 //! Reads a file within a limit, and replaces one in a single step.
 
+mod waiting;
+
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
 use bytesize::ByteSize;
 
+pub(crate) use self::waiting::Patience;
 use crate::sys::os;
 
+impl Patience {
+    pub(crate) fn read_at_most(self, path: &Path, limit: ByteSize) -> io::Result<Vec<u8>> {
+        take_at_most(waiting::open(path, self)?, limit)
+    }
+
+    pub(crate) fn read_text(self, path: &Path, limit: ByteSize) -> io::Result<String> {
+        text(self.read_at_most(path, limit)?)
+    }
+}
+
 pub(crate) fn read_at_most(path: &Path, limit: ByteSize) -> io::Result<Vec<u8>> {
-    take_at_most(File::open(path)?, limit)
+    Patience::Brief.read_at_most(path, limit)
 }
 
 pub(crate) fn take_at_most(source: impl Read, limit: ByteSize) -> io::Result<Vec<u8>> {
@@ -23,7 +36,7 @@ pub(crate) fn take_at_most(source: impl Read, limit: ByteSize) -> io::Result<Vec
 }
 
 pub(crate) fn read_text(path: &Path, limit: ByteSize) -> io::Result<String> {
-    text(read_at_most(path, limit)?)
+    Patience::Brief.read_text(path, limit)
 }
 
 /// UTF-8 text, less the byte order mark that some editors add.

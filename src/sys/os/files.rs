@@ -3,8 +3,9 @@
 use std::fs::{DirBuilder, File, Metadata, OpenOptions};
 use std::io;
 #[cfg(unix)]
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
+use std::time::Duration;
 
 /// Tells a file from another that later took its name: its volume, and its number there.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,6 +55,42 @@ pub(super) fn changed_at(metadata: &Metadata) -> Option<(i64, i64)> {
 pub(crate) fn is_out_of_descriptors(error: &io::Error) -> bool {
     // ENFILE and EMFILE are the same on every Unix. Windows has no such limit.
     cfg!(unix) && matches!(error.raw_os_error(), Some(23 | 24))
+}
+
+/// On Unix, the open and each read fail with `WouldBlock` where they would have waited.
+pub(crate) fn open_without_waiting(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    options.custom_flags(nix::libc::O_NONBLOCK | nix::libc::O_NOCTTY);
+    options.read(true).open(path)
+}
+
+pub(crate) fn is_pipe(metadata: &Metadata) -> bool {
+    cfg_select! {
+        unix => metadata.file_type().is_fifo(),
+        _ => {
+            let _ = metadata;
+            false
+        }
+    }
+}
+
+/// Waits up to `limit`. True if a writer is known to have written, or to have come and gone.
+#[cfg(target_os = "linux")]
+pub(crate) fn await_writer(file: &File, limit: Duration) -> bool {
+    use std::os::fd::AsFd;
+
+    use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+
+    let limit = PollTimeout::try_from(limit).unwrap_or(PollTimeout::MAX);
+    poll(&mut [PollFd::new(file.as_fd(), PollFlags::POLLIN)], limit) == Ok(1)
+}
+
+/// Only Linux promises that `poll` tells a writer that has gone from one that is yet to come.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn await_writer(_: &File, limit: Duration) -> bool {
+    std::thread::sleep(limit);
+    false
 }
 
 pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {

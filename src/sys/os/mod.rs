@@ -8,8 +8,8 @@ mod stamp;
 mod variables;
 
 pub(crate) use self::files::{
-    FileId, create_private_dir, create_private_file, file_id, is_out_of_descriptors,
-    open_private_for_append,
+    FileId, await_writer, create_private_dir, create_private_file, file_id, is_out_of_descriptors,
+    is_pipe, open_private_for_append, open_without_waiting,
 };
 pub(crate) use self::process::{cores, release_freed_memory, with_usual_stack};
 pub(crate) use self::signals::{Hangups, Stops};

@@ -72,7 +72,7 @@ impl BaseClass {
 }
 
 fn read(path: &Path) -> std::io::Result<BaseClassFile> {
-    let bytes = files::read_at_most(path, MAX_SIZE)?;
+    let bytes = files::Patience::WhileWritten.read_at_most(path, MAX_SIZE)?;
     Ok(BaseClassFile { path: path.to_owned(), sha256: sha256(&bytes), source: files::text(bytes)? })
 }
 
