@@ -84,7 +84,7 @@ impl Reloader {
         let served =
             if self.loader.options().remote { fresh.tenant_roles().collect() } else { in_use };
         let findings = grant_audit::examine(&fresh, served);
-        findings.refusal().map_or(Ok(()), Err)?;
+        findings.refuse().map_err(|problems| problems.to_string())?;
         let known: HashSet<&Python> = old.pythons().collect();
         let new: HashSet<&Python> =
             fresh.pythons().filter(|python| !known.contains(python)).collect();

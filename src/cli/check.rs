@@ -52,7 +52,8 @@ async fn report(selection: Selection) -> anyhow::Result<Report> {
     };
     let executor = Executor::new(chosen.base_class.file.clone());
     let scan_timeout = chosen.scan_timeout();
-    check::run(&chosen.config, tenant_roles, executor.into(), scan_timeout, progress::scanned).await
+    let config = &chosen.config;
+    Ok(check::run(config, tenant_roles, executor.into(), scan_timeout, progress::scanned).await)
 }
 
 /// Only flags narrow it: a variable left over in a shell must not make a check pass.

@@ -1,17 +1,16 @@
 //! A config that loaded, and the way from it to a caller and a gateway.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 
 use crate::backends::Loaded;
 use crate::backends::builtin::commands_file;
 use crate::backends::python::base_class::{BaseClass, Origin};
 use crate::catalog::Catalog;
-use crate::config::{CommandsFile, Config, Loader};
+use crate::config::{CommandsFile, Config, Loader, Problems};
 use crate::executor::Executor;
 use crate::gateway::Gateway;
 use crate::gateway::audit::Trail;
@@ -60,11 +59,6 @@ impl Chosen {
     ) -> anyhow::Result<(Arc<Gateway>, Findings)> {
         let config = &self.config;
         let executor = Arc::new(Executor::new(self.base_class.file.clone()));
-        let folders = tenant_roles
-            .iter()
-            .filter_map(|tenant_role| config.tenant_role(tenant_role))
-            .flat_map(|(_, role)| &role.folders);
-        let pythons: HashSet<_> = folders.map(|folder| &folder.python).collect();
         if let Some(path) = self.loader.options().named_markdown() {
             let named = CommandsFile::at(path);
             let Loaded { tools, diagnostics, .. } = commands_file::load(&named.into(), path);
@@ -74,16 +68,19 @@ impl Chosen {
                 diagnostics.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
             );
         }
-        let findings = grant_audit::examine(config, tenant_roles);
-        if let Some(refusal) = findings.refusal() {
-            bail!(refusal);
+        let findings = grant_audit::examine(config, tenant_roles.iter().cloned());
+        findings.refuse()?;
+        for (_, role) in tenant_roles.iter().filter_map(|it| config.tenant_role(it)) {
+            for python in role.folders.iter().map(|folder| &folder.python) {
+                let at_its_line = |why| config.problem(&role.spans.of_python(python), why);
+                executor.check(python).await.map_err(at_its_line).map_err(Problems::from)?;
+            }
         }
-        for python in pythons {
-            executor.check(python).await?;
-        }
-        if let Some(audit) = &config.audit {
-            Trail::check(&audit.path)
-                .with_context(|| format!("cannot write the audit log {}", audit.path.display()))?;
+        if let Some(audit) = &config.audit
+            && let Err(error) = Trail::check(&audit.path)
+        {
+            let why = format!("cannot write the audit log {}: {error}", audit.path.display());
+            bail!(Problems::from(config.problem(&config.spans.audit_path, why)));
         }
         let catalog = Catalog::new(config.clone(), executor.clone(), watcher, self.scan_timeout());
         Ok((Gateway::new(catalog, executor, std::mem::take(&mut self.verifier)).into(), findings))

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use crate::backends::python::folder::has_agents_only_in_subfolders;
 use crate::catalog::Snapshot;
 use crate::sandbox::ResolvedRole;
-use crate::sandbox::grant_audit::Findings;
+use crate::sandbox::grant_audit::{Findings, Severity};
 
 pub(super) fn paragraphs(snapshot: &Snapshot, findings: &Findings) -> Vec<String> {
     let lists: [(_, Vec<String>); 3] = [
         ("Skipped", snapshot.diagnostics.iter().map(ToString::to_string).collect()),
-        ("Not enforced on this machine", findings.gaps.iter().cloned().collect()),
-        ("Warnings", findings.warnings.iter().cloned().collect()),
+        ("Not enforced on this machine", Vec::from_iter(findings.lines(Severity::Gap))),
+        ("Warnings", Vec::from_iter(findings.lines(Severity::Warning))),
     ];
     let lists = lists.into_iter().filter(|(_, lines)| !lines.is_empty());
     let lists = lists.map(|(title, lines)| format!("{title}:\n  {}", lines.join("\n  ")));

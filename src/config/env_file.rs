@@ -7,16 +7,17 @@ use std::path::Path;
 
 use bytesize::ByteSize;
 
-use super::problem::line_of;
+use super::source::line_of;
 use crate::model::Variables;
-use crate::sys::files;
+use crate::sys::files::Patience;
 
 const MAX_SIZE: ByteSize = ByteSize::mib(1);
 
 /// An error gives the line's number but not its text, which may be a secret.
-pub(super) fn read(path: &Path) -> Result<Variables, String> {
+pub(super) fn read(path: &Path, patience: Patience) -> Result<Variables, String> {
     let shown = path.display();
-    let text = files::read_text(path, MAX_SIZE)
+    let text = patience
+        .read_text(path, MAX_SIZE)
         .map_err(|error| format!("cannot read the env file {shown}: {error}"))?;
     parse(&text).map_err(|(line, why)| format!("{shown}:{line}: {why}"))
 }

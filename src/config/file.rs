@@ -42,7 +42,8 @@ pub(super) struct ConfigFile {
     #[schemars(with = "Option<String>")]
     pub(super) data_dir: Option<Spanned<String>>,
     /// How strictly limits are enforced. "best-effort" by default; with tenants, "required".
-    pub(super) sandbox: Option<Sandbox>,
+    #[schemars(with = "Option<Sandbox>")]
+    pub(super) sandbox: Option<Spanned<Sandbox>>,
     /// Calls that run at once, in all tenants together. 8 per core by default.
     pub(super) concurrency: Option<NonZeroU16>,
     /// Withhold tools that differ from `rappmcp.lock`. False by default.
@@ -52,7 +53,8 @@ pub(super) struct ConfigFile {
     #[schemars(with = "Option<bool>")]
     pub(super) require_pinned_kernel: Option<Spanned<bool>>,
     /// The roles, each in a table such as `[roles.reviewer]`.
-    pub(super) roles: BTreeMap<RoleName, RoleTable>,
+    #[schemars(with = "BTreeMap<RoleName, RoleTable>")]
+    pub(super) roles: BTreeMap<RoleName, Spanned<RoleTable>>,
     /// Other MCP servers, each in a table such as `[servers.git]`.
     #[schemars(with = "BTreeMap<ServerName, ServerTable>")]
     pub(super) servers: BTreeMap<Spanned<ServerName>, ServerTable>,

@@ -1,12 +1,15 @@
 //! Finds the config that a command line means, and loads it, at start and on each change.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::file::{ConfigFile, MAX_SIZE};
 use super::problem::Report;
 use super::{Config, Options, Problems, parse, paths, resolve, stock, trust};
+use crate::model::names::TenantName;
+use crate::sys::ambient;
+use crate::sys::files::Patience;
 use crate::sys::input::Input;
-use crate::sys::{ambient, files};
 
 pub(crate) const FILE_NAME: &str = "rappmcp.toml";
 
@@ -48,6 +51,12 @@ impl Location {
     }
 }
 
+/// A config that is sound but for some of its tenants, which must not be served as it has them.
+pub(crate) struct Draft {
+    pub(crate) config: Config,
+    pub(crate) broken_tenants: BTreeMap<TenantName, Problems>,
+}
+
 pub(crate) struct Loader {
     location: Option<Location>,
     options: Options,
@@ -79,11 +88,44 @@ impl Loader {
         &self.options
     }
 
+    /// For a start, which any problem stops.
     pub(crate) fn load(&self) -> Result<Config, Problems> {
-        let Some(location) = &self.location else { return self.load_without_file() };
+        let mut inputs = Vec::new();
+        let text = self.read(Patience::WhileWritten, &mut inputs)?;
+        let (mut config, report) = self.resolve(&text, Patience::WhileWritten);
+        config.inputs.extend(inputs);
+        report.finish(config)
+    }
+
+    /// For a reload, which goes on without the tenants that have a problem. Adds the files that
+    /// were read to `inputs`, whatever comes of it.
+    pub(crate) fn draft(&self, inputs: &mut Vec<Input>) -> Result<Draft, Problems> {
+        let text = self.read(Patience::Brief, inputs)?;
+        self.draft_from(&text, inputs)
+    }
+
+    /// Likewise from the text that `config` was made from, with the files that it names as they are now.
+    pub(crate) fn redraft(
+        &self,
+        config: &Config,
+        inputs: &mut Vec<Input>,
+    ) -> Result<Draft, Problems> {
+        self.draft_from(config.source.text(), inputs)
+    }
+
+    fn draft_from(&self, text: &str, inputs: &mut Vec<Input>) -> Result<Draft, Problems> {
+        let (config, mut report) = self.resolve(text, Patience::Brief);
+        inputs.extend_from_slice(&config.inputs);
+        let broken_tenants = report.take_if_only_of_tenants();
+        report.finish(Draft { config, broken_tenants })
+    }
+
+    /// Empty when there is no file.
+    fn read(&self, patience: Patience, inputs: &mut Vec<Input>) -> Result<String, Problems> {
+        let Some(location) = &self.location else { return Ok(String::new()) };
         let path = location.path();
-        let mut inputs = vec![Input::now(path)];
-        let text = files::read_text(path, MAX_SIZE).map_err(|error| {
+        let text = resolve::read_input(path, inputs, || patience.read_text(path, MAX_SIZE));
+        let text = text.map_err(|error| {
             Problems::one(format!("cannot read the config {}: {error}", path.display()))
         })?;
         if let Location::Found(_) = location {
@@ -92,25 +134,25 @@ impl Loader {
                 return Err(untrusted(path));
             }
         }
-        let mut report = Report::new(path, &text);
-        let file = parse::parse(&text, &mut report).unwrap_or_default();
+        Ok(text)
+    }
+
+    fn resolve(&self, text: &str, patience: Patience) -> (Config, Report<'_>) {
+        let Some(path) = self.location.as_ref().map(Location::path) else {
+            let drop_in = self.options.path.is_some() && !self.options.wants_role;
+            let file = if drop_in { &ConfigFile::default() } else { &stock::FILE };
+            let mut report = Report::new(Path::new("the environment"), text);
+            return (resolve::resolve(file, None, &self.options, patience, &mut report), report);
+        };
+        let mut report = Report::new(path, text);
+        let file = parse::parse(text, &mut report).unwrap_or_default();
         if file.roles.is_empty() && report.is_empty() {
             report.add(
                 None,
                 "it defines no role; add a table such as [roles.reviewer] with `folders`",
             );
         }
-        let mut config = resolve::resolve(&file, Some(path), &self.options, &mut report);
-        config.inputs.extend(inputs);
-        report.finish(config)
-    }
-
-    fn load_without_file(&self) -> Result<Config, Problems> {
-        let drop_in = self.options.path.is_some() && !self.options.wants_role;
-        let file = if drop_in { &ConfigFile::default() } else { &stock::FILE };
-        let mut report = Report::new(Path::new("the environment"), "");
-        let config = resolve::resolve(file, None, &self.options, &mut report);
-        report.finish(config)
+        (resolve::resolve(&file, Some(path), &self.options, patience, &mut report), report)
     }
 }
 

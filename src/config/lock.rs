@@ -18,7 +18,7 @@ const HEADER: &str =
 /// Digests by path within a folder, written with `/` on every platform.
 pub(crate) type Digests = BTreeMap<String, String>;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Lock {
     version: u32,
@@ -32,7 +32,7 @@ pub(crate) struct Lock {
     dir: PathBuf,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct LockedTool {
     pub(crate) definition_sha256: String,

@@ -17,6 +17,8 @@ mod role;
 mod rule;
 mod schema;
 mod server;
+mod source;
+mod spans;
 mod stock;
 mod template;
 pub(crate) mod trust;
@@ -28,6 +30,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use secrecy::SecretString;
+use toml::Spanned;
 
 pub(crate) use self::binding::{Binding, Fact};
 pub(crate) use self::file::Expect;
@@ -35,15 +38,18 @@ pub(crate) use self::hosting::{
     Audit, Auth, Cluster, Http, Issuer, IssuerKeys, IssuerTenants, KeySetPlace,
 };
 pub(crate) use self::limits::{Level, Sandbox, SandboxLimits};
-pub(crate) use self::loader::{FILE_NAME, Loader, Location};
+pub(crate) use self::loader::{Draft, FILE_NAME, Loader, Location};
 pub(crate) use self::lock::{Digests, Lock, LockedTool};
 pub(crate) use self::options::Options;
 pub(crate) use self::paths::Place;
-pub(crate) use self::problem::Problems;
+pub(crate) use self::problem::{Problem, Problems};
 pub(crate) use self::role::{CommandsFile, Environment, Folder, IsolatedEnv, Role};
 pub(crate) use self::rule::Rule;
 pub(crate) use self::schema::editor_schema;
 pub(crate) use self::server::{Endpoint, Server, ServerCommand};
+pub(crate) use self::source::Snippet;
+use self::source::Source;
+pub(crate) use self::spans::{ConfigSpans, RoleSpans, Span};
 pub(crate) use self::values::{Pattern, Rate, Seconds, WebUrl};
 use crate::model::Python;
 use crate::model::TenantRole;
@@ -54,7 +60,10 @@ pub(crate) struct Config {
     /// The file that it came from, if any.
     pub(crate) path: Option<PathBuf>,
     /// What that file held, which spans point into.
-    text: String,
+    source: Source,
+    pub(crate) spans: ConfigSpans,
+    /// Of that text, the keys and the lock.
+    fingerprint: u64,
     /// Set by `locked`.
     pub(crate) lock: Option<Lock>,
     pub(crate) default_role: Option<RoleName>,
@@ -71,19 +80,22 @@ pub(crate) struct Config {
     pub(crate) concurrency: usize,
     /// The files whose change calls for loading it again.
     pub(crate) inputs: Vec<Input>,
-    pub(crate) warnings: Vec<String>,
+    pub(crate) warnings: Vec<Spanned<String>>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Tenant {
     pub(crate) roles: BTreeMap<RoleName, Arc<Role>>,
     /// Where its calls start, unless the caller has a worktree of its own.
     pub(crate) worktree: Option<PathBuf>,
+    pub(crate) worktree_span: Span,
     /// The orchestrator, and its API token.
     pub(crate) server_url: Option<String>,
     pub(crate) auth_token: Option<SecretString>,
     pub(crate) env_file: Option<PathBuf>,
     pub(crate) quota: Quota,
+    /// Of its env files, and of the config that it was resolved in.
+    fingerprint: u64,
 }
 
 /// How much of the gateway a tenant, or a role within it, may use.
@@ -115,8 +127,34 @@ impl Config {
     }
 
     /// The line of the config that `span` is on. `None` for what was not written in it.
-    pub(crate) fn line(&self, span: &std::ops::Range<usize>) -> Option<usize> {
-        (self.path.is_some() && !span.is_empty()).then(|| problem::line_of(&self.text, span.start))
+    pub(crate) fn line(&self, span: &Span) -> Option<usize> {
+        self.is_written(span).then(|| self.source.line(span))
+    }
+
+    pub(crate) fn snippet(&self, span: &Span) -> Option<Snippet> {
+        self.is_written(span).then(|| self.source.snippet(span))
+    }
+
+    /// A problem that shows only once the config has loaded, with the setting at `span`.
+    pub(crate) fn problem(&self, span: &Span, message: impl std::fmt::Display) -> Problem {
+        Problem {
+            path: self.path.clone().filter(|_| self.is_written(span)),
+            line: self.line(span),
+            message: message.to_string(),
+            snippet: self.snippet(span),
+        }
+    }
+
+    fn is_written(&self, span: &Span) -> bool {
+        self.path.is_some() && !span.is_empty()
+    }
+
+    /// Whether both were made from files of the same content, so that one can stand for the other.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        fn tenants(config: &Config) -> impl Iterator<Item = (&TenantName, u64)> {
+            config.tenants.iter().map(|(name, tenant)| (name, tenant.fingerprint))
+        }
+        self.fingerprint == other.fingerprint && tenants(self).eq(tenants(other))
     }
 
     pub(crate) fn revocations_dir(&self) -> PathBuf {

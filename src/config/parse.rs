@@ -19,6 +19,7 @@ pub(super) fn parse(text: &str, report: &mut Report<'_>) -> Option<ConfigFile> {
     let mut document = DeTable::parse(text)
         .map_err(|error| report.add(error.span(), advice::on_syntax(text, &error)))
         .ok()?;
+    report.source.find_secrets(document.get_ref());
     let mut removed: Vec<String> = Vec::new();
     for _ in 0..MAX_PROBLEMS {
         let error = match ConfigFile::deserialize(Deserializer::from(document.clone())) {

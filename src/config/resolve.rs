@@ -6,9 +6,11 @@ mod environment;
 mod inherit;
 mod role;
 mod servers;
+mod spans;
 mod tenants;
 
 use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,10 +20,11 @@ use toml::Spanned;
 use super::file::{ConfigFile, HttpTable, VERSION};
 use super::paths::Expander;
 use super::problem::Report;
-use super::{Audit, Config, Http, Lock, Options, Sandbox, Server};
+use super::{Audit, Config, ConfigSpans, Http, Lock, Options, Sandbox, Server, Span};
 use crate::model::Variables;
 use crate::model::names::{RoleName, ServerName, TenantName, suggest};
 use crate::sys::ambient;
+use crate::sys::files::Patience;
 use crate::sys::input::Input;
 use crate::sys::os;
 use crate::sys::os::{cores, variable_name};
@@ -36,7 +39,8 @@ struct Resolver<'a, 'text> {
     options: &'a Options,
     report: &'a mut Report<'text>,
     paths: Expander<'a>,
-    python: PathBuf,
+    patience: Patience,
+    python: Spanned<PathBuf>,
     data_dir: PathBuf,
     has_tenants: bool,
     lock: Option<Lock>,
@@ -47,7 +51,11 @@ struct Resolver<'a, 'text> {
     /// The current tenant's. `None` stands for one whose mistakes have been reported.
     servers: BTreeMap<ServerName, Option<Spanned<Arc<Server>>>>,
     inputs: Vec<Input>,
-    warnings: Vec<String>,
+    /// Each is read once, however many roles name it: a pipe has its content only once.
+    env_files: BTreeMap<PathBuf, Result<Variables, String>>,
+    /// Takes in the content of each file that is read.
+    fingerprint: DefaultHasher,
+    warnings: Vec<Spanned<String>>,
 }
 
 /// `path` is where `file` was read, if it was. With neither that nor roles, it is drop-in mode.
@@ -55,6 +63,7 @@ pub(super) fn resolve(
     file: &ConfigFile,
     path: Option<&Path>,
     options: &Options,
+    patience: Patience,
     report: &mut Report<'_>,
 ) -> Config {
     check_top_level(file, options, report);
@@ -68,7 +77,8 @@ pub(super) fn resolve(
         options,
         report,
         paths: Expander { base: &base, project_root: &project_root, tenant: &default_tenant },
-        python: os::DEFAULT_PYTHON.into(),
+        patience,
+        python: Spanned::new(Span::default(), os::DEFAULT_PYTHON.into()),
         data_dir: ambient::default_data_dir(),
         has_tenants,
         lock: None,
@@ -76,6 +86,8 @@ pub(super) fn resolve(
         guarded: bearers.chain(["SA_AUTH_TOKEN"]).collect(),
         servers: BTreeMap::new(),
         inputs: Vec::new(),
+        env_files: BTreeMap::new(),
+        fingerprint: DefaultHasher::new(),
         warnings: Vec::new(),
     };
     resolver.apply_top_level(file);
@@ -85,6 +97,8 @@ pub(super) fn resolve(
     let audit_path =
         file.audit.path.as_ref().and_then(|text| resolver.expand(text, Expander::fixed));
     let audit_path = options.audit.as_deref().map(ambient::absolute).or(audit_path);
+    (resolver.report.source.text(), &resolver.lock).hash(&mut resolver.fingerprint);
+    let fingerprint = resolver.fingerprint.finish();
     let tenants = if has_tenants {
         resolver.listed_tenants(file)
     } else {
@@ -97,12 +111,17 @@ pub(super) fn resolve(
     let drop_in_role = file.roles.is_empty().then(RoleName::default);
     Config {
         path: path.map(Into::into),
-        text: resolver.report.text.to_owned(),
+        source: resolver.report.source.clone(),
+        spans: ConfigSpans {
+            sandbox: spans::of(file.sandbox.as_ref()),
+            audit_path: spans::of(file.audit.path.as_ref().filter(|_| options.audit.is_none())),
+        },
+        fingerprint,
         lock: resolver.lock,
         default_role: file.default_role.clone().map(Spanned::into_inner).or(drop_in_role),
         tenants,
         has_tenants,
-        sandbox: file.sandbox.unwrap_or(if has_tenants {
+        sandbox: file.sandbox.clone().map(Spanned::into_inner).unwrap_or(if has_tenants {
             Sandbox::Required
         } else {
             Sandbox::BestEffort
@@ -117,6 +136,15 @@ pub(super) fn resolve(
         warnings: resolver.warnings,
         project_root,
     }
+}
+
+/// Runs `read`, and notes how `path` was, so that a change from then on shows.
+pub(super) fn read_input<T>(path: &Path, inputs: &mut Vec<Input>, read: impl FnOnce() -> T) -> T {
+    let (before, is_stream) = (Input::now(path), path.metadata().is_ok_and(|it| !it.is_file()));
+    let content = read();
+    // The very write that was just read has moved a pipe's times.
+    inputs.push(if is_stream && !path.is_file() { Input::now(path) } else { before });
+    content
 }
 
 fn http(table: &HttpTable, is_replica: bool) -> Http {
@@ -151,6 +179,7 @@ fn check_top_level(file: &ConfigFile, options: &Options, report: &mut Report<'_>
     let tables = file
         .roles
         .values()
+        .map(Spanned::get_ref)
         .chain(file.tenants.values().flat_map(|tenant| tenant.overrides.values()));
     let delegates =
         tables.flat_map(|role| role.delegates.iter().flatten()).map(|role| ("delegates", role));
@@ -165,7 +194,9 @@ fn check_top_level(file: &ConfigFile, options: &Options, report: &mut Report<'_>
 impl<'a> Resolver<'a, '_> {
     fn apply_top_level(&mut self, file: &ConfigFile) {
         let python = file.python.as_ref().and_then(|text| self.expand(text, Expander::program));
-        if let Some(python) = self.options.python.clone().or(python) {
+        let written = python.map(|python| Spanned::new(spans::of(file.python.as_ref()), python));
+        let named = self.options.python.clone().map(|python| Spanned::new(Span::default(), python));
+        if let Some(python) = named.or(written) {
             self.python = python;
         }
         if let Some(dir) =

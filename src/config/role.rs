@@ -8,7 +8,7 @@ use std::time::Duration;
 use toml::Spanned;
 
 use super::paths::Place;
-use super::{Binding, Digests, Expect, Pattern, Quota, Rule, SandboxLimits, Server};
+use super::{Binding, Digests, Expect, Pattern, Quota, RoleSpans, Rule, SandboxLimits, Server};
 use crate::agentsmd;
 use crate::model::names::RoleName;
 use crate::model::{Python, Variables, WorkspaceTool};
@@ -32,12 +32,13 @@ pub(crate) struct Role {
     pub(crate) validate: bool,
     pub(crate) timeout: Duration,
     /// The longest pattern comes first.
-    pub(crate) timeouts: Vec<(Pattern, Duration)>,
+    pub(crate) timeouts: Vec<(Spanned<Pattern>, Duration)>,
     pub(crate) max_output: usize,
     pub(crate) environment: Environment,
     pub(crate) background: bool,
     pub(crate) quota: Quota,
     pub(crate) delegates: Vec<RoleName>,
+    pub(crate) spans: RoleSpans,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -118,7 +119,7 @@ impl Role {
     }
 
     pub(crate) fn timeout_for(&self, tool: &str) -> Duration {
-        let special = self.timeouts.iter().find(|(pattern, _)| pattern.matches(tool));
+        let special = self.timeouts.iter().find(|(pattern, _)| pattern.get_ref().matches(tool));
         special.map_or(self.timeout, |&(_, timeout)| timeout)
     }
 }

@@ -53,7 +53,8 @@ pub(crate) struct RoleTable {
     /// A call's deadline: seconds, or text such as "90s". 120 by default.
     pub(crate) timeout: Option<Seconds>,
     /// Deadlines by tool, as in `{ "Test*" = "10m" }`. The longest matching pattern wins.
-    pub(crate) timeouts: Option<HashMap<Pattern, Seconds>>,
+    #[schemars(with = "Option<HashMap<Pattern, Seconds>>")]
+    pub(crate) timeouts: Option<HashMap<Spanned<Pattern>, Seconds>>,
     /// What a call may do to files. "read-only" by default.
     #[schemars(with = "Option<Level>")]
     pub(crate) level: Option<Spanned<Level>>,
@@ -106,7 +107,8 @@ pub(crate) struct FolderTable {
     #[serde(default)]
     pub(crate) prefix: String,
     /// This folder's own interpreter.
-    pub(crate) python: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub(crate) python: Option<Spanned<String>>,
     /// Packages to import ahead of calls.
     #[serde(default)]
     pub(crate) preload: Vec<String>,

@@ -1,18 +1,18 @@
 //! Loads the keys and checks the issuers.
 
 use std::collections::BTreeMap;
+use std::hash::Hash;
 use std::path::Path;
 
 use bytesize::ByteSize;
 
-use super::Resolver;
+use super::{Resolver, read_input};
 use crate::config::file::{ConfigFile, IssuerTable};
 use crate::config::keys::{SigningKey, VerifyingKey};
 use crate::config::values::WebUrl;
 use crate::config::{Auth, Issuer, IssuerKeys, IssuerTenants, KeySetPlace};
 use crate::model::names::{RoleName, TenantName, suggest};
-use crate::sys::input::Input;
-use crate::sys::{ambient, files, web};
+use crate::sys::{ambient, web};
 
 const MAX_KEY_FILE: ByteSize = ByteSize::kib(64);
 
@@ -45,10 +45,12 @@ impl Resolver<'_, '_> {
         path: &Path,
         parse: fn(&str) -> Result<K, &'static str>,
     ) -> Result<K, String> {
-        self.inputs.push(Input::now(path));
-        let text = files::read_text(path, MAX_KEY_FILE).map_err(|error| {
+        let text =
+            read_input(path, &mut self.inputs, || self.patience.read_text(path, MAX_KEY_FILE));
+        let text = text.map_err(|error| {
             format!("{error}; `rappmcp token keygen --out FILE` makes a signing key")
         });
+        text.hash(&mut self.fingerprint);
         text.and_then(|text| Ok(parse(&text)?))
             .map_err(|why| format!("cannot use the key {}: {why}", path.display()))
     }

@@ -1,18 +1,18 @@
 //! What a role's calls are given: variables, state and limits.
 
 use std::collections::BTreeMap;
+use std::hash::Hash;
 use std::path::PathBuf;
 
 use toml::Spanned;
 
-use super::Resolver;
+use super::{Resolver, read_input};
 use crate::config::file::RoleTable;
 use crate::config::paths::Expander;
 use crate::config::values::Scalar;
 use crate::config::{IsolatedEnv, Level, Pattern, Place, SandboxLimits, env_file};
 use crate::model::names::RoleName;
 use crate::model::{Network, Variables};
-use crate::sys::input::Input;
 use crate::sys::os::variable_name;
 
 impl Resolver<'_, '_> {
@@ -89,8 +89,10 @@ impl Resolver<'_, '_> {
         into: &mut Variables,
     ) -> Option<PathBuf> {
         let path = self.expand(text, Expander::fixed)?;
-        self.inputs.push(Input::now(&path));
-        match env_file::read(&path) {
+        let read = || read_input(&path, &mut self.inputs, || env_file::read(&path, self.patience));
+        let content = &*self.env_files.entry(path.clone()).or_insert_with(read);
+        content.hash(&mut self.fingerprint);
+        match content {
             Ok(variables) => into.extend(variables.iter()),
             Err(why) => self.report.add(text.span(), why),
         }

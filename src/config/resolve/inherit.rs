@@ -15,15 +15,17 @@ const MAX_ANCESTORS: usize = 32;
 /// The role `name` with all that it inherits.
 pub(super) fn merged(
     name: &RoleName,
-    roles: &BTreeMap<RoleName, RoleTable>,
+    roles: &BTreeMap<RoleName, Spanned<RoleTable>>,
     report: &mut Report<'_>,
 ) -> RoleTable {
-    let mut merged = roles[name].clone();
+    let mut merged = roles[name].get_ref().clone();
     let mut chain = vec![name.as_str()];
-    let mut next = &roles[name].extends;
+    let mut next = &roles[name].get_ref().extends;
     while let Some(extends) = next {
         let parent_name = extends.get_ref().as_str();
-        let Some(parent) = roles.get(parent_name).or_else(|| stock::role(parent_name)) else {
+        let Some(parent) =
+            roles.get(parent_name).map(Spanned::get_ref).or_else(|| stock::role(parent_name))
+        else {
             let stock_names: Vec<_> =
                 stock::FILE.roles.keys().map(|name| format!("{}{name}", stock::PREFIX)).collect();
             let hint = suggest(

@@ -12,7 +12,9 @@ use super::Resolver;
 use crate::agentsmd;
 use crate::config::file::{CommandsTable, FolderTable, RoleTable};
 use crate::config::values::{PathOr, Size};
-use crate::config::{CommandsFile, Environment, Expect, Folder, Place, Quota, Role};
+use crate::config::{
+    CommandsFile, Environment, Expect, Folder, Place, Quota, Role, RoleSpans, Span,
+};
 use crate::model::WORKSPACE_TOOLS;
 use crate::model::names::{RoleName, is_name_character, suggest};
 use crate::model::{Python, WorkspaceTool};
@@ -25,7 +27,8 @@ const DROP_IN_MAX_OUTPUT: usize = 16 << 20;
 const LARGEST_MAX_OUTPUT: ByteSize = ByteSize::gib(1);
 
 impl Resolver<'_, '_> {
-    pub(super) fn role(&mut self, name: &RoleName, table: RoleTable) -> Role {
+    pub(super) fn role(&mut self, name: &RoleName, span: Span, table: RoleTable) -> Role {
+        let spans = self.role_spans(span, &table);
         let cap = self.options.timeout.unwrap_or(Duration::MAX);
         let own = self.own_environment(name, &table);
         let workspace =
@@ -42,7 +45,7 @@ impl Resolver<'_, '_> {
         let timeouts = table.timeouts.into_iter().flatten();
         let mut timeouts: Vec<_> =
             timeouts.map(|(tools, limit)| (tools, limit.0.min(cap))).collect();
-        timeouts.sort_by_key(|(tools, limit)| (Reverse(tools.as_str().len()), *limit));
+        timeouts.sort_by_key(|(tools, limit)| (Reverse(tools.get_ref().as_str().len()), *limit));
         Role {
             folders,
             commands,
@@ -63,6 +66,7 @@ impl Resolver<'_, '_> {
             background: table.background.unwrap_or(false),
             quota: Quota::new(table.concurrency, table.rate),
             delegates: table.delegates.into_iter().flatten().map(Spanned::into_inner).collect(),
+            spans,
         }
     }
 
@@ -91,6 +95,7 @@ impl Resolver<'_, '_> {
             background: true,
             quota: Quota::default(),
             delegates: Vec::new(),
+            spans: RoleSpans::default(),
         }
     }
 
@@ -102,7 +107,7 @@ impl Resolver<'_, '_> {
             per_tenant: false,
             recursive: self.options.recursive,
             prefix: String::new(),
-            python: Python { program: self.python.clone(), preload: Vec::new() },
+            python: Python { program: self.python.get_ref().clone(), preload: Vec::new() },
         })
     }
 
@@ -121,8 +126,8 @@ impl Resolver<'_, '_> {
             }
             check_prefix(&table.prefix)?;
             let program = match &table.python {
-                Some(python) => self.paths.program(python)?,
-                None => self.python.clone(),
+                Some(python) => self.paths.program(python.get_ref())?,
+                None => self.python.get_ref().clone(),
             };
             let python = Python { program, preload: table.preload.clone() };
             Ok(Folder {

@@ -120,6 +120,7 @@ impl Resolver<'_, '_> {
             "`bearer_env` cannot be the caller's own token; give the server a token of its own"
         } else {
             let warning = format!("[servers.{name}] sends its token unencrypted; use https://");
+            let warning = Spanned::new(written.span(), warning);
             if bearer_env.is_some()
                 && !web::is_private_channel(&url)
                 && !self.warnings.contains(&warning)

@@ -1,12 +1,15 @@
 //! Resolves the roles once for each tenant.
 
 use std::collections::BTreeMap;
+use std::hash::Hasher;
 use std::sync::Arc;
+
+use toml::Spanned;
 
 use super::{Resolver, inherit};
 use crate::config::file::{ConfigFile, RoleTable, TenantTable};
 use crate::config::paths::Expander;
-use crate::config::{Quota, Tenant, stock};
+use crate::config::{Quota, Span, Tenant, stock};
 use crate::model::Variables;
 use crate::model::names::{RoleName, TenantName, suggest};
 use crate::sys::ambient;
@@ -24,16 +27,19 @@ impl<'a> Resolver<'a, '_> {
             return tenant;
         }
         self.resolve_servers(file);
-        for name in file.roles.keys() {
+        for (name, written) in &file.roles {
             let table = inherit::merged(name, &file.roles, self.report);
-            let mut role = self.role(name, table);
+            let mut role = self.role(name, written.span(), table);
             if is_stock && self.options.path.is_some() {
                 stock::deny_other_roles_tools(&mut role);
             }
             tenant.roles.insert(name.clone(), Arc::new(role));
         }
+        tenant.fingerprint = self.fingerprint.finish();
         if !self.options.remote {
-            tenant.worktree = ambient::worktree(&self.data_dir, &mut self.warnings);
+            let mut warnings = Vec::new();
+            tenant.worktree = ambient::worktree(&self.data_dir, &mut warnings);
+            self.warnings.extend(warnings.into_iter().map(|it| Spanned::new(Span::default(), it)));
         }
         if let Some(missing) = tenant.worktree.as_ref().filter(|worktree| !worktree.is_dir()) {
             let message = format!(
@@ -49,8 +55,11 @@ impl<'a> Resolver<'a, '_> {
         let merge =
             |name: &RoleName| (name.clone(), inherit::merged(name, &file.roles, self.report));
         let merged = file.roles.keys().map(merge).collect();
+        let shared = self.fingerprint.clone();
         let resolve = |(name, table): (&'a TenantName, _)| {
             self.paths.tenant = name;
+            self.report.tenant = Some(name.clone());
+            self.fingerprint = shared.clone();
             (name.clone(), self.listed_tenant(file, table, &merged))
         };
         file.tenants.iter().map(resolve).collect()
@@ -78,8 +87,12 @@ impl<'a> Resolver<'a, '_> {
             ..Tenant::default()
         };
         self.passable = variables;
+        // A mistake in a server's table is the same for every tenant, and so the file's.
+        let name = self.report.tenant.take();
         self.resolve_servers(file);
+        self.report.tenant = name;
         if let Some(text) = &table.worktrees {
+            tenant.worktree_span = text.span();
             tenant.worktree = self.expand(text, Expander::fixed);
             if let Some(missing) = tenant.worktree.as_ref().filter(|dir| !dir.is_dir()) {
                 self.report.add(
@@ -98,8 +111,10 @@ impl<'a> Resolver<'a, '_> {
                 .overrides
                 .get(name)
                 .map_or_else(|| base.clone(), |changes| changes.clone().overriding(base));
-            tenant.roles.insert(name.get_ref().clone(), Arc::new(self.role(name.get_ref(), role)));
+            let role = self.role(name.get_ref(), file.roles[name.get_ref()].span(), role);
+            tenant.roles.insert(name.get_ref().clone(), Arc::new(role));
         }
+        tenant.fingerprint = self.fingerprint.finish();
         for (name, changes) in &table.overrides {
             if !table.roles.contains(name) {
                 self.report.add(

@@ -1,11 +1,10 @@
 //! One problem, and where it is.
 
 use std::fmt;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use crate::backends::{Action, Tool};
-use crate::config::Config;
+use crate::config::{Config, Snippet, Span};
 use crate::sys::text::printable;
 
 /// The worst comes last, where a terminal still shows it.
@@ -34,11 +33,13 @@ pub(super) struct Finding {
     pub(super) kind: &'static str,
     /// The cause, then the fix. It names no role, so that all roles that have it can share it.
     pub(super) message: String,
+    /// Its line, if that is in the config.
+    pub(super) snippet: Option<Snippet>,
 }
 
 impl Finding {
     pub(super) fn new(severity: Severity, kind: &'static str, message: impl Into<String>) -> Self {
-        Self { severity, file: None, line: None, kind, message: message.into() }
+        Self { severity, file: None, line: None, kind, message: message.into(), snippet: None }
     }
 
     pub(super) fn error(kind: &'static str, message: impl Into<String>) -> Self {
@@ -57,8 +58,12 @@ impl Finding {
         Self { file: file.map(from_here), line, ..self }
     }
 
-    pub(super) fn in_config(self, config: &Config, span: Option<Range<usize>>) -> Self {
-        self.at(config.path.as_deref(), span.and_then(|span| config.line(&span)))
+    pub(super) fn in_config(self, config: &Config, span: Option<Span>) -> Self {
+        let span = span.unwrap_or_default();
+        Self {
+            snippet: config.snippet(&span),
+            ..self.at(config.path.as_deref(), config.line(&span))
+        }
     }
 
     pub(super) fn in_tool(self, tool: &Tool) -> Self {
@@ -76,7 +81,8 @@ impl fmt::Display for Finding {
         let place = self.file.as_ref().map(|file| format!("{}{line}: ", file.display()));
         let (severity, Self { kind, message, .. }) = (self.severity.as_str(), self);
         let text = format!("{}{severity}[{kind}]: {message}", place.unwrap_or_default());
-        f.write_str(&printable(&text))
+        f.write_str(&printable(&text))?;
+        self.snippet.iter().try_for_each(|snippet| write!(f, "\n{snippet}"))
     }
 }
 

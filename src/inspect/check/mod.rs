@@ -12,7 +12,6 @@ mod scanned;
 mod schemas;
 mod skipped;
 mod variables;
-mod written;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,7 +20,6 @@ use self::finding::Finding;
 use self::machine::Machine;
 pub(crate) use self::report::Report;
 use self::scanned::Scanned;
-use self::written::Written;
 use crate::catalog::{Catalog, Snapshot, SnapshotHandle};
 use crate::config::Config;
 use crate::executor::Executor;
@@ -35,22 +33,20 @@ pub(crate) async fn run(
     executor: Arc<Executor>,
     scan_timeout: Duration,
     wait_for_scans: impl AsyncFn(&SnapshotHandle) -> Arc<Snapshot>,
-) -> anyhow::Result<Report> {
-    let text = written::text_of(config)?;
-    let written = Written::parse(&text)?;
+) -> Report {
     let all: Vec<ResolvedRole> = tenant_roles
         .iter()
         .filter_map(|tenant_role| ResolvedRole::of(config, tenant_role))
         .collect();
     let mut report = Report::new(config, &tenant_roles, Machine::under(config));
 
-    let refused = sandbox::check(config, &all, &mut report)?;
+    let refused = sandbox::check(config, &tenant_roles, &mut report);
     prerequisites::check_audit_log(config, &mut report);
     let catalog = Catalog::new(config.clone(), executor.clone(), Watcher::idle(), scan_timeout);
     let (mut scanned, mut unscanned) = (Vec::new(), Vec::new());
     for resolved in all {
         if refused.contains(&resolved.tenant_role)
-            || !prerequisites::check_interpreters(&resolved, &executor, &written, &mut report).await
+            || !prerequisites::check_interpreters(&resolved, &executor, &mut report).await
         {
             let message = "no tool was loaded or checked in a role that cannot be served; \
                            correct its errors, and check again";
@@ -66,10 +62,10 @@ pub(crate) async fn run(
 
     for tenant_role in &scanned {
         let findings = [
-            skipped::check(tenant_role, &written),
+            skipped::check(tenant_role),
             programs::check(tenant_role),
-            variables::check(tenant_role, &written),
-            schemas::check(tenant_role, &written),
+            variables::check(tenant_role),
+            schemas::check(tenant_role),
             expectations::check(tenant_role),
         ];
         findings
@@ -77,6 +73,6 @@ pub(crate) async fn run(
             .flatten()
             .for_each(|finding| report.add_for(&tenant_role.resolved, finding));
     }
-    patterns::check(&scanned, &unscanned, &written, &mut report);
-    Ok(report)
+    patterns::check(&scanned, &unscanned, &mut report);
+    report
 }

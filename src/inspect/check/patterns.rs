@@ -8,7 +8,6 @@ use toml::Spanned;
 use super::finding::Finding;
 use super::report::Report;
 use super::scanned::Scanned;
-use super::written::{Written, descend};
 use crate::config::Pattern;
 use crate::model::names::suggest;
 use crate::sandbox::ResolvedRole;
@@ -21,17 +20,12 @@ struct Use<'a> {
 }
 
 /// Roles share a pattern by `extends` and across tenants, and it is of use if it matches in one.
-pub(super) fn check(
-    scanned: &[Scanned],
-    unscanned: &[ResolvedRole],
-    written: &Written<'_>,
-    report: &mut Report,
-) {
-    let unknown = unscanned.iter().flat_map(|resolved| uses(resolved, written));
+pub(super) fn check(scanned: &[Scanned], unscanned: &[ResolvedRole], report: &mut Report) {
+    let unknown = unscanned.iter().flat_map(uses);
     let mut useful: HashSet<_> = unknown.map(|it| it.span).collect();
     let mut idle = Vec::new();
     for scanned_role in scanned {
-        for it in uses(&scanned_role.resolved, written) {
+        for it in uses(&scanned_role.resolved) {
             if scanned_role.offered().any(|name| it.pattern.matches(name)) {
                 useful.insert(it.span);
             } else {
@@ -58,16 +52,13 @@ pub(super) fn check(
 }
 
 /// Those that the config's author wrote, which leaves out a stock role's.
-fn uses<'a>(resolved: &'a ResolvedRole, written: &Written<'_>) -> Vec<Use<'a>> {
+fn uses<'a>(resolved: &'a ResolvedRole) -> Vec<Use<'a>> {
     let role = &resolved.role;
     let under = |place| {
         move |it: &'a Spanned<Pattern>| Use { place, pattern: it.get_ref(), span: it.span() }
     };
-    let timeouts = written.of_role(&resolved.tenant_role, "timeouts");
-    let timeouts = role.timeouts.iter().filter_map(|(pattern, _)| {
-        let span = descend(timeouts?.get_ref(), &[pattern.as_str()])?.span();
-        Some(Use { place: "`timeouts`", pattern, span })
-    });
+    let timeouts = role.timeouts.iter().map(|(pattern, _)| pattern);
+    let timeouts = timeouts.filter(|it| !it.span().is_empty()).map(under("`timeouts`"));
     let tools = role.tools.iter().flat_map(Spanned::get_ref).map(under("`tools`"));
     tools
         .chain(role.deny.iter().map(under("`deny`")))

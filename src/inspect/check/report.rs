@@ -40,7 +40,8 @@ impl Report {
         let mut report = Self { config, ..Self::default() };
         for problem in problems {
             let finding = Finding::error("config", problem.message);
-            report.add(finding.at(problem.path.as_deref(), problem.line));
+            let finding = finding.at(problem.path.as_deref(), problem.line);
+            report.add(Finding { snippet: problem.snippet, ..finding });
         }
         report
     }

@@ -4,7 +4,6 @@ use serde_json::{Map, Value};
 
 use super::finding::Finding;
 use super::scanned::Scanned;
-use super::written::Written;
 use crate::backends::Tool;
 
 /// Cursor's limit on a server's name and a tool's together.
@@ -14,7 +13,7 @@ const MAX_TOOLS: usize = 128;
 
 type Schema = Map<String, Value>;
 
-pub(super) fn check(scanned: &Scanned, written: &Written<'_>) -> Vec<Finding> {
+pub(super) fn check(scanned: &Scanned) -> Vec<Finding> {
     let resolved = &scanned.resolved;
     // As `client-config` names it.
     let server = format!("rappmcp-{}", resolved.tenant_role.role);
@@ -26,7 +25,7 @@ pub(super) fn check(scanned: &Scanned, written: &Written<'_>) -> Vec<Finding> {
              `tools` or `deny`"
         );
         let finding = Finding::warning("client", message);
-        found.push(finding.in_config(&resolved.config, written.role_span(&resolved.tenant_role)));
+        found.push(finding.in_config(&resolved.config, Some(resolved.role.spans.table.clone())));
     }
     found
 }

@@ -2,7 +2,6 @@
 
 use super::finding::{Finding, Severity};
 use super::scanned::Scanned;
-use super::written::Written;
 use crate::agentsmd::Reason;
 use crate::backends::python::folder::has_agents_only_in_subfolders;
 use crate::backends::{Cause, Diagnostic};
@@ -10,12 +9,20 @@ use crate::config::Role;
 use crate::model::Kind;
 use crate::model::names::ToolName;
 use crate::policy;
+use crate::sandbox::ResolvedRole;
 
-pub(super) fn check(scanned: &Scanned, written: &Written<'_>) -> Vec<Finding> {
+pub(super) fn check(scanned: &Scanned) -> Vec<Finding> {
+    let ResolvedRole { config, role, .. } = &scanned.resolved;
     let skipped = scanned.snapshot.diagnostics.iter().map(|diagnostic| {
-        finding(&scanned.resolved.role, diagnostic).at(Some(&diagnostic.path), diagnostic.line)
+        let Diagnostic { path, line, .. } = diagnostic;
+        // What is said of a server points at its table.
+        let mut servers = role.servers.iter().map(|server| server.span());
+        match servers.find(|it| config.path.as_ref() == Some(path) && config.line(it) == *line) {
+            Some(span) => finding(role, diagnostic).in_config(config, Some(span)),
+            None => finding(role, diagnostic).at(Some(path), *line),
+        }
     });
-    skipped.chain(unused_sources(scanned, written)).collect()
+    skipped.chain(unused_sources(scanned)).collect()
 }
 
 fn finding(role: &Role, Diagnostic { cause, path, tool, reason, .. }: &Diagnostic) -> Finding {
@@ -78,28 +85,23 @@ fn advice(reason: Reason) -> &'static str {
 }
 
 /// Sources that give nothing here, and say nothing about it.
-fn unused_sources(scanned: &Scanned, written: &Written<'_>) -> Vec<Finding> {
+fn unused_sources(scanned: &Scanned) -> Vec<Finding> {
     let resolved = &scanned.resolved;
-    let at = |key, finding: Finding| {
-        finding.in_config(&resolved.config, written.span(&resolved.tenant_role, key))
-    };
+    let spans = &resolved.role.spans;
+    let at = |span, finding: Finding| finding.in_config(&resolved.config, Some(span));
     let mut found = Vec::new();
     for folder in resolved.role.folders.iter().filter(|it| has_agents_only_in_subfolders(it)) {
         let message = format!(
             "{} has agents only in subfolders; set `recursive = true` for it",
             folder.path.display()
         );
-        found.push(at("folders", Finding::warning("skipped", message)));
+        found.push(at(spans.of_folder(&folder.path), Finding::warning("skipped", message)));
     }
-    if resolved
-        .role
-        .commands
-        .iter()
-        .any(|file| file.place.within(resolved.worktree(None)).is_none())
-    {
+    let mut places = resolved.role.commands.iter().map(|file| &file.place);
+    if let Some(place) = places.find(|place| place.within(resolved.worktree(None)).is_none()) {
         let message = "the commands in {worktree} are not checked, since there is no worktree; \
                        set SA_WORKTREE, or the tenant's `worktrees`";
-        found.push(at("commands", Finding::note("unchecked", message)));
+        found.push(at(spans.of_commands(place), Finding::note("unchecked", message)));
     }
     if resolved.tenant().server_url.is_none()
         && resolved.role.workspace.iter().any(|spec| spec.kind == Kind::Orchestrator)

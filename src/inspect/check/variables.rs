@@ -2,8 +2,7 @@
 
 use super::finding::Finding;
 use super::scanned::Scanned;
-use super::written::Written;
-use crate::config::Pattern;
+use crate::config::Environment;
 
 /// These come from the caller, not from the role.
 const SET_FOR_EACH_CALL: [&str; 6] = [
@@ -15,15 +14,12 @@ const SET_FOR_EACH_CALL: [&str; 6] = [
     "TRACEPARENT",
 ];
 
-pub(super) fn check(scanned: &Scanned, written: &Written<'_>) -> Vec<Finding> {
+pub(super) fn check(scanned: &Scanned) -> Vec<Finding> {
     let resolved = &scanned.resolved;
-    let listed =
-        written.of_role(&resolved.tenant_role, "pass_env").and_then(|it| it.get_ref().as_array());
-    let pass_env: Vec<Pattern> = listed
-        .into_iter()
-        .flat_map(|patterns| patterns.iter())
-        .filter_map(|pattern| pattern.get_ref().as_str()?.parse().ok())
-        .collect();
+    let pass_env = match &resolved.role.environment {
+        Environment::Isolated(own) => own.pass_env.as_slice(),
+        Environment::Inherited { .. } => &[],
+    };
     let is_missing = |name: &&String| {
         resolved.usual_spec.env.get(name).is_none() && !SET_FOR_EACH_CALL.contains(&name.as_str())
     };

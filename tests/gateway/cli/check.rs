@@ -55,7 +55,8 @@ fn the_sample_config_a_new_one_and_the_stock_roles_pass() {
 
     let config = project.read("rappmcp.toml");
     project.write("rappmcp.toml", &config.replace("\"read-only\"\n", "\"read-write\"\n"));
-    let wider = "warning sandbox rappmcp.toml implementor";
+    let level = 1 + config.lines().position(|line| line.ends_with("\"read-only\"")).unwrap();
+    let wider = &*format!("warning sandbox rappmcp.toml:{level} implementor");
     let risks = [(wider, "can write the config"), (wider, "can write the served folder")];
     assert_problems(&report(&project, &[], 0), &risks);
 }
@@ -295,9 +296,9 @@ fn a_role_that_cannot_be_served_runs_nothing_and_hides_no_other_problem() {
     assert_problems(
         &report(&project, &[], 1),
         &[
-            ("error sandbox rappmcp.toml nosy", "can read the signing key"),
+            ("error sandbox rappmcp.toml:6 nosy", "can read the signing key"),
             ("error interpreter rappmcp.toml:9 old", "Install Python"),
-            ("error audit rappmcp.toml", "audit.jsonl"),
+            ("error audit rappmcp.toml:13", "audit.jsonl"),
             ("note unchecked rappmcp.toml nosy,old", "check again"),
             ("warning pattern rappmcp.toml:3 dev", "`Gone`"),
         ],

@@ -4,7 +4,7 @@ use crate::support::Project;
 
 struct Mistake {
     config: &'static str,
-    /// Each line as it is printed after `rappmcp.toml:`.
+    /// The first line, as it is printed after `rappmcp.toml:`.
     message: &'static str,
     /// The text to replace, and what the message leads one to write instead.
     fix: (&'static str, &'static str),
@@ -176,7 +176,13 @@ fn assert_explained(mistakes: &[Mistake]) {
         for saved in [format!("{config}\n"), as_notepad_saves] {
             project.write_bytes("rappmcp.toml", &saved);
             let printed = project.tools_of("dev").usage_error().replace(&folder, "");
-            assert_eq!(printed, format!("rappmcp: rappmcp.toml:{message}\n"), "{saved:?}");
+            let [first, source, carets] = printed.lines().collect::<Vec<_>>()[..] else {
+                panic!("{printed}");
+            };
+            assert_eq!(first, format!("rappmcp: rappmcp.toml:{message}"), "{saved:?}");
+            let (line, _) = message.split_once(':').unwrap();
+            assert!(source.starts_with(&format!("  {line} | ")), "{printed}");
+            assert!(carets.ends_with('^'), "{printed}");
         }
         project.config(&config.replace(wrong, right));
         project.tools_of("dev").success();

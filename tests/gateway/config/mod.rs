@@ -6,4 +6,5 @@ mod lookup;
 #[cfg(unix)]
 mod mistakes;
 mod schema;
+mod snippets;
 mod trust;

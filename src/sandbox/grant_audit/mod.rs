@@ -1,0 +1,98 @@
+//! Finds grants that would undo the sandbox. Landlock cannot take a subfolder back out of one.
+
+mod cause;
+mod controls;
+mod finding;
+mod secrets;
+mod wording;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+pub(crate) use self::controls::{Controls, can_write_config, shared_code};
+pub(crate) use self::finding::{Finding, Flaw, Severity};
+use self::secrets::{Owners, TenantPaths};
+pub(crate) use self::wording::Audience;
+use super::ResolvedRole;
+use crate::config::{Config, Problems, Sandbox};
+use crate::model::TenantRole;
+
+pub(crate) struct Findings {
+    config: Arc<Config>,
+    all: Vec<Finding>,
+}
+
+impl Findings {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Finding> {
+        self.all.iter()
+    }
+
+    /// The reasons not to serve.
+    pub(crate) fn refusals(&self) -> impl Iterator<Item = &Finding> {
+        self.iter().filter(|it| it.severity == Severity::Refusal)
+    }
+
+    /// Fails with each reason not to serve, at its line.
+    pub(crate) fn refuse(&self) -> Result<(), Problems> {
+        let problems: Problems = self.refusals().map(|it| it.to_problem(&self.config)).collect();
+        if problems.0.is_empty() { Ok(()) } else { Err(problems) }
+    }
+
+    /// Each once, although several roles may have it.
+    pub(crate) fn lines(&self, severity: Severity) -> BTreeSet<String> {
+        let found = self.iter().filter(|it| it.severity == severity);
+        found.map(|it| it.worded(&self.config, Audience::Operator).to_string()).collect()
+    }
+
+    pub(crate) fn log(&self) {
+        self.lines(Severity::Warning).iter().for_each(|warning| tracing::warn!("{warning}"));
+        self.lines(Severity::Gap).iter().for_each(|gap| tracing::warn!("not enforced: {gap}"));
+    }
+}
+
+/// Looks at those of `tenant_roles` that `config` has.
+pub(crate) fn examine(
+    config: &Arc<Config>,
+    tenant_roles: impl IntoIterator<Item = TenantRole>,
+) -> Findings {
+    audit(config, tenant_roles, Owners::First)
+}
+
+/// As [`examine`], but a grant that reaches several tenants has a finding for each of them.
+pub(crate) fn examine_fully(
+    config: &Arc<Config>,
+    tenant_roles: impl IntoIterator<Item = TenantRole>,
+) -> Findings {
+    audit(config, tenant_roles, Owners::All)
+}
+
+fn audit(
+    config: &Arc<Config>,
+    tenant_roles: impl IntoIterator<Item = TenantRole>,
+    owners: Owners,
+) -> Findings {
+    let of_config = |flaw, span| Finding::new(config, None, flaw, span);
+    let warnings = config.warnings.iter();
+    let mut all: Vec<_> =
+        warnings.map(|it| of_config(Flaw::Setting(it.get_ref().clone()), it.span())).collect();
+    if config.sandbox == Sandbox::Off {
+        all.push(of_config(Flaw::SandboxOff, config.spans.sandbox.clone()));
+    }
+    let (owned, shared) = (TenantPaths::of(config), shared_code(config.tenants.values()));
+    for resolved in tenant_roles.into_iter().filter_map(|it| ResolvedRole::of(config, &it)) {
+        let confinement = &resolved.usual_spec.confinement;
+        let mut flaws: Vec<_> =
+            super::gaps(confinement).into_iter().map(Flaw::Unenforced).collect();
+        if let Some(files) = &confinement.files {
+            flaws.extend(secrets::of_gateway(config, files));
+            flaws.extend(owned.of_others(&resolved.tenant_role.tenant, files, owners));
+            flaws.extend(secrets::of_other_roles(&resolved, files));
+            flaws.extend(controls::writable(&resolved, files, &shared));
+        }
+        all.extend(flaws.into_iter().map(|flaw| {
+            let span = cause::setting_behind(&flaw, &resolved);
+            Finding::new(config, Some(resolved.tenant_role.clone()), flaw, span)
+        }));
+    }
+    Findings { config: config.clone(), all }
+}

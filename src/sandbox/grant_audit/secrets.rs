@@ -1,0 +1,101 @@
+//! What a role can read and should not: the gateway's secrets, other tenants' and other roles'.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::finding::{Flaw, Secret};
+use crate::config::{Config, Environment};
+use crate::model::names::TenantName;
+use crate::sandbox::{Files, ResolvedRole};
+use crate::sys::paths::real_path;
+
+/// How many of the paths that one grant reaches are told.
+#[derive(Clone, Copy)]
+pub(super) enum Owners {
+    First,
+    All,
+}
+
+/// Sorted by path, so that all that lies beneath a grant is found without a search.
+pub(super) struct TenantPaths<'a>(BTreeSet<(PathBuf, Option<&'a TenantName>)>);
+
+impl<'a> TenantPaths<'a> {
+    pub(super) fn of(config: &'a Config) -> Self {
+        let mut owned = BTreeSet::new();
+        let mut env_file_users = BTreeMap::<_, BTreeSet<_>>::new();
+        for (name, tenant) in config.tenants.iter().filter(|_| config.has_tenants) {
+            let state = config.data_dir.join("tenants").join(name.as_str());
+            let mut paths: Vec<_> = tenant.worktree.iter().chain(&tenant.env_file).collect();
+            for role in tenant.roles.values() {
+                paths.extend(role.folders.iter().filter(|it| it.per_tenant).map(|it| &it.path));
+                let Environment::Isolated(own) = &role.environment else { continue };
+                // A tenant that is held back still has its state under the former `data_dir`.
+                paths.extend(Some(&own.state_dir).filter(|dir| !dir.starts_with(&state)));
+                if let Some(file) = &own.env_file {
+                    env_file_users.entry(real_path(file)).or_default().insert(name);
+                }
+            }
+            owned.extend(paths.into_iter().chain([&state]).map(|it| (real_path(it), Some(name))));
+        }
+        // A role's env file that several tenants use belongs to none of them.
+        env_file_users.retain(|_, users| users.len() == 1);
+        owned.extend(env_file_users.into_iter().map(|(file, mut users)| (file, users.pop_first())));
+        Self(owned)
+    }
+
+    pub(super) fn of_others(
+        &self,
+        tenant: &TenantName,
+        files: &Files,
+        owners: Owners,
+    ) -> Vec<Flaw> {
+        let most = match owners {
+            Owners::First => 1,
+            Owners::All => usize::MAX,
+        };
+        let mut found = Vec::new();
+        for grant in files.readable() {
+            let from = |path: &Path| self.0.range((path.to_owned(), None)..);
+            let beneath = from(grant).take_while(|(path, _)| path.starts_with(grant));
+            let above = grant
+                .ancestors()
+                .flat_map(|dir| from(dir).take_while(move |(path, _)| path == dir));
+            let reached = beneath.chain(above).filter_map(|(path, owner)| {
+                let owner = owner.filter(|&owner| owner != tenant)?.clone();
+                Some(Flaw::Reads { secret: Secret::OfOtherTenant(owner), path: path.clone() })
+            });
+            found.extend(reached.take(most));
+        }
+        found
+    }
+}
+
+pub(super) fn of_gateway(config: &Config, files: &Files) -> Vec<Flaw> {
+    let keys = config.auth.key_files.iter().map(|key| (Secret::SigningKey, key));
+    let log = config.audit.iter().filter(|_| config.has_tenants);
+    readable(files, keys.chain(log.map(|audit| (Secret::AuditLog, &audit.path))))
+}
+
+pub(super) fn of_other_roles(resolved: &ResolvedRole, files: &Files) -> Vec<Flaw> {
+    let Environment::Isolated(ours) = &resolved.role.environment else { return Vec::new() };
+    let tenant = resolved.tenant();
+    let mut secrets: Vec<_> =
+        tenant.env_file.iter().map(|it| (Secret::TenantEnvFile, it)).collect();
+    for (name, other) in &tenant.roles {
+        let Environment::Isolated(theirs) = &other.environment else { continue };
+        let env_file = theirs.env_file.as_ref().filter(|_| theirs.env_file != ours.env_file);
+        secrets.extend(env_file.map(|file| (Secret::RoleEnvFile(name.clone()), file)));
+        if theirs.state_dir != ours.state_dir {
+            secrets.push((Secret::RoleState(name.clone()), &theirs.state_dir));
+        }
+    }
+    readable(files, secrets)
+}
+
+fn readable<'a>(
+    files: &Files,
+    secrets: impl IntoIterator<Item = (Secret, &'a PathBuf)>,
+) -> Vec<Flaw> {
+    let found = secrets.into_iter().filter(|(_, path)| files.can_read(&real_path(path)));
+    found.map(|(secret, path)| Flaw::Reads { secret, path: path.clone() }).collect()
+}
