@@ -11,7 +11,7 @@ mod updater;
 mod worktrees;
 
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::watch;
@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::handle::Feeds;
 pub(crate) use self::handle::SnapshotHandle;
+pub(crate) use self::reload::ReloadStatus;
 pub(crate) use self::snapshot::{Snapshot, Stage};
 use crate::config::{Config, Loader};
 use crate::executor::Executor;
@@ -28,6 +29,7 @@ use crate::sandbox::ProcessSpec;
 use crate::sandbox::Purpose;
 use crate::sandbox::{ResolvedRole, grant_audit};
 use crate::sys::lane::Stalled;
+use crate::sys::sync::lock;
 use crate::sys::watcher::Watcher;
 
 /// What every updater works with.
@@ -45,6 +47,7 @@ pub(crate) struct Catalog {
     feeds: Arc<Feeds>,
     /// A role that could write the config from a token's worktree.
     config_writer: Arc<OnceLock<RoleName>>,
+    reload_status: Arc<Mutex<ReloadStatus>>,
 }
 
 impl Catalog {
@@ -64,6 +67,7 @@ impl Catalog {
             config: watch::Sender::new(config),
             feeds: Arc::default(),
             config_writer: Arc::default(),
+            reload_status: Arc::default(),
         }
     }
 
@@ -80,6 +84,10 @@ impl Catalog {
         let reload = reload::start(loader, self)?;
         tokio::spawn(self.services.closed.clone().run_until_cancelled_owned(reload));
         Ok(())
+    }
+
+    pub(crate) fn reload_status(&self) -> ReloadStatus {
+        lock(&self.reload_status).clone()
     }
 
     /// Starts to load the role's tools, if that has not begun.

@@ -7,6 +7,7 @@ use std::fmt::{self, Write};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
+use crate::catalog::ReloadStatus;
 use crate::model::names::{RoleName, TenantName, ToolName};
 use crate::sys::sync::lock;
 
@@ -62,7 +63,11 @@ impl Metrics {
     }
 
     /// `gauges` holds the name, help text and value of each.
-    pub(crate) fn render(&self, gauges: &[(&str, &str, usize)]) -> Result<String, fmt::Error> {
+    pub(crate) fn render(
+        &self,
+        reload: &ReloadStatus,
+        gauges: &[(&str, &str, usize)],
+    ) -> Result<String, fmt::Error> {
         let (counts, mut out) = (self.lock(), String::new());
         let family = |out: &mut String, name: &str, kind: &str, help: &str| {
             writeln!(out, "# HELP rappmcp_{name} {help}\n# TYPE rappmcp_{name} {kind}")
@@ -91,7 +96,19 @@ impl Metrics {
         for (reason, count) in &counts.auth_failures {
             writeln!(out, r#"rappmcp_auth_failures_total{{reason="{reason}"}} {count}"#)?;
         }
-        for (name, help, value) in gauges {
+        family(
+            &mut out,
+            "tenant_held_back",
+            "gauge",
+            "1 for a tenant that a reload left as it was.",
+        )?;
+        for tenant in &reload.held_back {
+            writeln!(out, r#"rappmcp_tenant_held_back{{tenant="{tenant}"}} 1"#)?;
+        }
+        let stale = "1 while the config on disk is not the one in use.";
+        for (name, help, value) in
+            [("config_stale", stale, reload.is_stale.into())].iter().chain(gauges)
+        {
             family(&mut out, name, "gauge", help)?;
             writeln!(out, "rappmcp_{name} {value}")?;
         }

@@ -159,11 +159,15 @@ async fn readiness(State(server): State<Arc<Server>>) -> (StatusCode, String) {
 
 async fn render_metrics(State(server): State<Arc<Server>>) -> impl IntoResponse {
     let (running, waiting) = server.gateway.admission.load();
-    let text = server.gateway.metrics.render(&[
-        ("calls_running", "Calls that hold a slot.", running),
-        ("calls_waiting", "Calls in the queue.", waiting),
-        ("http_sessions", "Open sessions of older clients.", server.sessions.count()),
-    ]);
+    let reload = server.gateway.catalog.reload_status();
+    let text = server.gateway.metrics.render(
+        &reload,
+        &[
+            ("calls_running", "Calls that hold a slot.", running),
+            ("calls_waiting", "Calls in the queue.", waiting),
+            ("http_sessions", "Open sessions of older clients.", server.sessions.count()),
+        ],
+    );
     ([(CONTENT_TYPE, "text/plain; version=0.0.4")], text.unwrap_or_default())
 }
 

@@ -5,6 +5,8 @@ mod cluster;
 mod lookup;
 #[cfg(unix)]
 mod mistakes;
+#[cfg(unix)]
+mod pipes;
 mod schema;
 mod snippets;
 mod trust;

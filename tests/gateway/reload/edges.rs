@@ -72,3 +72,21 @@ fn a_background_helper_can_print_after_the_gateway_has_gone() {
         eventually("the helper prints", || project.path("printed").exists());
     });
 }
+
+#[test]
+fn settings_that_only_moved_in_the_file_cause_no_new_scan() {
+    let project = Project::new();
+    let counted =
+        Agent::named("Counted").on_import("with data('loads').open('a') as f: f.write('x')");
+    let mut client = project.serve_dev("", [counted, Agent::named("Gone")]);
+    client.await_names(&["Counted", "Gone"]);
+    let loads = || std::fs::read_to_string(project.data("dev", "loads")).unwrap();
+
+    project.config("# Moved down.\n[roles.dev]\ndeny = ['Gone']\nfolders = ['agents']");
+    client.await_names(&["Counted"]);
+    // The call loads the file once more, and a scan would have come before it.
+    client.call("Counted").text();
+    assert_eq!(loads(), "xx");
+    project.dev_role("env = { CHANGED = 'yes' }");
+    eventually("a real change does", || loads() == "xxx");
+}

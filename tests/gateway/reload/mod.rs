@@ -2,5 +2,9 @@
 
 mod edges;
 #[cfg(unix)]
+mod held_back;
+#[cfg(unix)]
 mod replaced;
 mod saving;
+#[cfg(unix)]
+mod stale;

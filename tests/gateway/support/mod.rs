@@ -16,8 +16,12 @@ mod project;
 pub mod released;
 mod reply;
 mod run;
+#[cfg(unix)]
+pub mod secrets;
 #[cfg(target_os = "linux")]
 pub mod snippets;
+#[cfg(unix)]
+mod special_files;
 pub mod tenants;
 pub mod token_command;
 #[cfg(unix)]
