@@ -22,8 +22,11 @@ use crate::model::{Effect, WorkspaceTool};
 use crate::sandbox::{Purpose, ResolvedRole};
 use crate::sys::digest::json_sha256;
 use crate::sys::input::Input;
+use crate::sys::json::length_within;
 use crate::sys::lane::Stalled;
 use crate::sys::sync::lock;
+
+const SHORT_SCHEMA_BYTES: usize = 4096;
 
 /// Where a tool comes from.
 #[derive(PartialEq, Eq)]
@@ -223,8 +226,17 @@ impl Tool {
         Ok(Some(Self { definition, hidden_parameters, repairs, ..self.clone() }.into()))
     }
 
-    pub(crate) fn is_compiled(&self) -> bool {
-        self.derived.validator.get().is_some()
+    /// Whether [`Self::validator`] has yet to compile a schema that is long, or may expand.
+    pub(crate) fn is_slow_to_compile(&self) -> bool {
+        let schema = &*self.definition.schema;
+        let expands = |text: String| {
+            text.contains("$ref")
+                || text.contains("\"pattern\":\"")
+                || text.contains("patternProperties")
+        };
+        self.derived.validator.get().is_none()
+            && (length_within(schema, SHORT_SCHEMA_BYTES).is_none()
+                || serde_json::to_string(schema).is_ok_and(expands))
     }
 
     /// Compiled on first use. The library is built without resolvers, so no `$ref` is fetched.

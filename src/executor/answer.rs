@@ -27,8 +27,18 @@ pub(crate) struct AnswerHead {
 
 impl AnswerHead {
     /// Text that is a JSON object of at most `max_output` bytes is its own structured form.
-    pub(crate) fn decode(self, body: &[u8], max_output: usize) -> serde_json::Result<RawAnswer> {
-        let (text, structured) = body.split_at(self.text_bytes.min(body.len()));
+    pub(crate) fn decode(
+        mut self,
+        body: &[u8],
+        max_output: usize,
+    ) -> serde_json::Result<RawAnswer> {
+        let (mut text, structured) = body.split_at(self.text_bytes.min(body.len()));
+        if self.omitted.bytes > 0 {
+            // The worker counts bytes, and may have sent part of a character.
+            let part = text.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+            text = &text[..text.len() - part];
+            self.omitted.bytes = self.omitted.bytes.saturating_add(part);
+        }
         let content = match self.blocks {
             true => Content::Blocks(serde_json::from_slice(text)?),
             false => Content::Text(String::from_utf8_lossy(text).into_owned()),

@@ -98,15 +98,14 @@ impl Gateway {
     /// Dropping the future cancels the call, whether it waits or runs.
     pub(crate) async fn call(
         self: &Arc<Self>,
-        mut request: Request,
+        request: Request,
         arguments: Map<String, Value>,
     ) -> Reply {
-        request.tool.truncate(request.tool.floor_char_boundary(MAX_NAME_BYTES));
         let (gateway, id, workload) = (self.clone(), CallId::new_v4(), request.workload.clone());
         let TenantRole { tenant, role } = &request.caller.tenant_role;
         let span = tracing::warn_span!("call", %tenant, %role, %id);
         let call = async move {
-            let registration = gateway.calls.enter(id, &request.caller, &request.tool);
+            let registration = gateway.calls.enter(id, &request.caller, request.short_name());
             let mut record = Record::new(&gateway, id, &request, &arguments);
             let attempt = gateway.attempt(&request, arguments, &registration, &mut record);
             let outcome = registration.cancelled.run_until_cancelled(attempt).await;
@@ -181,6 +180,10 @@ impl Gateway {
 }
 
 impl Request {
+    fn short_name(&self) -> &str {
+        &self.tool[..self.tool.floor_char_boundary(MAX_NAME_BYTES)]
+    }
+
     /// Says whether it had to wait.
     async fn wait_for_reader(&self) -> bool {
         let Some(is_backed_up) = self.is_backed_up.as_ref().filter(|it| *it.borrow()) else {
@@ -208,8 +211,7 @@ async fn snapshot_for_call(
     if let Some(role) = role.filter(|role| policy::lets_through(caller, role, tool).is_ok()) {
         let validates = role.validate;
         snapshot = handle.refreshed(snapshot, tool).await?;
-        if validates && snapshot.tool(tool).is_some_and(|tool| !tool.is_compiled()) {
-            // Compiling a schema can take long.
+        if validates && snapshot.tool(tool).is_some_and(|tool| tool.is_slow_to_compile()) {
             workload.add(HEAVY_BYTES).await;
         }
     }

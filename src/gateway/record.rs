@@ -48,7 +48,7 @@ impl<'a> Record<'a> {
                     .iter()
                     .map(|it| json!({ "role": it.role, "jti": it.jti }))
                     .collect(),
-                tool: &request.tool,
+                tool: request.short_name(),
                 source_sha256: None,
                 arguments_sha256: json_sha256(arguments()),
                 arguments: settings.arguments.then(arguments),

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use bytesize::ByteSize;
 
 use crate::model::names::TenantName;
-use crate::sys::json::Size;
+use crate::sys::json::{Size, count_values};
 use crate::sys::sync::lock;
 
 const PER_TENANT: ByteSize = ByteSize::mib(512);
@@ -44,9 +44,11 @@ impl Budgets {
     pub(super) fn take(
         &self,
         tenant: &TenantName,
-        size: Size,
+        message: &[u8],
     ) -> Result<Option<Share>, OverBudget> {
-        if size.values > MAX_VALUES {
+        // Punctuation within strings counts too, which errs on the safe side.
+        let size = Size::at_most(message);
+        if size.values > MAX_VALUES && count_values(message) > MAX_VALUES {
             return Err(OverBudget::Alone);
         }
         let bytes = (size.bytes * BYTES_PER_BYTE + size.values * BYTES_PER_VALUE) as u64;

@@ -8,8 +8,8 @@ use std::time::Duration;
 use axum::http::request::Parts;
 use futures_util::FutureExt;
 use rmcp::model::{
-    CacheScope, CallToolRequestParams, CallToolResponse, ClientCapabilities, DiscoverResult,
-    Extensions, Implementation, InitializeRequestParams, InitializeResult, ListToolsResult,
+    CacheScope, CallToolRequestParams, CallToolResponse, DiscoverResult, Extensions,
+    Implementation, InitializeRequestParams, InitializeResult, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
@@ -160,7 +160,7 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<InitializeResult, ErrorData> {
         let mut result = self.negotiate_initialize(&request)?;
-        context.peer.set_peer_info(essentials(request));
+        context.peer.set_peer_info(request);
         result.instructions = self.instructions(&context.extensions).await?;
         Ok(result)
     }
@@ -265,14 +265,6 @@ fn stalled(why: Stalled) -> ErrorData {
 fn workload(request: &Extensions, caller: &Caller) -> Workload {
     let weighed = request.get().or_else(|| request.get::<Parts>()?.extensions.get());
     weighed.cloned().unwrap_or_else(|| Workload::new(caller.tenant_role.tenant.as_str(), 0))
-}
-
-/// A session keeps its greeting, which could be as large as any message.
-fn essentials(greeting: InitializeRequestParams) -> InitializeRequestParams {
-    let mut capabilities = ClientCapabilities::default();
-    capabilities.elicitation = greeting.capabilities.elicitation;
-    InitializeRequestParams::new(capabilities, Implementation::new("client", ""))
-        .with_protocol_version(greeting.protocol_version)
 }
 
 fn stopping() -> ErrorData {

@@ -80,7 +80,7 @@ impl Lines {
         let for_handler = workload.clone();
         let read = move |line: &[u8]| {
             check_length(line)?;
-            let share = budgets.take(&tenant, Size::exactly(line));
+            let share = budgets.take(&tenant, line);
             let share = share.map_err(|over| ErrorData::invalid_request(over.to_string(), None))?;
             let mut message = parse(line)?;
             message.insert_extension(share.map(Arc::new));

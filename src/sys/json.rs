@@ -7,7 +7,7 @@ use serde::Serialize;
 /// A parsed value, with its own allocation.
 const BYTES_PER_VALUE: usize = 128;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(crate) struct Size {
     pub(crate) bytes: usize,
     pub(crate) values: usize,
@@ -20,23 +20,24 @@ impl Size {
         Self { bytes: text.len(), values: count(b',') + count(b'[') + count(b'{') }
     }
 
-    pub(crate) fn exactly(text: &[u8]) -> Self {
-        let (mut values, mut is_in_string, mut bytes) = (0, false, text.iter());
-        while let Some(byte) = bytes.next() {
-            match (byte, is_in_string) {
-                (b'"', _) => is_in_string = !is_in_string,
-                (b'\\', true) => drop(bytes.next()),
-                (b',' | b'[' | b'{', false) => values += 1,
-                _ => {}
-            }
-        }
-        Self { bytes: text.len(), values }
-    }
-
     /// The memory that one parsed copy takes.
     pub(crate) fn parsed(self) -> usize {
         self.bytes + self.values * BYTES_PER_VALUE
     }
+}
+
+/// As [`Size::values`], without the punctuation within strings.
+pub(crate) fn count_values(text: &[u8]) -> usize {
+    let (mut values, mut is_in_string, mut bytes) = (0, false, text.iter());
+    while let Some(byte) = bytes.next() {
+        match (byte, is_in_string) {
+            (b'"', _) => is_in_string = !is_in_string,
+            (b'\\', true) => drop(bytes.next()),
+            (b',' | b'[' | b'{', false) => values += 1,
+            _ => {}
+        }
+    }
+    values
 }
 
 /// The length of `value` as JSON, or `None` if that is over `limit`. Stops counting there.
@@ -81,7 +82,7 @@ mod tests {
         #[test]
         fn punctuation_in_strings_is_no_value(value in json_of(&["a,b", "\\", "\"[{", "\\\","])) {
             let text = value.to_string();
-            prop_assert_eq!(Size::exactly(text.as_bytes()).values, marks(&value));
+            prop_assert_eq!(count_values(text.as_bytes()), marks(&value));
             prop_assert!(Size::at_most(text.as_bytes()).values >= marks(&value));
             prop_assert_eq!(length_within(&value, text.len()), Some(text.len()));
             prop_assert_eq!(length_within(&value, text.len() - 1), None);

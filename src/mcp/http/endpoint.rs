@@ -86,7 +86,7 @@ async fn serve(
     mut request: Parts,
     body: Bytes,
 ) -> Result<Response, Response> {
-    let share = server.budgets.take(&tenant, Size::exactly(&body));
+    let share = server.budgets.take(&tenant, &body);
     let share = share.map_err(|over| refuse(StatusCode::TOO_MANY_REQUESTS, "too_much", over))?;
     // rmcp keeps the extensions for as long as the call, which can outlast its connection.
     request.extensions.insert(share.map(Arc::new));

@@ -10,8 +10,8 @@ use axum::http::request::Parts;
 use futures_util::{Stream, stream};
 use rmcp::RoleServer;
 use rmcp::model::{
-    ClientJsonRpcMessage, ClientNotification, GetExtensions, JsonRpcMessage, RequestId,
-    ServerJsonRpcMessage,
+    ClientCapabilities, ClientJsonRpcMessage, ClientNotification, ClientRequest, GetExtensions,
+    Implementation, InitializeRequestParams, JsonRpcMessage, RequestId, ServerJsonRpcMessage,
 };
 use rmcp::transport::Transport;
 use rmcp::transport::streamable_http_server::session::ServerSseMessage;
@@ -105,6 +105,14 @@ fn forget(session: LocalSessionHandle, stream: u64) {
     tokio::spawn(async move { session.close_request_wise_channel(stream).await });
 }
 
+/// A session keeps its greeting, which could be as large as any message.
+fn essentials(greeting: &mut InitializeRequestParams) -> InitializeRequestParams {
+    let mut capabilities = ClientCapabilities::default();
+    capabilities.elicitation = greeting.capabilities.elicitation.take();
+    InitializeRequestParams::new(capabilities, Implementation::new("client", ""))
+        .with_protocol_version(greeting.protocol_version.clone())
+}
+
 impl SessionManager for BoundedSessions {
     type Error = Error;
     type Transport = Counting;
@@ -164,8 +172,13 @@ impl SessionManager for BoundedSessions {
     async fn initialize_session(
         &self,
         id: &SessionId,
-        message: ClientJsonRpcMessage,
+        mut message: ClientJsonRpcMessage,
     ) -> Result<ServerJsonRpcMessage, Error> {
+        if let JsonRpcMessage::Request(sent) = &mut message
+            && let ClientRequest::InitializeRequest(greeting) = &mut sent.request
+        {
+            greeting.params = essentials(&mut greeting.params);
+        }
         self.inner.initialize_session(id, message).await
     }
 

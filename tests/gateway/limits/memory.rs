@@ -54,8 +54,13 @@ fn calls_on_stdio_wait_for_a_client_that_does_not_read_its_answers() {
     let project = filling_project();
     project.dev_role("concurrency = 4");
     let mut command = capped(&project, &["serve"]);
-    let mut gateway =
-        command.args(DEV).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut gateway = command
+        .args(DEV)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     let (mut input, calls) = (gateway.stdin.take().unwrap(), FAR / MEGABYTE);
     for id in 0..calls {
         let meta = json!({
