@@ -86,7 +86,7 @@ impl Store {
     ) -> Result<T, Unavailable> {
         let used = lock(&self.connection).clone();
         let run = async { operation(used.get_or_try_init(|| self.connect()).await?.clone()).await };
-        let why = match tokio::time::timeout(TIMEOUT, run).await {
+        let why = match tokio::time::timeout(TIMEOUT, Box::pin(run)).await {
             Ok(Ok(answer)) => return Ok(answer),
             Ok(Err(error)) => describe(&error),
             Err(_) => format!("did not answer in {} s", TIMEOUT.as_secs()),

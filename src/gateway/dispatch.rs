@@ -62,7 +62,7 @@ impl Gateway {
                     traceparent: request.traceparent.as_ref().map(Traceparent::as_str),
                     workload,
                 };
-                Ok(upstream.call(call).await?.into())
+                Ok(Box::pin(upstream.call(call)).await?.into())
             }
         };
 

@@ -107,9 +107,11 @@ impl Gateway {
         let call = async move {
             let registration = gateway.calls.enter(id, &request.caller, request.short_name());
             let mut record = Record::new(&gateway, id, &request, &arguments);
-            let attempt = gateway.attempt(&request, arguments, &registration, &mut record);
-            let outcome = registration.cancelled.run_until_cancelled(attempt).await;
-            let outcome = outcome.unwrap_or(Err(CallError::Cancelled));
+            let outcome = tokio::select! {
+                biased;
+                outcome = gateway.attempt(&request, arguments, &registration, &mut record) => outcome,
+                () = registration.cancelled.cancelled() => Err(CallError::Cancelled),
+            };
             record.finish(&outcome).await;
             outcome.map_or_else(|error| error.for_caller(&request.tool), Reply::Answer)
         };

@@ -56,7 +56,9 @@ impl Verifier {
         {
             let keys = match &issuer.keys {
                 IssuerKeys::Fixed(key) => [key.clone()].into(),
-                IssuerKeys::Published(place) => self.key_sets.keys_for(place, &header).await?,
+                IssuerKeys::Published(place) => {
+                    Box::pin(self.key_sets.keys_for(place, &header)).await?
+                }
             };
             outside::token(issuer, text, &decode(text, &header, keys.iter(), &issuer.audience)?)?
         } else if name == own_name(config) {

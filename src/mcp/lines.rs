@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
+use rmcp::model::{
+    CallToolRequest, ClientJsonRpcMessage, JsonRpcMessage, RequestId, ServerJsonRpcMessage,
+};
 use rmcp::transport::Transport;
 use rmcp::transport::io::{StdioReader, stdio_pipes};
 use rmcp::{ErrorData, RoleServer};
@@ -29,6 +31,8 @@ const MAX_MESSAGE: usize = 16 << 20;
 /// The TypeScript SDK writes a request's id last.
 const KEPT_ENDING: usize = 256;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+type OnlyCalls = JsonRpcMessage<CallToolRequest, (), ()>;
 
 /// A message, or the error to answer it with.
 type Parsed = Result<ClientJsonRpcMessage, Box<ServerJsonRpcMessage>>;
@@ -156,6 +160,12 @@ fn check_length(line: &[u8]) -> Result<(), ErrorData> {
 }
 
 fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, ErrorData> {
+    // Most messages are calls, which rmcp would first try to read as a dozen other requests.
+    if memchr::memmem::find(line, b"tools/call").is_some()
+        && let Ok(OnlyCalls::Request(call)) = serde_json::from_slice(line)
+    {
+        return Ok(ClientJsonRpcMessage::request(call.request.into(), call.id));
+    }
     serde_json::from_slice(line).map_err(|error| {
         if is_too_deep(&error) {
             return ErrorData::invalid_request(TOO_DEEP, None);

@@ -6,8 +6,8 @@ use std::io;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use tokio::sync::Semaphore;
-use tokio::task::{JoinError, JoinHandle};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+use tokio::task::JoinError;
 use tokio::time::timeout;
 
 use super::os::cores;
@@ -41,6 +41,9 @@ struct Turns {
     computing: Arc<Semaphore>,
 }
 
+/// It keeps its lane, since a new one would have new turns.
+type Turn = (Option<OwnedSemaphorePermit>, Lane);
+
 impl Lane {
     pub(crate) fn of(owner: &str) -> Self {
         Self(LANES.get(owner, || Turns {
@@ -54,7 +57,7 @@ impl Lane {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Stalled> {
-        let done = async { finished(spawn(self.turn(&self.0.blocking).await, work)).await };
+        let done = async { spawn(self.turn(&self.0.blocking).await, work).await };
         timeout(PATIENCE, done).await.map_err(|_| Stalled)
     }
 
@@ -65,7 +68,7 @@ impl Lane {
     ) -> T {
         let turn = self.turn(&self.0.blocking).await;
         let busy = BACKGROUND.acquire().await;
-        let mut done = std::pin::pin!(finished(spawn(turn, work)));
+        let mut done = std::pin::pin!(spawn(turn, work));
         let soon = timeout(BUSY_FOR, &mut done).await;
         drop(busy);
         match soon {
@@ -79,24 +82,29 @@ impl Lane {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> T {
-        finished(spawn(self.turn(&self.0.computing).await, work)).await
+        spawn(self.turn(&self.0.computing).await, work).await
     }
 
-    async fn turn(&self, among: &Arc<Semaphore>) -> impl Send + use<> {
-        // With the lane, since a new one would have new turns.
-        (among.clone().acquire_owned().await, self.clone())
+    async fn turn(&self, among: &Arc<Semaphore>) -> Turn {
+        (among.clone().acquire_owned().await.ok(), self.clone())
     }
 }
 
 fn spawn<T: Send + 'static>(
-    turn: impl Send + 'static,
+    turn: Turn,
     work: impl FnOnce() -> T + Send + 'static,
-) -> JoinHandle<T> {
-    let span = tracing::Span::current();
-    tokio::task::spawn_blocking(move || {
+) -> impl Future<Output = T> {
+    let (span, (done, outcome)) = (tracing::Span::current(), oneshot::channel());
+    // One type for all work, since each type adds a copy of the task machinery to the binary.
+    let work: Box<dyn FnOnce() + Send> = Box::new(move || {
         let _turn = turn;
-        span.in_scope(work)
-    })
+        let _ = done.send(span.in_scope(work));
+    });
+    let task = tokio::task::spawn_blocking(work);
+    async {
+        finished(task).await;
+        outcome.await.expect("work that has finished has sent its outcome")
+    }
 }
 
 /// Passes on the task's panic.

@@ -4,12 +4,12 @@
 //! libraries. So the whole future moves: each poll of it runs on its owner's computing thread.
 
 use std::future::poll_fn;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 
@@ -57,11 +57,15 @@ impl Workload {
     }
 
     /// Awaits `future`, on the runtime for as long as the request is light.
-    pub(crate) async fn carry<F>(&self, future: F) -> F::Output
-    where
-        F: Future<Output: Send> + Send + 'static,
-    {
-        let mut future = Box::pin(future);
+    pub(crate) fn carry<T: Send + 'static>(
+        &self,
+        future: impl Future<Output = T> + Send + 'static,
+    ) -> impl Future<Output = T> {
+        // At once, or each future around this one would hold a copy and be as dear to move.
+        self.carry_boxed(Box::pin(future))
+    }
+
+    async fn carry_boxed<T: Send + 'static>(&self, mut future: BoxFuture<'static, T>) -> T {
         let while_light = poll_fn(|context| match self.is_heavy() {
             true => Poll::Ready(None),
             false => future.as_mut().poll(context).map(Some),
@@ -92,10 +96,10 @@ impl Wake for Wakeup {
 }
 
 /// A heavy future between two polls. If it is cancelled, it is freed off the runtime too.
-struct Parked<F: Send + 'static>(Option<Pin<Box<F>>>);
+struct Parked<T: 'static>(Option<BoxFuture<'static, T>>);
 
-impl<F: Future + Send> Parked<F> {
-    fn poll(mut self, waker: &Waker) -> Result<F::Output, Self> {
+impl<T> Parked<T> {
+    fn poll(mut self, waker: &Waker) -> Result<T, Self> {
         let mut future = self.0.take().expect("only a poll or a drop takes it");
         match future.as_mut().poll(&mut Context::from_waker(waker)) {
             Poll::Ready(output) => Ok(output),
@@ -104,31 +108,36 @@ impl<F: Future + Send> Parked<F> {
     }
 }
 
-impl<F: Send> Drop for Parked<F> {
+impl<T> Drop for Parked<T> {
     fn drop(&mut self) {
         if let Some((future, runtime)) = self.0.take().zip(Handle::try_current().ok()) {
-            runtime.spawn_blocking(|| drop(future));
+            let free: Box<dyn FnOnce() + Send> = Box::new(|| drop(future));
+            runtime.spawn_blocking(free);
         }
     }
 }
 
 impl Drop for Weight {
     fn drop(&mut self) {
-        static LATEST: AtomicU64 = AtomicU64::new(0);
-
-        if *self.bytes.get_mut() >= HUGE_BYTES
-            && let Ok(runtime) = Handle::try_current()
-        {
-            let this = LATEST.fetch_add(1, Ordering::Relaxed) + 1;
-            runtime.spawn(async move {
-                tokio::time::sleep(RELEASE_AFTER).await;
-                // In a stream of such requests, the next would only ask for it all again.
-                if LATEST.load(Ordering::Relaxed) == this {
-                    tokio::task::spawn_blocking(os::release_freed_memory);
-                }
-            });
+        if *self.bytes.get_mut() >= HUGE_BYTES {
+            release_memory_soon();
         }
     }
+}
+
+/// Has the allocator give back what it has freed, once nothing has asked for that for a while.
+pub(crate) fn release_memory_soon() {
+    static LATEST: AtomicU64 = AtomicU64::new(0);
+
+    let Ok(runtime) = Handle::try_current() else { return };
+    let this = LATEST.fetch_add(1, Ordering::Relaxed) + 1;
+    runtime.spawn(async move {
+        tokio::time::sleep(RELEASE_AFTER).await;
+        // In a stream of large requests, the next would only ask for it all again.
+        if LATEST.load(Ordering::Relaxed) == this {
+            tokio::task::spawn_blocking(os::release_freed_memory);
+        }
+    });
 }
 
 #[cfg(test)]
