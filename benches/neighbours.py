@@ -128,7 +128,15 @@ def two_tenants(bench: Bench) -> Rappmcp:
 
 
 def bystander(bench: Bench) -> None:
-    header("The other tenant", "Quiet p50", "p50", "p99", "p99 / quiet p50", "`/healthz` p99", "SIGTERM")
+    header(
+        "The other tenant",
+        "Quiet p50",
+        "p50",
+        "p99",
+        "p99 / quiet p50",
+        "`/healthz` p99",
+        "SIGTERM",
+    )
     count, requests = bench.size(1000, 100), calls(ECHO.name)
     for name, (noise, copies) in NOISES.items():
         server = two_tenants(bench)
@@ -181,7 +189,9 @@ def session(bench: Bench) -> None:
             if json.dumps(f"{number}{tool.suffix}").encode() not in answer:
                 raise Failure(f"call {number} was answered with {answer[:300]!r}")
         seconds = time.perf_counter() - started
-        status = dict(it.split(":", 1) for it in processes.read(listener.pid, "status").splitlines())
+        status = dict(
+            it.split(":", 1) for it in processes.read(listener.pid, "status").splitlines()
+        )
     peak = int(status["VmHWM"].split()[0]) / 1024
     row(f"{count:,}", f"{cap >> 20} MiB", figure(peak, "MiB"), figure(seconds, "s"))
 

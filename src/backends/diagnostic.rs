@@ -28,7 +28,8 @@ pub(crate) enum Cause {
     Server,
     /// An AGENTS.md cannot be read, or has no command to offer.
     NoCommands,
-    TooManyCommands,
+    /// An AGENTS.md is past a limit.
+    TooLarge,
     SkippedCommand(Reason),
     /// A command's name does not fit behind its `prefix`.
     LongCommandName,

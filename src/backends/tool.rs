@@ -85,6 +85,8 @@ pub(crate) struct Tool {
     pub(crate) hidden_parameters: Vec<Parameter>,
     /// How its schema was changed so that clients accept it.
     pub(crate) repairs: Vec<String>,
+    /// About the length of its entry in a list.
+    pub(crate) listed_bytes: usize,
     derived: Derived,
 }
 
@@ -119,6 +121,9 @@ impl Tool {
         source_sha256: String,
     ) -> Self {
         let declared_schema = definition.schema.clone();
+        let listed =
+            (&definition.name, &definition.description, &definition.schema, &definition.extras);
+        let listed_bytes = length_within(&listed, usize::MAX).unwrap_or_default();
         let (instructions, requires_env, hidden_parameters, repairs, derived) = Default::default();
         Self {
             definition,
@@ -130,6 +135,7 @@ impl Tool {
             requires_env,
             hidden_parameters,
             repairs,
+            listed_bytes,
             derived,
         }
     }

@@ -1,13 +1,17 @@
 //! The tools of a role's AGENTS.md files, each of which is parsed again only when it has changed.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use crate::backends::Loaded;
 use crate::backends::builtin::commands_file;
 use crate::config::CommandsFile;
 use crate::sandbox::ResolvedRole;
 use crate::sys::input::Input;
+use crate::sys::sync::{PerOwner, lock};
+
+/// Parsing is dear in time and memory, so a tenant has one file parsed at a time.
+static PARSING: PerOwner<Mutex<()>> = PerOwner::new();
 
 #[derive(Clone, Default)]
 pub(super) struct Commands(Vec<(Arc<CommandsFile>, Arc<Loaded>)>);
@@ -28,10 +32,11 @@ impl Commands {
                     && loaded.inputs.iter().all(|input| input.path == path && !input.has_changed())
             };
             let unchanged = known.iter().flat_map(|known| &known.0).find(holds).cloned();
-            Some(
-                unchanged
-                    .unwrap_or_else(|| (file.clone(), commands_file::load(file, &path).into())),
-            )
+            Some(unchanged.unwrap_or_else(|| {
+                let turn = PARSING.get(resolved.tenant_role.tenant.as_str(), Mutex::default);
+                let _alone = lock(&turn);
+                (file.clone(), commands_file::load(file, &path).into())
+            }))
         };
         Self(resolved.role.commands.iter().filter_map(load).collect())
     }

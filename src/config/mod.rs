@@ -55,6 +55,7 @@ use crate::model::Python;
 use crate::model::TenantRole;
 use crate::model::names::{RoleName, TenantName};
 use crate::sys::input::Input;
+use crate::sys::probe::{Probe, Silent};
 
 pub(crate) struct Config {
     /// The file that it came from, if any.
@@ -96,6 +97,24 @@ pub(crate) struct Tenant {
     pub(crate) quota: Quota,
     /// Of its env files, and of the config that it was resolved in.
     fingerprint: u64,
+}
+
+impl Tenant {
+    /// Whether its roles' grants can be worked out without hanging.
+    pub(crate) fn answers(&self, probe: &Probe) -> Result<(), Silent> {
+        let mut paths: Vec<PathBuf> = self.worktree.iter().chain(&self.env_file).cloned().collect();
+        for role in self.roles.values() {
+            paths.extend(role.folders.iter().map(|folder| folder.path.clone()));
+            let mut places: Vec<_> = role.commands.iter().map(|file| &file.place).collect();
+            if let Environment::Isolated(own) = &role.environment {
+                paths.extend(own.env_file.iter().chain([&own.state_dir]).cloned());
+                places
+                    .extend([&own.path, &own.limits.read, &own.limits.write].into_iter().flatten());
+            }
+            paths.extend(places.iter().filter_map(|place| place.within(self.worktree.as_deref())));
+        }
+        paths.iter().try_for_each(|path| probe.check(path))
+    }
 }
 
 /// How much of the gateway a tenant, or a role within it, may use.

@@ -6,6 +6,7 @@ use super::template;
 use super::values::BACKSLASHES;
 use crate::model::names::TenantName;
 use crate::sys::ambient;
+use crate::sys::probe::Probe;
 
 const WORKTREE: &str = "{worktree}";
 
@@ -31,6 +32,8 @@ pub(super) struct Expander<'a> {
     pub(super) base: &'a Path,
     pub(super) project_root: &'a Path,
     pub(super) tenant: &'a TenantName,
+    /// At a reload, which one tenant's dead file system must not stop.
+    pub(super) probe: Option<&'a Probe>,
 }
 
 impl Expander<'_> {
@@ -45,7 +48,9 @@ impl Expander<'_> {
         if text.trim().is_empty() {
             return Err("the path is empty; write \".\" for the config's own folder".to_owned());
         }
-        Ok(ambient::relative_to(self.base, &self.expand(text)?))
+        let path = ambient::relative_to(self.base, &self.expand(text)?);
+        let answers = self.probe.map_or(Ok(()), |probe| probe.check(&path));
+        answers.map(|()| path).map_err(|silent| silent.to_string())
     }
 
     /// A bare name is left for the `PATH` lookup.

@@ -28,6 +28,7 @@ use crate::sys::files::Patience;
 use crate::sys::input::Input;
 use crate::sys::os;
 use crate::sys::os::{cores, variable_name};
+use crate::sys::probe::Probe;
 
 /// Most calls wait on something other than the processor.
 const CALLS_PER_CORE: usize = 8;
@@ -73,10 +74,16 @@ pub(super) fn resolve(
     let default_tenant = TenantName::default();
     let has_tenants = !file.tenants.is_empty();
     let bearers = file.servers.values().filter_map(|server| server.bearer_env.as_deref());
+    let probe = matches!(patience, Patience::Brief).then(Probe::default);
     let mut resolver = Resolver {
         options,
         report,
-        paths: Expander { base: &base, project_root: &project_root, tenant: &default_tenant },
+        paths: Expander {
+            base: &base,
+            project_root: &project_root,
+            tenant: &default_tenant,
+            probe: probe.as_ref(),
+        },
         patience,
         python: Spanned::new(Span::default(), os::DEFAULT_PYTHON.into()),
         data_dir: ambient::default_data_dir(),

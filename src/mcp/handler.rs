@@ -28,8 +28,6 @@ use crate::sys::workload::Workload;
 
 /// Clients give up on a slow handshake, so it does not wait out a slow scan.
 const HANDSHAKE_WAIT: Duration = Duration::from_secs(2);
-/// A usual definition.
-const BYTES_PER_LISTED_TOOL: usize = 1024;
 
 /// The caller of one request.
 #[derive(Clone)]
@@ -130,7 +128,7 @@ impl Handler {
                 }
                 Reply::Ask(mut question) => {
                     arguments = std::mem::take(&mut question.arguments);
-                    request.approval = elicitation::ask(question, context).await;
+                    request.approval = Box::pin(elicitation::ask(question, context)).await;
                     // A person can take long enough for the token to be revoked.
                     self.gateway.identify(credential).await.map_err(refused)?;
                 }
@@ -185,7 +183,7 @@ impl ServerHandler for Handler {
         let snapshot = self.ending.calls.run_until_cancelled(handle.settled()).await;
         let snapshot = snapshot.ok_or_else(stopping)?.map_err(stalled)?;
         let workload = workload(&context.extensions, &caller);
-        workload.add(snapshot.tools().len() * BYTES_PER_LISTED_TOOL).await;
+        workload.add(snapshot.tools().iter().map(|tool| tool.listed_bytes).sum()).await;
         Ok(workload.carry(async move { wire::tool_list(&caller, &snapshot) }).await)
     }
 

@@ -1,12 +1,16 @@
 //! The values that must not show in an error or a log, and masking them.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
 use memchr::memmem;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::{ExposeSecret, SecretString};
 
 const MASK: &[u8] = b"[secret]";
+const ESCAPED_IN_URLS: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 #[derive(Clone, Default)]
 pub(crate) struct Secrets(Arc<[SecretString]>);
@@ -15,10 +19,13 @@ impl Secrets {
     pub(crate) fn of<'a>(values: impl IntoIterator<Item = &'a str>) -> Self {
         let mut forms = Vec::new();
         for value in values.into_iter().map(str::trim).filter(|value| !value.is_empty()) {
-            // Errors often quote JSON.
+            // Errors often quote JSON, or a URL.
             let quoted = serde_json::Value::from(value).to_string();
-            let escaped = Some(&quoted[1..quoted.len() - 1]).filter(|escaped| *escaped != value);
-            forms.extend(escaped.into_iter().chain([value]).map(SecretString::from));
+            let in_query = utf8_percent_encode(value, ESCAPED_IN_URLS).to_string();
+            let in_path = in_query.replace("%2F", "/");
+            let spellings =
+                BTreeSet::from([value, &quoted[1..quoted.len() - 1], &in_query, &in_path]);
+            forms.extend(spellings.into_iter().map(SecretString::from));
         }
         Self(forms.into())
     }
@@ -104,6 +111,12 @@ mod tests {
         prop::collection::vec(pieces, 0..12).prop_map(|pieces| pieces.concat())
     }
 
+    #[test]
+    fn a_secret_is_masked_as_a_url_spells_it() {
+        let masked = Secrets::of(["a_b/c+d="]).mask("?t=a_b%2Fc%2Bd%3D&/a_b/c%2Bd%3D&a_b");
+        assert_eq!(masked, "?t=[secret]&/[secret]&a_b");
+    }
+
     proptest! {
         #![proptest_config(seeded(1000))]
 
@@ -112,7 +125,7 @@ mod tests {
             let mut cuts = cuts.map(|cut| cut.index(text.len() + 1));
             cuts.sort();
             let margin = Range { start: cuts[0], end: cuts[1] };
-            let masked = Secrets::of([SECRET]).mask_bytes(text.as_bytes(), &[margin.clone()]);
+            let masked = Secrets::of([SECRET]).mask_bytes(text.as_bytes(), std::slice::from_ref(&margin));
             prop_assert!(!masked.iter().any(u8::is_ascii_uppercase), "{:?}", masked);
             let plain = Secrets::default().mask_bytes(text.as_bytes(), &[margin]);
             prop_assert_eq!(plain, [&text.as_bytes()[..cuts[0]], &text.as_bytes()[cuts[1]..]].concat());

@@ -9,6 +9,7 @@ pub(crate) mod json;
 pub(crate) mod lane;
 pub(crate) mod os;
 pub(crate) mod paths;
+pub(crate) mod probe;
 #[cfg(test)]
 pub(crate) mod properties;
 pub(crate) mod side_runtime;

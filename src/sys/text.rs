@@ -29,7 +29,7 @@ pub(crate) fn escape_hidden(line: &str) -> Cow<'_, str> {
 }
 
 /// Control characters, line separators, and the marks that set the direction of text.
-fn steers_display(character: char) -> bool {
+pub(crate) fn steers_display(character: char) -> bool {
     character.is_control()
         || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

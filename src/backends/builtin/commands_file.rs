@@ -17,9 +17,14 @@ use crate::sys::files;
 use crate::sys::input::Input;
 use crate::sys::os;
 use crate::sys::paths::real_path;
+use crate::sys::workload::{HEAVY_BYTES, release_memory_soon};
 
 /// Each takes memory for as long as it is served, and no client takes so many tools.
 const MAX_COMMANDS: usize = 1000;
+/// The parser takes a few hundred bytes for each. The longest files of prose have far fewer.
+const MAX_MARKS: usize = 250_000;
+/// The characters that may begin or end something in Markdown.
+const MARKS: &[u8] = b"\n\r!#&*+-<>[\\]_`|~";
 
 /// `path` is where `file` is for this caller. Blocks.
 pub(crate) fn load(file: &Arc<CommandsFile>, path: &Path) -> Loaded {
@@ -36,10 +41,17 @@ pub(crate) fn load(file: &Arc<CommandsFile>, path: &Path) -> Loaded {
             ));
         }
     };
+    if text.bytes().filter(|byte| MARKS.contains(byte)).nth(MAX_MARKS).is_some() {
+        let reason = format!("has more than {MAX_MARKS} line breaks and Markdown marks, the limit");
+        return loaded.skipping(Diagnostic::new(Cause::TooLarge, path, reason));
+    }
+    if text.len() > HEAVY_BYTES {
+        release_memory_soon();
+    }
     let document = agentsmd::parse(&text);
     let Some(extraction) = agentsmd::extract_at_most(MAX_COMMANDS, &document, &file.options) else {
         let reason = format!("mentions more than {MAX_COMMANDS} commands, the limit");
-        return loaded.skipping(Diagnostic::new(Cause::TooManyCommands, path, reason));
+        return loaded.skipping(Diagnostic::new(Cause::TooLarge, path, reason));
     };
     let at = |line, cause, reason| Diagnostic::new(cause, path, reason).on_line(Some(line));
     let skipped = extraction.skipped.iter().map(|it| {

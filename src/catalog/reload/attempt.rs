@@ -13,6 +13,7 @@ use crate::model::names::RoleName;
 use crate::model::{Python, TenantRole};
 use crate::sandbox::{ResolvedRole, grant_audit};
 use crate::sys::input::Input;
+use crate::sys::probe::Probe;
 use crate::sys::sync::lock;
 
 pub(super) struct Attempts {
@@ -46,13 +47,13 @@ impl Attempts {
     }
 
     /// Fails with a served role that could have written the config.
-    pub(super) fn make(&mut self, old: &Arc<Config>) -> Result<Outcome, RoleName> {
-        self.refuse_writer(old)?;
+    pub(super) fn make(&mut self, old: &Arc<Config>, probe: &Probe) -> Result<Outcome, RoleName> {
+        self.refuse_writer(old, probe)?;
         let mut inputs = Vec::new();
         let draft = self.loader.draft(&mut inputs);
         // One may have come into use, and written, before the file was read.
-        self.refuse_writer(old)?;
-        let mut refused = match draft.and_then(|draft| self.vet(old, draft)) {
+        self.refuse_writer(old, probe)?;
+        let mut refused = match draft.and_then(|draft| self.vet(old, draft, probe)) {
             Ok(accepted) => {
                 return Ok(Outcome {
                     inputs,
@@ -63,7 +64,8 @@ impl Attempts {
             Err(refused) => refused,
         };
         // A typo in the file must not keep a rotated secret in use.
-        let again = self.loader.redraft(old, &mut inputs).and_then(|draft| self.vet(old, draft));
+        let again =
+            self.loader.redraft(old, &mut inputs).and_then(|draft| self.vet(old, draft, probe));
         let accepted = again.map_err(|Problems(more)| refused.0.extend(more)).ok();
         Ok(Outcome { inputs, refused, accepted })
     }
@@ -72,17 +74,23 @@ impl Attempts {
         self.ever_in_use.extend(lock(&self.feeds).keys().cloned());
     }
 
-    fn refuse_writer(&mut self, old: &Arc<Config>) -> Result<(), RoleName> {
+    fn refuse_writer(&mut self, old: &Arc<Config>, probe: &Probe) -> Result<(), RoleName> {
         self.remember_roles_in_use();
-        let mut in_use = self.ever_in_use.iter().filter_map(|it| ResolvedRole::of(old, it));
+        // With tenants, a role that could write the config was never served.
+        let answers = |it: &&TenantRole| {
+            !old.has_tenants
+                || old.tenants.get(&it.tenant).is_some_and(|it| it.answers(probe).is_ok())
+        };
+        let mut in_use =
+            self.ever_in_use.iter().filter(answers).filter_map(|it| ResolvedRole::of(old, it));
         let writer = in_use.find(|it| grant_audit::can_write_config(old, &it.usual_spec));
         let writer = writer.map(|resolved| resolved.tenant_role.role);
         writer.or_else(|| self.config_writer.get().cloned()).map_or(Ok(()), Err)
     }
 
-    fn vet(&self, old: &Arc<Config>, draft: Draft) -> Result<Accepted, Problems> {
+    fn vet(&self, old: &Arc<Config>, draft: Draft, probe: &Probe) -> Result<Accepted, Problems> {
         let served = (!self.loader.options().remote).then_some(&self.ever_in_use);
-        Vetting { old, served, check_python: &|python| self.check_python(python) }.vet(draft)
+        Vetting { old, served, probe, check_python: &|python| self.check_python(python) }.vet(draft)
     }
 
     /// As a task, since the runtime may stop meanwhile, and its timers then panic on other threads.

@@ -8,6 +8,7 @@ use crate::config::{Config, Draft, Problems};
 use crate::model::names::TenantName;
 use crate::model::{Python, TenantRole};
 use crate::sandbox::grant_audit::{Finding, Findings, examine, examine_fully};
+use crate::sys::probe::Probe;
 
 pub(super) type HeldBack = BTreeMap<TenantName, Hold>;
 
@@ -28,6 +29,7 @@ pub(super) struct Vetting<'a> {
     pub(super) old: &'a Arc<Config>,
     /// `None` when every role is.
     pub(super) served: Option<&'a BTreeSet<TenantRole>>,
+    pub(super) probe: &'a Probe,
     pub(super) check_python: &'a dyn Fn(&Python) -> Result<(), String>,
 }
 
@@ -37,9 +39,11 @@ impl Vetting<'_> {
         &self,
         Draft { config, broken_tenants }: Draft,
     ) -> Result<Accepted, Problems> {
-        let (mut config, mut held_back) = (Arc::new(config), HeldBack::new());
+        let (mut config, mut held_back) = (config, HeldBack::new());
         // Broken tenants are in the first audit too, so that nobody is granted their new paths.
         let mut unfit = broken_tenants;
+        add_missing(&mut unfit, self.remove_silent(&mut config));
+        let mut config = Arc::new(config);
         let mut pythons = self.old.pythons().map(|python| (python.clone(), Ok(()))).collect();
         loop {
             let findings = examine(&config, self.served_in(&config));
@@ -68,6 +72,17 @@ impl Vetting<'_> {
         }
     }
 
+    /// Takes out the tenants whose paths hang, since no audit could vouch for them.
+    fn remove_silent(&self, config: &mut Config) -> ByTenant {
+        let mut silent = ByTenant::new();
+        config.tenants.retain(|name, tenant| {
+            let Err(why) = tenant.answers(self.probe) else { return true };
+            silent.insert(name.clone(), Problems::one(why));
+            false
+        });
+        silent
+    }
+
     fn served_in(&self, config: &Config) -> Vec<TenantRole> {
         self.served
             .map_or_else(|| config.tenant_roles().collect(), |it| it.iter().cloned().collect())
@@ -76,7 +91,11 @@ impl Vetting<'_> {
     /// Puts back the last good version of a tenant, and says whether there is one.
     fn restore(&self, config: &mut Config, name: &TenantName) -> bool {
         // The one tenant of a config that lists none has the gateway's own environment.
-        let last_good = self.old.tenants.get(name).filter(|_| self.old.has_tenants);
+        let last_good = self
+            .old
+            .tenants
+            .get(name)
+            .filter(|it| self.old.has_tenants && it.answers(self.probe).is_ok());
         let Some((listed, last_good)) = config.tenants.remove(name).zip(last_good) else {
             return false;
         };

@@ -20,6 +20,7 @@ use super::Catalog;
 use crate::config::{Config, Loader};
 use crate::sys::input::Input;
 use crate::sys::os::Hangups;
+use crate::sys::probe::Probe;
 use crate::sys::watcher::Subscription;
 
 /// A look that takes longer is taken to be stuck, as on a dead file system.
@@ -86,22 +87,23 @@ struct Reloader {
 
 impl Reloader {
     fn look(&mut self, asked: bool) {
-        let started = Instant::now();
-        let has_changed = self.inputs.iter().any(Input::has_changed);
+        let (started, probe) = (Instant::now(), &Probe::default());
+        let answers = |input: &&Input| probe.check(&input.path).is_ok();
+        let has_changed = self.inputs.iter().filter(answers).any(Input::has_changed);
         if asked || has_changed || self.retry_at.is_some_and(|at| at <= started) {
-            self.reload(asked, has_changed);
+            self.reload(asked, has_changed, probe);
             let pause = (started.elapsed() * RETRY_SHARE).clamp(SHORTEST_RETRY, LONGEST_RETRY);
             self.retry_at = self.reporter.is_behind().then(|| Instant::now() + pause);
         }
-        self.subscription.watch(self.inputs.iter().filter_map(Input::dir));
+        self.subscription.watch(self.inputs.iter().filter(answers).filter_map(Input::dir));
     }
 
-    fn reload(&mut self, asked: bool, has_changed: bool) {
+    fn reload(&mut self, asked: bool, has_changed: bool, probe: &Probe) {
         if asked {
             self.reporter.forget_logged();
         }
         let old = self.current.borrow().clone();
-        let Outcome { inputs, refused, accepted } = match self.attempts.make(&old) {
+        let Outcome { inputs, refused, accepted } = match self.attempts.make(&old, probe) {
             Ok(outcome) => outcome,
             Err(writer) => return self.reporter.report_writer(&writer, has_changed),
         };

@@ -22,7 +22,7 @@ proptest! {
     ) {
         let text = format!("-{text}");
         let name = tenant.parse().unwrap();
-        let expander = Expander { base: Path::new("/"), project_root: root.as_ref(), tenant: &name };
+        let expander = Expander { base: Path::new("/"), project_root: root.as_ref(), tenant: &name, probe: None };
         let placeholder = Regex::new(r"\{(tenant|project_root|worktree)\}").unwrap();
         let expected = placeholder.replace_all(&text, |found: &Captures<'_>| match &found[1] {
             "tenant" => tenant,
@@ -35,7 +35,7 @@ proptest! {
     #[test]
     fn only_a_path_that_begins_with_the_worktree_depends_on_it(text in text_of(PIECES, 4)) {
         let (root, tenant) = (std::env::temp_dir(), "acme".parse().unwrap());
-        let expander = Expander { base: &root, project_root: &root, tenant: &tenant };
+        let expander = Expander { base: &root, project_root: &root, tenant: &tenant, probe: None };
         let (begins, uses) = (text.starts_with("{worktree}"), text.matches("{worktree}").count());
         match expander.place(&text) {
             Ok(Place::InWorktree(_)) => prop_assert!(begins && uses == 1),

@@ -5,6 +5,7 @@ use std::fmt;
 use unicode_width::UnicodeWidthStr;
 
 use crate::config::spans::Span;
+use crate::sys::text::steers_display;
 
 const MASK: &str = "***";
 const TAB: &str = "    ";
@@ -45,7 +46,7 @@ impl Snippet {
             match (secret, character) {
                 (Some(_), _) => part.push_str(MASK),
                 (None, '\t') => part.push_str(TAB),
-                (None, _) if moves_text(character) => part.push(char::REPLACEMENT_CHARACTER),
+                (None, _) if steers_display(character) => part.push(char::REPLACEMENT_CHARACTER),
                 (None, _) => part.push(character),
             }
             at = end;
@@ -71,11 +72,6 @@ impl fmt::Display for Snippet {
         let line = format!("  {number} | {before}{culprit}{after}");
         write!(f, "{}\n  {gutter} | {indent}{carets}", line.trim_end())
     }
-}
-
-/// Controls, line separators, and the marks that reorder what follows them.
-fn moves_text(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Says whether anything was cut.

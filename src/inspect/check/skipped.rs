@@ -57,7 +57,7 @@ fn finding(role: &Role, Diagnostic { cause, path, tool, reason, .. }: &Diagnosti
             let fix = "document a command in it, or take it out of `commands`";
             Finding::new(severity, "skipped", with_fix(fix))
         }
-        Cause::TooManyCommands => Finding::error("skipped", with_fix("serve a shorter file")),
+        Cause::TooLarge => Finding::error("skipped", with_fix("serve a shorter file")),
         Cause::LongCommandName => Finding::error("skipped", with_fix("shorten the `prefix`")),
         // Most files document some commands that are not meant to be tools.
         Cause::SkippedCommand(why) => Finding::note("skipped-command", with_fix(advice(*why))),

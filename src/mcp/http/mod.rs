@@ -8,6 +8,7 @@ mod metadata;
 mod origin;
 mod replay;
 mod sessions;
+mod streams;
 
 use std::io;
 use std::sync::Arc;

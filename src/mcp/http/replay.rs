@@ -2,62 +2,32 @@
 //!
 //! By itself rmcp keeps every answer for a minute, however many and however large.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use axum::http::request::Parts;
-use futures_util::{Stream, stream};
-use rmcp::RoleServer;
+use futures_util::{Stream, StreamExt, stream};
 use rmcp::model::{
     ClientCapabilities, ClientJsonRpcMessage, ClientNotification, ClientRequest, GetExtensions,
-    Implementation, InitializeRequestParams, JsonRpcMessage, RequestId, ServerJsonRpcMessage,
+    Implementation, InitializeRequestParams, JsonRpcMessage, ServerJsonRpcMessage,
 };
 use rmcp::transport::Transport;
 use rmcp::transport::streamable_http_server::session::ServerSseMessage;
 use rmcp::transport::streamable_http_server::session::local::{
-    LocalSessionHandle, LocalSessionManager, LocalSessionManagerError, SessionConfig,
-    SessionTransport,
+    LocalSessionManager, LocalSessionManagerError, SessionTransport,
 };
 use rmcp::transport::streamable_http_server::{SessionId, SessionManager};
-use tokio::time::Instant;
+use rmcp::{ErrorData, RoleServer};
 
+use super::streams::{RequestStream, Streams, forget};
 use crate::sys::sync::lock;
-use crate::sys::workload::Workload;
-
-/// The newest answer is kept whatever its size.
-const MAX_KEPT_BYTES_PER_TENANT: usize = 16 << 20;
-/// What rmcp keeps for a stream, beside its messages.
-const STREAM_BYTES: usize = 16 << 10;
 
 type Error = LocalSessionManagerError;
 
 pub(super) struct BoundedSessions {
     inner: LocalSessionManager,
     streams: Arc<Mutex<Streams>>,
-}
-
-#[derive(Default)]
-struct Streams {
-    unanswered: HashMap<SessionId, HashMap<RequestId, RequestStream>>,
-    /// By tenant, the oldest first.
-    answered: HashMap<String, VecDeque<Kept>>,
-}
-
-/// The stream on which one request is answered.
-struct RequestStream {
-    session: LocalSessionHandle,
-    number: u64,
-    workload: Workload,
-    is_read_to_end: Arc<AtomicBool>,
-}
-
-struct Kept {
-    session: LocalSessionHandle,
-    number: u64,
-    bytes: usize,
-    is_read_to_end: Arc<AtomicBool>,
-    since: Instant,
 }
 
 impl BoundedSessions {
@@ -71,38 +41,6 @@ impl BoundedSessions {
     pub(super) async fn ids(&self) -> HashSet<SessionId> {
         self.inner.sessions.read().await.keys().cloned().collect()
     }
-}
-
-impl Streams {
-    /// Counts a stream that has had its last message, and makes room for it.
-    fn finish(&mut self, session: &SessionId, request: &RequestId) {
-        let stream = self.unanswered.get_mut(session).and_then(|open| open.remove(request));
-        let Some(RequestStream { session, number, workload, is_read_to_end }) = stream else {
-            return;
-        };
-        let kept = self.answered.entry(workload.owner().to_owned()).or_default();
-        let has_lapsed =
-            |it: &mut Kept| it.since.elapsed() > SessionConfig::DEFAULT_COMPLETED_CACHE_TTL;
-        while kept.pop_front_if(has_lapsed).is_some() {}
-
-        let bytes = STREAM_BYTES + workload.bytes();
-        let mut total = bytes + kept.iter().map(|it| it.bytes).sum::<usize>();
-        while total > MAX_KEPT_BYTES_PER_TENANT {
-            // One that went out whole is the least likely to be asked for again.
-            let is_read = |it: &Kept| it.is_read_to_end.load(Ordering::Relaxed);
-            let Some(surplus) = kept.remove(kept.iter().position(is_read).unwrap_or(0)) else {
-                break;
-            };
-            total -= surplus.bytes;
-            forget(surplus.session, surplus.number);
-        }
-        kept.push_back(Kept { session, number, bytes, is_read_to_end, since: Instant::now() });
-    }
-}
-
-/// A client that is still reading the stream gets what was already sent to it.
-fn forget(session: LocalSessionHandle, stream: u64) {
-    tokio::spawn(async move { session.close_request_wise_channel(stream).await });
 }
 
 /// A session keeps its greeting, which could be as large as any message.
@@ -202,7 +140,16 @@ impl SessionManager for BoundedSessions {
         id: &SessionId,
         last_event_id: String,
     ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static, Error> {
-        self.inner.resume(id, last_event_id).await
+        // An event's id is `INDEX/STREAM`.
+        let number = last_event_id.split_once('/').and_then(|(_, number)| number.parse().ok());
+        let Some(request) = number.and_then(|number| lock(&self.streams).lost(id, number)) else {
+            return Ok(self.inner.resume(id, last_event_id).await?.left_stream());
+        };
+        let why =
+            "The request was carried out, but its answer was dropped: too many others were unread";
+        let error =
+            ServerJsonRpcMessage::error(ErrorData::internal_error(why, None), Some(request));
+        Ok(stream::iter([ServerSseMessage::from_message(error)]).right_stream())
     }
 }
 

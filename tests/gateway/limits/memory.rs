@@ -138,3 +138,44 @@ fn an_agents_md_may_mention_1000_commands() {
         client.await_log(&["AGENTS.md", "more than 1000 commands"]);
     }
 }
+
+#[test]
+fn an_agents_md_may_have_250_000_marks() {
+    let project = Project::new();
+    project.dev_role("commands = ['{worktree}/AGENTS.md']");
+    let write =
+        |marks| project.write_bytes("AGENTS.md", "`make all`\n\n".to_owned() + &"[".repeat(marks));
+    write(250_000 - 4);
+    assert_eq!(serve(&project, &DEV).names(), ["all"]);
+    write(2_000_000);
+    serve(&project, &DEV)
+        .await_log(&["AGENTS.md", "more than 250000 line breaks and Markdown marks"]);
+}
+
+#[test]
+fn a_session_keeps_few_long_lists() {
+    let project = sizing_project();
+    project.agent("agents", Agent::named("Wordy").metadata("'description': 'x' * 2_000_000"));
+    let gateway = serve_http(&project);
+    let client = gateway.connect(Era::Legacy, &project.issue(&["--role", "dev"]));
+    for _ in 0..FAR / (2 * MEGABYTE) {
+        assert!(client.message("tools/list", json!({})).send().text().len() > 2 * MEGABYTE);
+    }
+}
+
+#[test]
+fn a_client_whose_unread_answer_was_dropped_is_told() {
+    let project = sizing_project();
+    let late = "while not data('go').exists(): time.sleep(0.01)\nreturn '#' * 1_000_000";
+    project.agent("agents", Agent::new("Late", late));
+    project.dev_role(&format!("concurrency = 1\n{}", crate::support::http::AUTH));
+    let gateway = serve_http(&project);
+    let client = gateway.connect(Era::Legacy, &project.issue(&["--role", "dev"]));
+    assert_eq!(client.names(), ["Late", "Size"]);
+    let hang_up = |_| client.calling("Late", json!({})).send().first_event_id();
+    let last_seen: Vec<_> = (0..24).map(hang_up).collect();
+    project.write("../data/tenants/default/dev/data/go", "");
+    let resume = |id: &String| client.bare("GET").header("Last-Event-ID", id).send().reply();
+    assert_eq!(resume(&last_seen[23]).text().len(), MEGABYTE);
+    assert_mentions(&resume(&last_seen[1]).0["error"].to_string(), &["carried out", "dropped"]);
+}
