@@ -18,6 +18,7 @@ use crate::model::Secrets;
 use crate::model::ToolDefinition;
 use crate::model::names::ServerName;
 use crate::model::names::TenantName;
+use crate::model::network::{Destination, Host};
 use crate::model::{Effect, WorkspaceTool};
 use crate::sandbox::{Purpose, ResolvedRole};
 use crate::sys::digest::json_sha256;
@@ -277,6 +278,11 @@ fn take_parameters(
 
 /// The tool itself reports a URL that makes no sense.
 fn reaching(url: &str) -> Purpose {
-    let port = url::Url::parse(url).ok().and_then(|url| url.port_or_known_default());
-    port.map_or(Purpose::General, Purpose::Reaching)
+    let server = url::Url::parse(url).ok().and_then(|url| {
+        Some(Destination {
+            host: Host::parse(url.host_str()?)?,
+            port: url.port_or_known_default()?,
+        })
+    });
+    server.map_or(Purpose::General, Purpose::Reaching)
 }

@@ -11,7 +11,8 @@ use super::Services;
 use crate::backends::python::file::{self, RETRY_SOON};
 use crate::backends::{Diagnostic, Loaded};
 use crate::config::Folder;
-use crate::sandbox::ProcessSpec;
+use crate::model::Secrets;
+use crate::sandbox::{ProcessSpec, ResolvedRole};
 use crate::sys::input::Input;
 
 #[derive(Clone, PartialEq, Eq)]
@@ -58,7 +59,8 @@ pub(super) struct Scans {
 
 impl Scans {
     /// Forgets all but `files`, and starts the scans that they need.
-    pub(super) fn update(&mut self, files: &[File], spec: &Arc<ProcessSpec>, services: &Services) {
+    pub(super) fn update(&mut self, files: &[File], resolved: &ResolvedRole, services: &Services) {
+        let spec = &resolved.usual_spec;
         let mut wanted = HashSet::new();
         for file in files.iter().filter(|file| wanted.insert(file.key())) {
             let key = file.key();
@@ -72,7 +74,13 @@ impl Scans {
             if !is_current {
                 let source = Input::now(&file.path);
                 let is_known = self.loaded(file).is_some_and(|loaded| loaded.retry_after.is_none());
-                let scan = scan(file.clone(), spec.clone(), services.clone(), is_known);
+                let scan = scan(
+                    file.clone(),
+                    spec.clone(),
+                    resolved.secrets(),
+                    services.clone(),
+                    is_known,
+                );
                 let task = self.tasks.spawn(scan);
                 if let Some(outdated) = self.pending.insert(key, Pending { task, source, setting })
                 {
@@ -132,11 +140,12 @@ impl Done {
 async fn scan(
     file: File,
     spec: Arc<ProcessSpec>,
+    secrets: Secrets,
     services: Services,
     is_known: bool,
 ) -> (Key, Loaded) {
     let Services { executor, scan_timeout, .. } = services;
-    let load = || file::load(&executor, &spec, &file.folder, &file.path, scan_timeout);
+    let load = || file::load(&executor, &spec, &file.folder, &file.path, scan_timeout, &secrets);
     let (started, mut loaded) = (Instant::now(), load().await);
     while is_known
         && loaded.retry_after == Some(RETRY_SOON)

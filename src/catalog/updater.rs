@@ -207,7 +207,7 @@ impl SnapshotUpdater {
                 listing.dirs.extend(found.dirs);
                 listing.diagnostics.extend(found.diagnostics);
             }
-            self.scans.update(&listing.files, &resolved.usual_spec, &self.services);
+            self.scans.update(&listing.files, resolved, &self.services);
             self.servers.update(resolved, &self.services);
         }
         let commands = self.latest().commands.clone();

@@ -3,6 +3,8 @@
 //! These doc comments are the hover text of the JSON Schema. `Spanned` has no schema, so a key
 //! that holds one repeats its type without it.
 
+mod network;
+mod outside;
 mod role;
 mod server;
 
@@ -14,6 +16,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
+pub(super) use self::network::{NetworkEntry, NetworkSetting};
+pub(super) use self::outside::{OutsideTable, Redaction, SecretTable, TextOr};
 pub(crate) use self::role::Expect;
 pub(super) use self::role::{CommandsTable, FolderTable, RoleTable};
 pub(super) use self::server::ServerTable;
@@ -68,6 +72,14 @@ pub(super) struct ConfigFile {
     pub(super) audit: AuditTable,
     /// The store through which replicas share rates, revocations and approvals.
     pub(super) cluster: Option<ClusterTable>,
+}
+
+impl ConfigFile {
+    /// The roles' own tables, and the tenants' overrides.
+    pub(super) fn role_tables(&self) -> impl Iterator<Item = &RoleTable> {
+        let overrides = self.tenants.values().flat_map(|tenant| tenant.overrides.values());
+        self.roles.values().map(Spanned::get_ref).chain(overrides)
+    }
 }
 
 /// A tenant: its roles, and what it has of its own.

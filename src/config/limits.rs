@@ -1,10 +1,7 @@
 //! What a role's calls may touch, as the config says it.
 
-use std::fmt;
-
 use schemars::JsonSchema;
-use serde::de::{self, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 use super::paths::Place;
 use crate::model::Network;
@@ -65,35 +62,4 @@ pub(crate) struct SandboxLimits {
     pub(crate) write: Vec<Place>,
     pub(crate) network: Network,
     pub(crate) memory: Option<u64>,
-}
-
-/// `true`, `false`, or a list of ports.
-#[derive(Clone)]
-pub(crate) struct NetworkSetting(pub(super) Network);
-
-impl<'de> Deserialize<'de> for NetworkSetting {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Setting;
-
-        impl<'de> Visitor<'de> for Setting {
-            type Value = Network;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("true, false, or a list of TCP ports such as [443]")
-            }
-
-            fn visit_bool<E>(self, open: bool) -> Result<Network, E> {
-                Ok(if open { Network::Open } else { Network::Closed })
-            }
-
-            fn visit_seq<A: de::SeqAccess<'de>>(self, ports: A) -> Result<Network, A::Error> {
-                let ports = Vec::<std::num::NonZeroU16>::deserialize(
-                    de::value::SeqAccessDeserializer::new(ports),
-                )?;
-                Ok(Network::Ports(ports.into_iter().map(Into::into).collect()))
-            }
-        }
-
-        deserializer.deserialize_any(Setting).map(Self)
-    }
 }

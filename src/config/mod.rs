@@ -9,6 +9,7 @@ mod limits;
 mod loader;
 mod lock;
 mod options;
+mod outside;
 mod parse;
 mod paths;
 mod problem;
@@ -41,6 +42,7 @@ pub(crate) use self::limits::{Level, Sandbox, SandboxLimits};
 pub(crate) use self::loader::{Draft, FILE_NAME, Loader, Location};
 pub(crate) use self::lock::{Digests, Lock, LockedTool};
 pub(crate) use self::options::Options;
+pub(crate) use self::outside::{Origin, Outside};
 pub(crate) use self::paths::Place;
 pub(crate) use self::problem::{Problem, Problems};
 pub(crate) use self::role::{CommandsFile, Environment, Folder, IsolatedEnv, Role};
@@ -108,6 +110,7 @@ impl Tenant {
             let mut places: Vec<_> = role.commands.iter().map(|file| &file.place).collect();
             if let Environment::Isolated(own) = &role.environment {
                 paths.extend(own.env_file.iter().chain([&own.state_dir]).cloned());
+                paths.extend(own.outside.files().cloned());
                 places
                     .extend([&own.path, &own.limits.read, &own.limits.write].into_iter().flatten());
             }

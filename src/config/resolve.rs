@@ -4,6 +4,8 @@ mod auth;
 mod cluster;
 mod environment;
 mod inherit;
+mod network;
+mod outside;
 mod role;
 mod servers;
 mod spans;
@@ -44,6 +46,7 @@ struct Resolver<'a, 'text> {
     python: Spanned<PathBuf>,
     data_dir: PathBuf,
     has_tenants: bool,
+    sandbox: Sandbox,
     lock: Option<Lock>,
     /// What `pass_env` picks from.
     passable: Variables,
@@ -51,9 +54,12 @@ struct Resolver<'a, 'text> {
     guarded: Vec<&'a str>,
     /// The current tenant's. `None` stands for one whose mistakes have been reported.
     servers: BTreeMap<ServerName, Option<Spanned<Arc<Server>>>>,
+    /// What each of those takes from outside. A value that is missing counts only where it is used.
+    servers_values: BTreeMap<ServerName, outside::Gathered>,
     inputs: Vec<Input>,
     /// Each is read once, however many roles name it: a pipe has its content only once.
     env_files: BTreeMap<PathBuf, Result<Variables, String>>,
+    value_files: BTreeMap<PathBuf, Result<String, String>>,
     /// Takes in the content of each file that is read.
     fingerprint: DefaultHasher,
     warnings: Vec<Spanned<String>>,
@@ -73,6 +79,8 @@ pub(super) fn resolve(
     let project_root = ambient::path_variable("SA_PROJECT_ROOT").unwrap_or_else(|| base.clone());
     let default_tenant = TenantName::default();
     let has_tenants = !file.tenants.is_empty();
+    let usual_sandbox = if has_tenants { Sandbox::Required } else { Sandbox::BestEffort };
+    let sandbox = file.sandbox.clone().map_or(usual_sandbox, Spanned::into_inner);
     let bearers = file.servers.values().filter_map(|server| server.bearer_env.as_deref());
     let probe = matches!(patience, Patience::Brief).then(Probe::default);
     let mut resolver = Resolver {
@@ -88,12 +96,15 @@ pub(super) fn resolve(
         python: Spanned::new(Span::default(), os::DEFAULT_PYTHON.into()),
         data_dir: ambient::default_data_dir(),
         has_tenants,
+        sandbox,
         lock: None,
         passable: Variables::default(),
-        guarded: bearers.chain(["SA_AUTH_TOKEN"]).collect(),
+        guarded: bearers.chain(["SA_AUTH_TOKEN"]).chain(outside::variables(file)).collect(),
         servers: BTreeMap::new(),
+        servers_values: BTreeMap::new(),
         inputs: Vec::new(),
         env_files: BTreeMap::new(),
+        value_files: BTreeMap::new(),
         fingerprint: DefaultHasher::new(),
         warnings: Vec::new(),
     };
@@ -128,11 +139,7 @@ pub(super) fn resolve(
         default_role: file.default_role.clone().map(Spanned::into_inner).or(drop_in_role),
         tenants,
         has_tenants,
-        sandbox: file.sandbox.clone().map(Spanned::into_inner).unwrap_or(if has_tenants {
-            Sandbox::Required
-        } else {
-            Sandbox::BestEffort
-        }),
+        sandbox,
         concurrency: file.concurrency.map_or(CALLS_PER_CORE * cores(), |limit| limit.get().into()),
         auth,
         http: http(&file.http, cluster.is_some()),
@@ -183,13 +190,8 @@ fn check_top_level(file: &ConfigFile, options: &Options, report: &mut Report<'_>
         report.add(required.span(), message);
     }
     let default = file.default_role.iter().map(|role| ("default_role", role));
-    let tables = file
-        .roles
-        .values()
-        .map(Spanned::get_ref)
-        .chain(file.tenants.values().flat_map(|tenant| tenant.overrides.values()));
-    let delegates =
-        tables.flat_map(|role| role.delegates.iter().flatten()).map(|role| ("delegates", role));
+    let delegates = file.role_tables().flat_map(|role| role.delegates.iter().flatten());
+    let delegates = delegates.map(|role| ("delegates", role));
     for (key, role) in
         default.chain(delegates).filter(|(_, role)| !file.roles.contains_key(role.get_ref()))
     {

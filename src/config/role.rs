@@ -8,7 +8,9 @@ use std::time::Duration;
 use toml::Spanned;
 
 use super::paths::Place;
-use super::{Binding, Digests, Expect, Pattern, Quota, RoleSpans, Rule, SandboxLimits, Server};
+use super::{
+    Binding, Digests, Expect, Outside, Pattern, Quota, RoleSpans, Rule, SandboxLimits, Server,
+};
 use crate::agentsmd;
 use crate::model::names::RoleName;
 use crate::model::{Python, Variables, WorkspaceTool};
@@ -73,6 +75,8 @@ pub(crate) struct IsolatedEnv {
     /// Holds `home`, `data` and `tmp`.
     pub(crate) state_dir: PathBuf,
     pub(crate) limits: SandboxLimits,
+    /// Its own and its servers'.
+    pub(crate) outside: Outside,
 }
 
 /// An AGENTS.md whose commands are tools.
@@ -114,6 +118,14 @@ impl Folder {
 }
 
 impl Role {
+    /// `None` in drop-in mode.
+    pub(crate) fn isolated(&self) -> Option<&IsolatedEnv> {
+        match &self.environment {
+            Environment::Isolated(own) => Some(own),
+            Environment::Inherited { .. } => None,
+        }
+    }
+
     pub(crate) fn rules_for(&self, tool: &str) -> impl Iterator<Item = &Rule> {
         self.rules.iter().filter(move |rule| rule.tool.get_ref().matches(tool))
     }

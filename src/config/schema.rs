@@ -7,9 +7,8 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema, schema_for};
 use serde_json::Value;
 
-use super::file::ConfigFile;
-use super::limits::NetworkSetting;
-use super::values::{OneOrMore, PathOr, Pattern, Rate, Scalar, Seconds, Size, WebUrl};
+use super::file::{ConfigFile, NetworkSetting, TextOr};
+use super::values::{OneOrMore, PathOr, Pattern, Rate, Seconds, Size, WebUrl};
 use super::{Binding, Rule};
 use crate::model::names::{RoleName, ServerName, StateName, TenantName};
 
@@ -77,12 +76,11 @@ describe! {
     Pattern, WebUrl => { "type": "string" }
     Seconds, Size => { "type": ["number", "string"], "exclusiveMinimum": 0 }
     Rate => { "type": "string", "pattern": "/" }
-    Scalar => { "type": ["string", "number", "boolean"] }
     Binding => {}
     OneOrMore => { "type": ["string", "array"], "items": { "type": "string" }, "minItems": 1 }
     NetworkSetting => {
         "type": ["boolean", "array"],
-        "items": { "type": "integer", "minimum": 1, "maximum": u16::MAX }
+        "items": { "type": ["string", "integer"], "minimum": 1, "maximum": u16::MAX }
     }
     Rule => {
         "type": "object",
@@ -110,5 +108,20 @@ impl<T: JsonSchema> JsonSchema for PathOr<T> {
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         json_schema!({ "anyOf": [{ "type": "string" }, generator.subschema_for::<T>()] })
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for TextOr<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        format!("TextOr{}", T::schema_name()).into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let text = json_schema!({ "type": ["string", "number", "boolean"] });
+        json_schema!({ "anyOf": [text, generator.subschema_for::<T>()] })
     }
 }

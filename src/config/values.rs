@@ -61,8 +61,7 @@ impl FromStr for Size {
 }
 
 /// A number, a boolean or a string, as the text that it stands for.
-#[derive(Clone)]
-pub(crate) struct Scalar(pub(super) String);
+struct Scalar(String);
 
 impl<'de> Deserialize<'de> for Scalar {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use super::answer::{AnswerHead, WorkerMessage};
 use super::running::Job;
 use super::{Executor, PythonFile, WorkerError, frame};
+use crate::model::network::Traffic;
 use crate::model::{RawAnswer, Reporter, Secrets};
 use crate::sandbox::ProcessSpec;
 use crate::sys::json::Size;
@@ -64,6 +65,8 @@ pub(crate) struct WorkerCall<'a> {
     #[serde(skip)]
     pub(crate) secrets: &'a Secrets,
     #[serde(skip)]
+    pub(crate) traffic: &'a Traffic,
+    #[serde(skip)]
     pub(crate) workload: &'a Workload,
 }
 
@@ -98,6 +101,7 @@ impl Executor {
             request: frame::encode(&Request { call: Order { call: &call, margin } }, bytecode)?,
             timeout: call.timeout,
             secrets: call.secrets,
+            traffic: call.traffic,
         };
         let mut running = self.start(job).await?;
         // The text, and the structured form.

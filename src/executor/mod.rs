@@ -25,7 +25,7 @@ pub(crate) use self::call::{Program, Work, WorkerCall};
 pub(crate) use self::interpreter::{BaseClassFile, PythonError};
 pub(crate) use self::resident::Resident;
 pub(crate) use self::running::WorkerError;
-pub(crate) use self::scan::{Declared, PythonFile, RawReport, SkipCause};
+pub(crate) use self::scan::{Declared, PythonFile, ScanReport, SkipCause};
 use crate::model::Python;
 
 /// How long shutting down waits for the last processes to be ended.

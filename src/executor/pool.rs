@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::interpreter::Interpreter;
 use super::os::{self, ForkServer, Launch, Worker};
 use super::{bundle, native};
-use crate::model::Python;
+use crate::model::{Python, Secrets};
 use crate::sandbox::Anchors;
 use crate::sandbox::ProcessSpec;
 use crate::sys::lane::Lane;
@@ -75,6 +75,7 @@ impl Pools {
         &self,
         key: Key,
         interpreter: Option<Arc<Interpreter>>,
+        secrets: &Secrets,
     ) -> io::Result<Arc<Pool>> {
         let known = self.lock().as_mut().and_then(|open| Some(open.get_mut(&key)?.in_use()));
         if let Some(pool) = &known
@@ -101,7 +102,8 @@ impl Pools {
             oldest.map(|(key, _)| key.clone()).and_then(|key| open.remove(&key));
         }
         let (forks, stock) = (self.forks, tokio::sync::Mutex::default());
-        let pool = Arc::new(Pool { key: key.clone(), interpreter, anchors, forks, stock });
+        let secrets = secrets.clone();
+        let pool = Arc::new(Pool { key: key.clone(), interpreter, anchors, secrets, forks, stock });
         open.insert(key, Entry { pool: pool.clone(), last_used: Instant::now() });
         Ok(pool)
     }
@@ -133,6 +135,8 @@ pub(super) struct Pool {
     key: Key,
     interpreter: Option<Arc<Interpreter>>,
     anchors: Arc<Anchors>,
+    /// Kept out of the log, should a preloaded package print them.
+    secrets: Secrets,
     forks: bool,
     stock: tokio::sync::Mutex<Stock>,
 }
@@ -202,7 +206,8 @@ impl Pool {
         let forks = self.forks && os::CAN_FORK;
         let startup = bundle::startup(spec, python, interpreter, &stock.imports, forks);
         if forks {
-            let server = ForkServer::start(&startup.launch, &startup.greeting).await?;
+            let server =
+                ForkServer::start(&startup.launch, &startup.greeting, &self.secrets).await?;
             return stock.server.insert(server).fork(&[]).await;
         }
         let mut worker = os::start(&startup.launch).await?;
@@ -227,7 +232,9 @@ mod tests {
                 preload: preload.iter().map(|&name| name.into()).collect(),
             }),
         };
-        let get = async |preload| Arc::downgrade(&pools.get(key(preload), None).await.unwrap());
+        let none = Secrets::default();
+        let get =
+            async |preload| Arc::downgrade(&pools.get(key(preload), None, &none).await.unwrap());
         let (plain, preloaded) = (get(&[]).await, get(&["numpy"]).await);
         let are_alive = async |seconds| {
             sleep(Duration::from_secs(seconds)).await;

@@ -16,8 +16,8 @@ use super::Executor;
 use super::os::{self, Launch, Worker};
 use super::stderr::Printed;
 use crate::model::Secrets;
-use crate::sandbox::Anchors;
-use crate::sandbox::ProcessSpec;
+use crate::model::network::Traffic;
+use crate::sandbox::{Anchors, Attendance, ProcessSpec};
 use crate::sys::lane::{Lane, Stalled};
 use crate::sys::paths::real_path;
 
@@ -31,6 +31,7 @@ pub(crate) struct Resident {
     exit: watch::Receiver<Option<Exit>>,
     spec: Arc<ProcessSpec>,
     anchors: Arc<Anchors>,
+    network: Option<Arc<Attendance>>,
 }
 
 #[derive(Clone)]
@@ -65,8 +66,11 @@ impl Executor {
         let (launch, anchors) = prepared??;
         let Worker { input, output, stderr, mut tree } = os::start(&launch).await?;
         let (announce, exit) = watch::channel(None);
-        let mut printed = Printed::by_server(label, secrets);
+        let network = tree.attend(label, || secrets.clone()).map(Arc::new);
+        let (mut printed, until_exit) = (Printed::by_server(label, secrets), network.clone());
         self.cleanups.spawn(async move {
+            // It may have a goodbye to send.
+            let _network = until_exit;
             let ended = CancellationToken::new();
             let live = async {
                 let status = tokio::select! {
@@ -88,7 +92,7 @@ impl Executor {
             let status = status.map_or("no exit status".to_owned(), |status| status.to_string());
             announce.send_replace(Some(Exit { status, last_words: printed.last_words }));
         });
-        Ok((Resident { exit, spec: launch.spec.into(), anchors }, output, input))
+        Ok((Resident { exit, spec: launch.spec.into(), anchors, network }, output, input))
     }
 }
 
@@ -139,6 +143,11 @@ impl Resident {
     /// Whether its files or folders have been replaced since it started, so that it holds the old ones.
     pub(crate) async fn is_adrift(&self) -> Result<bool, Stalled> {
         Ok(!self.anchors.hold().await?)
+    }
+
+    /// All that it does meanwhile counts as the call's, since nothing says which call it is for.
+    pub(crate) fn report_to(&self, traffic: &Traffic) {
+        self.network.iter().for_each(|network| network.report_to(traffic));
     }
 
     pub(crate) async fn hint(&self, error: &str) -> Option<String> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncWriteExt, BufReader};
+use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -17,9 +18,9 @@ use super::os::{self, Input, Output, Tree, Worker};
 use super::pool::{Key, Pool};
 use super::stderr::Printed;
 use super::{Executor, PythonError};
-use crate::model::Python;
-use crate::model::{RawAnswer, Secrets};
-use crate::sandbox::ProcessSpec;
+use crate::model::network::Traffic;
+use crate::model::{Python, RawAnswer, Secrets};
+use crate::sandbox::{Attendance, ProcessSpec};
 use crate::sys::lane::finished;
 
 /// A fork server may have heavy packages to preload. The job's own deadline starts afterwards.
@@ -72,6 +73,7 @@ pub(super) struct Job<'a> {
     pub(super) timeout: Duration,
     /// Kept out of the log, should the job print them.
     pub(super) secrets: &'a Secrets,
+    pub(super) traffic: &'a Traffic,
 }
 
 pub(super) struct Running {
@@ -87,7 +89,7 @@ impl Executor {
             None => None,
         };
         let key = Key { spec: job.spec.clone(), python: job.python.cloned() };
-        let pool = self.pools.get(key, interpreter).await?;
+        let pool = self.pools.get(key, interpreter, job.secrets).await?;
         let hand_over = async {
             // A worker that could not take the whole request has run nothing, so this is safe.
             match self.hand_over(&pool, &job).await {
@@ -110,8 +112,11 @@ impl Executor {
         let printed = Printed::by(job.label, job.secrets.clone());
         self.cleanups
             .spawn(log_until(ended.clone(), printed, stderr, background).in_current_span());
+        let network = tree.attend(job.label, || watch::channel(job.secrets.clone()).1);
+        network.iter().for_each(|network| network.report_to(job.traffic));
         let mut guard = Guard {
             process: None,
+            _network: network,
             pool: pool.clone(),
             cleanups: self.cleanups.clone(),
             background,
@@ -194,6 +199,7 @@ struct Process {
 /// Ends the tree when dropped, which is also how a job is cancelled.
 struct Guard {
     process: Option<Process>,
+    _network: Option<Attendance>,
     pool: Arc<Pool>,
     cleanups: TaskTracker,
     background: bool,

@@ -12,8 +12,8 @@ use tokio::sync::Semaphore;
 use super::frame::Frame;
 use super::running::Job;
 use super::{Executor, WorkerError, frame};
-use crate::model::Python;
-use crate::model::Secrets;
+use crate::model::network::Traffic;
+use crate::model::{Python, Secrets};
 use crate::sandbox::ProcessSpec;
 use crate::sys::os::cores;
 use crate::sys::sync::PerOwner;
@@ -87,8 +87,15 @@ struct Request<'a> {
 pub(crate) struct RawReport(Frame);
 
 impl RawReport {
-    pub(crate) fn parse(self) -> Result<ScanReport, WorkerError> {
-        let (report, bytecode) = self.0.decode()?;
+    /// A description or an error may quote the role's variables.
+    pub(crate) fn parse(self, secrets: &Secrets) -> Result<ScanReport, WorkerError> {
+        let (mut report, bytecode): (ScanReport, _) = self.0.decode()?;
+        let redacted = secrets.redacted();
+        for Declared { name, description, parameters, context, .. } in &mut report.tools {
+            [name, description, parameters].into_iter().for_each(|it| redacted.mask_value(it));
+            *context = context.as_deref().map(|text| redacted.mask(text));
+        }
+        report.skipped.iter_mut().for_each(|it| it.reason = secrets.mask(&it.reason));
         Ok(ScanReport { bytecode, ..report })
     }
 }
@@ -112,6 +119,8 @@ impl Executor {
         file: &PythonFile,
         spec: &Arc<ProcessSpec>,
         timeout: Duration,
+        secrets: &Secrets,
+        traffic: &Traffic,
     ) -> Result<RawReport, WorkerError> {
         let Slots { busy, alive } = &self.scan_slots;
         let alive = alive.get(spec.tenant.as_str(), || Semaphore::new(8 * cores().max(2)));
@@ -125,7 +134,8 @@ impl Executor {
                 imports: &file.imports,
                 request: frame::encode(&Request { scan: file }, &[])?,
                 timeout,
-                secrets: &Secrets::default(),
+                secrets,
+                traffic,
             };
             let mut running = self.start(job).await?;
             let report = running.receive(MAX_REPORT_BYTES).await?;

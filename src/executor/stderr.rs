@@ -51,17 +51,20 @@ impl Printed {
         let mut stop = std::pin::pin!(stop);
         // Most calls print nothing, and pay for no large buffer.
         let mut chunk = Vec::with_capacity(256);
-        let mut due = Instant::now();
+        let mut due = None;
         let still_open = loop {
             tokio::select! {
                 biased;
                 _ = &mut stop => break true,
-                () = sleep_until(due), if !self.tail.is_empty() => self.flush(),
+                () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {
+                    let settled = self.secrets.borrow().settled_lines(&self.unsettled);
+                    self.settle(settled);
+                    self.flush();
+                    due = None;
+                }
                 read = stderr.read_buf(&mut chunk) => {
                     let Ok(1..) = read else { break false };
-                    if self.tail.is_empty() {
-                        due = Instant::now() + LOG_DELAY;
-                    }
+                    due.get_or_insert_with(|| Instant::now() + LOG_DELAY);
                     self.unsettled.extend_from_slice(&chunk);
                     let settled = self.secrets.borrow().settled_length(&self.unsettled);
                     self.settle(settled);
@@ -77,8 +80,9 @@ impl Printed {
 
     /// Secrets are masked before anything is cut, since a part of one could not be known.
     fn settle(&mut self, bytes: usize) {
-        let masked =
-            self.secrets.borrow().mask_bytes(self.unsettled.drain(..bytes).as_slice(), &[]);
+        let rest = bytes..self.unsettled.len();
+        let masked = self.secrets.borrow().mask_bytes(&self.unsettled, &[rest]);
+        self.unsettled.drain(..bytes);
         self.keep(&masked);
     }
 

@@ -51,10 +51,12 @@ pub(super) async fn workspace(
         resolved.tenant().auth_token.as_ref().filter(|_| spec.kind == Kind::Orchestrator);
     // A later start may find a config at the top of the worktree.
     let findable = worktree.as_ref().map(|worktree| worktree.join(FILE_NAME));
+    let secrets = resolved.secrets();
     let context = Context {
         worktree,
         protected: resolved.config.path.iter().cloned().chain(findable).collect(),
         max_output: resolved.role.max_output,
+        margin: if secrets.is_empty() { 0 } else { secrets.margin() },
         role: caller.tenant_role.role.to_string(),
         task_id: caller.task_id.clone(),
         session_id: caller.session_id.clone(),

@@ -9,6 +9,7 @@ use crate::backends::builtin::Task;
 use crate::backends::upstream::UpstreamCall;
 use crate::config::Environment;
 use crate::executor::{Work, WorkerCall};
+use crate::model::network::Traffic;
 use crate::model::{Answer, Reporter, Traceparent};
 use crate::policy::Permit;
 
@@ -17,6 +18,7 @@ impl Gateway {
         &self,
         request: &Request,
         permit: &Permit<'_>,
+        traffic: &Traffic,
     ) -> Result<Answer, CallError> {
         let (resolved, tool, workload) = (permit.resolved(), permit.tool(), &request.workload);
         let worktree = request.caller.worktree.as_deref();
@@ -35,6 +37,7 @@ impl Gateway {
                 max_output,
                 progress: progress(),
                 secrets,
+                traffic,
                 workload,
             })
         };
@@ -60,6 +63,7 @@ impl Gateway {
                     timeout: permit.timeout(),
                     progress: progress(),
                     traceparent: request.traceparent.as_ref().map(Traceparent::as_str),
+                    traffic,
                     workload,
                 };
                 Ok(Box::pin(upstream.call(call)).await?.into())
@@ -73,6 +77,7 @@ impl Gateway {
             max_output,
             has_output_schema: extras.is_some_and(|it| it.output_schema.is_some()),
             spec: (!tool.is_remote()).then_some(spec),
+            traffic,
         };
         match outcome {
             Ok(raw) => Ok(stage.finish(raw).await),

@@ -6,8 +6,7 @@ use super::approvals::NotApproved;
 use crate::backends::upstream::UpstreamError;
 use crate::executor::WorkerError;
 use crate::identity::AuthError;
-use crate::model::Answer;
-use crate::model::Content;
+use crate::model::{Answer, Content, Secrets};
 use crate::policy::Denial;
 use crate::sys::lane::Stalled;
 
@@ -57,9 +56,9 @@ pub(crate) enum Reply {
 }
 
 impl CallError {
-    /// What the caller of the tool `name` is told.
-    pub(super) fn for_caller(self, name: &str) -> Reply {
-        Reply::Answer(Answer::error(match self {
+    /// What the caller of the tool `name` is told, with a `note` on what its sandbox refused.
+    pub(super) fn for_caller(self, name: &str, note: Option<String>, secrets: &Secrets) -> Reply {
+        let mut text = match self {
             Self::Denied(denial) if denial.is_hidden() => {
                 return Reply::Unknown(UnknownTool(name.to_owned()));
             }
@@ -68,6 +67,7 @@ impl CallError {
                 format!("{name} was stopped by the gateway. It may have done part of its work.")
             }
             Self::Worker { error, .. } if !error.may_have_run() => {
+                let error = secrets.mask(&error.to_string());
                 tracing::warn!("{name} {error}");
                 format!("{name} {error}.")
             }
@@ -75,8 +75,9 @@ impl CallError {
             | Self::Upstream(
                 UpstreamError::TimedOut(_) | UpstreamError::Unanswered { .. },
             )) => {
-                tracing::warn!("{name} {failure}");
-                let notice = format!("{name} {failure}. It may have done part of its work.");
+                let what = secrets.mask(&failure.to_string());
+                tracing::warn!("{name} {what}");
+                let notice = format!("{name} {what}. It may have done part of its work.");
                 match failure {
                     Self::Worker {
                         output: Some(Answer { content: Content::Text(output), .. }),
@@ -87,8 +88,10 @@ impl CallError {
                     _ => notice,
                 }
             }
-            refusal => format!("{name} was not run: {refusal}"),
-        }))
+            refusal => format!("{name} was not run: {}", secrets.mask(&refusal.to_string())),
+        };
+        text.extend(note.map(|note| format!("\n{note}")));
+        Reply::Answer(Answer::error(text))
     }
 
     /// One word for the audit trail and the metrics.

@@ -112,8 +112,11 @@ impl Gateway {
                 outcome = gateway.attempt(&request, arguments, &registration, &mut record) => outcome,
                 () = registration.cancelled.cancelled() => Err(CallError::Cancelled),
             };
+            let note = outcome.as_ref().err().and_then(|_| record.traffic_note());
+            let secrets = record.secrets.clone();
             record.finish(&outcome).await;
-            outcome.map_or_else(|error| error.for_caller(&request.tool), Reply::Answer)
+            let explain = |error: CallError| error.for_caller(&request.tool, note, &secrets);
+            outcome.map_or_else(explain, Reply::Answer)
         };
         workload.carry(call.instrument(span)).await
     }
@@ -128,6 +131,7 @@ impl Gateway {
         let Request { caller, tool, approval, progress, .. } = request;
         let (handle, cluster) = (self.snapshots(caller), self.cluster());
         let snapshot = snapshot_for_call(&handle, request).await?;
+        snapshot.resolved.iter().for_each(|resolved| record.secrets = resolved.secrets());
         snapshot.tool(tool).inspect(|tool| record.concerns(tool));
         let mut permit = match policy::decide(caller, &snapshot, tool, arguments)? {
             Decision::Run(permit) => permit,
@@ -151,7 +155,7 @@ impl Gateway {
         record.start(&permit).await.map_err(CallError::Unrecorded)?;
         slot.start();
         registration.start();
-        self.dispatch(request, &permit).await
+        self.dispatch(request, &permit, &record.traffic).await
     }
 
     /// What replicas share, if this is one.

@@ -11,7 +11,8 @@ use super::{CallError, Gateway, Request};
 use crate::backends::Tool;
 use crate::gateway::audit::{self, Event, Queued, Verdict};
 use crate::gateway::metrics::CallLabels;
-use crate::model::Answer;
+use crate::model::network::Traffic;
+use crate::model::{Answer, Secrets};
 use crate::policy::{Denial, Permit};
 use crate::sys::digest::json_sha256;
 
@@ -20,6 +21,9 @@ pub(super) struct Record<'a> {
     gateway: &'a Gateway,
     audit: Option<(PathBuf, audit::CallFacts<'a>)>,
     labels: CallLabels,
+    pub(super) traffic: Traffic,
+    /// The role's, once that is known.
+    pub(super) secrets: Secrets,
     reason: Option<String>,
     started: Option<Instant>,
     is_closed: bool,
@@ -62,7 +66,8 @@ impl<'a> Record<'a> {
             tool: None,
             outcome: "cancelled",
         };
-        Self { gateway, audit, labels, reason: None, started: None, is_closed: false }
+        let (traffic, secrets, reason, started) = Default::default();
+        Self { gateway, audit, labels, traffic, secrets, reason, started, is_closed: false }
     }
 
     /// Which version of which tool the call is for.
@@ -77,6 +82,7 @@ impl<'a> Record<'a> {
     pub(super) async fn start(&mut self, permit: &Permit<'_>) -> io::Result<()> {
         // The file may have changed while the call waited.
         self.concerns(permit.tool());
+        self.secrets = permit.tool().secrets(permit.resolved());
         let line = self.queue(Event::Start, &Verdict::default())?;
         self.started = Some(Instant::now());
         let Some(line) = line else { return Ok(()) };
@@ -95,7 +101,7 @@ impl<'a> Record<'a> {
                 (denied.outcome(), Some("the arguments do not fit its input schema".to_owned()))
             }
             Err(CallError::Cancelled) => (CallError::Cancelled.outcome(), None),
-            Err(error) => (error.outcome(), Some(error.to_string())),
+            Err(error) => (error.outcome(), Some(self.secrets.mask(&error.to_string()))),
         };
         // A caller that has its answer finds its line, unless the log is stuck already.
         if let Some(line) =
@@ -105,12 +111,24 @@ impl<'a> Record<'a> {
         }
     }
 
+    /// What stood in the way of its connections.
+    pub(super) fn traffic_note(&self) -> Option<String> {
+        self.traffic.note(true).map(|note| self.secrets.mask(&note))
+    }
+
     fn close(&mut self) -> Option<Queued> {
         if std::mem::replace(&mut self.is_closed, true) {
             return None;
         }
         let ran_for = self.started.map(|started| started.elapsed());
+        if let Some((note, tool)) = self.traffic_note().zip(self.labels.tool.as_ref()) {
+            note.lines().for_each(|line| tracing::warn!("{tool}: {line}"));
+        }
+        let (hosts, blocked) = self.traffic.summary().unzip();
+        let masked = |places: Vec<String>| places.iter().map(|it| self.secrets.mask(it)).collect();
         let verdict = Verdict {
+            hosts: hosts.map(masked),
+            blocked: blocked.map(masked),
             reason: self.reason.take(),
             outcome: Some(self.labels.outcome),
             duration_ms: ran_for.map(|duration| duration.as_millis()),
@@ -120,8 +138,9 @@ impl<'a> Record<'a> {
         self.queue(if ran_for.is_some() { Event::End } else { Event::Refused }, &verdict).ok()?
     }
 
-    fn queue(&self, event: Event, verdict: &Verdict) -> io::Result<Option<Queued>> {
-        let Some((path, call)) = &self.audit else { return Ok(None) };
+    fn queue(&mut self, event: Event, verdict: &Verdict) -> io::Result<Option<Queued>> {
+        let Some((path, call)) = &mut self.audit else { return Ok(None) };
+        call.arguments.iter_mut().for_each(|it| self.secrets.redacted().mask_value(it));
         self.gateway.trail.record(path, event, call, verdict).map(Some).inspect_err(|error| {
             tracing::error!("cannot write the audit log {}: {error}", path.display());
         })

@@ -1,12 +1,15 @@
 //! The result stage, through which every backend's answer passes: redact, then limit, then hint.
 
-use serde_json::{Map, Value, json};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
 
+use crate::model::network::Traffic;
 use crate::model::{Answer, Content, Omitted, RawAnswer, Secrets};
 use crate::sandbox::ProcessSpec;
 use crate::sys::json::length_within;
 
 const NO_STRUCTURED_CONTENT: &str = "[The structured content is left out: max_output.]";
+const BLOCK_TYPES: [&str; 5] = ["text", "image", "audio", "resource", "resource_link"];
 
 pub(super) struct ResultStage<'a> {
     pub(super) tool: &'a str,
@@ -16,12 +19,16 @@ pub(super) struct ResultStage<'a> {
     pub(super) has_output_schema: bool,
     /// `None` where the tool did not run on this machine.
     pub(super) spec: Option<&'a ProcessSpec>,
+    pub(super) traffic: &'a Traffic,
 }
 
 impl ResultStage<'_> {
     pub(super) async fn finish(&self, raw: RawAnswer) -> Answer {
         let mut answer = self.redact_and_limit(raw);
-        self.hint(&mut answer).await;
+        match self.traffic.note(answer.is_error) {
+            Some(note) => add_note(&mut answer, &self.secrets.mask(&note)),
+            None => self.hint(&mut answer).await,
+        }
         answer
     }
 
@@ -29,15 +36,15 @@ impl ResultStage<'_> {
     pub(super) fn redact_and_limit(&self, RawAnswer { answer, omitted }: RawAnswer) -> Answer {
         let Answer { content, mut structured, mut is_error } = answer;
         // An error may quote a bound secret by accident. A tool that returns one means to.
-        let secrets = if is_error { self.secrets } else { &Secrets::default() };
-        structured.iter_mut().for_each(|fields| mask_fields(fields, secrets));
+        let secrets = if is_error { self.secrets } else { &self.secrets.redacted() };
+        structured.iter_mut().for_each(|fields| secrets.mask_fields(fields));
         let too_large = structured.take_if(|it| length_within(it, self.max_output).is_none());
         let lost_structured = omitted.structured || too_large.is_some();
 
         let (mut content, is_cut) = match content {
             Content::Text(text) => self.cut(text, omitted, secrets),
             Content::Blocks(mut blocks) => {
-                blocks.iter_mut().for_each(|block| mask_value(block, secrets));
+                blocks.iter_mut().for_each(|block| mask_block(block, secrets));
                 match length_within(&blocks, self.max_output) {
                     Some(_) => (Content::Blocks(blocks), false),
                     None => self.cut(as_text(&blocks), Omitted::default(), secrets),
@@ -111,6 +118,16 @@ fn as_text(blocks: &[Value]) -> String {
     blocks.iter().map(text).collect::<Vec<_>>().join("\n")
 }
 
+/// Many agents catch a refusal and answer as usual. Their text stays whole, in a block of its own.
+fn add_note(answer: &mut Answer, note: &str) {
+    if let Content::Text(text) = &mut answer.content
+        && !answer.is_error
+    {
+        answer.content = Content::Blocks(vec![json!({ "type": "text", "text": text })]);
+    }
+    add_line(&mut answer.content, note);
+}
+
 fn add_line(content: &mut Content, line: &str) {
     match content {
         Content::Text(text) => text.extend(["\n", line]),
@@ -118,31 +135,28 @@ fn add_line(content: &mut Content, line: &str) {
     }
 }
 
-fn mask_value(value: &mut Value, secrets: &Secrets) {
-    match value {
-        _ if secrets.is_empty() => {}
-        Value::String(text) => *text = secrets.mask(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| mask_value(item, secrets)),
-        Value::Object(fields) => mask_fields(fields, secrets),
-        Value::Number(number) => {
-            let masked = secrets.mask(number.as_str());
-            if masked != number.as_str() {
-                *value = masked.into();
-            }
-        }
-        Value::Null | Value::Bool(_) => {}
-    }
-}
-
-fn mask_fields(fields: &mut Map<String, Value>, secrets: &Secrets) {
+/// An image or a file is base64, and must still be so afterwards.
+fn mask_block(block: &mut Value, secrets: &Secrets) {
     if secrets.is_empty() {
         return;
     }
-    let mask = |(name, mut value): (String, Value)| {
-        mask_value(&mut value, secrets);
-        (secrets.mask(&name), value)
-    };
-    *fields = std::mem::take(fields).into_iter().map(mask).collect();
+    let kept = ["/type", "/data", "/resource/blob"].map(|place| {
+        let text = block.pointer(place)?.as_str()?;
+        let safe = match place {
+            "/type" => BLOCK_TYPES.contains(&text).then(|| text.to_owned())?,
+            _ => {
+                let mut bytes = BASE64_STANDARD.decode(text).ok()?;
+                secrets.blank(&mut bytes);
+                BASE64_STANDARD.encode(bytes)
+            }
+        };
+        block.pointer_mut(place)?.take();
+        Some((place, safe))
+    });
+    secrets.mask_value(block);
+    for (place, safe) in kept.into_iter().flatten() {
+        block.pointer_mut(place).into_iter().for_each(|field| *field = safe.as_str().into());
+    }
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 mod answer;
 mod definition;
 pub(crate) mod names;
-mod network;
+pub(crate) mod network;
 mod progress;
 mod python;
 mod secrets;
@@ -17,7 +17,7 @@ pub(crate) use self::definition::{Effect, Extras, ToolDefinition};
 pub(crate) use self::network::Network;
 pub(crate) use self::progress::{Progress, Reporter};
 pub(crate) use self::python::Python;
-pub(crate) use self::secrets::Secrets;
+pub(crate) use self::secrets::{Key, Secrets};
 pub(crate) use self::tenant_role::TenantRole;
 pub(crate) use self::trace::Traceparent;
 pub(crate) use self::variables::Variables;

@@ -1,6 +1,22 @@
 //! What of the network a role's processes may reach.
 
+mod host;
+mod host_list;
+mod host_rule;
+mod request_rule;
+mod scope;
+mod traffic;
+
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
+
+pub(crate) use self::host::{Destination, Host};
+pub(crate) use self::host_list::{HostList, STAND_IN_PREFIX, SecretRule};
+pub(crate) use self::host_rule::{HostPattern, HostRule};
+pub(crate) use self::request_rule::RequestRule;
+pub(crate) use self::scope::Scope;
+pub(crate) use self::traffic::{Obstacle, Traffic, TrafficLog};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Network {
@@ -8,5 +24,16 @@ pub(crate) enum Network {
     Open,
     /// Outgoing TCP to these, and name lookups.
     Ports(Vec<u16>),
+    /// TCP to these through the gateway, and to a call's own servers.
+    Hosts(Arc<HostList>),
     Closed,
+}
+
+impl Network {
+    pub(crate) fn host_list(&self) -> Option<&Arc<HostList>> {
+        match self {
+            Self::Hosts(list) => Some(list),
+            Self::Open | Self::Ports(_) | Self::Closed => None,
+        }
+    }
 }

@@ -22,6 +22,20 @@ impl Variables {
         self.0.get(&os::variable_name(name))
     }
 
+    pub(crate) fn remove(&mut self, name: &str) {
+        self.0.remove(&os::variable_name(name));
+    }
+
+    /// In every value.
+    pub(crate) fn replace(&mut self, old: &str, new: &str) {
+        for value in self.0.values_mut() {
+            let text = value.to_string_lossy();
+            if text.contains(old) {
+                *value = text.replace(old, new).into();
+            }
+        }
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
         self.0.iter()
     }

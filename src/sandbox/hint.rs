@@ -17,8 +17,9 @@ impl ProcessSpec {
     pub(crate) async fn hint(&self, error: &str) -> Option<String> {
         let confinement = &self.confinement;
         let says = |words: &[&str]| words.iter().any(|words| error.contains(words));
-        let limits_network = confinement.network != Network::Open;
-        let network = "`network` (true, or a list with the port)";
+        // The broker itself says what a host list refused.
+        let limits_network = matches!(confinement.network, Network::Ports(_) | Network::Closed);
+        let network = "`network` (a list with the host, a list with the port, or true)";
         let setting = if confinement.memory.is_some()
             && says(&["MemoryError", "Cannot allocate memory"])
         {

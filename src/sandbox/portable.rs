@@ -1,6 +1,19 @@
 //! Platforms other than Linux, where roles are filtered but not confined.
 
 use super::Confinement;
+use crate::model::network::Traffic;
+
+pub(crate) enum Attendance {}
+
+impl Attendance {
+    pub(crate) fn report_to(&self, _: &Traffic) {
+        match *self {}
+    }
+}
+
+pub(crate) fn broker_obstacle() -> Option<&'static str> {
+    Some("that needs Linux")
+}
 
 pub(crate) fn ruleset_descriptor(_: &Confinement) -> Option<i32> {
     None

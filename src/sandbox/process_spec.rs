@@ -20,6 +20,8 @@ pub(crate) struct ProcessSpec {
     /// Made before the first job runs, where they are missing.
     pub(crate) dirs: Vec<PathBuf>,
     pub(crate) confinement: Confinement,
+    /// Where the gateway puts the certificates that it has the processes trust.
+    pub(crate) trust_dir: PathBuf,
     /// Whether processes may outlive a job that answered.
     pub(crate) background: bool,
 }

@@ -8,24 +8,24 @@ use std::sync::Arc;
 use secrecy::ExposeSecret;
 
 use super::grants::Grants;
-use super::{Confinement, ProcessSpec};
+use super::{Confinement, ProcessSpec, broker_obstacle};
 use crate::config::{Config, Environment, IsolatedEnv, Level, Role, Sandbox, Tenant};
-use crate::model::Secrets;
 use crate::model::names::TenantName;
-use crate::model::{Network, TenantRole, Variables};
+use crate::model::network::{Destination, HostList, HostRule};
+use crate::model::{Network, Secrets, TenantRole, Variables};
 use crate::sys::ambient;
 use crate::sys::lane::Lane;
 use crate::sys::os;
 use crate::sys::paths::real_path;
 
 /// Some of our own tools run under a variation of their role's process spec.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Purpose {
     General,
     /// Always confined: git runs programs that a writer may have planted in the repository.
     Git,
-    /// May reach this one port, whatever `network` says.
-    Reaching(u16),
+    /// May reach this one server, whatever `network` says.
+    Reaching(Destination),
 }
 
 #[derive(Clone)]
@@ -60,9 +60,13 @@ impl ResolvedRole {
         Lane::of(self.tenant_role.tenant.as_str())
     }
 
-    /// What a binding may hand to its tools.
+    /// Its own, and what a binding may hand to its tools.
     pub(crate) fn secrets(&self) -> Secrets {
-        Secrets::of(self.tenant().auth_token.iter().map(ExposeSecret::expose_secret))
+        let bound = Secrets::of(self.tenant().auth_token.iter().map(ExposeSecret::expose_secret));
+        match &self.role.environment {
+            Environment::Isolated(own) => own.outside.secrets.and(&bound),
+            Environment::Inherited { .. } => bound,
+        }
     }
 
     /// The caller's `own` worktree, or else the tenant's.
@@ -71,7 +75,7 @@ impl ResolvedRole {
     }
 
     pub(crate) fn spec(&self, own_worktree: Option<&Path>, purpose: Purpose) -> Arc<ProcessSpec> {
-        match (own_worktree, purpose) {
+        match (own_worktree, &purpose) {
             (None, Purpose::General) => self.usual_spec.clone(),
             _ => self.build(own_worktree, purpose).into(),
         }
@@ -109,7 +113,7 @@ impl ResolvedRole {
             runs_git,
             tenants_own,
         };
-        let mut dirs = private_dirs.to_vec();
+        let (mut dirs, trust_dir) = (private_dirs.to_vec(), own.state_dir.join("trust"));
         let confinement = if self.config.sandbox == Sandbox::Off {
             Confinement::default()
         } else {
@@ -119,11 +123,13 @@ impl ResolvedRole {
                     .places(&own.limits.write)
                     .filter(|path| path.extension().is_none() || path.exists()),
             );
-            Confinement {
-                files: (level < Level::Everything).then(|| grants.files(private_dirs)),
-                network: network(&own.limits.network, purpose),
-                memory: own.limits.memory,
+            let mut files = (level < Level::Everything).then(|| grants.files(private_dirs));
+            let network = network(&own.limits.network, &purpose);
+            if network.host_list().is_some_and(|list| !list.secrets.is_empty()) {
+                dirs.push(trust_dir.clone());
+                files.iter_mut().for_each(|files| files.read.push(real_path(&trust_dir)));
             }
+            Confinement { files, network, memory: own.limits.memory }
         };
         let cwd = worktree.unwrap_or(home).to_owned();
         ProcessSpec {
@@ -132,6 +138,7 @@ impl ResolvedRole {
             cwd,
             dirs,
             confinement,
+            trust_dir,
             background: self.role.background && purpose == Purpose::General,
         }
     }
@@ -165,15 +172,23 @@ fn inherited(data_dir: &PathBuf) -> ProcessSpec {
         cwd,
         dirs: vec![data_dir.clone()],
         confinement: Confinement::default(),
+        trust_dir: PathBuf::new(),
         background: true,
     }
 }
 
-fn network(of_role: &Network, purpose: Purpose) -> Network {
+fn network(of_role: &Network, purpose: &Purpose) -> Network {
     match (of_role, purpose) {
-        (Network::Closed | Network::Ports(_), Purpose::Reaching(port)) => {
-            Network::Ports(vec![port])
+        (Network::Hosts(_), _) if broker_obstacle().is_some() => network(&Network::Closed, purpose),
+        (Network::Closed | Network::Ports(_), Purpose::Reaching(server)) => {
+            Network::Ports(vec![server.port])
         }
+        // The operator named that server, wherever it is.
+        (Network::Hosts(list), Purpose::Reaching(server)) => Network::Hosts(Arc::new(HostList {
+            hosts: vec![HostRule::only(server)],
+            private_network: true,
+            secrets: list.secrets_for(server).cloned().collect(),
+        })),
         _ => of_role.clone(),
     }
 }

@@ -1,11 +1,12 @@
-//! A thread with a runtime of its own, for a library that parses strangers' messages in tasks that
-//! it starts itself.
+//! A thread with a runtime of its own, for tasks that work on strangers' bytes and must hold up no
+//! one else.
 
 use std::time::Duration;
 use std::{io, thread};
 
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
 use tokio_util::task::AbortOnDropHandle;
 
 /// For its tasks to take leave of their peers.
@@ -42,6 +43,13 @@ impl SideRuntime {
     where
         F: Future<Output: Send> + Send + 'static,
     {
-        super::lane::finished(AbortOnDropHandle::new(self.handle.spawn(future))).await
+        super::lane::finished(AbortOnDropHandle::new(self.spawn(future))).await
+    }
+
+    pub(crate) fn spawn<F>(&self, future: F) -> JoinHandle<F::Output>
+    where
+        F: Future<Output: Send> + Send + 'static,
+    {
+        self.handle.spawn(future)
     }
 }

@@ -1,6 +1,7 @@
 //! Small helpers for what threads share.
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 /// A panic costs the one request that caused it. Poisoning would make it cost all that follow.
@@ -17,12 +18,22 @@ impl<T> PerOwner<T> {
     }
 
     pub(crate) fn get(&self, owner: &str, make: impl FnOnce() -> T) -> Arc<T> {
+        let Ok(value) = self.try_get::<Infallible>(owner, || Ok(make()));
+        value
+    }
+
+    pub(crate) fn try_get<E>(
+        &self,
+        owner: &str,
+        make: impl FnOnce() -> Result<T, E>,
+    ) -> Result<Arc<T>, E> {
         let mut all = lock(&self.0);
-        all.get(owner).and_then(Weak::upgrade).unwrap_or_else(|| {
-            all.retain(|_, value| value.strong_count() > 0);
-            let value = Arc::new(make());
-            all.insert(owner.to_owned(), Arc::downgrade(&value));
-            value
-        })
+        if let Some(value) = all.get(owner).and_then(Weak::upgrade) {
+            return Ok(value);
+        }
+        all.retain(|_, value| value.strong_count() > 0);
+        let value = Arc::new(make()?);
+        all.insert(owner.to_owned(), Arc::downgrade(&value));
+        Ok(value)
     }
 }

@@ -16,6 +16,7 @@ mod protocol;
 mod released;
 mod reload;
 mod sandbox;
+mod secrets;
 mod servers;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 mod support;

@@ -16,14 +16,13 @@ use crate::executor::native::{self, Job};
 
 /// The whole life of the confined process.
 pub(crate) fn serve() -> ExitCode {
-    let whole = |outcome: Result<String, String>| outcome.map(Into::into).map_err(Into::into);
     native::serve(|job: Job<Task>| match job.task {
         Task::Workspace { operation, context } => {
-            whole(workspace::run(operation, job.arguments, &context))
+            Ok(workspace::run(operation, job.arguments, &context)?)
         }
         Task::Command { dir, steps } => {
             command::run(&dir, &steps, &job.env, Output::new(job.max_output, job.margin))
         }
-        Task::Chat { url } => whole(chat::run(&url, &job.arguments)),
+        Task::Chat { url } => Ok(chat::run(&url, &job.arguments)?.into()),
     })
 }

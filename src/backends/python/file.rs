@@ -12,9 +12,11 @@ use super::imports;
 use crate::backends::schema::shape;
 use crate::backends::{Action, Cause, Diagnostic, Loaded, Tool};
 use crate::config::Folder;
-use crate::executor::RawReport;
-use crate::executor::{Declared, Executor, Program, PythonFile, SkipCause, WorkerError};
-use crate::model::{Effect, ToolDefinition};
+use crate::executor::{
+    Declared, Executor, Program, PythonFile, ScanReport, SkipCause, WorkerError,
+};
+use crate::model::network::Traffic;
+use crate::model::{Effect, Secrets, ToolDefinition};
 use crate::sandbox::ProcessSpec;
 use crate::sys::digest::text_sha256;
 use crate::sys::files;
@@ -42,6 +44,7 @@ pub(crate) async fn load(
     folder: &Arc<Folder>,
     path: &Path,
     timeout: Duration,
+    secrets: &Secrets,
 ) -> Loaded {
     let (lane, prefix) = (Lane::of(spec.tenant.as_str()), folder.prefix.clone());
     let (folder, path) = (folder.clone(), path.to_owned());
@@ -49,8 +52,17 @@ pub(crate) async fn load(
         Ok(source) => source,
         Err(unreadable) => return unreadable,
     };
-    let report = executor.scan(&source.file, spec, timeout).await;
-    lane.run_in_background(move || tools(source, report, &prefix)).await
+    let (traffic, secrets) = (Traffic::default(), secrets.clone());
+    let report = executor.scan(&source.file, spec, timeout, &secrets, &traffic).await;
+    let refusal = traffic.note(true).map(|note| secrets.mask(&note).replace('\n', " "));
+    let parsed = move || tools(source, report.and_then(|it| it.parse(&secrets)), &prefix);
+    let mut loaded = lane.run_in_background(parsed).await;
+    match (refusal, loaded.diagnostics.first_mut()) {
+        (Some(refusal), Some(skip)) => skip.reason += &format!(". {refusal}"),
+        (Some(refusal), None) => tracing::warn!("while a file was loaded: {refusal}"),
+        (None, _) => {}
+    }
+    loaded
 }
 
 fn read(folder: &Folder, path: &Path) -> Result<Source, Loaded> {
@@ -70,12 +82,12 @@ fn read(folder: &Folder, path: &Path) -> Result<Source, Loaded> {
     }
 }
 
-fn tools(source: Source, report: Result<RawReport, WorkerError>, prefix: &str) -> Loaded {
+fn tools(source: Source, report: Result<ScanReport, WorkerError>, prefix: &str) -> Loaded {
     let Source { input: source, file, digest, read_at } = source;
     let path = file.path.as_path();
     let bad_file = |reason: String| Diagnostic::new(Cause::BadFile, path, reason);
     let mut loaded = Loaded::from(source.clone());
-    let report = match report.and_then(RawReport::parse) {
+    let report = match report {
         Ok(report) => report,
         Err(failure) => {
             let fix;

@@ -12,6 +12,7 @@ use rmcp::service::{PeerRequestOptions, RequestHandle, RunningService};
 use rmcp::{RoleClient, ServiceError};
 use serde::Deserialize;
 use serde_json::Value;
+use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::error::{ConnectionError, UpstreamError, never_left};
@@ -45,6 +46,7 @@ pub(super) struct Connection {
     client: Client,
     pub(super) events: Arc<Events>,
     peer: Peer,
+    secrets: watch::Receiver<Secrets>,
     has_answered: AtomicBool,
     is_adrift: AtomicBool,
     _thread: Option<SideRuntime>,
@@ -52,8 +54,7 @@ pub(super) struct Connection {
 
 pub(super) enum Peer {
     Process(Box<Resident>),
-    /// With the secrets that it is sent.
-    Remote(Secrets),
+    Remote,
 }
 
 #[derive(Deserialize)]
@@ -69,9 +70,10 @@ impl Connection {
         Session(client, _thread): Session,
         events: Arc<Events>,
         peer: Peer,
+        secrets: watch::Receiver<Secrets>,
     ) -> Self {
         let (has_answered, is_adrift) = Default::default();
-        Self { server, client, events, peer, has_answered, is_adrift, _thread }
+        Self { server, client, events, peer, secrets, has_answered, is_adrift, _thread }
     }
 
     /// Each as loose JSON, so that one bad definition does not cost the others.
@@ -83,9 +85,12 @@ impl Connection {
                 Ok(result) => result,
                 Err(error) => return Err(self.error(&error).await),
             };
+            let redacted = self.secrets.borrow().redacted();
             let read = move || {
                 let text = serde_json::to_vec(&result).unwrap_or_default();
-                (serde_json::from_slice::<Page>(&text), text.len())
+                let mut page = serde_json::from_slice::<Page>(&text);
+                page.iter_mut().flat_map(|it| &mut it.tools).for_each(|it| redacted.mask_value(it));
+                (page, text.len())
             };
             let (page, size) = lane.run_in_background(read).await;
             let page =
@@ -110,6 +115,9 @@ impl Connection {
         request.extensions_mut().insert(call.progress);
         if let Some(traceparent) = call.traceparent {
             request.get_meta_mut().set_traceparent(traceparent);
+        }
+        if let Peer::Process(process) = &self.peer {
+            process.report_to(call.traffic);
         }
         let server = || self.server.clone();
         let result = match self.request(request).await {
@@ -164,7 +172,7 @@ impl Connection {
         match &self.peer {
             _ if self.is_adrift.load(Ordering::Relaxed) => "had its folders replaced".into(),
             Peer::Process(process) => last_gasp(process).await,
-            Peer::Remote(_) => "closed the connection".into(),
+            Peer::Remote => "closed the connection".into(),
         }
     }
 
@@ -206,16 +214,8 @@ impl Connection {
                 Peer::Process(process),
                 ServiceError::TransportClosed | ServiceError::TransportSend(_),
             ) => last_gasp(process).await,
-            _ => self.peer.discreet(ConnectionError::of_request(error)),
+            _ => ConnectionError::of_request(error).masked(&self.secrets.borrow()),
         }
-    }
-}
-
-impl Peer {
-    /// An error page may quote the request's headers.
-    pub(super) fn discreet(&self, error: ConnectionError) -> ConnectionError {
-        let Self::Remote(secrets) = self else { return error };
-        ConnectionError { words: secrets.mask(&error.words), ..error }
     }
 }
 

@@ -66,6 +66,7 @@ impl Address {
     ) -> Result<Connection, NoHandshake> {
         let mut spec = ProcessSpec::clone(&self.spec);
         spec.env.extend(self.server.variables.iter());
+        self.secrets.borrow().withhold_keys(&mut spec.env);
         let (label, arguments) =
             (format!("the server `{}`", self.server.name), command.arguments(&spec.cwd));
         let secrets = self.secrets.subscribe();
@@ -87,7 +88,7 @@ impl Address {
             }),
             // rmcp takes 10 s of silence for an older server, but a modern one may just be slow.
             Err(error) => Err(NoHandshake {
-                why: ConnectionError::of_handshake(&error),
+                why: ConnectionError::of_handshake(&error).masked(&self.secrets.borrow()),
                 instead: matches!(*error, ClientInitializeError::JsonRpcError(_))
                     .then(|| ClientLifecycleMode::Discover { preferred_versions: modern() }),
             }),
@@ -116,10 +117,10 @@ impl Address {
             .max_sse_event_size(MAX_MESSAGE);
         (config.auth_header, config.retry_config) = (bearer, Arc::new(resumption));
         let transport = || StreamableHttpClientTransport::with_client(client, config);
-        let (events, peer) = (Arc::default(), Peer::Remote(self.secrets.borrow().clone()));
+        let events = Arc::default();
         match shake_hands(transport, &events, any_era(), self.thread()?).await {
-            Ok(session) => Ok(self.connection(session, events, peer)),
-            Err(error) => Err(peer.discreet(ConnectionError::of_handshake(&error))),
+            Ok(session) => Ok(self.connection(session, events, Peer::Remote)),
+            Err(error) => Err(ConnectionError::of_handshake(&error).masked(&self.secrets.borrow())),
         }
     }
 
@@ -143,7 +144,7 @@ impl Address {
     }
 
     fn connection(&self, session: Session, events: Arc<Events>, peer: Peer) -> Connection {
-        Connection::new(self.server.name.clone(), session, events, peer)
+        Connection::new(self.server.name.clone(), session, events, peer, self.secrets.subscribe())
     }
 }
 

@@ -8,6 +8,7 @@ use rmcp::transport::DynamicTransportError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 
 use super::MAX_MESSAGE;
+use crate::model::Secrets;
 use crate::model::names::ServerName;
 use crate::sys::web;
 
@@ -46,6 +47,11 @@ impl<T: Into<String>> From<T> for ConnectionError {
 impl ConnectionError {
     pub(super) fn quoting(summary: impl Into<String>, words: &str) -> Self {
         Self { summary: summary.into(), words: words.trim().to_owned(), hint: None }
+    }
+
+    /// An error page may quote the request's headers, and a program its variables.
+    pub(super) fn masked(self, secrets: &Secrets) -> Self {
+        Self { words: secrets.mask(&self.words), ..self }
     }
 
     pub(super) fn in_full(&self) -> String {

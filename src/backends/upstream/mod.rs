@@ -25,6 +25,7 @@ use crate::config::Endpoint;
 use crate::config::Server;
 use crate::executor::Executor;
 use crate::model::Answer;
+use crate::model::network::Traffic;
 use crate::model::{Reporter, Secrets};
 use crate::sandbox::ProcessSpec;
 use crate::sandbox::ResolvedRole;
@@ -55,6 +56,7 @@ pub(crate) struct UpstreamCall<'a> {
     pub(crate) timeout: Duration,
     pub(crate) progress: Reporter,
     pub(crate) traceparent: Option<&'a str>,
+    pub(crate) traffic: &'a Traffic,
     pub(crate) workload: &'a Workload,
 }
 

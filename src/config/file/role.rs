@@ -7,8 +7,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::config::limits::NetworkSetting;
-use crate::config::values::{PathOr, Pattern, Rate, Scalar, Seconds, Size, WebUrl};
+use super::network::NetworkSetting;
+use super::outside::{OutsideTable, Redaction, SecretTable, TextOr};
+use crate::config::values::{PathOr, Pattern, Rate, Seconds, Size, WebUrl};
 use crate::config::{Binding, Level, Rule};
 use crate::model::names::{RoleName, ServerName, StateName};
 
@@ -64,8 +65,17 @@ pub(crate) struct RoleTable {
     /// More files and folders that a call may read and write.
     #[schemars(with = "Option<Vec<String>>")]
     pub(crate) write: Option<Vec<Spanned<String>>>,
-    /// True, false, or a list of TCP ports. True by default; with tenants, false.
-    pub(crate) network: Option<NetworkSetting>,
+    /// True, false, a list of hosts, or a list of TCP ports. True by default; with tenants, false.
+    #[schemars(with = "Option<NetworkSetting>")]
+    pub(crate) network: Option<Spanned<NetworkSetting>>,
+    /// Let the hosts in `network` and `secrets` have private addresses. False by default.
+    pub(crate) private_network: Option<bool>,
+    /// Keys that tools use and never hold, each in a table such as `[roles.reviewer.secrets.TOKEN]`.
+    #[schemars(with = "BTreeMap<String, SecretTable>")]
+    pub(crate) secrets: BTreeMap<Spanned<String>, SecretTable>,
+    /// Variables whose values are masked in results, and patterns. Adds to its parent's.
+    #[schemars(with = "Vec<TextOr<Redaction>>")]
+    pub(crate) redact: Vec<Spanned<TextOr<Redaction>>>,
     /// A cap on each process's data: bytes, or text such as "1GiB".
     pub(crate) memory: Option<Size>,
     /// Folders to put first on a call's PATH.
@@ -74,9 +84,9 @@ pub(crate) struct RoleTable {
     /// The size past which a result is cut. "1MiB" by default.
     #[schemars(with = "Option<Size>")]
     pub(crate) max_output: Option<Spanned<Size>>,
-    /// Variables to set, as in `{ REGION = "eu" }`.
-    #[schemars(with = "Option<BTreeMap<String, Scalar>>")]
-    pub(crate) env: Option<BTreeMap<Spanned<String>, Scalar>>,
+    /// Variables to set, as in `{ REGION = "eu", KEY = { file = "/run/secrets/key" } }`.
+    #[schemars(with = "Option<BTreeMap<String, TextOr<OutsideTable>>>")]
+    pub(crate) env: Option<BTreeMap<Spanned<String>, TextOr<OutsideTable>>>,
     /// An env file, all of whose variables are set.
     #[schemars(with = "Option<String>")]
     pub(crate) env_file: Option<Spanned<String>>,
@@ -151,6 +161,14 @@ pub(crate) struct Expect {
 impl RoleTable {
     /// This table's keys replace `parent`'s, but restrictions add up.
     pub(crate) fn over(self, parent: Self) -> Self {
+        // An heir that closes the network means to reach nothing, not even its parent's secrets' hosts.
+        let is_closed = self.network.as_ref().is_some_and(|it| it.get_ref().is_closed());
+        let mut inherited = parent.secrets;
+        let mut secrets = self.secrets;
+        for (name, own) in &mut secrets {
+            *own = std::mem::take(own).over(inherited.remove(name).unwrap_or_default());
+        }
+        secrets.extend(inherited.into_iter().filter(|_| !is_closed));
         Self {
             extends: None,
             folders: self.folders.or(parent.folders),
@@ -171,6 +189,9 @@ impl RoleTable {
             read: self.read.or(parent.read),
             write: self.write.or(parent.write),
             network: self.network.or(parent.network),
+            private_network: self.private_network.or(parent.private_network),
+            secrets,
+            redact: [parent.redact, self.redact].concat(),
             memory: self.memory.or(parent.memory),
             path: self.path.or(parent.path),
             max_output: self.max_output.or(parent.max_output),

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::config::values::{Pattern, Scalar, Seconds, WebUrl};
+use super::outside::{OutsideTable, TextOr};
+use crate::config::values::{Pattern, Seconds, WebUrl};
 
 /// An MCP server whose tools a role can serve. It needs `command` or `url`.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -22,8 +23,8 @@ pub(crate) struct ServerTable {
     #[schemars(with = "Option<String>")]
     pub(crate) prefix: Option<Spanned<String>>,
     /// Variables to set for `command`, on top of the role's.
-    #[schemars(with = "Option<BTreeMap<String, Scalar>>")]
-    pub(crate) env: Option<BTreeMap<Spanned<String>, Scalar>>,
+    #[schemars(with = "Option<BTreeMap<String, TextOr<OutsideTable>>>")]
+    pub(crate) env: Option<BTreeMap<Spanned<String>, TextOr<OutsideTable>>>,
     /// Globs for variables that `command` gets from the gateway; with tenants, from the tenant.
     pub(crate) pass_env: Option<Vec<Pattern>>,
     /// The variable that holds the token for `url`. With tenants, each has its own.

@@ -6,13 +6,13 @@ use std::path::PathBuf;
 
 use toml::Spanned;
 
+use super::outside::{Gathered, is_variable};
 use super::{Resolver, read_input};
-use crate::config::file::RoleTable;
+use crate::config::file::{OutsideTable, RoleTable, TextOr};
 use crate::config::paths::Expander;
-use crate::config::values::Scalar;
 use crate::config::{IsolatedEnv, Level, Pattern, Place, SandboxLimits, env_file};
+use crate::model::Variables;
 use crate::model::names::RoleName;
-use crate::model::{Network, Variables};
 use crate::sys::os::variable_name;
 
 impl Resolver<'_, '_> {
@@ -21,14 +21,20 @@ impl Resolver<'_, '_> {
         let mut variables = self.passed(table.pass_env.as_deref().unwrap_or_default());
         let env_file =
             table.env_file.as_ref().and_then(|file| self.read_env_file(file, &mut variables));
-        self.set_variables(table.env.as_ref(), &mut variables);
+        let mut gathered = Gathered::default();
+        self.set_variables(table.env.as_ref(), &mut variables, &mut gathered);
+        for server in table.servers.iter().flatten() {
+            gathered.add(self.servers_values.get(server.get_ref()).cloned().unwrap_or_default());
+        }
+        let secrets = self.secrets(name, table, &mut variables, &mut gathered);
+        let outside = self.settle(gathered, table, &variables);
+        outside.secrets.withhold_keys(&mut variables);
         if let Some(level) = &table.level
             && *level.get_ref() == Level::Everything
             && self.has_tenants
         {
             self.report.add(level.span(), format!("the role {name} has `level = \"everything\"`, which would reach every tenant; use \"read-write\""));
         }
-        let usual_network = if self.has_tenants { Network::Closed } else { Network::Open };
         IsolatedEnv {
             variables,
             pass_env: table.pass_env.clone().unwrap_or_default(),
@@ -43,9 +49,10 @@ impl Resolver<'_, '_> {
                 level: table.level.as_ref().map(|level| *level.get_ref()).unwrap_or_default(),
                 read: self.places(table.read.as_deref()),
                 write: self.places(table.write.as_deref()),
-                network: table.network.clone().map_or(usual_network, |network| network.0),
+                network: self.network(name, table, secrets),
                 memory: table.memory.map(|size| size.0),
             },
+            outside,
         }
     }
 
@@ -55,16 +62,24 @@ impl Resolver<'_, '_> {
 
     pub(super) fn set_variables(
         &mut self,
-        env: Option<&BTreeMap<Spanned<String>, Scalar>>,
+        env: Option<&BTreeMap<Spanned<String>, TextOr<OutsideTable>>>,
         variables: &mut Variables,
+        gathered: &mut Gathered,
     ) {
         for (name, value) in env.into_iter().flatten() {
+            let value = match value {
+                TextOr::Text(text) => Some(text.clone()),
+                TextOr::Table(table) => self.outside_text(name, table, gathered),
+            };
             let text = name.get_ref();
-            if text.is_empty() || text.contains(['=', '\0']) || value.0.contains('\0') {
+            if !is_variable(text) || value.as_ref().is_some_and(|it| it.contains('\0')) {
                 self.report
                     .add(name.span(), format!("`env`: {text:?} cannot be set as a variable"));
             }
-            variables.set(text, &value.0);
+            match value {
+                Some(value) => variables.set(text, value),
+                None => variables.remove(text),
+            }
         }
     }
 

@@ -7,6 +7,7 @@ use serde_json::json;
 use toml::Spanned;
 
 use super::Resolver;
+use super::outside::Gathered;
 use super::role::check_prefix;
 use crate::config::file::{ConfigFile, ServerTable};
 use crate::config::values::WebUrl;
@@ -65,7 +66,10 @@ impl Resolver<'_, '_> {
         };
         let pass_env = table.pass_env.as_deref().unwrap_or_default();
         let mut variables = self.passed(pass_env);
-        self.set_variables(table.env.as_ref(), &mut variables);
+        let mut gathered = Gathered::default();
+        self.set_variables(table.env.as_ref(), &mut variables, &mut gathered);
+        gathered.name_after(name.get_ref());
+        self.servers_values.insert(name.get_ref().clone(), gathered);
         let bearer = table.bearer_env.iter();
         variables.extend(bearer.filter_map(|name| Some((name, self.passable.get(name)?))));
         let set = table.env.iter().flatten().map(|(name, _)| name.get_ref().clone());

@@ -11,17 +11,21 @@ use crate::model::names::is_name_character;
 const HARMLESS: &[&str] = &[
     "allow", "approve", "arguments", "audit", "auth", "background", "cluster", "commands",
     "concurrency", "data_dir", "default_role", "delegates", "deny", "drain", "env_file", "expect",
-    "extends", "folders", "http", "idle_timeout", "issuers", "key_file", "level", "locked",
+    "extends", "folders", "hosts", "http", "idle_timeout", "issuers", "key_file", "level", "locked",
     "max_output", "memory", "metrics", "namespace", "network", "path", "prefix", "preload",
-    "public_key_file", "python", "rate", "read", "recursive", "require_pinned_kernel", "roles",
-    "rules", "sandbox", "servers", "sessions", "start_timeout", "state", "strict", "tenant",
-    "tenants", "timeout", "timeouts", "tool", "tools", "validate", "version", "workspace",
-    "worktrees", "write",
+    "private_network", "public_key_file", "python", "rate", "read", "recursive",
+    "require_pinned_kernel", "roles", "rules", "sandbox", "servers", "sessions", "start_timeout",
+    "state", "strict", "tenant", "tenants", "timeout", "timeouts", "tool", "tools", "validate",
+    "version", "workspace", "worktrees", "write",
 ];
 /// Other settings whose name is worth showing on a line that does not parse.
-const SENSITIVE: &[&str] = &["bind", "command", "env", "override", "pass_env", "require", "url"];
+#[rustfmt::skip]
+const SENSITIVE: &[&str] = &[
+    "bind", "command", "env", "file", "from", "override", "pass_env", "redact", "require", "secrets",
+    "url",
+];
 /// Their keys are names that the author chose, each for a table of settings.
-const NAMED_TABLES: &[&str] = &["override", "roles", "servers", "tenants"];
+const NAMED_TABLES: &[&str] = &["override", "roles", "secrets", "servers", "tenants"];
 /// A word this long with a digit in it is more likely a token than a name.
 const TOKEN_LENGTH: usize = 20;
 

@@ -48,6 +48,11 @@ pub(crate) struct Verdict {
     pub(crate) reason: Option<String>,
     pub(crate) outcome: Option<&'static str>,
     pub(crate) duration_ms: Option<u128>,
+    /// These two are known only under a host list.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) hosts: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) blocked: Option<Vec<String>>,
 }
 
 #[derive(Serialize)]

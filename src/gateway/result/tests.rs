@@ -15,7 +15,9 @@ fn finish(
     max_output: usize,
     secrets: &Secrets,
 ) -> serde_json::Result<Answer> {
-    let stage = ResultStage { tool: "", secrets, max_output, has_output_schema: false, spec: None };
+    let (has_output_schema, traffic) = (false, &Default::default());
+    let stage =
+        ResultStage { tool: "", secrets, max_output, has_output_schema, spec: None, traffic };
     Ok(stage.redact_and_limit(head.decode(body, max_output)?))
 }
 

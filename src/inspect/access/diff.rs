@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::commands::Commands;
 use super::matrix::{Matrix, RoleAccess};
-use super::rights::Ports;
+use super::network::NetworkRights;
 use crate::config::Level;
 use crate::model::names::{RoleName, TenantName};
 
@@ -63,8 +63,7 @@ fn beyond(wider: &Matrix, other: &Matrix) -> Vec<Change> {
 
 const DELEGATED_TOOL: &str = "through delegation, the tool";
 const READ: &str = "reading";
-const PORT: &str = "the network on port";
-const NAME_LOOKUPS: &str = "name lookups on the network";
+const PRIVATE_ADDRESSES: &str = "private addresses for its hosts";
 
 fn each<T: ToString>(kind: &str, items: impl IntoIterator<Item = T>) -> Vec<String> {
     items.into_iter().map(|item| format!("{kind} {}", item.to_string())).collect()
@@ -72,14 +71,6 @@ fn each<T: ToString>(kind: &str, items: impl IntoIterator<Item = T>) -> Vec<Stri
 
 fn level(level: Level) -> Vec<String> {
     each("the level", [level.as_str()])
-}
-
-fn network(ports: &Ports) -> Vec<String> {
-    match ports {
-        Ports::All(true) => vec!["the whole network".to_owned()],
-        Ports::All(false) => Vec::new(),
-        Ports::Only(ports) => [each(PORT, ports), vec![NAME_LOOKUPS.to_owned()]].concat(),
-    }
 }
 
 /// All that a role holds, each in words that also identify it.
@@ -95,7 +86,10 @@ fn grants(access: &RoleAccess) -> Vec<String> {
         each("the tool", access.tools.keys()),
         each("whatever was skipped in", &access.skipped),
         level(rights.level),
-        network(&rights.network),
+        rights.network.grants(),
+        rights.private_network.then(|| PRIVATE_ADDRESSES.to_owned()).into_iter().collect(),
+        rights.secrets.iter().flat_map(|(name, secret)| secret.grants(name)).collect(),
+        each("the value of", rights.sources.iter().map(|(name, it)| format!("{name} from {it}"))),
         each(READ, &rights.read),
         each("writing", &rights.write),
         each("the programs in", &rights.path),
@@ -125,8 +119,13 @@ fn implied(access: &RoleAccess, asker: &RoleAccess) -> Vec<String> {
     let mut implied =
         [each(DELEGATED_TOOL, unguarded.map(|(name, _)| name)), each(READ, &rights.write)].concat();
     implied.extend(level(asker.rights.level.min(rights.level)));
-    if let Ports::All(true) = rights.network {
-        implied.extend(network(&asker.rights.network));
+    implied.extend(rights.network.implied(&asker.rights.network));
+    if let NetworkRights::All(true) | NetworkRights::Ports(_) = rights.network {
+        implied.push(PRIVATE_ADDRESSES.to_owned());
+    }
+    for (name, secret) in &rights.secrets {
+        let theirs = asker.rights.secrets.get(name);
+        implied.extend(theirs.into_iter().flat_map(|theirs| secret.implied(theirs, name)));
     }
     implied
 }
@@ -151,6 +150,8 @@ fn missing_guards(ours: &RoleAccess, theirs: &RoleAccess) -> Vec<String> {
             Some(_) => {}
         }
     }
+    let shown = theirs.redact.difference(&ours.redact);
+    missing.extend(shown.map(|entry| format!("results without `redact` for {entry}")));
     if theirs.validate && !ours.validate {
         missing.push("calling without validation".to_owned());
     }

@@ -1,14 +1,14 @@
 //! What one call would run under, read from the process spec that it would be given.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use bytesize::ByteSize;
 use serde::Serialize;
 
-use super::rights::Ports;
+use super::network::{NetworkRights, SecretRights};
 use crate::backends::{Action, Tool};
-use crate::config::{Environment, Level, Quota};
+use crate::config::{Level, Outside, Quota};
 use crate::identity::Caller;
 use crate::sandbox::ResolvedRole;
 
@@ -21,7 +21,14 @@ pub(crate) struct CallLimits {
     /// Beside the system's own files and programs. `None` where files are not confined.
     read: Option<BTreeSet<String>>,
     write: Option<BTreeSet<String>>,
-    network: Ports,
+    network: NetworkRights,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    private_network: bool,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    secrets: BTreeMap<String, SecretRights>,
+    /// The names of the values that are masked, and how many patterns are.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    masked: Vec<String>,
     memory_bytes: Option<u64>,
     max_output_bytes: usize,
     /// The names of those that the role adds.
@@ -43,10 +50,7 @@ impl CallLimits {
     pub(super) fn of(caller: &Caller, resolved: &ResolvedRole, tool: &Tool) -> Self {
         let spec = resolved.spec(caller.worktree.as_deref(), tool.purpose(resolved));
         let confinement = &spec.confinement;
-        let own = match &resolved.role.environment {
-            Environment::Isolated(own) => Some(own),
-            Environment::Inherited { .. } => None,
-        };
+        let own = resolved.role.isolated();
         let shown = |paths: &[PathBuf]| paths.iter().map(|it| it.display().to_string()).collect();
         let server = match &tool.action {
             Action::Server { upstream, .. } => Some(upstream.server()),
@@ -59,6 +63,9 @@ impl CallLimits {
             read: confinement.files.as_ref().map(|files| shown(&files.read)),
             write: confinement.files.as_ref().map(|files| shown(&files.write)),
             network: (&confinement.network).into(),
+            private_network: confinement.network.host_list().is_some_and(|it| it.private_network),
+            secrets: SecretRights::of(&confinement.network),
+            masked: own.map(|own| masked(&own.outside)).unwrap_or_default(),
             memory_bytes: confinement.memory,
             max_output_bytes: resolved.role.max_output,
             variables: own.map(|own| {
@@ -79,9 +86,15 @@ impl CallLimits {
             paths.as_ref().map_or_else(|| "all that you can".to_owned(), listed)
         };
         let network = match &self.network {
-            Ports::All(true) => "open".to_owned(),
-            Ports::All(false) => "closed".to_owned(),
-            Ports::Only(ports) => format!("name lookups, and TCP ports: {}", listed(ports)),
+            NetworkRights::All(true) => "open".to_owned(),
+            NetworkRights::All(false) => "closed".to_owned(),
+            NetworkRights::Ports(ports) => {
+                format!("name lookups, and TCP ports: {}", listed(ports))
+            }
+            NetworkRights::Hosts(hosts) if self.private_network => {
+                format!("only these hosts, private or not: {}", listed(hosts))
+            }
+            NetworkRights::Hosts(hosts) => format!("only these hosts: {}", listed(hosts)),
         };
         let size = |bytes| ByteSize(bytes).to_string();
         let processes = match (self.server, self.background) {
@@ -102,11 +115,27 @@ impl CallLimits {
                 ("variables", variables.map_or_else(|| "all of yours".to_owned(), listed)),
                 ("processes", processes.to_owned()),
             ]);
+            rows.extend(self.secrets.iter().map(|(name, SecretRights { hosts, allow })| {
+                let requests = allow.as_ref().map_or_else(|| "any".to_owned(), listed);
+                ("secret", format!("{name}, for {}; requests: {requests}", listed(hosts)))
+            }));
         }
+        rows.extend((!self.masked.is_empty()).then(|| ("masked", listed(&self.masked))));
         rows.push(("output", size(self.max_output_bytes as u64)));
         rows.push(("quotas", listed(&self.quotas)));
         rows
     }
+}
+
+fn masked(outside: &Outside) -> Vec<String> {
+    let (patterns, names): (Vec<_>, _) = outside.redact.iter().partition(|it| it.starts_with('/'));
+    let names: BTreeSet<_> = names.into_iter().chain(outside.origins.keys()).cloned().collect();
+    let patterns = match patterns.len() {
+        0 => None,
+        1 => Some("1 pattern".to_owned()),
+        count => Some(format!("{count} patterns")),
+    };
+    names.into_iter().chain(patterns).collect()
 }
 
 fn quota(quota: Quota, whose: &str) -> Vec<String> {

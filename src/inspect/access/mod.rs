@@ -6,6 +6,7 @@ mod dormant;
 pub(crate) mod explanation;
 mod limits;
 pub(crate) mod matrix;
+mod network;
 mod rights;
 
 pub(crate) use self::dormant::dormant;

@@ -6,8 +6,10 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::commands::Commands;
-use crate::config::{Binding, Config, Environment, IsolatedEnv, Level, Place, Role, Server};
-use crate::model::Network;
+use super::network::{NetworkRights, SecretRights};
+use crate::config::{
+    Binding, Config, Environment, IsolatedEnv, Level, Origin, Place, Role, Server,
+};
 use crate::model::names::ServerName;
 use crate::sandbox::ResolvedRole;
 use crate::sys::ambient;
@@ -21,7 +23,17 @@ const DIGEST_LENGTH: usize = 16;
 #[serde(deny_unknown_fields)]
 pub(crate) struct Rights {
     pub(super) level: Level,
-    pub(super) network: Ports,
+    pub(super) network: NetworkRights,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) private_network: bool,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) secrets: BTreeMap<String, SecretRights>,
+    /// Where each value from outside comes from, by the name of its variable or secret.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) sources: BTreeMap<String, String>,
+    /// Variables' names, and a digest for each pattern, which may hold part of a secret.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) redact: BTreeSet<String>,
     pub(super) read: BTreeSet<String>,
     pub(super) write: BTreeSet<String>,
     pub(super) path: BTreeSet<String>,
@@ -53,24 +65,6 @@ pub(super) struct ServerRights {
     pub(super) variables: BTreeSet<String>,
 }
 
-/// `network`, as the config writes it.
-#[derive(Serialize, Deserialize)]
-#[serde(untagged)]
-pub(super) enum Ports {
-    All(bool),
-    Only(BTreeSet<u16>),
-}
-
-impl From<&Network> for Ports {
-    fn from(network: &Network) -> Self {
-        match network {
-            Network::Open => Self::All(true),
-            Network::Ports(ports) => Self::Only(ports.iter().copied().collect()),
-            Network::Closed => Self::All(false),
-        }
-    }
-}
-
 impl Rights {
     /// `None` in drop-in mode, which has no role.
     pub(super) fn of(resolved: &ResolvedRole) -> Option<Self> {
@@ -92,7 +86,20 @@ impl Rights {
             let variables = variable_names.iter().cloned().collect();
             (name.clone(), ServerRights { digest: sha256[..DIGEST_LENGTH].to_owned(), variables })
         });
+        let sources = own.outside.origins.iter().map(|(name, origin)| match origin {
+            Origin::Variable(variable) => (name.clone(), format!("the variable {variable}")),
+            Origin::File(path) => (name.clone(), format!("the file {}", shown(path))),
+        });
+        let redact = own.outside.redact.iter().map(|entry| match entry.starts_with('/') {
+            true => format!("the pattern with the digest {}", digest(entry.as_str().into())),
+            false => entry.clone(),
+        });
+        let list = own.limits.network.host_list();
         Some(Self {
+            private_network: list.is_some_and(|list| list.private_network),
+            secrets: SecretRights::of(&own.limits.network),
+            sources: sources.collect(),
+            redact: redact.collect(),
             level: own.limits.level,
             network: (&own.limits.network).into(),
             read: places(&own.limits.read),
@@ -126,6 +133,10 @@ fn digest(value: serde_json::Value) -> String {
 fn variables(role: &Role, own: &IsolatedEnv) -> BTreeSet<String> {
     let names = own.variables.iter().map(|(name, _)| name.to_string_lossy().into_owned());
     let set = names.filter(|name| !own.pass_env.iter().any(|pattern| pattern.matches(name)));
+    // Whether one of these is set differs too. A secret's holds nothing, and has its own entry.
+    let secrets = SecretRights::of(&own.limits.network);
+    let outside = own.outside.origins.keys().filter(|name| !name.contains('.')).cloned();
+    let set = set.chain(outside).filter(|name| !secrets.contains_key(name));
     let binds_token = role.bind.values().any(Binding::holds_auth_token);
     set.chain(own.pass_env.iter().map(|pattern| pattern.as_str().to_owned()))
         .chain(binds_token.then(|| "SA_AUTH_TOKEN".to_owned()))

@@ -6,8 +6,7 @@ use serde::Serialize;
 
 use crate::config::Config;
 use crate::model::Network;
-use crate::sandbox::gaps;
-use crate::sandbox::{Confinement, Files};
+use crate::sandbox::{Confinement, Files, broker_obstacle, gaps};
 
 #[derive(Serialize)]
 pub(super) struct Machine {
@@ -23,7 +22,10 @@ impl Machine {
             network: Network::Ports(Vec::new()),
             memory: Some(u64::MAX),
         };
-        Self { sandbox: config.sandbox.as_str(), cannot_enforce: gaps(&every_limit) }
+        let mut cannot_enforce = gaps(&every_limit);
+        let hosts = |why| format!("a list of hosts in `network`: {why}");
+        cannot_enforce.extend(broker_obstacle().map(hosts));
+        Self { sandbox: config.sandbox.as_str(), cannot_enforce }
     }
 }
 

@@ -2,7 +2,6 @@
 
 use super::finding::Finding;
 use super::scanned::Scanned;
-use crate::config::Environment;
 
 /// These come from the caller, not from the role.
 const SET_FOR_EACH_CALL: [&str; 6] = [
@@ -16,12 +15,13 @@ const SET_FOR_EACH_CALL: [&str; 6] = [
 
 pub(super) fn check(scanned: &Scanned) -> Vec<Finding> {
     let resolved = &scanned.resolved;
-    let pass_env = match &resolved.role.environment {
-        Environment::Isolated(own) => own.pass_env.as_slice(),
-        Environment::Inherited { .. } => &[],
-    };
+    let own = resolved.role.isolated();
+    let pass_env = own.map(|own| own.pass_env.as_slice()).unwrap_or_default();
     let is_missing = |name: &&String| {
-        resolved.usual_spec.env.get(name).is_none() && !SET_FOR_EACH_CALL.contains(&name.as_str())
+        resolved.usual_spec.env.get(name).is_none()
+            && !SET_FOR_EACH_CALL.contains(&name.as_str())
+            // A value from outside that is missing has a finding of its own.
+            && !own.is_some_and(|own| own.outside.origins.contains_key(*name))
     };
     let describe = |name: &str| {
         let is_named = pass_env.iter().any(|pattern| pattern.matches(name));

@@ -37,6 +37,10 @@ pub(crate) enum Flaw {
     /// A limit that this machine cannot enforce, as the platform describes it.
     Unenforced(String),
     SandboxOff,
+    /// A host list that closes the network, with the reason why no broker can run.
+    NoBroker(&'static str),
+    /// A value that the config names and the role goes without.
+    Unset(String),
     /// A warning that loading the config gave.
     Setting(String),
 }
@@ -44,6 +48,7 @@ pub(crate) enum Flaw {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Secret {
     SigningKey,
+    ValueFile,
     AuditLog,
     OfOtherTenant(TenantName),
     TenantEnvFile,
@@ -75,8 +80,8 @@ impl Finding {
         let severity = match &flaw {
             Flaw::Unenforced(_) if config.sandbox == Sandbox::Required => Severity::Refusal,
             Flaw::Unenforced(_) | Flaw::SandboxOff => Severity::Gap,
-            Flaw::Setting(_) => Severity::Warning,
-            Flaw::Reads { secret: Secret::SigningKey, .. } => Severity::Refusal,
+            Flaw::Setting(_) | Flaw::NoBroker(_) | Flaw::Unset(_) => Severity::Warning,
+            Flaw::Reads { secret: Secret::SigningKey | Secret::ValueFile, .. } => Severity::Refusal,
             // One person's repository often holds all the rest, but a shared gateway's must not.
             Flaw::Reads { .. } | Flaw::Writes { .. } if config.has_tenants => Severity::Refusal,
             Flaw::Reads { .. } | Flaw::Writes { .. } => Severity::Warning,

@@ -11,11 +11,11 @@ use std::sync::Arc;
 
 pub(crate) use self::controls::{Controls, can_write_config, shared_code};
 pub(crate) use self::finding::{Finding, Flaw, Severity};
-use self::secrets::{Owners, TenantPaths};
+use self::secrets::{Owners, TenantPaths, ValueFiles};
 pub(crate) use self::wording::Audience;
 use super::ResolvedRole;
 use crate::config::{Config, Problems, Sandbox};
-use crate::model::TenantRole;
+use crate::model::{Network, TenantRole};
 
 pub(crate) struct Findings {
     config: Arc<Config>,
@@ -79,12 +79,24 @@ fn audit(
         all.push(of_config(Flaw::SandboxOff, config.spans.sandbox.clone()));
     }
     let (owned, shared) = (TenantPaths::of(config), shared_code(config.tenants.values()));
+    let value_files = ValueFiles::of(config);
     for resolved in tenant_roles.into_iter().filter_map(|it| ResolvedRole::of(config, &it)) {
         let confinement = &resolved.usual_spec.confinement;
         let mut flaws: Vec<_> =
             super::gaps(confinement).into_iter().map(Flaw::Unenforced).collect();
+        let own = resolved.role.isolated();
+        if own.is_some_and(|own| own.limits.network.host_list().is_some())
+            && confinement.network == Network::Closed
+        {
+            flaws.extend(super::broker_obstacle().map(Flaw::NoBroker));
+        }
+        all.extend(own.iter().flat_map(|own| &own.outside.unset).map(|unset| {
+            let flaw = Flaw::Unset(unset.get_ref().clone());
+            Finding::new(config, Some(resolved.tenant_role.clone()), flaw, unset.span())
+        }));
         if let Some(files) = &confinement.files {
             flaws.extend(secrets::of_gateway(config, files));
+            flaws.extend(value_files.readable(files));
             flaws.extend(owned.of_others(&resolved.tenant_role.tenant, files, owners));
             flaws.extend(secrets::of_other_roles(&resolved, files));
             flaws.extend(controls::writable(&resolved, files, &shared));

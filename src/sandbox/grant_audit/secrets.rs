@@ -1,6 +1,7 @@
 //! What a role can read and should not: the gateway's secrets, other tenants' and other roles'.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use super::finding::{Flaw, Secret};
@@ -67,6 +68,30 @@ impl<'a> TenantPaths<'a> {
             found.extend(reached.take(most));
         }
         found
+    }
+}
+
+/// The files that values come from, resolved. No role of any tenant may read one.
+pub(super) struct ValueFiles(BTreeMap<PathBuf, PathBuf>);
+
+impl ValueFiles {
+    pub(super) fn of(config: &Config) -> Self {
+        let roles = config.tenants.values().flat_map(|tenant| tenant.roles.values());
+        let named = roles.filter_map(|role| role.isolated()).flat_map(|own| own.outside.files());
+        let named: BTreeSet<_> = named.collect();
+        Self(named.into_iter().map(|path| (real_path(path), path.clone())).collect())
+    }
+
+    pub(super) fn readable(&self, files: &Files) -> Vec<Flaw> {
+        let beneath = |grant| {
+            let from = self.0.range::<Path, _>((Bound::Included(grant), Bound::Unbounded));
+            from.take_while(move |(real, _)| real.starts_with(grant)).map(|(_, named)| named)
+        };
+        let found: BTreeSet<_> = files.readable().flat_map(beneath).collect();
+        found
+            .into_iter()
+            .map(|it| Flaw::Reads { secret: Secret::ValueFile, path: it.clone() })
+            .collect()
     }
 }
 

@@ -68,6 +68,13 @@ impl fmt::Display for Worded<'_> {
                 "any limit on files, network or memory: `sandbox` is \"off\"",
                 "remove that key to confine calls",
             ),
+            Flaw::NoBroker(why) => {
+                write!(
+                    f,
+                    "{role} has no network, since its list of hosts cannot be enforced: {why}"
+                )
+            }
+            Flaw::Unset(warning) => write!(f, "in {role}, {warning}"),
             Flaw::Setting(warning) => f.write_str(warning),
         }
     }
@@ -79,6 +86,7 @@ fn readable(secret: &Secret, path: &Path) -> String {
     let path = path.display();
     match secret {
         Secret::SigningKey => format!("the signing key {path}; {UNGRANT}"),
+        Secret::ValueFile => format!("the secret in {path}; {UNGRANT}"),
         Secret::AuditLog => format!("every tenant's audit log {path}; {UNGRANT}"),
         Secret::OfOtherTenant(owner) => {
             format!("{path}, which belongs to the tenant {owner}; {UNGRANT}")

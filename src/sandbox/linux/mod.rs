@@ -1,10 +1,11 @@
 //! Enforces a [`Confinement`] with no privilege: Landlock, seccomp, and no capabilities.
 
+mod broker;
 mod ruleset;
 mod syscalls;
 
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::sync::LazyLock;
 
 use nix::errno::Errno;
@@ -13,8 +14,11 @@ use nix::sys::prctl;
 use nix::sys::resource::{Resource, setrlimit};
 use seccompiler::BpfProgram;
 
+pub(crate) use self::broker::{Attendance, Broker, Enrolment, obstacle as broker_obstacle};
 use super::Confinement;
+use super::egress::PROXY_VARIABLES;
 use crate::model::Network;
+use crate::sys::os;
 
 /// A fork server inherits the ruleset here, so that each worker can enter a domain of its own.
 const RULESET_DESCRIPTOR: i32 = 3;
@@ -60,13 +64,14 @@ pub(crate) fn gaps(confinement: &Confinement) -> Vec<String> {
 }
 
 /// What a confined process needs in its environment.
-pub(crate) fn variables(
-    confinement: &Confinement,
-    abi: i32,
-) -> Option<(&'static str, &'static str)> {
-    // Where UDP cannot be limited to name lookups it is closed, and they go over TCP.
-    (matches!(confinement.network, Network::Ports(_)) && abi < since::UDP)
-        .then_some(("RES_OPTIONS", "use-vc"))
+pub(crate) fn variables(confinement: &Confinement, abi: i32) -> Vec<(&'static str, &'static str)> {
+    match confinement.network {
+        // Where UDP cannot be limited to name lookups it is closed, and they go over TCP.
+        Network::Ports(_) if abi < since::UDP => vec![("RES_OPTIONS", "use-vc")],
+        // Every name is answered as it is, so a resolver need add no domain to it.
+        Network::Hosts(_) => [&[("RES_OPTIONS", "use-vc ndots:0")], &PROXY_VARIABLES[..]].concat(),
+        Network::Open | Network::Ports(_) | Network::Closed => Vec::new(),
+    }
 }
 
 /// Where a fork server under `confinement` finds its ruleset, if it has one.
@@ -78,13 +83,25 @@ pub(crate) fn ruleset_descriptor(confinement: &Confinement) -> Option<i32> {
 pub(crate) struct Sandbox {
     ruleset: Option<OwnedFd>,
     filters: Vec<BpfProgram>,
+    /// The filter that stops calls for the broker, and where its listener is sent.
+    brokered: Option<(BpfProgram, OwnedFd)>,
     drops_capabilities: bool,
     memory: Option<u64>,
 }
 
 impl Sandbox {
-    pub(crate) fn prepare(confinement: &Confinement, abi: i32) -> io::Result<Self> {
+    pub(crate) fn prepare(
+        confinement: &Confinement,
+        abi: i32,
+        broker: Option<OwnedFd>,
+    ) -> io::Result<Self> {
+        let brokered = match (&confinement.network, broker) {
+            (Network::Hosts(_), None) => return Err(io::Error::other("there is no broker")),
+            (_, None) => None,
+            (_, Some(channel)) => Some((syscalls::brokered().map_err(io::Error::other)?, channel)),
+        };
         Ok(Self {
+            brokered,
             ruleset: ruleset::build(confinement, abi).map_err(io::Error::other)?,
             filters: syscalls::filters(confinement, abi).map_err(io::Error::other)?,
             drops_capabilities: confinement.files.is_some(),
@@ -103,6 +120,11 @@ impl Sandbox {
         }
         if self.ruleset.is_some() || !self.filters.is_empty() {
             prctl::set_no_new_privs()?;
+        }
+        // Before the ruleset takes the number that the channel may have, and before the filter
+        // that forbids listeners.
+        if let Some((filter, channel)) = &self.brokered {
+            os::send_descriptor(channel, Some(broker::install_filter(filter)?.as_fd()))?;
         }
         if let Some(ruleset) = self.ruleset.as_ref().map(AsRawFd::as_raw_fd) {
             // SAFETY: these calls take only numbers, and nothing after them uses the replaced

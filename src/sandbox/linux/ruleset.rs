@@ -20,11 +20,15 @@ const DNS_PORT: u16 = 53;
 const ANY_PORT: u16 = 0;
 
 pub(super) fn is_needed(confinement: &Confinement, abi: i32) -> bool {
-    confinement.files.is_some() && abi >= since::FILES || limits_ports(confinement, abi)
+    // Any ruleset also keeps a process from tracing the gateway, and reaching out through it.
+    let is_brokered = confinement.network.host_list().is_some();
+    (confinement.files.is_some() || is_brokered) && abi >= since::FILES
+        || limits_ports(confinement, abi)
 }
 
+/// Under a host list no port is allowed, since only the broker connects and binds.
 fn limits_ports(confinement: &Confinement, abi: i32) -> bool {
-    matches!(confinement.network, Network::Ports(_)) && abi >= since::TCP
+    matches!(confinement.network, Network::Ports(_) | Network::Hosts(_)) && abi >= since::TCP
 }
 
 pub(super) fn build(confinement: &Confinement, abi: i32) -> Result<Option<OwnedFd>, RulesetError> {
@@ -41,6 +45,9 @@ pub(super) fn build(confinement: &Confinement, abi: i32) -> Result<Option<OwnedF
     }
     if limits_ports(confinement, abi) {
         ruleset = ruleset.handle_access(AccessNet::from_all(version))?;
+    } else if confinement.files.is_none() {
+        // A ruleset must handle something.
+        ruleset = ruleset.handle_access(AccessFs::MakeBlock)?;
     }
     let mut ruleset = ruleset.create()?;
     if let Some(files) = &confinement.files {

@@ -25,6 +25,21 @@ const IOPRIO_WHO_PROCESS: c_int = 1;
 /// A socket's type, without its flags.
 const OF_TYPE: SeccompCmpOp = MaskedEq(0xf);
 
+/// The instruction that ends a filter.
+const RETURN: u16 = 0x06;
+
+/// Each could undo a socket's tie to loopback, or route a packet past it.
+#[rustfmt::skip]
+const ROUTING_OPTIONS: &[(c_int, c_int)] = &[
+    (libc::SOL_SOCKET, libc::SO_BINDTODEVICE), (libc::SOL_SOCKET, libc::SO_BINDTOIFINDEX),
+    (libc::IPPROTO_IP, libc::IP_OPTIONS), (libc::IPPROTO_IPV6, libc::IPV6_RTHDR),
+    (libc::IPPROTO_IPV6, libc::IPV6_2292PKTOPTIONS),
+];
+/// These seem to succeed, since programs work without them. The first would share another server's
+/// port, and the second puts off connecting.
+const IGNORED_OPTIONS: &[(c_int, c_int)] =
+    &[(libc::SOL_SOCKET, libc::SO_REUSEPORT), (libc::IPPROTO_TCP, libc::TCP_FASTOPEN_CONNECT)];
+
 /// A ring makes system calls that no filter sees.
 const IO_URING: &[c_long] =
     &[libc::SYS_io_uring_setup, libc::SYS_io_uring_enter, libc::SYS_io_uring_register];
@@ -72,33 +87,65 @@ pub(super) fn filters(
     if confinement.files.is_none() && confinement.network == Network::Open {
         return Ok(Vec::new());
     }
-    let (mut general, mut sockets) = (Denials::default(), Denials::default());
+    let [mut general, mut sockets, mut ignored] = [(); 3].map(|()| Calls::default());
     general.always(IO_URING);
     if let Some(files) = &confinement.files {
         general.other_processes()?;
         if !files.changes_metadata {
             general.metadata()?;
         }
-        if abi < since::UNIX_SOCKETS {
-            sockets.unix_sockets()?;
-        }
+    }
+    if !allows_unix_sockets(confinement, abi) {
+        sockets.unix_sockets()?;
     }
     match confinement.network {
         Network::Open => {}
         Network::Closed => sockets.when(libc::SYS_socket, &[(0, Ne, libc::AF_UNIX)])?,
-        Network::Ports(_) => sockets.ways_around_ports(abi >= since::UDP)?,
+        Network::Ports(_) => {
+            sockets.ways_around_connect(abi >= since::UDP)?;
+            // It binds a port, without the call that Landlock checks.
+            sockets.always(&[libc::SYS_listen]);
+        }
+        Network::Hosts(_) => {
+            sockets.ways_around_connect(true)?;
+            general.ways_around_the_broker()?;
+            ignored.socket_options(IGNORED_OPTIONS)?;
+        }
     }
-    [(general, libc::EPERM), (sockets, libc::EACCES)]
+    [(general, libc::EPERM), (sockets, libc::EACCES), (ignored, 0)]
         .into_iter()
-        .filter(|(denials, _)| !denials.0.is_empty())
-        .map(|(denials, errno)| denials.compile(errno))
+        .filter(|(calls, _)| !calls.0.is_empty())
+        .map(|(calls, errno)| calls.compile(SeccompAction::Errno(errno.cast_unsigned())))
         .collect()
 }
 
-#[derive(Default)]
-struct Denials(BTreeMap<i64, Vec<SeccompRule>>);
+/// A local socket can lead to any service. Only a newer Landlock can hold one to the role's files.
+pub(super) fn allows_unix_sockets(confinement: &Confinement, abi: i32) -> bool {
+    match confinement.files {
+        Some(_) => abi >= since::UNIX_SOCKETS,
+        None => confinement.network.host_list().is_none(),
+    }
+}
 
-impl Denials {
+/// Stops these calls until the broker has answered. A refusal by another filter comes first.
+pub(super) fn brokered() -> Result<BpfProgram, BackendError> {
+    // The library has no action for this, so another holds its place.
+    const PLACEHOLDER: SeccompAction = SeccompAction::Trace(0);
+    let mut calls = Calls::default();
+    calls.always(&[libc::SYS_connect, libc::SYS_bind, libc::SYS_listen]);
+    calls.when(libc::SYS_socket, &[(0, Ne, libc::AF_UNIX)])?;
+    let mut filter = calls.compile(PLACEHOLDER)?;
+    for step in filter.iter_mut().filter(|it| (it.code, it.k) == (RETURN, PLACEHOLDER.into())) {
+        step.k = libc::SECCOMP_RET_USER_NOTIF;
+    }
+    Ok(filter)
+}
+
+/// Those that one filter acts on.
+#[derive(Default)]
+struct Calls(BTreeMap<i64, Vec<SeccompRule>>);
+
+impl Calls {
     fn other_processes(&mut self) -> Result<(), BackendError> {
         self.always(SHARED_KERNEL_STATE);
         for &call in PROCESS_SETTINGS {
@@ -129,8 +176,23 @@ impl Denials {
         self.when(libc::SYS_socketpair, &[(1, OF_TYPE, libc::SOCK_RAW)])
     }
 
-    /// Landlock sees plain TCP and UDP only, so no other kind of socket may exist.
-    fn ways_around_ports(&mut self, udp_is_limited: bool) -> Result<(), BackendError> {
+    fn ways_around_the_broker(&mut self) -> Result<(), BackendError> {
+        // With the broker gone, a listener of its own would let a process answer itself.
+        let listener = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as c_int;
+        self.when(libc::SYS_seccomp, &[(1, has_bits(listener), listener)])?;
+        // It could keep the broker waiting for the page that holds an address.
+        self.always(&[libc::SYS_userfaultfd]);
+        self.socket_options(ROUTING_OPTIONS)
+    }
+
+    fn socket_options(&mut self, options: &[(c_int, c_int)]) -> Result<(), BackendError> {
+        options.iter().try_for_each(|&(level, option)| {
+            self.when(libc::SYS_setsockopt, &[(1, Eq, level), (2, Eq, option)])
+        })
+    }
+
+    /// Landlock and the broker see plain TCP and UDP only, so no other kind of socket may exist.
+    fn ways_around_connect(&mut self, udp_is_limited: bool) -> Result<(), BackendError> {
         let families = [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6];
         self.when(libc::SYS_socket, &families.map(|family| (0, Ne, family)))?;
         let internet = (0, Ne, libc::AF_UNIX);
@@ -144,9 +206,8 @@ impl Denials {
         for kind in (0..=0xf).filter(|kind| !allowed(kind)) {
             self.when(libc::SYS_socket, &[internet.clone(), (1, OF_TYPE, kind)])?;
         }
-        // Listening binds a port, and Fast Open connects, without the calls that Landlock checks.
-        self.always(&[libc::SYS_listen]);
-        let fast_open = MaskedEq(libc::MSG_FASTOPEN.cast_unsigned().into());
+        // Fast Open connects without that call.
+        let fast_open = has_bits(libc::MSG_FASTOPEN);
         for (call, flags) in
             [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)]
         {
@@ -159,7 +220,7 @@ impl Denials {
         self.0.extend(calls.iter().map(|&call| (call, Vec::new())));
     }
 
-    /// Denies `call` when each of the numbered arguments compares as given.
+    /// Takes `call` when each of the numbered arguments compares as given.
     fn when(
         &mut self,
         call: c_long,
@@ -181,20 +242,22 @@ impl Denials {
         Ok(())
     }
 
-    fn compile(self, errno: c_int) -> Result<BpfProgram, BackendError> {
-        let (deny, architecture) =
-            (SeccompAction::Errno(errno.cast_unsigned()), std::env::consts::ARCH.try_into()?);
+    fn compile(self, action: SeccompAction) -> Result<BpfProgram, BackendError> {
+        let architecture = std::env::consts::ARCH.try_into()?;
         let filter: BpfProgram =
-            SeccompFilter::new(self.0, SeccompAction::Allow, deny, architecture)?.try_into()?;
+            SeccompFilter::new(self.0, SeccompAction::Allow, action, architecture)?.try_into()?;
         Ok([refuse_x32().into(), filter].concat())
     }
+}
+
+fn has_bits(bits: c_int) -> SeccompCmpOp {
+    MaskedEq(bits.cast_unsigned().into())
 }
 
 /// The x32 interface passes for the native architecture, but numbers its calls differently.
 fn refuse_x32() -> [sock_filter; 3] {
     const LOAD_CALL_NUMBER: u16 = 0x20;
     const JUMP_IF_AT_LEAST: u16 = 0x35;
-    const RETURN: u16 = 0x06;
     const FIRST_X32_CALL: u32 = 0x4000_0000;
     [
         sock_filter { code: LOAD_CALL_NUMBER, jt: 0, jf: 0, k: 0 },

@@ -1,5 +1,8 @@
 //! What differs between platforms, apart from starting processes and confining them.
 
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+mod descriptors;
 mod files;
 mod process;
 mod signals;
@@ -7,6 +10,8 @@ mod sockets;
 mod stamp;
 mod variables;
 
+#[cfg(target_os = "linux")]
+pub(crate) use self::descriptors::{receive_descriptor, send_descriptor};
 pub(crate) use self::files::{
     FileId, await_writer, create_private_dir, create_private_file, file_id, is_out_of_descriptors,
     is_pipe, open_private_for_append, open_without_waiting,
@@ -19,4 +24,5 @@ pub(crate) use self::variables::{
     PLATFORM_VARIABLES, TEMP_VARIABLES, home_variables, variable_name,
 };
 
+pub(crate) const CAN_CONFINE: bool = cfg!(target_os = "linux");
 pub(crate) const DEFAULT_PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };

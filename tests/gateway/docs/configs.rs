@@ -47,6 +47,7 @@ impl Stage {
                 fs::write(self.place(text), "Run `make test`.").unwrap();
             }
             [.., "env_file"] => fs::write(self.place(text), "").unwrap(),
+            [.., "file"] => fs::write(self.place(text), "a value").unwrap(),
             [.., "python"] if text.contains('/') && !self.place(text).exists() => {
                 symlink(python(), self.place(text)).unwrap();
             }

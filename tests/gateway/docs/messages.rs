@@ -76,12 +76,13 @@ fn a_call_fails() {
     project.write(
         "agents/tools.py",
         r#"
-        import os, time
+        import os, socket, time
 
         def typed(count: int): ...
 
         TOOLS = {
             "write": lambda: open("out.txt", "w"),
+            "connect": lambda: socket.create_connection(("127.0.0.1", 1)),
             "chmod": lambda: os.chmod(os.environ["TMPDIR"], 0o700),
             "variable": lambda: os.environ["API_KEY"],
             "typed": typed,
@@ -92,7 +93,8 @@ fn a_call_fails() {
         }
         "#,
     );
-    let settings = "timeouts = { slow = 0.2 }\nmax_output = 1000\napprove = ['guarded']";
+    let settings =
+        "timeouts = { slow = 0.2 }\nmax_output = 1000\napprove = ['guarded']\nnetwork = ['self']";
     let mut client = project.serve_dev(settings, []);
     let mut printed: Vec<_> = (client.names().iter())
         .map(|name| client.call(name).result()["content"][0]["text"].as_str().unwrap().to_owned())

@@ -8,13 +8,16 @@ use crate::support::Project;
 use crate::support::manual::Page;
 
 /// Each table of the schema, and the section that lists its keys.
-const SECTIONS: [(&str, &str); 13] = [
+const SECTIONS: [(&str, &str); 16] = [
     ("", "top-level-keys"),
     ("/definitions/RoleTable", "role-keys"),
     ("/definitions/RoleTable/properties/rules/items", "rules"),
     ("/definitions/FolderTable", "folders"),
     ("/definitions/CommandsTable", "commands"),
     ("/definitions/Expect", "expect"),
+    ("/definitions/SecretTable", "secrets"),
+    ("/definitions/OutsideTable", "values-from-outside"),
+    ("/definitions/Redaction", "masking"),
     ("/definitions/ServerTable", "server-keys"),
     ("/definitions/TenantTable", "tenant-keys"),
     ("/definitions/AuthTable", "auth-keys"),

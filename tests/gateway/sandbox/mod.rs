@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod files;
+mod hosts;
 mod network;
 mod processes;
 mod recipes;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::user_git::UserGit;
+use crate::executor::native::Excerpt;
 
 /// What a call knows of its caller. It holds a secret, so it has no `Debug`.
 #[derive(Serialize, Deserialize)]
@@ -15,6 +16,8 @@ pub(crate) struct Context {
     /// The configs, which the writing tools refuse.
     pub(crate) protected: Vec<PathBuf>,
     pub(crate) max_output: usize,
+    /// How much to send beyond each cut, so that the gateway knows a secret across it.
+    pub(crate) margin: usize,
     pub(crate) role: String,
     pub(crate) task_id: Option<String>,
     pub(crate) session_id: Option<String>,
@@ -25,6 +28,11 @@ pub(crate) struct Context {
 }
 
 impl Context {
+    /// How much of a file or of another program's output an answer can need.
+    pub(super) fn max_read(&self) -> usize {
+        self.max_output + self.margin
+    }
+
     /// How much of another program's error to pass on. The gateway cuts it, after masking secrets.
     pub(super) fn max_error(&self) -> usize {
         self.max_output + (16 << 20)
@@ -32,7 +40,7 @@ impl Context {
 }
 
 /// `Err` is a tool error, worded for the model that made the call.
-pub(super) type Outcome<T = String> = Result<T, String>;
+pub(super) type Outcome<T = Excerpt> = Result<T, String>;
 
 pub(super) fn parse<Arguments: DeserializeOwned>(arguments: Value) -> Outcome<Arguments> {
     serde_json::from_value(arguments).map_err(|error| format!("bad arguments: {error}"))

@@ -13,15 +13,12 @@ mod write;
 use serde_json::Value;
 
 pub(crate) use self::call::Context;
+use self::call::Outcome;
 pub(crate) use self::user_git::UserGit;
 use crate::model::Operation;
 
 /// Runs one tool to its end, in this process.
-pub(crate) fn run(
-    operation: Operation,
-    arguments: Value,
-    context: &Context,
-) -> Result<String, String> {
+pub(crate) fn run(operation: Operation, arguments: Value, context: &Context) -> Outcome {
     let run = match operation {
         Operation::ReadFile => read::read_file,
         Operation::WriteFile => write::write_file,

@@ -10,12 +10,13 @@ use serde_json::Value;
 use super::answer::{Answer, with_note};
 use super::call::{Context, Outcome, parse};
 use super::worktree::Worktree;
+use crate::executor::native::Excerpt;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Excerpt {
+struct Lines {
     path: String,
     offset: Option<u64>,
     limit: Option<u64>,
@@ -28,18 +29,18 @@ struct Listing {
 }
 
 pub(super) fn read_file(arguments: Value, context: &Context) -> Outcome {
-    let excerpt: Excerpt = parse(arguments)?;
-    if excerpt.limit == Some(0) {
+    let lines: Lines = parse(arguments)?;
+    if lines.limit == Some(0) {
         return Err("`limit` must be at least 1; leave it out to read every line".into());
     }
     let worktree = Worktree::open(context)?;
-    let path = worktree.resolve(&excerpt.path)?;
+    let path = worktree.resolve(&lines.path)?;
     let file = worktree.open_file(&path);
-    file.and_then(|file| read_lines(BufReader::new(file), &excerpt, context))
+    file.and_then(|file| read_lines(BufReader::new(file), &lines, context))
         .map_err(|error| worktree.failure("read", &path, &error))
 }
 
-fn read_lines(mut file: impl BufRead, excerpt: &Excerpt, context: &Context) -> io::Result<String> {
+fn read_lines(mut file: impl BufRead, lines: &Lines, context: &Context) -> io::Result<Excerpt> {
     let start = file.fill_buf()?;
     if start.contains(&0) {
         return Err(io::Error::other("it is a binary file"));
@@ -47,7 +48,7 @@ fn read_lines(mut file: impl BufRead, excerpt: &Excerpt, context: &Context) -> i
     if start.starts_with(BYTE_ORDER_MARK) {
         file.consume(BYTE_ORDER_MARK.len());
     }
-    let first = excerpt.offset.unwrap_or(1).max(1);
+    let first = lines.offset.unwrap_or(1).max(1);
     for number in 1..first {
         file.skip_until(b'\n')?;
         if file.fill_buf()?.is_empty() {
@@ -59,12 +60,12 @@ fn read_lines(mut file: impl BufRead, excerpt: &Excerpt, context: &Context) -> i
     let mut next = first;
     let mut line = Vec::new();
     while !file.fill_buf()?.is_empty() {
-        if Some(next - first) == excerpt.limit {
+        if Some(next - first) == lines.limit {
             let note = format!("more lines follow; continue with offset {next}");
             return Ok(with_note(answer.finish("", ""), &note));
         }
         line.clear();
-        file.by_ref().take(context.max_output as u64 + 1).read_until(b'\n', &mut line)?;
+        file.by_ref().take(context.max_read() as u64 + 1).read_until(b'\n', &mut line)?;
         if !answer.push(&String::from_utf8_lossy(&line)) {
             break;
         }

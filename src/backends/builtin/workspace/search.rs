@@ -88,9 +88,10 @@ fn search_file(
 ) -> io::Result<()> {
     let show = sinks::Lossy(|number, line: &str| {
         let line = line.trim_end_matches(['\r', '\n']);
-        let shown = &line[..line.floor_char_boundary(MAX_SHOWN_BYTES)];
-        let mark = if shown.len() < line.len() { " [line cut]" } else { "" };
-        Ok(answer.push(&format!("{}:{number}:{shown}{mark}\n", with_slashes(path))))
+        let left_out = line.len() - line.floor_char_boundary(MAX_SHOWN_BYTES);
+        let found = format!("{}:{number}:{line}", with_slashes(path));
+        let ending = if left_out > 0 { " [line cut]\n" } else { "\n" };
+        Ok(answer.push_start(&found, found.len() - left_out, ending))
     });
     searcher.search_reader(matcher, worktree.open_file(path)?, show)
 }

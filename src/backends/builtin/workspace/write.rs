@@ -39,7 +39,7 @@ pub(super) fn write_file(arguments: Value, context: &Context) -> Outcome {
     let path = worktree.resolve_for_writing(&given, context)?;
     replace(&worktree.dir, &path, content.as_bytes())
         .map_err(|error| worktree.failure("write", &path, &error))?;
-    Ok(format!("Wrote {} bytes to {}", content.len(), path.display()))
+    Ok(format!("Wrote {} bytes to {}", content.len(), path.display()).into())
 }
 
 pub(super) fn edit_file(arguments: Value, context: &Context) -> Outcome {
@@ -58,10 +58,11 @@ pub(super) fn edit_file(arguments: Value, context: &Context) -> Outcome {
         format!("`old_text` is not in {}; read the file and copy the text exactly", path.display())
     })?;
     replace(&worktree.dir, &path, &content).map_err(failed)?;
-    Ok(match count {
+    let done = match count {
         1 => format!("Replaced the only occurrence in {}", path.display()),
         _ => format!("Replaced the first of {count} occurrences in {}", path.display()),
-    })
+    };
+    Ok(done.into())
 }
 
 /// Replaces the first occurrence and counts them all. On bytes, so that any encoding survives.

@@ -14,6 +14,7 @@ use tokio::net::unix::pipe;
 use super::{Keeper, Stderr, pipe_from_child};
 use crate::executor::os::Launch;
 use crate::executor::stderr::Printed;
+use crate::model::Secrets;
 
 pub(in crate::executor) struct ForkServer {
     /// Keeps message boundaries, so that a request and its descriptors arrive as one.
@@ -26,15 +27,13 @@ impl ForkServer {
     pub(in crate::executor) async fn start(
         launch: &Launch,
         greeting: &[Vec<u8>],
+        secrets: &Secrets,
     ) -> io::Result<Arc<Self>> {
         let (ours, theirs) =
             socketpair(AddressFamily::Unix, SockType::SeqPacket, None, SockFlag::SOCK_CLOEXEC)?;
         let (keeper, printed) = Keeper::start(launch, theirs).await?;
-        tokio::spawn(async {
-            Printed::by("the fork server", Default::default())
-                .log(printed, std::future::pending::<()>())
-                .await
-        });
+        let mut log = Printed::by("the fork server", secrets.clone());
+        tokio::spawn(async move { log.log(printed, std::future::pending::<()>()).await });
         let requests = UnixDatagram::from(ours);
         requests.set_nonblocking(true)?;
         let requests = requests.try_into()?;

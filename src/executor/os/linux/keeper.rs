@@ -1,12 +1,13 @@
 //! The keeper process. It starts one child, inherits that child's orphans, and ends them all
 //! when told to or when the gateway is gone.
 //!
-//! Standard input is a socket to the gateway. It carries one line with the [`Launch`] and the
-//! Landlock version, then orders; the child's wait status goes back. Standard output and error are meant for the child.
+//! Standard input is a socket to the gateway. It carries the channel to the broker if there is one,
+//! a line with the [`Launch`], the Landlock version and more variables, then orders; the child's wait
+//! status goes back. Standard output and error are meant for the child.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, IoSlice, IoSliceMut, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
@@ -16,13 +17,14 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl;
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
-use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
 use nix::sys::wait::wait;
 use nix::unistd::{Pid, dup2_stderr, dup2_stdin, dup2_stdout, setsid};
 
 use super::descendants::{children, kill_tree, sweep};
 use crate::executor::os::Launch;
+use crate::model::Variables;
 use crate::sandbox::linux::{self, Sandbox};
+use crate::sys::os::receive_descriptor;
 
 /// The order to kill strays. Any other number is the pid of a forked worker to kill.
 pub(super) const SWEEP: i32 = 0;
@@ -34,26 +36,6 @@ pub(crate) fn run() -> ExitCode {
             eprintln!("{error}");
             ExitCode::FAILURE
         }
-    }
-}
-
-/// Leaves the child's standard input in `channel` for its keeper, and gives the other end.
-pub(super) fn send_input(channel: &UnixStream) -> io::Result<UnixStream> {
-    let (ours, theirs) = UnixStream::pair()?;
-    let sent = [theirs.as_raw_fd()];
-    let rights = [ControlMessage::ScmRights(&sent)];
-    sendmsg::<()>(channel.as_raw_fd(), &[IoSlice::new(&[0])], &rights, MsgFlags::empty(), None)?;
-    Ok(ours)
-}
-
-fn receive_input() -> io::Result<OwnedFd> {
-    let (mut byte, mut space) = ([0], nix::cmsg_space!(RawFd));
-    let (mut data, flags) = ([IoSliceMut::new(&mut byte)], MsgFlags::MSG_CMSG_CLOEXEC);
-    let message = recvmsg::<()>(io::stdout().as_raw_fd(), &mut data, Some(&mut space), flags)?;
-    match message.cmsgs()?.next() {
-        // SAFETY: the kernel has just made this descriptor for us, so nothing else owns it.
-        Some(ControlMessageOwned::ScmRights(sent)) => Ok(unsafe { OwnedFd::from_raw_fd(sent[0]) }),
-        _ => Err(io::Error::other("the gateway sent no standard input")),
     }
 }
 
@@ -72,19 +54,22 @@ impl Keeper {
         prctl::set_child_subreaper(true)?;
         prctl::set_name(c"rappmcp-keeper")?;
 
+        let broker = receive_descriptor(&io::stdin())?;
         let mut gateway =
             BufReader::new(UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?));
         let mut line = String::new();
         gateway.read_line(&mut line)?;
-        let (launch, abi): (Launch, i32) = serde_json::from_str(&line)?;
+        let (launch, abi, variables): (Launch, i32, Variables) = serde_json::from_str(&line)?;
 
         let input = match launch.separate_input {
-            true => receive_input()?,
+            true => receive_descriptor(&io::stdout())?
+                .ok_or_else(|| io::Error::other("the gateway sent no standard input"))?,
             false => io::stdout().as_fd().try_clone_to_owned()?,
         };
-        let sandbox = Sandbox::prepare(&launch.spec.confinement, abi)?;
+        let sandbox = Sandbox::prepare(&launch.spec.confinement, abi, broker)?;
         let (mut command, forks) = (launch.command(), launch.forks);
         command.stdin(input).envs(linux::variables(&launch.spec.confinement, abi));
+        command.envs(variables.iter());
         // SAFETY: the keeper has one thread, so its fork may do all that the keeper could.
         unsafe { command.pre_exec(move || sandbox.enter(forks)) };
         let child = command.spawn().map_err(|error| {

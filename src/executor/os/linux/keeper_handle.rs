@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError, RwLock};
 use std::time::Duration;
 
@@ -17,9 +17,9 @@ use tokio_util::task::TaskTracker;
 
 use super::{Stderr, descendants, own_command, pipe_from_child};
 use crate::executor::os::{KEEPER_COMMAND, Launch};
-use crate::sandbox::linux;
+use crate::sandbox::linux::{self, Broker, Enrolment};
 use crate::sys::lane::finished;
-use crate::sys::os::is_out_of_descriptors;
+use crate::sys::os::{is_out_of_descriptors, send_descriptor};
 use crate::sys::sync::lock;
 
 /// Running out of descriptors passes only when others are closed.
@@ -34,6 +34,8 @@ static AWAITED_KEEPERS: LazyLock<TaskTracker> = LazyLock::new(TaskTracker::new);
 /// Dropping it ends the keeper's child and all beneath it.
 pub(super) struct Keeper {
     control: UnixStream,
+    /// Set under a host list.
+    pub(super) broker: Option<Broker>,
 }
 
 impl Keeper {
@@ -41,6 +43,11 @@ impl Keeper {
     pub(super) async fn start(launch: &Launch, channel: OwnedFd) -> io::Result<(Self, Stderr)> {
         prctl::set_child_subreaper(true)?;
         let (control, their_control) = std::os::unix::net::UnixStream::pair()?;
+        // A server may connect as soon as it starts.
+        let (broker, enrolment) = Broker::start(&launch.spec, launch.separate_input).await?.unzip();
+        let (to_broker, variables) =
+            enrolment.map(|Enrolment { channel, variables }| (channel, variables)).unzip();
+        send_descriptor(&control, to_broker.as_ref().map(AsFd::as_fd))?;
         let (stderr, their_stderr) = pipe_from_child()?;
         let mut command = own_command(KEEPER_COMMAND)?;
         command.stdin(OwnedFd::from(their_control)).stdout(channel).stderr(their_stderr);
@@ -50,10 +57,9 @@ impl Keeper {
 
         control.set_nonblocking(true)?;
         let mut control = UnixStream::from_std(control)?;
-        control
-            .write_all(format!("{}\n", serde_json::to_string(&(launch, *linux::ABI))?).as_bytes())
-            .await?;
-        Ok((Self { control }, stderr))
+        let line = serde_json::to_string(&(launch, *linux::ABI, variables.unwrap_or_default()))?;
+        control.write_all(format!("{line}\n").as_bytes()).await?;
+        Ok((Self { control, broker }, stderr))
     }
 
     pub(super) async fn order(&self, order: i32) {

@@ -13,6 +13,7 @@ mod keeper_handle;
 mod tree;
 
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
@@ -25,18 +26,25 @@ use self::keeper_handle::Keeper;
 pub(in crate::executor) use self::keeper_handle::all_ended;
 pub(in crate::executor) use self::tree::Tree;
 use super::{Launch, Worker};
+use crate::sys::os::send_descriptor;
 
 pub(in crate::executor) const CAN_FORK: bool = true;
 
 pub(in crate::executor) async fn start(launch: &Launch) -> io::Result<Worker> {
     let (ours, theirs) = UnixStream::pair()?;
-    let input = launch.separate_input.then(|| keeper::send_input(&ours)).transpose()?;
+    let input = launch.separate_input.then(|| send_input(&ours)).transpose()?;
     let (keeper, stderr) = Keeper::start(launch, theirs.into()).await?;
     let mut worker = worker(ours, stderr, Tree::started(keeper))?;
     if let Some(input) = input {
         worker.input = halves(input)?.1;
     }
     Ok(worker)
+}
+
+/// Leaves the child's standard input in `channel` for its keeper, and gives the other end.
+fn send_input(channel: &UnixStream) -> io::Result<UnixStream> {
+    let (ours, theirs) = UnixStream::pair()?;
+    send_descriptor(channel, Some(theirs.as_fd())).map(|()| ours)
 }
 
 impl ForkServer {

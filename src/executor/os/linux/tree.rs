@@ -8,9 +8,12 @@ use std::time::Duration;
 
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
+use tokio::sync::watch;
 
 use super::keeper::SWEEP;
 use super::{ForkServer, Keeper};
+use crate::model::Secrets;
+use crate::sandbox::Attendance;
 
 /// A fork server that has not reported a killed worker by now is stuck, and is ended too.
 const KILL_LIMIT: Duration = Duration::from_secs(5);
@@ -52,6 +55,19 @@ impl Tree {
             *pid = Some(next_report(reports).await.ok_or_else(ended)?);
         }
         Ok(())
+    }
+
+    /// Under a host list, lets a worker that has been born use the network.
+    pub(in crate::executor) fn attend(
+        &self,
+        label: &str,
+        secrets: impl FnOnce() -> watch::Receiver<Secrets>,
+    ) -> Option<Attendance> {
+        let (keeper, worker) = match &self.parent {
+            Parent::Keeper(keeper) => (keeper, None),
+            Parent::ForkServer { server, pid, .. } => (&server.keeper, Some((*pid)?)),
+        };
+        Some(keeper.broker.as_ref()?.attend(worker, label, secrets()))
     }
 
     /// Waits for the worker itself to end. `None` means that its parent went first.

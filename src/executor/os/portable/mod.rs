@@ -14,6 +14,7 @@ use tokio::process::{Child, Command};
 pub(in crate::executor) use tokio::process::{
     ChildStderr as Stderr, ChildStdin as Input, ChildStdout as Output,
 };
+use tokio::sync::watch;
 
 use self::family::Group;
 pub(crate) use self::family::run_keeper;
@@ -22,6 +23,8 @@ use self::unix as family;
 #[cfg(windows)]
 use self::windows as family;
 use super::{Launch, Worker};
+use crate::model::Secrets;
+use crate::sandbox::Attendance;
 use crate::sys::lane::Lane;
 
 /// Forking without exec is unsafe on macOS and absent on Windows.
@@ -30,7 +33,11 @@ pub(in crate::executor) const CAN_FORK: bool = false;
 pub(in crate::executor) enum ForkServer {}
 
 impl ForkServer {
-    pub(in crate::executor) async fn start(_: &Launch, _: &[Vec<u8>]) -> io::Result<Arc<Self>> {
+    pub(in crate::executor) async fn start(
+        _: &Launch,
+        _: &[Vec<u8>],
+        _: &Secrets,
+    ) -> io::Result<Arc<Self>> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
@@ -62,6 +69,14 @@ pub(in crate::executor) struct Tree {
 impl Tree {
     pub(in crate::executor) async fn born(&mut self) -> io::Result<()> {
         Ok(())
+    }
+
+    pub(in crate::executor) fn attend(
+        &self,
+        _: &str,
+        _: impl FnOnce() -> watch::Receiver<Secrets>,
+    ) -> Option<Attendance> {
+        None
     }
 
     pub(in crate::executor) async fn exited(&mut self) -> Option<ExitStatus> {

@@ -124,7 +124,7 @@ impl<'a> Git<'a> {
         let stderr = File::create(self.scratch.path().join("stderr")).map_err(scratch_failure)?;
         let mut command = self.command();
         command.args(words).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(stderr);
-        let limit = self.context.max_output.max(MIN_OUTPUT_BYTES);
+        let limit = self.context.max_read().max(MIN_OUTPUT_BYTES);
         run_to_end(&mut command, limit).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => "git is not on PATH; install it".to_owned(),
             _ => format!("cannot run 'git': {error}"),

@@ -63,7 +63,7 @@ pub(super) fn diff(arguments: Value, context: &Context) -> Outcome {
     Ok(Answer::of(&git.run(&words)?, context).finish("[no changes]", advice))
 }
 
-fn merge_base(git: &Git, base: &str) -> Outcome {
+fn merge_base(git: &Git, base: &str) -> Outcome<String> {
     let head =
         commit_named(git, "HEAD")?.ok_or("this branch has no commits yet; leave out `base`")?;
     let (found, problem) = match commit_named(git, base)? {

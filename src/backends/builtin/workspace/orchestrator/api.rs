@@ -7,12 +7,13 @@ use url::Url;
 
 use crate::backends::builtin::workspace::answer::Answer;
 use crate::backends::builtin::workspace::call::{Context, Outcome};
+use crate::executor::native::Excerpt;
 use crate::sys::web::{self, WebError};
 
 /// A question comes back with its text and options, whatever the role's `max_output`.
 const MAX_QUESTION_BYTES: usize = 4 << 20;
 
-pub(super) fn shown(body: &[u8], context: &Context) -> String {
+pub(super) fn shown(body: &[u8], context: &Context) -> Excerpt {
     Answer::of(body, context).finish("[the answer is empty]", "the orchestrator sent more")
 }
 
@@ -51,7 +52,7 @@ impl<'a> Api<'a> {
     }
 
     pub(super) fn text(&self, request: RequestBuilder) -> Outcome {
-        let body = self.send(request, self.context.max_output);
+        let body = self.send(request, self.context.max_read());
         body.map(|body| shown(&body, self.context)).map_err(|failure| failure.message)
     }
 
@@ -95,7 +96,7 @@ impl<'a> Api<'a> {
         let detail = if status.is_redirection() {
             "redirects are not followed; set SA_SERVER_URL to the final address".to_owned()
         } else if body.is_empty() {
-            shown(&body, self.context)
+            shown(&body, self.context).text
         } else {
             String::from_utf8_lossy(&body).into_owned()
         };

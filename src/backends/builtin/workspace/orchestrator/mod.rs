@@ -81,7 +81,7 @@ fn given(arguments: &Value, names: &[&str]) -> Map<String, Value> {
     names.map(|&name| (name.to_owned(), arguments[name].clone())).collect()
 }
 
-fn pipeline(context: &Context) -> Outcome {
+fn pipeline(context: &Context) -> Outcome<String> {
     let task = context.task_id.as_deref().filter(|task| !task.is_empty());
     let task = task.ok_or("this caller has no task; set SA_TASK_ID, usually to repo:branch")?;
     if task.split('/').any(|segment| matches!(segment, "." | "..")) {
