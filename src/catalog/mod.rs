@@ -25,9 +25,7 @@ use crate::config::{Config, Loader};
 use crate::executor::Executor;
 use crate::model::TenantRole;
 use crate::model::names::RoleName;
-use crate::sandbox::ProcessSpec;
-use crate::sandbox::Purpose;
-use crate::sandbox::{ResolvedRole, grant_audit};
+use crate::sandbox::{Personal, ProcessSpec, Purpose, ResolvedRole, grant_audit};
 use crate::sys::lane::Stalled;
 use crate::sys::sync::lock;
 use crate::sys::watcher::Watcher;
@@ -112,17 +110,18 @@ impl Catalog {
     pub(crate) async fn process_spec(
         &self,
         resolved: &ResolvedRole,
-        own_worktree: Option<&Path>,
+        personal: Personal,
         purpose: Purpose,
     ) -> Result<Arc<ProcessSpec>, Stalled> {
-        if own_worktree.is_none() && purpose == Purpose::General {
+        if personal.is_nothing() && purpose == Purpose::General {
             return Ok(resolved.usual_spec.clone());
         }
         let (lane, resolved) = (resolved.lane(), resolved.clone());
-        let (worktree, writer) = (own_worktree.map(Path::to_owned), self.config_writer.clone());
+        let writer = self.config_writer.clone();
         let build = move || {
-            let spec = resolved.spec(worktree.as_deref(), purpose);
-            if worktree.is_some() && grant_audit::can_write_config(&resolved.config, &spec) {
+            let spec = resolved.spec(&personal, purpose);
+            if personal.worktree.is_some() && grant_audit::can_write_config(&resolved.config, &spec)
+            {
                 writer.get_or_init(|| resolved.tenant_role.role.clone());
             }
             spec

@@ -155,7 +155,7 @@ async fn scan(
         loaded = load().await;
     }
     for Diagnostic { reason, .. } in &mut loaded.diagnostics {
-        let hint = spec.hint(reason).await;
+        let hint = spec.hint(reason, false).await;
         reason.extend(hint.map(|hint| format!(". {hint}")));
     }
     (file.key(), loaded)

@@ -76,6 +76,25 @@ impl Chosen {
                 executor.check(python).await.map_err(at_its_line).map_err(Problems::from)?;
             }
         }
+        Ok((self.gateway(executor, watcher)?, findings))
+    }
+
+    /// Likewise for a command, which needs none of the role's tools.
+    pub(super) fn open_for_command(
+        &mut self,
+        tenant_role: &TenantRole,
+    ) -> anyhow::Result<(Arc<Gateway>, Findings)> {
+        let findings = grant_audit::examine(&self.config, [tenant_role.clone()]);
+        findings.refuse()?;
+        Ok((self.gateway(Executor::new(None).into(), Watcher::idle())?, findings))
+    }
+
+    fn gateway(
+        &mut self,
+        executor: Arc<Executor>,
+        watcher: Arc<Watcher>,
+    ) -> anyhow::Result<Arc<Gateway>> {
+        let config = &self.config;
         if let Some(audit) = &config.audit
             && let Err(error) = Trail::check(&audit.path)
         {
@@ -83,7 +102,7 @@ impl Chosen {
             bail!(Problems::from(config.problem(&config.spans.audit_path, why)));
         }
         let catalog = Catalog::new(config.clone(), executor.clone(), watcher, self.scan_timeout());
-        Ok((Gateway::new(catalog, executor, std::mem::take(&mut self.verifier)).into(), findings))
+        Ok(Gateway::new(catalog, executor, std::mem::take(&mut self.verifier)).into())
     }
 
     /// The arguments beside the role and the config that make the same choice from any folder.

@@ -21,6 +21,7 @@ mod notes;
 mod output;
 mod piping;
 mod progress;
+mod run;
 mod screen;
 mod selection;
 mod serve;
@@ -58,6 +59,8 @@ enum Command {
     Tools(tools::Tools),
     /// Call one tool, under the same policy as a client's call
     Call(call::Call),
+    /// Run any command under a role's sandbox, variables and secrets
+    Run(run::Run),
     /// Say whether a call would be allowed, why, and under which limits
     Explain(explain::Explain),
     /// Show which role has which tool, or who has gained what
@@ -112,6 +115,13 @@ pub(crate) fn main() -> ExitCode {
         Command::Serve(serve) => block_on(serve.run()),
         Command::Tools(tools) => block_on(tools.run()),
         Command::Call(call) => block_on(call.run()),
+        Command::Run(run) => match block_on(run.run()) {
+            Ok(exit) => {
+                drop(log);
+                return exit();
+            }
+            Err(error) => Err(error),
+        },
         Command::Check(check) => block_on(check.run()),
         Command::Explain(explain) => block_on(explain.run()),
         Command::Access(access) => block_on(access.run()),
@@ -135,14 +145,14 @@ pub(crate) fn main() -> ExitCode {
 }
 
 /// One thread: the work is in other processes, and waking a second costs a call more than it saves.
-fn block_on(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
+fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     run_on(Builder::new_current_thread(), command)
 }
 
-fn run_on(
+fn run_on<T>(
     mut runtime: Builder,
-    command: impl Future<Output = anyhow::Result<ExitCode>>,
-) -> anyhow::Result<ExitCode> {
+    command: impl Future<Output = anyhow::Result<T>>,
+) -> anyhow::Result<T> {
     let runtime = runtime.enable_all().build()?;
     let outcome = runtime.block_on(command);
     // A read of standard input may still be blocked.

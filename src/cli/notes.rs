@@ -9,9 +9,10 @@ use crate::sandbox::ResolvedRole;
 use crate::sandbox::grant_audit::{Findings, Severity};
 
 pub(super) fn paragraphs(snapshot: &Snapshot, findings: &Findings) -> Vec<String> {
-    let lists: [(_, Vec<String>); 3] = [
+    let lists: [(_, Vec<String>); 4] = [
         ("Skipped", snapshot.diagnostics.iter().map(ToString::to_string).collect()),
         ("Not enforced on this machine", Vec::from_iter(findings.lines(Severity::Gap))),
+        ("Not enforced", Vec::from_iter(findings.lines(Severity::Caveat))),
         ("Warnings", Vec::from_iter(findings.lines(Severity::Warning))),
     ];
     let lists = lists.into_iter().filter(|(_, lines)| !lines.is_empty());

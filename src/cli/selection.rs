@@ -78,7 +78,7 @@ pub(super) struct Selection {
     recursive: bool,
     /// A call's deadline with no role, or a cap on a role's [else RAPPMCP_TIMEOUT, else 120]
     #[arg(long, value_name = "SECS")]
-    timeout: Option<Seconds>,
+    pub(super) timeout: Option<Seconds>,
     /// How long one file may take to load [else RAPPMCP_SCAN_TIMEOUT, else 10]
     #[arg(long, value_name = "SECS")]
     scan_timeout: Option<Seconds>,

@@ -11,7 +11,9 @@ use super::source::line_of;
 use crate::model::Variables;
 use crate::sys::files::Patience;
 
-const MAX_SIZE: ByteSize = ByteSize::mib(1);
+pub(crate) const MAX_SIZE: ByteSize = ByteSize::mib(1);
+/// Room for a private key.
+const MAX_QUOTED_BYTES: usize = 16 << 10;
 
 /// An error gives the line's number but not its text, which may be a secret.
 pub(super) fn read(path: &Path, patience: Patience) -> Result<Variables, String> {
@@ -20,6 +22,23 @@ pub(super) fn read(path: &Path, patience: Patience) -> Result<Variables, String>
         .read_text(path, MAX_SIZE)
         .map_err(|error| format!("cannot read the env file {shown}: {error}"))?;
     parse(&text).map_err(|(line, why)| format!("{shown}:{line}: {why}"))
+}
+
+/// Whatever can be made of another program's file, whose lines may follow other rules.
+pub(crate) fn assignments(text: &str) -> Vec<(String, String)> {
+    let line_starts = [0].into_iter().chain(text.match_indices(['\n', '\r']).map(|it| it.0 + 1));
+    let at = |start: usize| {
+        let rest = text[start..].trim_start_matches([' ', '\t', '#']);
+        let line = first_line(rest).0;
+        let (name, plain) = line.split_once('=')?;
+        // A quoted value may go on over several lines.
+        let near = &rest[..rest.floor_char_boundary(line.len() + MAX_QUOTED_BYTES)];
+        Some(match assignment(near) {
+            Ok((name, value, _)) => (name.to_owned(), value.replace("\r\n", "\n")),
+            Err(_) => (name.to_owned(), plain.trim().trim_matches(['"', '\'']).to_owned()),
+        })
+    };
+    line_starts.filter_map(at).collect()
 }
 
 fn parse(text: &str) -> Result<Variables, (usize, &'static str)> {

@@ -25,16 +25,14 @@ use super::Sandbox;
 use super::values::{OneOrMore, Rate, Seconds, WebUrl};
 use crate::model::names::{Namespace, RoleName, ServerName, TenantName};
 
-/// The version of this format.
-pub(super) const VERSION: u32 = 1;
 pub(super) const MAX_SIZE: ByteSize = ByteSize::mib(1);
 
 /// Which tools each role gets, and what its calls may use. Paths are relative to this file.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ConfigFile {
-    /// The version of this format: 1.
-    #[schemars(with = "Option<u32>", range(min = VERSION, max = VERSION))]
+    /// The version of this format: 1 or 2. 1 by default.
+    #[schemars(with = "Option<u32>", range(min = 1, max = 2))]
     pub(super) version: Option<Spanned<u32>>,
     /// The role when neither `--role` nor `SA_ROLE` names one.
     #[schemars(with = "Option<RoleName>")]

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::paths::Place;
-use crate::model::Network;
+use crate::model::{HideLists, Network, TreeLimits};
 
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
@@ -60,6 +60,8 @@ pub(crate) struct SandboxLimits {
     pub(crate) level: Level,
     pub(crate) read: Vec<Place>,
     pub(crate) write: Vec<Place>,
+    pub(crate) hide: HideLists,
     pub(crate) network: Network,
     pub(crate) memory: Option<u64>,
+    pub(crate) tree: TreeLimits,
 }

@@ -1,7 +1,7 @@
 //! From TOML, flags and variables to a checked [`Config`]. Runs nothing.
 
 mod binding;
-mod env_file;
+pub(crate) mod env_file;
 mod file;
 mod hosting;
 pub(crate) mod keys;
@@ -59,7 +59,15 @@ use crate::model::names::{RoleName, TenantName};
 use crate::sys::input::Input;
 use crate::sys::probe::{Probe, Silent};
 
+/// What a config means never changes, so whatever would widen its grants waits for the next version.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Version {
+    One,
+    Two,
+}
+
 pub(crate) struct Config {
+    pub(crate) version: Version,
     /// The file that it came from, if any.
     pub(crate) path: Option<PathBuf>,
     /// What that file held, which spans point into.

@@ -19,10 +19,10 @@ use std::time::Duration;
 
 use toml::Spanned;
 
-use super::file::{ConfigFile, HttpTable, VERSION};
+use super::file::{ConfigFile, HttpTable};
 use super::paths::Expander;
 use super::problem::Report;
-use super::{Audit, Config, ConfigSpans, Http, Lock, Options, Sandbox, Server, Span};
+use super::{Audit, Config, ConfigSpans, Http, Lock, Options, Sandbox, Server, Span, Version};
 use crate::model::Variables;
 use crate::model::names::{RoleName, ServerName, TenantName, suggest};
 use crate::sys::ambient;
@@ -39,6 +39,7 @@ const REPLICA_DRAIN: Duration = Duration::from_secs(5);
 
 /// What the roles of one config share while they are resolved.
 struct Resolver<'a, 'text> {
+    version: Version,
     options: &'a Options,
     report: &'a mut Report<'text>,
     paths: Expander<'a>,
@@ -73,6 +74,8 @@ pub(super) fn resolve(
     patience: Patience,
     report: &mut Report<'_>,
 ) -> Config {
+    // With no config there are no grants to keep as they were.
+    let version = if path.is_some() { version(file, report) } else { Version::Two };
     check_top_level(file, options, report);
     let base =
         path.and_then(Path::parent).map_or_else(|| ambient::absolute("".as_ref()), Into::into);
@@ -84,6 +87,7 @@ pub(super) fn resolve(
     let bearers = file.servers.values().filter_map(|server| server.bearer_env.as_deref());
     let probe = matches!(patience, Patience::Brief).then(Probe::default);
     let mut resolver = Resolver {
+        version,
         options,
         report,
         paths: Expander {
@@ -128,6 +132,7 @@ pub(super) fn resolve(
     };
     let drop_in_role = file.roles.is_empty().then(RoleName::default);
     Config {
+        version,
         path: path.map(Into::into),
         source: resolver.report.source.clone(),
         spans: ConfigSpans {
@@ -172,15 +177,19 @@ fn http(table: &HttpTable, is_replica: bool) -> Http {
     }
 }
 
-fn check_top_level(file: &ConfigFile, options: &Options, report: &mut Report<'_>) {
-    if let Some(version) = &file.version
-        && *version.get_ref() != VERSION
-    {
-        let message = format!(
-            "this rappmcp reads version {VERSION} only; upgrade it, or write `version = {VERSION}`"
-        );
-        report.add(version.span(), message);
+fn version(file: &ConfigFile, report: &mut Report<'_>) -> Version {
+    match file.version.as_ref().map(|version| (*version.get_ref(), version.span())) {
+        None | Some((1, _)) => Version::One,
+        Some((2, _)) => Version::Two,
+        Some((_, span)) => {
+            let why = "this rappmcp reads versions 1 and 2; upgrade it, or write `version = 2`";
+            report.add(span, why);
+            Version::Two
+        }
     }
+}
+
+fn check_top_level(file: &ConfigFile, options: &Options, report: &mut Report<'_>) {
     if let Some(required) = &file.require_pinned_kernel
         && *required.get_ref()
         && !options.base_class_is_pinned

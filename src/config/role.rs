@@ -62,7 +62,7 @@ pub(crate) enum Environment {
     Inherited {
         data_dir: PathBuf,
     },
-    Isolated(IsolatedEnv),
+    Isolated(Box<IsolatedEnv>),
 }
 
 #[derive(Debug)]
@@ -74,6 +74,7 @@ pub(crate) struct IsolatedEnv {
     pub(crate) path: Vec<Place>,
     /// Holds `home`, `data` and `tmp`.
     pub(crate) state_dir: PathBuf,
+    pub(crate) state_per_subject: bool,
     pub(crate) limits: SandboxLimits,
     /// Its own and its servers'.
     pub(crate) outside: Outside,

@@ -36,6 +36,8 @@ pub(crate) struct ServerCommand {
     /// Each is split where the worktree goes.
     pub(super) arguments: Vec<Vec<String>>,
     pub(crate) idle_timeout: Duration,
+    /// Whether its process may read what it is installed with, beyond the role's grants.
+    pub(crate) reads_own_installation: bool,
 }
 
 impl Server {

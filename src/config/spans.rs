@@ -29,6 +29,8 @@ pub(crate) struct RoleSpans {
     /// The entries of `read` and of `path`.
     pub(crate) read: Vec<Spanned<Place>>,
     pub(crate) write: Vec<Spanned<Place>>,
+    /// The first pattern of `hide`.
+    pub(crate) hide: Span,
     pub(super) pythons: Vec<Spanned<PathBuf>>,
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 
 use super::interpreter::Interpreter;
-use super::os::Launch;
+use super::os::{Kind, Launch};
 use crate::model::Python;
 use crate::sandbox::ProcessSpec;
 
@@ -36,6 +36,7 @@ pub(super) fn startup(
     python: &Python,
     interpreter: &Interpreter,
     imports: &BTreeSet<String>,
+    hidden: Vec<OsString>,
     forks: bool,
 ) -> Startup {
     let seeds_hashes = spec.env.get("PYTHONHASHSEED").is_none();
@@ -72,8 +73,8 @@ pub(super) fn startup(
             program: interpreter.executable.clone(),
             arguments,
             spec,
-            forks,
-            separate_input: false,
+            hidden,
+            kind: if forks { Kind::ForkServer } else { Kind::Worker },
         },
         greeting: vec![BOOT.into(), bundle.into_bytes()],
     }

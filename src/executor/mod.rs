@@ -2,17 +2,20 @@
 //! Knows nothing of roles or MCP.
 
 mod answer;
+mod attached;
 mod bundle;
 mod call;
 mod frame;
 mod interpreter;
 pub(crate) mod native;
 pub(crate) mod os;
+mod outside_program;
 mod pool;
 mod resident;
 mod running;
 mod scan;
 mod stderr;
+mod temporary;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,8 +24,10 @@ use tokio_util::task::TaskTracker;
 
 #[cfg(test)]
 pub(crate) use self::answer::AnswerHead;
+pub(crate) use self::attached::AttachedJob;
 pub(crate) use self::call::{Program, Work, WorkerCall};
 pub(crate) use self::interpreter::{BaseClassFile, PythonError};
+pub(crate) use self::outside_program::OutsideProgram;
 pub(crate) use self::resident::Resident;
 pub(crate) use self::running::WorkerError;
 pub(crate) use self::scan::{Declared, PythonFile, ScanReport, SkipCause};

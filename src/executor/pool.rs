@@ -9,7 +9,8 @@ use tokio::io::AsyncWriteExt;
 use tokio::time::Instant;
 
 use super::interpreter::Interpreter;
-use super::os::{self, ForkServer, Launch, Worker};
+use super::os::{self, ForkServer, Kind, Launch, Worker};
+use super::temporary::TempFolder;
 use super::{bundle, native};
 use crate::model::{Python, Secrets};
 use crate::sandbox::Anchors;
@@ -86,7 +87,11 @@ impl Pools {
         }
         let spec = bundle::with_installation(&key.spec, interpreter.as_deref());
         let lane = Lane::of(spec.tenant.as_str());
-        let anchors = lane.run(move || spec.create_dirs().map(|()| Anchors::of(&spec))).await??;
+        let prepare = move || {
+            spec.create_dirs()?;
+            io::Result::Ok((Anchors::of(&spec)?, TempFolder::of(&spec)))
+        };
+        let (anchors, temp) = lane.run(prepare).await??;
 
         let mut guard = self.lock();
         let open = guard.as_mut().ok_or_else(|| io::Error::other("the gateway is stopping"))?;
@@ -103,7 +108,8 @@ impl Pools {
         }
         let (forks, stock) = (self.forks, tokio::sync::Mutex::default());
         let secrets = secrets.clone();
-        let pool = Arc::new(Pool { key: key.clone(), interpreter, anchors, secrets, forks, stock });
+        let pool =
+            Arc::new(Pool { key: key.clone(), interpreter, anchors, temp, secrets, forks, stock });
         open.insert(key, Entry { pool: pool.clone(), last_used: Instant::now() });
         Ok(pool)
     }
@@ -135,6 +141,7 @@ pub(super) struct Pool {
     key: Key,
     interpreter: Option<Arc<Interpreter>>,
     anchors: Arc<Anchors>,
+    pub(super) temp: Option<Arc<TempFolder>>,
     /// Kept out of the log, should a preloaded package print them.
     secrets: Secrets,
     forks: bool,
@@ -198,13 +205,20 @@ impl Pool {
                 program,
                 arguments,
                 spec: ProcessSpec::clone(spec),
-                forks: false,
-                separate_input: false,
+                hidden: self.anchors.hidden(),
+                kind: Kind::Worker,
             })
             .await;
         };
         let forks = self.forks && os::CAN_FORK;
-        let startup = bundle::startup(spec, python, interpreter, &stock.imports, forks);
+        let startup = bundle::startup(
+            spec,
+            python,
+            interpreter,
+            &stock.imports,
+            self.anchors.hidden(),
+            forks,
+        );
         if forks {
             let server =
                 ForkServer::start(&startup.launch, &startup.greeting, &self.secrets).await?;

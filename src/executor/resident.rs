@@ -1,9 +1,6 @@
 //! A process that stays to serve many calls, as an upstream server does.
 
-use std::ffi::OsString;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
-use std::path::{Path, PathBuf};
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,14 +9,14 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::Executor;
-use super::os::{self, Launch, Worker};
+use super::os::{self, Kind, Worker};
+use super::outside_program::Prepared;
 use super::stderr::Printed;
+use super::{Executor, OutsideProgram};
 use crate::model::Secrets;
 use crate::model::network::Traffic;
 use crate::sandbox::{Anchors, Attendance, ProcessSpec};
-use crate::sys::lane::{Lane, Stalled};
-use crate::sys::paths::real_path;
+use crate::sys::lane::Stalled;
 
 /// How long it has to save its work and exit, once its input is closed.
 const EXIT_GRACE: Duration = Duration::from_secs(1);
@@ -46,24 +43,11 @@ impl Executor {
     pub(crate) async fn start_resident(
         &self,
         label: &str,
-        program: &Path,
-        arguments: Vec<OsString>,
-        spec: ProcessSpec,
+        program: OutsideProgram,
         secrets: watch::Receiver<Secrets>,
     ) -> io::Result<(Resident, impl AsyncRead + Unpin + use<>, impl AsyncWrite + Unpin + use<>)>
     {
-        let (spec, program) = (ProcessSpec { background: false, ..spec }, program.to_owned());
-        let prepared = Lane::of(spec.tenant.as_str())
-            .run(move || {
-                spec.create_dirs()?;
-                let (program, anchors) = (locate(&program, &spec)?, Anchors::of(&spec));
-                io::Result::Ok((
-                    Launch { program, arguments, spec, forks: false, separate_input: true },
-                    anchors,
-                ))
-            })
-            .await;
-        let (launch, anchors) = prepared??;
+        let Prepared { launch, anchors, tenure } = program.prepare(Kind::Server).await?;
         let Worker { input, output, stderr, mut tree } = os::start(&launch).await?;
         let (announce, exit) = watch::channel(None);
         let network = tree.attend(label, || secrets.clone()).map(Arc::new);
@@ -77,6 +61,8 @@ impl Executor {
                     status = tree.exited() => status,
                     () = announce.closed() => timeout(EXIT_GRACE, tree.exited()).await.ok().flatten(),
                 };
+                let status = status.map_or("no exit status".to_owned(), |it| it.to_string());
+                let status = tree.limit_passed().map_or(status, |limit| format!("it {limit}"));
                 tree.end().await;
                 ended.cancel();
                 status
@@ -89,45 +75,14 @@ impl Executor {
                 }
             };
             let (status, _) = tokio::join!(live, printed.log(stderr, silence));
-            let status = status.map_or("no exit status".to_owned(), |status| status.to_string());
             announce.send_replace(Some(Exit { status, last_words: printed.last_words }));
+            // Calls that answered have made files in all that time, so these are left to grow old.
+            if let Some(tenure) = tenure {
+                tenure.end(false).await;
+            }
         });
         Ok((Resident { exit, spec: launch.spec.into(), anchors, network }, output, input))
     }
-}
-
-fn locate(program: &Path, spec: &ProcessSpec) -> io::Result<PathBuf> {
-    let found = which::which_in(program, spec.env.get("PATH"), &spec.cwd).map_err(|_| {
-        let fix = if program.is_absolute() {
-            "is missing or not executable; correct `command`"
-        } else if program.to_string_lossy().contains(' ') {
-            "is not on the role's PATH; in `command`, give each argument a string of its own"
-        } else {
-            "is not on the role's PATH; install it, or add its folder to the role's `path`"
-        };
-        io::Error::other(format!("{program:?} {fix}"))
-    })?;
-    let interpreter = interpreter_of(&found);
-    if let Some(missing) = interpreter.as_ref().filter(|it| it.is_absolute() && !it.exists()) {
-        let why =
-            format!("{found:?} is a script for {missing:?}, which is missing; install it again");
-        return Err(io::Error::other(why));
-    }
-    let Some(files) = &spec.confinement.files else { return Ok(found) };
-    let needed = [Some(real_path(&found)), interpreter.map(|it| real_path(&it))];
-    match needed.into_iter().flatten().find(|file| !files.can_read(file)) {
-        Some(file) => Err(io::Error::other(format!(
-            "the role cannot read {file:?}; add it, or the folder that it is installed in, to the role's `read`"
-        ))),
-        None => Ok(found),
-    }
-}
-
-/// The program on a script's `#!` line.
-fn interpreter_of(script: &Path) -> Option<PathBuf> {
-    let mut line = String::new();
-    BufReader::new(File::open(script).ok()?.take(256)).read_line(&mut line).ok()?;
-    line.strip_prefix("#!")?.split_whitespace().next().map(PathBuf::from)
 }
 
 impl Resident {
@@ -140,7 +95,7 @@ impl Resident {
         }
     }
 
-    /// Whether its files or folders have been replaced since it started, so that it holds the old ones.
+    /// Whether its sandbox holds files that have been replaced, or hides others than it should.
     pub(crate) async fn is_adrift(&self) -> Result<bool, Stalled> {
         Ok(!self.anchors.hold().await?)
     }
@@ -151,6 +106,6 @@ impl Resident {
     }
 
     pub(crate) async fn hint(&self, error: &str) -> Option<String> {
-        self.spec.hint(error).await
+        self.spec.hint(error, false).await
     }
 }

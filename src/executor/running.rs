@@ -17,9 +17,10 @@ use super::frame::{self, Frame, FrameError};
 use super::os::{self, Input, Output, Tree, Worker};
 use super::pool::{Key, Pool};
 use super::stderr::Printed;
+use super::temporary::Tenure;
 use super::{Executor, PythonError};
 use crate::model::network::Traffic;
-use crate::model::{Python, RawAnswer, Secrets};
+use crate::model::{Python, RawAnswer, Secrets, TreeLimit};
 use crate::sandbox::{Attendance, ProcessSpec};
 use crate::sys::lane::finished;
 
@@ -45,6 +46,8 @@ pub(crate) enum WorkerError {
     },
     #[error("ended without an answer ({0})")]
     Exited(ExitStatus),
+    #[error("{0}, and was stopped")]
+    OverLimit(TreeLimit),
     #[error("was killed along with the process that started it")]
     Lost,
     #[error("sent an answer that cannot be read ({0})")]
@@ -117,6 +120,7 @@ impl Executor {
         let mut guard = Guard {
             process: None,
             _network: network,
+            tenure: pool.temp.as_ref().map(|folder| folder.enter()),
             pool: pool.clone(),
             cleanups: self.cleanups.clone(),
             background,
@@ -175,7 +179,8 @@ impl Running {
             match message {
                 Ok(message) => Ok(message),
                 Err(FrameError::Closed(_)) => {
-                    Err(tree.exited().await.map_or(WorkerError::Lost, WorkerError::Exited))
+                    let ended = tree.exited().await.map_or(WorkerError::Lost, WorkerError::Exited);
+                    Err(tree.limit_passed().map_or(ended, WorkerError::OverLimit))
                 }
                 Err(garbled) => Err(WorkerError::Garbled(garbled)),
             }
@@ -200,6 +205,7 @@ struct Process {
 struct Guard {
     process: Option<Process>,
     _network: Option<Attendance>,
+    tenure: Option<Tenure>,
     pool: Arc<Pool>,
     cleanups: TaskTracker,
     background: bool,
@@ -209,7 +215,9 @@ struct Guard {
 impl Drop for Guard {
     fn drop(&mut self) {
         let Some(Process { input, mut tree, ended, .. }) = self.process.take() else { return };
-        let pool = self.pool.clone();
+        let (pool, tenure) = (self.pool.clone(), self.tenure.take());
+        // A helper of an earlier call may have made files meanwhile.
+        let left_litter = !self.answered && !self.background;
         let grace = match (self.answered, self.background) {
             (false, _) => None,
             (true, false) => Some(EXIT_GRACE),
@@ -225,6 +233,9 @@ impl Drop for Guard {
                 }
                 tree.end().await;
                 drop(ended);
+                if let Some(tenure) = tenure {
+                    tenure.end(left_litter).await;
+                }
             };
             tokio::join!(end, pool.restock());
         });

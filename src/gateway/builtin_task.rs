@@ -14,7 +14,7 @@ use crate::config::{CommandsFile, FILE_NAME};
 use crate::executor::WorkerError;
 use crate::identity::Caller;
 use crate::model::{Kind, WorkspaceTool};
-use crate::sandbox::ResolvedRole;
+use crate::sandbox::{Hidden, ResolvedRole};
 
 pub(super) async fn command(
     file: &Arc<CommandsFile>,
@@ -34,6 +34,7 @@ pub(super) async fn workspace(
     spec: &WorkspaceTool,
     request: &Request,
     resolved: &ResolvedRole,
+    hidden: &Hidden,
 ) -> Result<Task, CallError> {
     let caller = &request.caller;
     let worktree = resolved.worktree(caller.worktree.as_deref()).map(Path::to_owned);
@@ -51,10 +52,12 @@ pub(super) async fn workspace(
         resolved.tenant().auth_token.as_ref().filter(|_| spec.kind == Kind::Orchestrator);
     // A later start may find a config at the top of the worktree.
     let findable = worktree.as_ref().map(|worktree| worktree.join(FILE_NAME));
-    let secrets = resolved.secrets();
+    let secrets = resolved.secrets().and(&hidden.secrets);
     let context = Context {
         worktree,
         protected: resolved.config.path.iter().cloned().chain(findable).collect(),
+        hide: resolved.role.isolated().map(|own| own.limits.hide.clone()).unwrap_or_default(),
+        also_hidden: hidden.aliases.iter().map(Into::into).collect(),
         max_output: resolved.role.max_output,
         margin: if secrets.is_empty() { 0 } else { secrets.margin() },
         role: caller.tenant_role.role.to_string(),

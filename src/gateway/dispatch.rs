@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use super::record::Record;
 use super::result::ResultStage;
 use super::{CallError, Gateway, Request, builtin_task};
 use crate::backends::Action;
 use crate::backends::builtin::Task;
 use crate::backends::upstream::UpstreamCall;
 use crate::config::Environment;
-use crate::executor::{Work, WorkerCall};
-use crate::model::network::Traffic;
+use crate::executor::{Work, WorkerCall, WorkerError};
+use crate::identity::Caller;
 use crate::model::{Answer, Reporter, Traceparent};
 use crate::policy::Permit;
 
@@ -18,12 +19,15 @@ impl Gateway {
         &self,
         request: &Request,
         permit: &Permit<'_>,
-        traffic: &Traffic,
+        record: &mut Record<'_>,
     ) -> Result<Answer, CallError> {
         let (resolved, tool, workload) = (permit.resolved(), permit.tool(), &request.workload);
-        let worktree = request.caller.worktree.as_deref();
-        let spec = &self.catalog.process_spec(resolved, worktree, tool.purpose(resolved)).await?;
-        let (secrets, max_output) = (&tool.secrets(resolved), resolved.role.max_output);
+        let personal = request.caller.personal(&resolved.role);
+        let spec = &self.catalog.process_spec(resolved, personal, tool.purpose(resolved)).await?;
+        let hidden = spec.find_hidden().await.map_err(WorkerError::from)?;
+        record.secrets = record.secrets.and(&hidden.found.secrets);
+        let Record { secrets, traffic, .. } = &*record;
+        let max_output = resolved.role.max_output;
         let progress = || Reporter::new(&request.progress, secrets.clone());
         let in_worker = |work| {
             self.executor.call(WorkerCall {
@@ -49,7 +53,9 @@ impl Gateway {
                 in_worker(task.into_work()?).await
             }
             Action::Workspace(workspace_tool) => {
-                let task = builtin_task::workspace(workspace_tool, request, resolved).await?;
+                let task =
+                    builtin_task::workspace(workspace_tool, request, resolved, &hidden.found)
+                        .await?;
                 in_worker(task.into_work()?).await
             }
             Action::Chat { url } => in_worker(Task::Chat { url: url.clone() }.into_work()?).await,
@@ -90,16 +96,22 @@ impl Gateway {
 }
 
 fn call_variables(request: &Request, permit: &Permit<'_>) -> BTreeMap<&'static str, String> {
-    let caller = &request.caller;
     let mut env =
         BTreeMap::from([("RAPPMCP_CALL_TIMEOUT", permit.timeout().as_secs_f64().to_string())]);
     env.extend(
         request.traceparent.as_ref().map(|parent| ("TRACEPARENT", parent.as_str().to_owned())),
     );
     if let Environment::Isolated(_) = permit.resolved().role.environment {
-        env.insert("RAPPMCP_SUBJECT", caller.subject.clone());
-        env.extend(caller.task_id.clone().map(|id| ("SA_TASK_ID", id)));
-        env.extend(caller.session_id.clone().map(|id| ("SA_SESSION_ID", id)));
+        env.extend(caller_variables(&request.caller));
     }
     env
+}
+
+pub(super) fn caller_variables(caller: &Caller) -> impl Iterator<Item = (&'static str, String)> {
+    let all = [
+        ("RAPPMCP_SUBJECT", Some(caller.subject.clone())),
+        ("SA_TASK_ID", caller.task_id.clone()),
+        ("SA_SESSION_ID", caller.session_id.clone()),
+    ];
+    all.into_iter().filter_map(|(name, value)| Some((name, value?)))
 }

@@ -10,6 +10,7 @@ mod error;
 mod metrics;
 mod record;
 mod result;
+mod run;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,6 +29,7 @@ use self::error::CallError;
 pub(crate) use self::error::Reply;
 use self::metrics::Metrics;
 use self::record::Record;
+pub(crate) use self::run::{Command, NotRun, Ran};
 use crate::catalog::{Catalog, Snapshot, SnapshotHandle, Stage};
 use crate::cluster::Store;
 use crate::executor::Executor;
@@ -35,7 +37,8 @@ use crate::identity::{AuthError, Caller, Credential, Verifier};
 use crate::model::TenantRole;
 use crate::model::Traceparent;
 use crate::model::{Answer, Progress};
-use crate::policy::{self, Decision, Permit};
+use crate::policy::{self, Decision};
+use crate::sandbox::ResolvedRole;
 use crate::sys::lane::Stalled;
 use crate::sys::workload::{HEAVY_BYTES, Workload};
 
@@ -144,7 +147,8 @@ impl Gateway {
             has_waited = true;
             drop(progress.try_send(Progress::note("waiting for a free slot")));
         };
-        let mut slot = self.admission.admit(caller, quotas(&permit), cluster, say_waiting).await?;
+        let mut slot =
+            self.admission.admit(caller, quotas(permit.resolved()), cluster, say_waiting).await?;
         if has_waited | request.wait_for_reader().await {
             self.identify(&request.credential).await?;
         }
@@ -155,7 +159,7 @@ impl Gateway {
         record.start(&permit).await.map_err(CallError::Unrecorded)?;
         slot.start();
         registration.start();
-        self.dispatch(request, &permit, &record.traffic).await
+        self.dispatch(request, &permit, record).await
     }
 
     /// What replicas share, if this is one.
@@ -224,8 +228,7 @@ async fn snapshot_for_call(
     Ok(snapshot)
 }
 
-fn quotas(permit: &Permit<'_>) -> Quotas {
-    let resolved = permit.resolved();
+fn quotas(resolved: &ResolvedRole) -> Quotas {
     Quotas {
         concurrency: resolved.config.concurrency,
         tenant: resolved.tenant().quota,

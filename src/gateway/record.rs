@@ -82,7 +82,12 @@ impl<'a> Record<'a> {
     pub(super) async fn start(&mut self, permit: &Permit<'_>) -> io::Result<()> {
         // The file may have changed while the call waited.
         self.concerns(permit.tool());
-        self.secrets = permit.tool().secrets(permit.resolved());
+        self.begin(permit.tool().secrets(permit.resolved())).await
+    }
+
+    /// Likewise, for what is no tool.
+    pub(super) async fn begin(&mut self, secrets: Secrets) -> io::Result<()> {
+        self.secrets = secrets;
         let line = self.queue(Event::Start, &Verdict::default())?;
         self.started = Some(Instant::now());
         let Some(line) = line else { return Ok(()) };
@@ -93,9 +98,14 @@ impl<'a> Record<'a> {
         })
     }
 
-    pub(super) async fn finish(mut self, outcome: &Result<Answer, CallError>) {
-        (self.labels.outcome, self.reason) = match outcome {
-            Ok(answer) => (if answer.is_error { "error" } else { "ok" }, None),
+    pub(super) async fn finish(self, outcome: &Result<Answer, CallError>) {
+        self.conclude(outcome.as_ref().map(|answer| (answer.is_error, None))).await;
+    }
+
+    /// `Ok` says whether it failed, and perhaps how.
+    pub(super) async fn conclude(mut self, outcome: Result<(bool, Option<String>), &CallError>) {
+        (self.labels.outcome, self.reason) = match &outcome {
+            Ok((has_failed, how)) => (if *has_failed { "error" } else { "ok" }, how.clone()),
             // The details can quote the arguments' names, which are the caller's text.
             Err(denied @ CallError::Denied(Denial::BadArguments(_))) => {
                 (denied.outcome(), Some("the arguments do not fit its input schema".to_owned()))

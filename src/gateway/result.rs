@@ -25,10 +25,9 @@ pub(super) struct ResultStage<'a> {
 impl ResultStage<'_> {
     pub(super) async fn finish(&self, raw: RawAnswer) -> Answer {
         let mut answer = self.redact_and_limit(raw);
-        match self.traffic.note(answer.is_error) {
-            Some(note) => add_note(&mut answer, &self.secrets.mask(&note)),
-            None => self.hint(&mut answer).await,
-        }
+        let note = self.traffic.note(answer.is_error);
+        self.hint(&mut answer, note.is_some()).await;
+        note.inspect(|note| add_note(&mut answer, &self.secrets.mask(note)));
         answer
     }
 
@@ -92,14 +91,14 @@ impl ResultStage<'_> {
     }
 
     /// Many agents catch an error and return its text. Their answer stays as they wrote it.
-    async fn hint(&self, answer: &mut Answer) {
+    async fn hint(&self, answer: &mut Answer, is_explained: bool) {
         let Some(spec) = self.spec else { return };
         let text = match &answer.content {
             Content::Text(text) if answer.is_error || text.contains("[Errno ") => text,
             Content::Blocks(blocks) if answer.is_error => &as_text(blocks),
             _ => return,
         };
-        let Some(hint) = spec.hint(text).await else { return };
+        let Some(hint) = spec.hint(text, is_explained).await else { return };
         tracing::warn!("{}: {}", self.tool, self.secrets.mask(&hint));
         if answer.is_error {
             add_line(&mut answer.content, &hint);

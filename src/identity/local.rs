@@ -2,8 +2,11 @@
 
 use super::{AuthError, Caller, Choice, checked_worktree};
 use crate::config::Config;
+use crate::config::Role;
+use crate::model::SubjectKey;
 use crate::model::TenantRole;
 use crate::model::names::{RoleName, TenantName, suggest};
+use crate::sandbox::Personal;
 use crate::sys::ambient::{path_variable, variable};
 
 #[derive(Debug, thiserror::Error)]
@@ -106,6 +109,14 @@ fn named_tenant(config: &Config, flag: Option<String>) -> Option<String> {
 }
 
 impl Caller {
+    /// What it has of its own in `role`.
+    pub(crate) fn personal(&self, role: &Role) -> Personal {
+        let is_apart = role.isolated().is_some_and(|own| own.state_per_subject);
+        let key =
+            || SubjectKey::new(&self.tenant_role.tenant, self.issuer.as_deref(), &self.subject);
+        Personal { worktree: self.worktree.clone(), subject: is_apart.then(key) }
+    }
+
     /// Has all that the role has, since no token narrows it.
     pub(crate) fn with_whole_role(tenant_role: TenantRole) -> Self {
         let (issuer, tool_limits, task_id, session_id, worktree, delegated_by) = Default::default();

@@ -2,3 +2,4 @@
 
 pub(crate) mod access;
 pub(crate) mod check;
+pub(crate) mod refusals;

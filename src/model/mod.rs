@@ -2,11 +2,14 @@
 
 mod answer;
 mod definition;
+mod hide;
+mod limits;
 pub(crate) mod names;
 pub(crate) mod network;
 mod progress;
 mod python;
 mod secrets;
+mod subject;
 mod tenant_role;
 mod trace;
 mod variables;
@@ -14,10 +17,13 @@ mod workspace_tools;
 
 pub(crate) use self::answer::{Answer, Content, Omitted, RawAnswer};
 pub(crate) use self::definition::{Effect, Extras, ToolDefinition};
+pub(crate) use self::hide::{HideLists, HideMatcher};
+pub(crate) use self::limits::{TreeLimit, TreeLimits};
 pub(crate) use self::network::Network;
 pub(crate) use self::progress::{Progress, Reporter};
 pub(crate) use self::python::Python;
 pub(crate) use self::secrets::{Key, Secrets};
+pub(crate) use self::subject::SubjectKey;
 pub(crate) use self::tenant_role::TenantRole;
 pub(crate) use self::trace::Traceparent;
 pub(crate) use self::variables::Variables;

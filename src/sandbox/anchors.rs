@@ -2,12 +2,13 @@
 //! deleted and made again, or replaced by a rename, calls for new processes.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
-use super::ProcessSpec;
-use super::confinement::SYSTEM_READ;
+use super::hidden::{Finder, Hidden};
+use super::{ProcessSpec, system};
 use crate::sys::lane::{Lane, Stalled};
 use crate::sys::os::{FileId, Stamp};
 use crate::sys::paths::real_path;
@@ -15,8 +16,6 @@ use crate::sys::sync::lock;
 
 /// The system's other grants are folders that stay.
 const SETTINGS: &str = "/etc";
-/// A folder's time moves in steps, so a second change within one step would not show.
-const CLOCK_STEP: Duration = Duration::from_millis(50);
 
 type Anchor = (PathBuf, Option<FileId>);
 
@@ -27,11 +26,18 @@ pub(crate) struct Anchors {
     /// The system's settings are many, and are looked at only once their folders have changed.
     settings: Vec<Anchor>,
     settings_folders: Mutex<Option<Vec<(PathBuf, Stamp)>>>,
+    /// Kept also where the kernel enforces nothing, so that the next call need not search again.
+    finder: Option<Arc<Finder>>,
+    /// What the kernel is to keep the processes from.
+    hidden: Option<Arc<Hidden>>,
 }
 
 impl Anchors {
     /// As they are now. Blocks.
-    pub(crate) fn of(spec: &ProcessSpec) -> Arc<Self> {
+    pub(crate) fn of(spec: &ProcessSpec) -> io::Result<Arc<Self>> {
+        let finder = Finder::of(spec)?;
+        let hidden = finder.as_ref().filter(|_| spec.enforces_hide());
+        let hidden = hidden.map(|finder| finder.look()).transpose()?;
         let mut own: BTreeSet<&Path> =
             spec.dirs.iter().chain([&spec.cwd]).map(|it| &**it).collect();
         let mut settings = Vec::new();
@@ -42,45 +48,55 @@ impl Anchors {
             own.extend(
                 granted.filter(|path| !is_covered(path)).chain(files.write.iter().map(|it| &**it)),
             );
-            settings
-                .extend(SYSTEM_READ.iter().map(Path::new).filter(|it| it.starts_with(SETTINGS)));
+            settings.extend(system::readable().filter(|it| it.starts_with(SETTINGS)));
             // What a link leads to is replaced in another folder.
             own.extend(settings.iter().filter(|it| it.is_symlink() && !is_covered(&real_path(it))));
         }
         let now = |path: &Path| (path.to_owned(), id(Stamp::of(path)));
-        Arc::new(Self {
+        Ok(Arc::new(Self {
             owner: spec.tenant.to_string(),
             own: own.into_iter().map(now).collect(),
             settings: settings.into_iter().map(now).collect(),
             settings_folders: Mutex::default(),
-        })
+            finder,
+            hidden,
+        }))
     }
 
-    /// Whether each name still leads where it did.
+    pub(crate) fn hidden(&self) -> Vec<OsString> {
+        self.hidden.iter().flat_map(|hidden| &hidden.paths).map(Into::into).collect()
+    }
+
+    /// Whether each name still leads where it did, and the same files are hidden among the same others.
     pub(crate) async fn hold(self: &Arc<Self>) -> Result<bool, Stalled> {
-        if self.surely_hold() {
+        if self.hidden.is_none() && self.names_surely_hold() {
             return Ok(true);
         }
         let anchors = self.clone();
         Lane::of(&self.owner).run(move || anchors.look()).await
     }
 
-    fn surely_hold(&self) -> bool {
+    fn names_surely_hold(&self) -> bool {
         let is_quiet = |(path, stamp): &(PathBuf, Stamp)| {
             Stamp::if_cached(path).flatten().as_ref() == Some(stamp)
         };
-        lock(&self.settings_folders).as_ref().is_some_and(|folders| folders.iter().all(is_quiet))
+        lock(&self.settings_folders).as_ref().is_some_and(|all| all.iter().all(is_quiet))
             && self.own.iter().all(|(path, known)| Stamp::if_cached(path).map(id) == Some(*known))
     }
 
     fn look(&self) -> bool {
+        let hides_the_same = |(finder, known): (&Arc<Finder>, &Arc<Hidden>)| {
+            finder.look().is_ok_and(|now| now.layout == known.layout)
+        };
+        self.finder.as_ref().zip(self.hidden.as_ref()).is_none_or(hides_the_same)
+            && (self.names_surely_hold() || self.names_hold())
+    }
+
+    fn names_hold(&self) -> bool {
         let folders: BTreeSet<_> = self.settings.iter().filter_map(|it| it.0.parent()).collect();
         let stamped = |folder: &Path| Some((folder.to_owned(), Stamp::of(folder)?));
         let folders: Vec<_> = folders.into_iter().filter_map(stamped).collect();
-        let is_fresh = |(_, stamp): &(_, Stamp)| {
-            stamp.modified.and_then(|at| at.elapsed().ok()).is_some_and(|age| age < CLOCK_STEP)
-        };
-        let are_settled = !folders.iter().any(is_fresh);
+        let are_settled = folders.iter().all(|(_, stamp)| stamp.is_settled());
         let mut all = self.own.iter().chain(&self.settings);
         let hold = all.all(|(path, known)| id(Stamp::of(path)) == *known);
         *lock(&self.settings_folders) = (hold && are_settled).then_some(folders);

@@ -4,22 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::Network;
+use super::system;
+use crate::model::{Network, TreeLimits};
 
-/// What ordinary programs read. A file that exists but is denied is often fatal to them.
-#[rustfmt::skip]
-pub(super) const SYSTEM_READ: &[&str] = &[
-    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store",
-    "/etc/alternatives", "/etc/ca-certificates", "/etc/crypto-policies", "/etc/debian_version",
-    "/etc/fonts", "/etc/gai.conf", "/etc/gitattributes", "/etc/gitconfig", "/etc/group",
-    "/etc/host.conf", "/etc/hosts", "/etc/ld.so.cache", "/etc/localtime", "/etc/mime.types",
-    "/etc/nsswitch.conf", "/etc/os-release", "/etc/passwd", "/etc/pki/ca-trust",
-    "/etc/pki/tls/cert.pem", "/etc/pki/tls/certs", "/etc/pki/tls/openssl.cnf", "/etc/protocols",
-    "/etc/python3", "/etc/resolv.conf", "/etc/services", "/etc/ssl/cert.pem", "/etc/ssl/certs",
-    "/etc/ssl/openssl.cnf", "/etc/timezone",
-    "/dev/random", "/dev/urandom",
-    "/proc/cpuinfo", "/proc/loadavg", "/proc/meminfo", "/proc/stat", "/sys/devices/system/cpu",
-];
+/// In `read`, it stands for the folder in `/proc` of each of a call's own processes.
+pub(crate) const OWN_PROC: &str = "/proc/self";
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Confinement {
@@ -28,9 +17,20 @@ pub(crate) struct Confinement {
     pub(crate) network: Network,
     /// Bytes of data for each process.
     pub(crate) memory: Option<u64>,
+    pub(crate) tree: TreeLimits,
+    /// Set where a broker does for the processes what the kernel cannot hold to their grants.
+    pub(crate) brokered: Option<Brokered>,
 }
 
-/// Each path grants all that is beneath it, on top of [`SYSTEM_READ`].
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Brokered {
+    /// Resolved. Where Unix sockets may be made and reached, if Landlock is too old to say.
+    pub(crate) sockets: Vec<PathBuf>,
+    /// Whether every refusal is noted, which makes all work on files slower.
+    pub(crate) observes: bool,
+}
+
+/// Each path grants all that is beneath it, on top of what [`system`] lets every role read.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Files {
     /// Already resolved. One that has become a symbolic link since grants nothing.
@@ -39,10 +39,21 @@ pub(crate) struct Files {
     pub(crate) write: Vec<PathBuf>,
     /// Readable folders of programs, which are not expected to change.
     pub(crate) programs: Vec<PathBuf>,
-    /// `chmod`, `utime` and the like. The kernel can allow them only everywhere or nowhere.
-    pub(crate) changes_metadata: bool,
+    /// Folders whose names alone can be read.
+    pub(crate) listed: Vec<PathBuf>,
+    /// With no broker, `chmod`, `utime` and the like can be allowed only everywhere or nowhere.
+    pub(crate) needs_metadata: bool,
     /// `/dev/shm`, which `multiprocessing` needs and every process of the machine shares.
     pub(crate) shared_memory: bool,
+    /// Whether it has [`OWN_PROC`].
+    pub(crate) own_proc: bool,
+}
+
+impl Confinement {
+    /// Whether `chmod` and the like work on any file of the user's.
+    pub(crate) fn changes_any_metadata(&self) -> bool {
+        self.files.as_ref().is_none_or(|files| files.needs_metadata && self.brokered.is_none())
+    }
 }
 
 impl Files {
@@ -53,7 +64,7 @@ impl Files {
 
     pub(crate) fn readable(&self) -> impl Iterator<Item = &Path> {
         let granted = self.read.iter().chain(&self.write).chain(&self.programs);
-        granted.map(PathBuf::as_path).chain(SYSTEM_READ.iter().map(Path::new))
+        granted.map(PathBuf::as_path).chain(system::readable().map(|it| -> &Path { it }))
     }
 
     /// `path` must be resolved.

@@ -3,8 +3,9 @@
 use std::env;
 use std::path::{Component, Path, PathBuf};
 
-use super::Files;
-use crate::config::{IsolatedEnv, Level, Place, Role};
+use super::confinement::OWN_PROC;
+use super::{Files, system};
+use crate::config::{IsolatedEnv, Level, Place, Role, Version};
 use crate::sys::ambient;
 use crate::sys::checkout::Checkout;
 use crate::sys::paths::real_path;
@@ -15,6 +16,7 @@ const WRITTEN_BY_COMMIT: [&str; 4] = ["objects", "refs", "logs", "reftable"];
 pub(super) struct Grants<'a> {
     pub(super) role: &'a Role,
     pub(super) own: &'a IsolatedEnv,
+    pub(super) version: Version,
     pub(super) level: Level,
     /// Resolved.
     pub(super) worktree: Option<&'a Path>,
@@ -25,19 +27,19 @@ pub(super) struct Grants<'a> {
 }
 
 impl Grants<'_> {
+    /// `private_dirs` must be resolved.
     pub(super) fn files(&self, private_dirs: &[PathBuf]) -> Files {
         let limits = &self.own.limits;
         let writes_worktree = self.level >= Level::ReadWrite;
         let mut files = Files {
             read: self.places(&limits.read).chain(self.served()).collect(),
-            write: self
-                .places(&limits.write)
-                .chain(private_dirs.iter().map(|dir| real_path(dir)))
-                .collect(),
+            write: self.places(&limits.write).chain(private_dirs.iter().cloned()).collect(),
             programs: self.programs(),
-            changes_metadata: writes_worktree || !limits.write.is_empty(),
+            listed: Vec::new(),
+            needs_metadata: writes_worktree || !limits.write.is_empty(),
             // Tenants could meet there.
             shared_memory: self.tenants_own.is_none(),
+            own_proc: limits.read.iter().any(is_own_proc),
         };
         let Some(worktree) = self.worktree else { return files };
         files.shared_memory &= !worktree.starts_with("/dev/shm");
@@ -75,7 +77,7 @@ impl Grants<'_> {
 
     /// A link in the worktree, which may be a stranger's, cannot lead a grant out of it.
     pub(super) fn places(&self, places: &[Place]) -> impl Iterator<Item = PathBuf> {
-        places.iter().filter_map(|place| {
+        places.iter().filter(|place| !is_own_proc(place)).filter_map(|place| {
             let path = real_path(&place.within(self.worktree)?);
             let escapes = match place {
                 Place::Fixed(_) => false,
@@ -113,11 +115,18 @@ impl Grants<'_> {
             let prefix = dir.parent().filter(|_| dir.ends_with("bin")).map(PathBuf::from);
             prefix.into_iter().chain([dir])
         });
-        usual.chain(with_prefix).filter(|dir| !holds_home(dir)).collect()
+        let settings = system::SINCE_VERSION_2.iter().filter(|_| self.version >= Version::Two);
+        let settings = settings.map(PathBuf::from).filter(|path| path.exists());
+        usual.chain(with_prefix).chain(settings).filter(|dir| !holds_home(dir)).collect()
     }
 }
 
-fn holds_home(dir: &Path) -> bool {
+/// Resolved here, it would be the gateway's.
+fn is_own_proc(place: &Place) -> bool {
+    matches!(place, Place::Fixed(path) if path.starts_with(OWN_PROC))
+}
+
+pub(super) fn holds_home(dir: &Path) -> bool {
     static HOME: std::sync::LazyLock<PathBuf> =
         std::sync::LazyLock::new(|| real_path(&ambient::home()));
     HOME.starts_with(dir)

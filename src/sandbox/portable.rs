@@ -15,6 +15,11 @@ pub(crate) fn broker_obstacle() -> Option<&'static str> {
     Some("that needs Linux")
 }
 
+/// A tree is found by its group or job there.
+pub(crate) fn can_see_processes() -> bool {
+    true
+}
+
 pub(crate) fn ruleset_descriptor(_: &Confinement) -> Option<i32> {
     None
 }

@@ -7,12 +7,13 @@ use std::sync::Arc;
 
 use secrecy::ExposeSecret;
 
+use super::confinement::Brokered;
 use super::grants::Grants;
-use super::{Confinement, ProcessSpec, broker_obstacle};
-use crate::config::{Config, Environment, IsolatedEnv, Level, Role, Sandbox, Tenant};
-use crate::model::names::TenantName;
+use super::state::State;
+use super::{Confinement, Hide, ProcessSpec, broker_obstacle, java};
+use crate::config::{Config, Environment, IsolatedEnv, Level, Role, Sandbox, Tenant, Version};
 use crate::model::network::{Destination, HostList, HostRule};
-use crate::model::{Network, Secrets, TenantRole, Variables};
+use crate::model::{Network, Secrets, SubjectKey, TenantRole, Variables};
 use crate::sys::ambient;
 use crate::sys::lane::Lane;
 use crate::sys::os;
@@ -26,6 +27,20 @@ pub(crate) enum Purpose {
     Git,
     /// May reach this one server, whatever `network` says.
     Reaching(Destination),
+}
+
+/// What a caller has of its own within its role.
+#[derive(Clone, Default)]
+pub(crate) struct Personal {
+    pub(crate) worktree: Option<PathBuf>,
+    /// Set under `state_per_subject`.
+    pub(crate) subject: Option<SubjectKey>,
+}
+
+impl Personal {
+    pub(crate) fn is_nothing(&self) -> bool {
+        self.worktree.is_none() && self.subject.is_none()
+    }
 }
 
 #[derive(Clone)]
@@ -48,7 +63,8 @@ impl ResolvedRole {
             tenant_role: tenant_role.clone(),
             usual_spec,
         };
-        Some(Self { usual_spec: resolved.build(None, Purpose::General).into(), ..resolved })
+        let usual_spec = resolved.build(&Personal::default(), Purpose::General).into();
+        Some(Self { usual_spec, ..resolved })
     }
 
     pub(crate) fn tenant(&self) -> &Tenant {
@@ -74,73 +90,94 @@ impl ResolvedRole {
         own.or(self.tenant().worktree.as_deref())
     }
 
-    pub(crate) fn spec(&self, own_worktree: Option<&Path>, purpose: Purpose) -> Arc<ProcessSpec> {
-        match (own_worktree, &purpose) {
-            (None, Purpose::General) => self.usual_spec.clone(),
-            _ => self.build(own_worktree, purpose).into(),
+    pub(crate) fn spec(&self, personal: &Personal, purpose: Purpose) -> Arc<ProcessSpec> {
+        match personal.is_nothing() && purpose == Purpose::General {
+            true => self.usual_spec.clone(),
+            false => self.build(personal, purpose).into(),
         }
     }
 
-    fn build(&self, own_worktree: Option<&Path>, purpose: Purpose) -> ProcessSpec {
+    fn build(&self, personal: &Personal, purpose: Purpose) -> ProcessSpec {
         let own = match &self.role.environment {
             Environment::Isolated(own) => own,
             Environment::Inherited { data_dir } => return inherited(data_dir),
         };
-        let worktree = self.worktree(own_worktree);
+        let worktree = self.worktree(personal.worktree.as_deref());
         let level = match purpose {
             Purpose::Git => own.limits.level.min(Level::ReadWrite),
             _ => own.limits.level,
         };
-        let private_dirs @ [home, data, tmp] =
-            &["home", "data", "tmp"].map(|name| own.state_dir.join(name));
+        let state = State::within(&own.state_dir, personal.subject.as_ref());
         let mut env = self.variables(own, worktree);
         let real_home = (level == Level::Everything).then(ambient::home);
-        env.extend(os::home_variables(real_home.as_ref().unwrap_or(home)));
-        env.extend(os::TEMP_VARIABLES.iter().map(|name| (name, tmp)));
-        env.set("RAPPMCP_DATA_DIR", data);
+        env.extend(os::home_variables(real_home.as_ref().unwrap_or(&state.home)));
+        env.extend(os::TEMP_VARIABLES.iter().map(|name| (name, &state.temp)));
+        env.set("RAPPMCP_DATA_DIR", &state.data);
 
         let real_worktree = worktree.map(real_path);
-        let runs_git = purpose == Purpose::Git;
         let tenants_own = self
             .config
             .has_tenants
-            .then(|| real_path(self.tenant().worktree.as_ref().unwrap_or(home)));
+            .then(|| real_path(self.tenant().worktree.as_ref().unwrap_or(&state.home)));
         let grants = Grants {
             role: &self.role,
             own,
+            version: self.config.version,
             level,
             worktree: real_worktree.as_deref(),
-            runs_git,
+            runs_git: purpose == Purpose::Git,
             tenants_own,
         };
-        let (mut dirs, trust_dir) = (private_dirs.to_vec(), own.state_dir.join("trust"));
-        let confinement = if self.config.sandbox == Sandbox::Off {
-            Confinement::default()
-        } else {
-            // A role that may write `target` could not make it, nor be granted what is not there.
-            dirs.extend(
-                grants
-                    .places(&own.limits.write)
-                    .filter(|path| path.extension().is_none() || path.exists()),
-            );
-            let mut files = (level < Level::Everything).then(|| grants.files(private_dirs));
-            let network = network(&own.limits.network, &purpose);
-            if network.host_list().is_some_and(|list| !list.secrets.is_empty()) {
-                dirs.push(trust_dir.clone());
-                files.iter_mut().for_each(|files| files.read.push(real_path(&trust_dir)));
-            }
-            Confinement { files, network, memory: own.limits.memory }
+        let mut dirs = state.writable().to_vec();
+        let confinement = match self.config.sandbox {
+            Sandbox::Off => Confinement::default(),
+            _ => self.confinement(&grants, &state, &purpose, &mut dirs),
         };
-        let cwd = worktree.unwrap_or(home).to_owned();
+        if let Some(files) = confinement.files.as_ref().filter(|_| os::CAN_CONFINE) {
+            java::redirect(&mut env, files, &state, self.config.version);
+        }
+        let lists = Some(&own.limits.hide).filter(|lists| !lists.is_empty()).cloned();
         ProcessSpec {
             tenant: self.tenant_role.tenant.clone(),
             env,
-            cwd,
+            cwd: worktree.unwrap_or(&state.home).to_owned(),
             dirs,
+            temp_dir: Some(state.temp),
             confinement,
-            trust_dir,
+            hide: real_worktree.zip(lists).map(|(worktree, lists)| Hide { worktree, lists }),
+            trust_dir: state.trust,
             background: self.role.background && purpose == Purpose::General,
         }
+    }
+
+    /// Adds to `dirs` those that must exist in order to be granted.
+    fn confinement(
+        &self,
+        grants: &Grants<'_>,
+        state: &State,
+        purpose: &Purpose,
+        dirs: &mut Vec<PathBuf>,
+    ) -> Confinement {
+        let limits = &grants.own.limits;
+        // A role that may write `target` could not make it.
+        let written = grants.places(&limits.write);
+        dirs.extend(written.filter(|path| path.extension().is_none() || path.exists()));
+        let private = state.writable().map(|dir| real_path(&dir));
+        let mut files = (grants.level < Level::Everything).then(|| grants.files(&private));
+        let network = network(&limits.network, purpose);
+        if network.host_list().is_some_and(|list| !list.secrets.is_empty()) {
+            dirs.push(state.trust.clone());
+            files.iter_mut().for_each(|files| files.read.push(real_path(&state.trust)));
+        }
+        let wants_broker = files.is_some() || network.host_list().is_some();
+        let brokered = (wants_broker && broker_obstacle().is_none()).then(|| Brokered {
+            sockets: match &files {
+                Some(files) if self.config.version >= Version::Two => files.write.clone(),
+                _ => private.into(),
+            },
+            observes: false,
+        });
+        Confinement { files, network, memory: limits.memory, tree: limits.tree, brokered }
     }
 
     fn variables(&self, own: &IsolatedEnv, worktree: Option<&Path>) -> Variables {
@@ -167,13 +204,11 @@ fn inherited(data_dir: &PathBuf) -> ProcessSpec {
     env.set("RAPPMCP_DATA_DIR", data_dir);
     let cwd = env::current_dir().unwrap_or_else(|_| data_dir.clone());
     ProcessSpec {
-        tenant: TenantName::default(),
         env,
         cwd,
         dirs: vec![data_dir.clone()],
-        confinement: Confinement::default(),
-        trust_dir: PathBuf::new(),
         background: true,
+        ..ProcessSpec::default()
     }
 }
 
@@ -188,6 +223,7 @@ fn network(of_role: &Network, purpose: &Purpose) -> Network {
             hosts: vec![HostRule::only(server)],
             private_network: true,
             secrets: list.secrets_for(server).cloned().collect(),
+            refuses_servers: false,
         })),
         _ => of_role.clone(),
     }

@@ -15,6 +15,7 @@ mod policy;
 mod protocol;
 mod released;
 mod reload;
+mod run;
 mod sandbox;
 mod secrets;
 mod servers;

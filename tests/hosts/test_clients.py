@@ -22,7 +22,8 @@ CONFIG = """
 AIOHTTP = """
 import aiohttp
 async def main():
-    async with aiohttp.ClientSession(trust_env=True) as session:
+    connector = aiohttp.TCPConnector(resolver=aiohttp.ThreadedResolver())
+    async with aiohttp.ClientSession(connector=connector, trust_env=True) as session:
         return await (await session.get(url, headers={"Authorization": bearer()})).text()
 asyncio.run(main())
 """
@@ -30,12 +31,22 @@ FETCH = """
 const headers = {Authorization: `Bearer ${process.env.TOKEN}`};
 fetch(process.argv[1], {headers}).then(it => it.text()).then(it => process.stdout.write(it))
 """
+JAVA = """
+class Get {
+    public static void main(String[] none) throws Exception {
+        var connection = new java.net.URL("https://api.example/").openConnection();
+        connection.setRequestProperty("Authorization", "Bearer " + System.getenv("TOKEN"));
+        connection.getInputStream().transferTo(System.out);
+    }
+}
+"""
 GETTERS = {
     "urllib": "request = urllib.request.Request(url, headers={'Authorization': bearer()})\n"
     "urllib.request.urlopen(request).read().decode()",
     "requests": "import requests\nrequests.get(url, headers={'Authorization': bearer()}).text",
     "httpx": "import httpx\nhttpx.get(url, headers={'Authorization': bearer()}).text",
     "aiohttp": AIOHTTP,
+    "aiodns": AIOHTTP.replace("ThreadedResolver", "AsyncResolver"),
     "curl": "run('curl', '-sS', '-H', 'Authorization: ' + bearer(), url)",
     "node": f"run('node', '-e', {FETCH!r}, url)",
     "go": "run(files + '/go-client', url)",
@@ -99,8 +110,7 @@ def files(internet):
 
 @pytest.fixture(scope="module")
 def client(everywhere, files):
-    # Installers set modes and times.
-    everywhere.configure(CONFIG + '    level = "read-write"')
+    everywhere.configure(CONFIG)
     return everywhere.serve("dev")
 
 
@@ -140,3 +150,13 @@ host, token, place = {host!r}, os.environ["TOKEN"], tempfile.mkdtemp() + "/demo"
         assert client.value(code) == "hello"
         [key] = keys_sent(internet)
         assert (key == KEY) == (host == "api.example")
+
+
+def test_wget_and_java_trust_the_gateway_for_a_secrets_host(site, internet):
+    site.configure(CONFIG)
+    (site.folder / "work/Get.java").write_text(JAVA)
+    client = site.serve("dev")
+    wget = "run('wget', '-qO-', '--header', 'Authorization: ' + bearer(), 'https://api.example/')"
+    for code in (wget, "run('java', 'Get.java')"):
+        assert client.value(code) == "hello"
+        assert keys_sent(internet) == {KEY}

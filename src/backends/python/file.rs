@@ -96,7 +96,9 @@ fn tools(source: Source, report: Result<ScanReport, WorkerError>, prefix: &str) 
                     Some(RETRY_SLOW_FILE),
                     "; move slow work into perform(), or raise --scan-timeout",
                 ),
-                WorkerError::Exited(_) | WorkerError::Garbled(_) => (None, ""),
+                WorkerError::Exited(_) | WorkerError::Garbled(_) | WorkerError::OverLimit(_) => {
+                    (None, "")
+                }
                 WorkerError::NotStarted(_) | WorkerError::NoPython(_) | WorkerError::Lost => {
                     (Some(RETRY_SOON), "")
                 }

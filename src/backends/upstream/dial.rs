@@ -20,7 +20,7 @@ use super::connection::{Connection, Peer, last_gasp};
 use super::error::ConnectionError;
 use super::tap::{Events, Tap};
 use crate::config::{Endpoint, Server, ServerCommand};
-use crate::executor::Executor;
+use crate::executor::{Executor, OutsideProgram};
 use crate::model::Secrets;
 use crate::sandbox::ProcessSpec;
 use crate::sys::side_runtime::SideRuntime;
@@ -67,11 +67,14 @@ impl Address {
         let mut spec = ProcessSpec::clone(&self.spec);
         spec.env.extend(self.server.variables.iter());
         self.secrets.borrow().withhold_keys(&mut spec.env);
-        let (label, arguments) =
-            (format!("the server `{}`", self.server.name), command.arguments(&spec.cwd));
-        let secrets = self.secrets.subscribe();
-        let started =
-            self.executor.start_resident(&label, &command.program, arguments, spec, secrets);
+        let label = format!("the server `{}`", self.server.name);
+        let program = OutsideProgram {
+            program: command.program.clone(),
+            arguments: command.arguments(&spec.cwd),
+            spec,
+            reads_own_installation: command.reads_own_installation,
+        };
+        let started = self.executor.start_resident(&label, program, self.secrets.subscribe());
         let (process, output, input) = started.await.map_err(|error| NoHandshake {
             why: format!("cannot start: {error}").into(),
             instead: None,

@@ -145,7 +145,9 @@ impl Upstream {
         if instances.len() >= MAX_WORKTREES {
             let unused = instances.iter().filter_map(|(key, it)| Some((it.unused_since()?, key)));
             let Some((_, oldest)) = unused.min_by_key(|(since, _)| *since) else {
-                let why = format!("is busy in {MAX_WORKTREES} worktrees, the limit; try again");
+                let why = format!(
+                    "is busy in {MAX_WORKTREES} worktrees or subjects' states, the limit; try again"
+                );
                 return Err(why.into());
             };
             let oldest = oldest.clone();

@@ -35,7 +35,7 @@ pub(crate) struct Redaction {
 
 /// A key that tools use and never hold. Its variable is set to a stand-in.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, expecting = "a table with `hosts`, and `from` or `file`")]
 pub(crate) struct SecretTable {
     /// The real value goes only to these. They need not be in `network`.
     #[schemars(with = "Option<Vec<String>>")]

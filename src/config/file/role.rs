@@ -1,7 +1,7 @@
 //! A role's table as it is written, and how two of them merge.
 
 use std::collections::{BTreeMap, HashMap};
-use std::num::NonZeroU16;
+use std::num::{NonZeroU16, NonZeroU32};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -65,6 +65,12 @@ pub(crate) struct RoleTable {
     /// More files and folders that a call may read and write.
     #[schemars(with = "Option<Vec<String>>")]
     pub(crate) write: Option<Vec<Spanned<String>>>,
+    /// Files in the worktree that it may not read, as in a .gitignore. Adds to its parent's.
+    #[schemars(with = "Vec<String>")]
+    pub(crate) hide: Vec<Spanned<String>>,
+    /// Its ancestors' `hide`, each list apart.
+    #[serde(skip)]
+    pub(crate) inherited_hide: Vec<Vec<Spanned<String>>>,
     /// True, false, a list of hosts, or a list of TCP ports. True by default; with tenants, false.
     #[schemars(with = "Option<NetworkSetting>")]
     pub(crate) network: Option<Spanned<NetworkSetting>>,
@@ -78,6 +84,10 @@ pub(crate) struct RoleTable {
     pub(crate) redact: Vec<Spanned<TextOr<Redaction>>>,
     /// A cap on each process's data: bytes, or text such as "1GiB".
     pub(crate) memory: Option<Size>,
+    /// A cap on the number of a call's processes.
+    pub(crate) processes: Option<NonZeroU32>,
+    /// A cap on the memory of all of a call's processes: bytes, or text such as "2GiB".
+    pub(crate) total_memory: Option<Size>,
     /// Folders to put first on a call's PATH.
     #[schemars(with = "Option<Vec<String>>")]
     pub(crate) path: Option<Vec<Spanned<String>>>,
@@ -94,6 +104,8 @@ pub(crate) struct RoleTable {
     pub(crate) pass_env: Option<Vec<Pattern>>,
     /// Names its HOME and data, which roles of one state share. The role's name by default.
     pub(crate) state: Option<StateName>,
+    /// Give each subject its own HOME, data, TMPDIR and servers. False by default.
+    pub(crate) state_per_subject: Option<bool>,
     /// Let processes outlive a call that has answered. False by default.
     pub(crate) background: Option<bool>,
     /// Its calls that run at once, in each tenant.
@@ -188,11 +200,16 @@ impl RoleTable {
             level: self.level.or(parent.level),
             read: self.read.or(parent.read),
             write: self.write.or(parent.write),
+            hide: self.hide,
+            inherited_hide: [parent.inherited_hide, vec![parent.hide], self.inherited_hide]
+                .concat(),
             network: self.network.or(parent.network),
             private_network: self.private_network.or(parent.private_network),
             secrets,
             redact: [parent.redact, self.redact].concat(),
             memory: self.memory.or(parent.memory),
+            processes: self.processes.or(parent.processes),
+            total_memory: self.total_memory.or(parent.total_memory),
             path: self.path.or(parent.path),
             max_output: self.max_output.or(parent.max_output),
             env: self.env.or(parent.env),
@@ -200,6 +217,7 @@ impl RoleTable {
             pass_env: self.pass_env.or(parent.pass_env),
             // Sharing state means sharing trust, which must be asked for.
             state: self.state,
+            state_per_subject: self.state_per_subject.or(parent.state_per_subject),
             background: self.background.or(parent.background),
             concurrency: self.concurrency.or(parent.concurrency),
             rate: self.rate.or(parent.rate),

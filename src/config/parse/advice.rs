@@ -43,7 +43,7 @@ pub(super) fn on_syntax(text: &str, error: &Error) -> String {
 
 /// Serde speaks of fields, sequences and maps; people wrote keys, lists and tables.
 pub(super) fn on_value(text: &str, error: &Error, entry: Option<&Entry<'_>>) -> String {
-    let message = error.message();
+    let message = &*error.message().replace("expected a map", "expected a table");
     let Some(entry @ Entry { key, value }) = entry else { return message.to_owned() };
     if let Some(expected) = message.strip_prefix(&format!("unknown field `{key}`")) {
         let known: Vec<_> = expected.split('`').skip(1).step_by(2).collect();
@@ -66,13 +66,17 @@ pub(super) fn on_value(text: &str, error: &Error, entry: Option<&Entry<'_>>) -> 
             );
         }
     }
+    // Text in the place of a table is often the very secret that the table would keep out.
+    if let Some((_, table)) = message.rsplit_once(", expected a table").filter(|_| value.is_str()) {
+        return format!("`{key}`: found text, expected a table{table}");
+    }
     let item = value.as_str().unwrap_or("...");
     let message = message
         .replace("expected a sequence", &format!("expected a list, as in {key} = [{item:?}]"))
-        .replace("expected a map", "expected a table")
         .replace("expected a boolean", "expected true or false, without quotes")
         .replace("expected u32", "expected a whole number")
         .replace("wanted string or table", "expected text in quotes")
+        .replace("a nonzero u32", "a whole number above zero")
         .replace("a nonzero u16", "a whole number from 1 to 65535")
         .replace("invalid type: sequence", "found a list")
         .replace("invalid type: map", "found a table")

@@ -11,8 +11,8 @@ use super::{Resolver, read_input};
 use crate::config::file::{OutsideTable, RoleTable, TextOr};
 use crate::config::paths::Expander;
 use crate::config::{IsolatedEnv, Level, Pattern, Place, SandboxLimits, env_file};
-use crate::model::Variables;
 use crate::model::names::RoleName;
+use crate::model::{HideLists, TreeLimits, Variables};
 use crate::sys::os::variable_name;
 
 impl Resolver<'_, '_> {
@@ -45,15 +45,43 @@ impl Resolver<'_, '_> {
                 .join("tenants")
                 .join(self.paths.tenant.as_str())
                 .join(state.as_str()),
+            state_per_subject: table.state_per_subject.unwrap_or(false),
             limits: SandboxLimits {
                 level: table.level.as_ref().map(|level| *level.get_ref()).unwrap_or_default(),
                 read: self.places(table.read.as_deref()),
                 write: self.places(table.write.as_deref()),
+                hide: self.hide(table),
                 network: self.network(name, table, secrets),
                 memory: table.memory.map(|size| size.0),
+                tree: TreeLimits {
+                    processes: table.processes.map(Into::into),
+                    memory: table.total_memory.map(|size| size.0),
+                },
             },
             outside,
         }
+    }
+
+    fn hide(&mut self, table: &RoleTable) -> HideLists {
+        let mut lists = HideLists::default();
+        for list in table.inherited_hide.iter().chain([&table.hide]).filter(|it| !it.is_empty()) {
+            for pattern in list {
+                if let Err(why) = HideLists::check(pattern.get_ref()) {
+                    self.report.add(pattern.span(), format!("`hide`: {why}"));
+                }
+            }
+            let idle = format!(
+                "`hide`: {:?} does nothing, since `!` takes back only from the patterns before it \
+                 in the same list; move it there",
+                list[0].get_ref()
+            );
+            let idle = Spanned::new(list[0].span(), idle);
+            if list[0].get_ref().starts_with('!') && !self.warnings.contains(&idle) {
+                self.warnings.push(idle);
+            }
+            lists.0.push(list.iter().map(|pattern| pattern.get_ref().clone()).collect());
+        }
+        lists
     }
 
     fn places(&mut self, texts: Option<&[Spanned<String>]>) -> Vec<Place> {

@@ -1,7 +1,6 @@
 //! From `network` and `secrets` to what a role may reach.
 
 use std::str::FromStr;
-use std::sync::Arc;
 
 use toml::Spanned;
 
@@ -59,7 +58,8 @@ impl Resolver<'_, '_> {
                 texts.retain(|text| !is_own_servers(text));
                 let hosts = self.parse_each("network", &texts);
                 let private_network = table.private_network.unwrap_or(false);
-                Network::Hosts(Arc::new(HostList { hosts, private_network, secrets }))
+                let list = HostList { hosts, private_network, secrets, refuses_servers: false };
+                Network::Hosts(list.into())
             }
             Some(NetworkSetting::List(_)) => Network::Ports(ports),
             Some(NetworkSetting::All(true)) => Network::Open,

@@ -62,7 +62,7 @@ impl Resolver<'_, '_> {
             timeout: table.timeout.map_or(DEFAULT_TIMEOUT, |limit| limit.0).min(cap),
             timeouts,
             max_output: table.max_output.map_or(DEFAULT_MAX_OUTPUT, |size| self.max_output(&size)),
-            environment: Environment::Isolated(own),
+            environment: Environment::Isolated(own.into()),
             background: table.background.unwrap_or(false),
             quota: Quota::new(table.concurrency, table.rate),
             delegates: table.delegates.into_iter().flatten().map(Spanned::into_inner).collect(),

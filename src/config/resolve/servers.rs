@@ -11,7 +11,7 @@ use super::outside::Gathered;
 use super::role::check_prefix;
 use crate::config::file::{ConfigFile, ServerTable};
 use crate::config::values::WebUrl;
-use crate::config::{Endpoint, Server, ServerCommand};
+use crate::config::{Endpoint, Server, ServerCommand, Version};
 use crate::model::names::{ServerName, suggest};
 use crate::sys::digest::json_sha256;
 use crate::sys::web;
@@ -102,6 +102,7 @@ impl Resolver<'_, '_> {
                 program: self.paths.program(program)?,
                 arguments: arguments.iter().map(|text| self.paths.argument(text)).collect(),
                 idle_timeout: table.idle_timeout.map_or(DEFAULT_IDLE_TIMEOUT, |limit| limit.0),
+                reads_own_installation: self.version >= Version::Two,
             }))
         };
         check().map_err(|why| self.report.add(command.span(), why)).ok()

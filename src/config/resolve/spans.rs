@@ -25,6 +25,7 @@ impl Resolver<'_, '_> {
             commands: self.spanned_places(commands, |file| &file.0.path),
             read: self.spanned_places(table.read.iter().chain(&table.path).flatten(), |it| it),
             write: self.spanned_places(table.write.iter().flatten(), |it| it),
+            hide: of(table.hide.iter().chain(table.inherited_hide.iter().flatten()).next()),
             pythons: pythons.chain([self.python.clone()]).collect(),
         }
     }

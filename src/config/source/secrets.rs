@@ -11,12 +11,12 @@ use crate::model::names::is_name_character;
 const HARMLESS: &[&str] = &[
     "allow", "approve", "arguments", "audit", "auth", "background", "cluster", "commands",
     "concurrency", "data_dir", "default_role", "delegates", "deny", "drain", "env_file", "expect",
-    "extends", "folders", "hosts", "http", "idle_timeout", "issuers", "key_file", "level", "locked",
+    "extends", "folders", "hide", "hosts", "http", "idle_timeout", "issuers", "key_file", "level", "locked",
     "max_output", "memory", "metrics", "namespace", "network", "path", "prefix", "preload",
-    "private_network", "public_key_file", "python", "rate", "read", "recursive",
+    "private_network", "processes", "public_key_file", "python", "rate", "read", "recursive",
     "require_pinned_kernel", "roles", "rules", "sandbox", "servers", "sessions", "start_timeout",
-    "state", "strict", "tenant", "tenants", "timeout", "timeouts", "tool", "tools", "validate",
-    "version", "workspace", "worktrees", "write",
+    "state", "state_per_subject", "strict", "tenant", "tenants", "timeout", "timeouts", "tool",
+    "tools", "total_memory", "validate", "version", "workspace", "worktrees", "write",
 ];
 /// Other settings whose name is worth showing on a line that does not parse.
 #[rustfmt::skip]

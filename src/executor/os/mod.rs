@@ -15,10 +15,10 @@ use serde::{Deserialize, Serialize};
 
 #[cfg(target_os = "linux")]
 use self::linux as platform;
-pub(crate) use self::platform::run_keeper;
 pub(super) use self::platform::{
-    CAN_FORK, ForkServer, Input, Output, Stderr, Tree, all_ended, own_program, start,
+    Attached, CAN_FORK, ForkServer, Input, Output, Stderr, Tree, all_ended, own_program, start,
 };
+pub(crate) use self::platform::{exit_like, run_keeper};
 #[cfg(not(target_os = "linux"))]
 use self::portable as platform;
 use crate::sandbox::ProcessSpec;
@@ -35,10 +35,21 @@ pub(super) struct Launch {
     pub(super) program: PathBuf,
     pub(super) arguments: Vec<OsString>,
     pub(super) spec: ProcessSpec,
-    /// Whether it is a fork server, whose tree holds many jobs.
-    pub(super) forks: bool,
-    /// Whether its input and output must be two things, as other people's programs expect.
-    pub(super) separate_input: bool,
+    /// Resolved paths that the kernel is to keep it from reading.
+    pub(super) hidden: Vec<OsString>,
+    pub(super) kind: Kind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Kind {
+    /// Its input and output are one channel.
+    Worker,
+    /// Its tree holds many jobs.
+    ForkServer,
+    /// Its input and output are two things, as other people's programs expect.
+    Server,
+    /// It has this process's own streams and terminal.
+    Attached,
 }
 
 impl Launch {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use bytesize::ByteSize;
 use serde::Serialize;
 
 use super::commands::Commands;
@@ -80,7 +81,12 @@ fn grants(access: &RoleAccess) -> Vec<String> {
     let servers = rights.servers.iter().flat_map(|(name, server)| {
         let variables =
             server.variables.iter().map(move |it| format!("{name} with the variable {it}"));
-        [format!("{name} with the digest {}", server.digest)].into_iter().chain(variables)
+        let own =
+            server.reads_own_installation.then(|| format!("{name} with its own installation"));
+        [format!("{name} with the digest {}", server.digest)]
+            .into_iter()
+            .chain(own)
+            .chain(variables)
     });
     [
         each("the tool", access.tools.keys()),
@@ -152,8 +158,32 @@ fn missing_guards(ours: &RoleAccess, theirs: &RoleAccess) -> Vec<String> {
     }
     let shown = theirs.redact.difference(&ours.redact);
     missing.extend(shown.map(|entry| format!("results without `redact` for {entry}")));
+    missing.extend(theirs.hide.iter().flat_map(|list| shown_despite(list, &ours.hide)));
+    let is_looser = |ours: Option<u64>, most: &u64| ours.is_none_or(|ours| ours > *most);
+    let processes =
+        theirs.processes.map(u64::from).filter(|it| is_looser(ours.processes.map(u64::from), it));
+    missing.extend(processes.map(|most| format!("over {most} processes in a call")));
+    let memory = theirs.total_memory.filter(|it| is_looser(ours.total_memory, it));
+    missing.extend(memory.map(|most| format!("over {} of memory in a call", ByteSize(most))));
+    if theirs.state_per_subject && !ours.state_per_subject {
+        missing.push("state that its subjects share".to_owned());
+    }
     if theirs.validate && !ours.validate {
         missing.push("calling without validation".to_owned());
     }
     missing
+}
+
+/// The patterns of `list` that none of `ours` has with no more taken back after it.
+fn shown_despite(list: &[String], ours: &[Vec<String>]) -> Vec<String> {
+    fn exceptions(after: &[String]) -> BTreeSet<&String> {
+        after.iter().filter(|pattern| pattern.starts_with('!')).collect()
+    }
+    let is_kept = |at: usize, own: &Vec<String>| {
+        let found = own.iter().rposition(|pattern| *pattern == list[at]);
+        found.is_some_and(|found| exceptions(&own[found..]).is_subset(&exceptions(&list[at..])))
+    };
+    let hiding = (0..list.len()).filter(|&at| !list[at].starts_with('!'));
+    let shown = hiding.filter(|&at| !ours.iter().any(|own| is_kept(at, own)));
+    shown.map(|at| format!("reading what `hide` hid with {}", list[at])).collect()
 }

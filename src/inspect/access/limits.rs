@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use bytesize::ByteSize;
 use serde::Serialize;
@@ -10,7 +11,7 @@ use super::network::{NetworkRights, SecretRights};
 use crate::backends::{Action, Tool};
 use crate::config::{Level, Outside, Quota};
 use crate::identity::Caller;
-use crate::sandbox::ResolvedRole;
+use crate::sandbox::{Files, OWN_PROC, ResolvedRole};
 
 #[derive(Serialize)]
 pub(crate) struct CallLimits {
@@ -21,6 +22,8 @@ pub(crate) struct CallLimits {
     /// Beside the system's own files and programs. `None` where files are not confined.
     read: Option<BTreeSet<String>>,
     write: Option<BTreeSet<String>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    hide: Vec<String>,
     network: NetworkRights,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     private_network: bool,
@@ -30,6 +33,12 @@ pub(crate) struct CallLimits {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     masked: Vec<String>,
     memory_bytes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    total_memory_bytes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    processes: Option<u32>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    state_per_subject: bool,
     max_output_bytes: usize,
     /// The names of those that the role adds.
     variables: Option<Vec<String>>,
@@ -48,25 +57,38 @@ enum ServerKind {
 
 impl CallLimits {
     pub(super) fn of(caller: &Caller, resolved: &ResolvedRole, tool: &Tool) -> Self {
-        let spec = resolved.spec(caller.worktree.as_deref(), tool.purpose(resolved));
-        let confinement = &spec.confinement;
+        let mut spec = Arc::unwrap_or_clone(
+            resolved.spec(&caller.personal(&resolved.role), tool.purpose(resolved)),
+        );
         let own = resolved.role.isolated();
         let shown = |paths: &[PathBuf]| paths.iter().map(|it| it.display().to_string()).collect();
         let server = match &tool.action {
             Action::Server { upstream, .. } => Some(upstream.server()),
             _ => None,
         };
+        if let Some(command) = server.and_then(|it| it.command()) {
+            spec.grant_to_server(command);
+        }
+        let confinement = &spec.confinement;
+        let read = |files: &Files| {
+            let own_proc = files.own_proc.then(|| OWN_PROC.into());
+            shown(&files.read.iter().cloned().chain(own_proc).collect::<Vec<_>>())
+        };
         Self {
             timeout_seconds: resolved.role.timeout_for(tool.name()).as_secs_f64(),
             level: own.map(|own| own.limits.level),
             directory: spec.cwd.display().to_string(),
-            read: confinement.files.as_ref().map(|files| shown(&files.read)),
+            read: confinement.files.as_ref().map(read),
             write: confinement.files.as_ref().map(|files| shown(&files.write)),
+            hide: own.map(|own| own.limits.hide.0.concat()).unwrap_or_default(),
             network: (&confinement.network).into(),
             private_network: confinement.network.host_list().is_some_and(|it| it.private_network),
             secrets: SecretRights::of(&confinement.network),
             masked: own.map(|own| masked(&own.outside)).unwrap_or_default(),
             memory_bytes: confinement.memory,
+            total_memory_bytes: confinement.tree.memory,
+            processes: confinement.tree.processes,
+            state_per_subject: own.is_some_and(|own| own.state_per_subject),
             max_output_bytes: resolved.role.max_output,
             variables: own.map(|own| {
                 let all =
@@ -102,6 +124,7 @@ impl CallLimits {
             (None, true) => "may outlive it",
             (None, false) => "end with it",
         };
+        let most = self.processes.map(|most| format!("; at most {most}")).unwrap_or_default();
         let mut rows = vec![("timeout", format!("{} s", self.timeout_seconds))];
         if self.server != Some(ServerKind::Url) {
             let variables = self.variables.as_ref();
@@ -113,8 +136,13 @@ impl CallLimits {
                 ("network", network),
                 ("memory", self.memory_bytes.map_or_else(|| "no limit".to_owned(), size)),
                 ("variables", variables.map_or_else(|| "all of yours".to_owned(), listed)),
-                ("processes", processes.to_owned()),
+                ("processes", format!("{processes}{most}")),
             ]);
+            rows.extend(
+                self.total_memory_bytes.map(|bytes| ("in all", size(bytes) + " of memory")),
+            );
+            rows.extend((!self.hide.is_empty()).then(|| ("hidden", listed(&self.hide))));
+            rows.extend(self.state_per_subject.then(|| ("state", "this subject's own".to_owned())));
             rows.extend(self.secrets.iter().map(|(name, SecretRights { hosts, allow })| {
                 let requests = allow.as_ref().map_or_else(|| "any".to_owned(), listed);
                 ("secret", format!("{name}, for {}; requests: {requests}", listed(hosts)))

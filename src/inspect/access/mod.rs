@@ -10,3 +10,4 @@ mod network;
 mod rights;
 
 pub(crate) use self::dormant::dormant;
+pub(super) use self::rights::{as_written, portable};

@@ -36,6 +36,15 @@ pub(crate) struct Rights {
     pub(super) redact: BTreeSet<String>,
     pub(super) read: BTreeSet<String>,
     pub(super) write: BTreeSet<String>,
+    /// The role's own list and each that it inherits, since order and `!` count within a list.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) hide: Vec<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) processes: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) total_memory: Option<u64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) state_per_subject: bool,
     pub(super) path: BTreeSet<String>,
     pub(super) folders: BTreeSet<String>,
     pub(super) commands: BTreeSet<Commands>,
@@ -63,6 +72,8 @@ pub(super) struct ServerRights {
     pub(super) digest: String,
     /// Names and `pass_env` patterns, never values.
     pub(super) variables: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) reads_own_installation: bool,
 }
 
 impl Rights {
@@ -71,10 +82,7 @@ impl Rights {
         let ResolvedRole { config, role, tenant_role, .. } = resolved;
         let Environment::Isolated(own) = &role.environment else { return None };
         let shown = |path: &Path| portable(config, path);
-        let place = |place: &Place| match place {
-            Place::Fixed(path) => shown(path),
-            Place::InWorktree(rest) => beneath("{worktree}", rest),
-        };
+        let place = |place: &Place| as_written(config, place);
         let places = |places: &[Place]| places.iter().map(place).collect();
         let state = own.state_dir.file_name().map(|name| name.to_string_lossy().into_owned());
         let bind = role.bind.iter().map(|(name, binding)| {
@@ -84,7 +92,10 @@ impl Rights {
         let servers = role.servers.iter().map(|server| {
             let Server { name, sha256, variable_names, .. } = &**server.get_ref();
             let variables = variable_names.iter().cloned().collect();
-            (name.clone(), ServerRights { digest: sha256[..DIGEST_LENGTH].to_owned(), variables })
+            let reads_own_installation =
+                server.get_ref().command().is_some_and(|it| it.reads_own_installation);
+            let digest = sha256[..DIGEST_LENGTH].to_owned();
+            (name.clone(), ServerRights { digest, variables, reads_own_installation })
         });
         let sources = own.outside.origins.iter().map(|(name, origin)| match origin {
             Origin::Variable(variable) => (name.clone(), format!("the variable {variable}")),
@@ -104,6 +115,10 @@ impl Rights {
             network: (&own.limits.network).into(),
             read: places(&own.limits.read),
             write: places(&own.limits.write),
+            hide: own.limits.hide.0.clone(),
+            processes: own.limits.tree.processes,
+            total_memory: own.limits.tree.memory,
+            state_per_subject: own.state_per_subject,
             path: places(&own.path),
             folders: role.folders.iter().map(|folder| shown(&folder.path)).collect(),
             commands: role.commands.iter().map(|it| Commands::of(it, place(&it.place))).collect(),
@@ -143,8 +158,15 @@ fn variables(role: &Role, own: &IsolatedEnv) -> BTreeSet<String> {
         .collect()
 }
 
+pub(in crate::inspect) fn as_written(config: &Config, place: &Place) -> String {
+    match place {
+        Place::Fixed(path) => portable(config, path),
+        Place::InWorktree(rest) => beneath("{worktree}", rest),
+    }
+}
+
 /// `path` as a config would write it.
-pub(super) fn portable(config: &Config, path: &Path) -> String {
+pub(in crate::inspect) fn portable(config: &Config, path: &Path) -> String {
     let (folder, home) = (config.path.as_deref().and_then(Path::parent), ambient::home());
     let anchors =
         [(".", folder), ("{project_root}", Some(&*config.project_root)), ("~", Some(&*home))];

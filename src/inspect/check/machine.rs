@@ -21,6 +21,7 @@ impl Machine {
             files: Some(Files::default()),
             network: Network::Ports(Vec::new()),
             memory: Some(u64::MAX),
+            ..Confinement::default()
         };
         let mut cannot_enforce = gaps(&every_limit);
         let hosts = |why| format!("a list of hosts in `network`: {why}");

@@ -1,6 +1,7 @@
 //! Looks over a config and the tools of its roles for all that is wrong. Calls no tool.
 
 mod expectations;
+mod exposure;
 mod finding;
 mod machine;
 mod patterns;
@@ -53,6 +54,8 @@ pub(crate) async fn run(
             report.add_for(&resolved, Finding::note("unchecked", message).in_config(config, None));
             unscanned.push(resolved);
         } else {
+            let exposed = exposure::check(&resolved).await;
+            exposed.into_iter().for_each(|finding| report.add_for(&resolved, finding));
             let snapshot = wait_for_scans(&catalog.snapshots(&resolved.tenant_role, None)).await;
             scanned.push(Scanned::new(resolved, snapshot));
         }

@@ -21,6 +21,7 @@ pub(super) fn check(
         let finding = match found.severity {
             Severity::Refusal => Finding::error("sandbox", message),
             Severity::Warning | Severity::Gap => Finding::warning("sandbox", message),
+            Severity::Caveat => Finding::note("sandbox", message),
         };
         let finding = finding.in_config(config, Some(found.span.clone()));
         // A gap is the machine's, whichever roles meet it.

@@ -18,6 +18,8 @@ pub(crate) struct HostList {
     pub(crate) hosts: Vec<HostRule>,
     pub(crate) private_network: bool,
     pub(crate) secrets: Vec<SecretRule>,
+    /// Set where the list stands in for a closed network, so that what is refused has a name.
+    pub(crate) refuses_servers: bool,
 }
 
 /// All of a secret but its value, which may change while a process runs.
@@ -83,7 +85,7 @@ mod tests {
 
     fn list(entries: &[&str], private_network: bool) -> HostList {
         let hosts = entries.iter().map(|entry| entry.parse().unwrap()).collect();
-        HostList { hosts, private_network, secrets: Vec::new() }
+        HostList { hosts, private_network, ..HostList::default() }
     }
 
     #[test]

@@ -43,6 +43,10 @@ impl Traffic {
         lock(&self.0).as_ref()?.note(has_failed)
     }
 
+    pub(crate) fn obstacles(&self) -> BTreeSet<Obstacle> {
+        lock(&self.0).as_ref().map(|log| log.obstacles.clone()).unwrap_or_default()
+    }
+
     /// What it reached and what was refused, each as `host:port`.
     pub(crate) fn summary(&self) -> Option<(Vec<String>, Vec<String>)> {
         let log = lock(&self.0);

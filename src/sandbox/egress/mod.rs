@@ -24,6 +24,8 @@ pub(super) use self::connection::{Broken, carry};
 pub(super) use self::dns::{DNS_PORT, answer_datagrams, answer_stream};
 pub(super) use self::names::Names;
 pub(super) use self::own_servers::OwnPorts;
-pub(super) use self::proxy::{PROXY_ADDRESS, PROXY_VARIABLES, serve as serve_as_proxy};
+pub(super) use self::proxy::{
+    PROXY_ADDRESS, serve as serve_as_proxy, variables as proxy_variables,
+};
 pub(super) use self::session::{Passage, Session};
 pub(super) use self::shared::Egress;

@@ -13,6 +13,10 @@ static USERS: Mutex<BTreeMap<u16, usize>> = Mutex::new(BTreeMap::new());
 pub(in crate::sandbox) struct OwnPorts(BTreeSet<u16>);
 
 impl OwnPorts {
+    pub(in crate::sandbox) fn has(&self, port: u16) -> bool {
+        self.0.contains(&port)
+    }
+
     pub(in crate::sandbox) fn add(&mut self, port: u16) {
         if self.0.insert(port) {
             *lock(&USERS).entry(port).or_default() += 1;

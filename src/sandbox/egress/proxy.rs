@@ -20,19 +20,24 @@ use crate::model::network::{Destination, Host};
 pub(in crate::sandbox) const PROXY_ADDRESS: SocketAddr =
     SocketAddr::new(IpAddr::V4(Ipv4Addr::new(198, 18, 0, 1)), 3128);
 const PROXY_URL: &str = "http://198.18.0.1:3128";
-const LOOPBACK: &str = "localhost,127.0.0.1,0.0.0.0,::1";
+const LOOPBACK: &str = "localhost,.localhost,127.0.0.1,127.0.0.0/8,0.0.0.0,::1";
 
-/// Programs differ in the case that they read.
-pub(in crate::sandbox) const PROXY_VARIABLES: [(&str, &str); 8] = [
-    ("HTTPS_PROXY", PROXY_URL),
-    ("https_proxy", PROXY_URL),
-    ("HTTP_PROXY", PROXY_URL),
-    ("http_proxy", PROXY_URL),
-    ("ALL_PROXY", ""),
-    ("all_proxy", ""),
-    ("NO_PROXY", LOOPBACK),
-    ("no_proxy", LOOPBACK),
-];
+pub(in crate::sandbox) fn variables() -> Vec<(String, String)> {
+    // A call reaches its own servers by the machine's name too, and only without the proxy.
+    let machine = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
+    let direct = format!("{LOOPBACK},{}", machine.trim());
+    let all = [
+        ("HTTPS_PROXY", PROXY_URL),
+        ("HTTP_PROXY", PROXY_URL),
+        ("ALL_PROXY", ""),
+        ("NO_PROXY", direct.trim_end_matches(',')),
+    ];
+    // Programs differ in the case that they read.
+    let in_both_cases = |(name, value): (&str, &str)| {
+        [name.to_owned(), name.to_lowercase()].map(|name| (name, value.to_owned()))
+    };
+    all.into_iter().flat_map(in_both_cases).collect()
+}
 
 #[derive(Default)]
 enum Use {

@@ -11,6 +11,8 @@ use rustls::pki_types::CertificateDer;
 use tempfile::NamedTempFile;
 
 use super::dial::ROOTS;
+use crate::model::Variables;
+use crate::sandbox::java;
 use crate::sys::os;
 use crate::sys::sync::lock;
 
@@ -25,48 +27,98 @@ const NAME_START: &str = "rappmcp-roots-";
 /// A younger file may not have been locked yet.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
 
-/// The file is removed with the last clone. It is locked meanwhile, which shows that it is in use.
+/// The files are removed with the last clone.
 #[derive(Clone)]
-pub(super) struct TrustFile(Arc<Inner>);
+pub(super) struct TrustFiles(Arc<Forms>);
 
-struct Inner {
+struct Forms {
+    bundle: Kept,
+    /// Wget, where it is built on GnuTLS, reads no variable but the one for its settings.
+    for_wget: Kept,
+    for_java: Kept,
+}
+
+/// It is locked for as long as it is in use.
+struct Kept {
     path: PathBuf,
-    text: String,
+    content: Vec<u8>,
     open: Mutex<Option<File>>,
 }
 
-impl TrustFile {
+impl TrustFiles {
     /// Blocks.
     pub(super) fn new(dir: &Path, own: &CertificateDer<'_>) -> Self {
-        let all = std::iter::once(own).chain(&*ROOTS).map(|it| Pem::new("CERTIFICATE", &**it));
-        let format = EncodeConfig::new().set_line_ending(LineEnding::LF);
-        Self(Arc::new(Inner {
-            path: dir.join(format!("{NAME_START}{}.pem", uuid::Uuid::new_v4())),
-            text: pem::encode_many_config(&all.collect::<Vec<_>>(), format),
+        let all: Vec<&[u8]> = std::iter::once(&**own).chain(ROOTS.iter().map(|it| &**it)).collect();
+        let name = dir.join(format!("{NAME_START}{}", uuid::Uuid::new_v4()));
+        let kept = |extension, content| Kept {
+            path: name.with_extension(extension),
+            content,
             open: Mutex::default(),
-        }))
+        };
+        let blocks: Vec<_> = all.iter().map(|&it| Pem::new("CERTIFICATE", it)).collect();
+        let format = EncodeConfig::new().set_line_ending(LineEnding::LF);
+        let bundle = kept("pem", pem::encode_many_config(&blocks, format).into());
+        let for_wget =
+            kept("wgetrc", format!("ca_certificate = {}\n", bundle.path.display()).into());
+        Self(Arc::new(Forms { bundle, for_wget, for_java: kept("jks", java_key_store(&all)) }))
     }
 
     /// Blocks. People clear out the data folder while a gateway runs.
     pub(super) fn write_if_missing(&self) -> io::Result<()> {
-        let Inner { path, text, open } = &*self.0;
+        let Forms { bundle, for_wget, for_java } = &*self.0;
+        [bundle, for_wget, for_java].into_iter().try_for_each(Kept::write_if_missing)
+    }
+
+    /// To go on top of `env`.
+    pub(super) fn variables(&self, env: &Variables) -> Variables {
+        let mut variables = Variables::default();
+        variables.extend(VARIABLES.iter().map(|name| (name, &self.0.bundle.path)));
+        variables.set("SYSTEM_WGETRC", &self.0.for_wget.path);
+        let mut options = env.get(java::OPTIONS).cloned().unwrap_or_default();
+        options.push(format!(
+            " {}",
+            java::property("javax.net.ssl.trustStore", &self.0.for_java.path)
+        ));
+        variables.set(java::OPTIONS, options);
+        variables
+    }
+}
+
+/// In the JKS format. Java skips the checksum at its end when it is given no password.
+fn java_key_store(certificates: &[&[u8]]) -> Vec<u8> {
+    const MAGIC: u32 = 0xfeed_feed;
+    const VERSION: u32 = 2;
+    const TRUSTED_CERTIFICATE: u32 = 2;
+    let number = |value: usize| (value as u32).to_be_bytes();
+    let text = |text: &str| [&(text.len() as u16).to_be_bytes(), text.as_bytes()].concat();
+    let mut store =
+        [MAGIC.to_be_bytes(), VERSION.to_be_bytes(), number(certificates.len())].concat();
+    for (index, &certificate) in certificates.iter().enumerate() {
+        let (alias, date, kind) = (text(&index.to_string()), [0; 8], text("X.509"));
+        let tag = TRUSTED_CERTIFICATE.to_be_bytes();
+        store.extend(
+            [&tag[..], &alias, &date, &kind, &number(certificate.len()), certificate].concat(),
+        );
+    }
+    store
+}
+
+impl Kept {
+    fn write_if_missing(&self) -> io::Result<()> {
+        let Self { path, content, open } = self;
         let (mut open, dir) = (lock(open), path.parent().unwrap_or(path));
         if !path.exists() {
             os::create_private_dir(dir)?;
             remove_abandoned(dir)?;
             let mut file = NamedTempFile::with_prefix_in(NAME_START, dir)?;
-            file.write_all(text.as_bytes())?;
+            file.write_all(content)?;
             let _ = open.insert(file.persist(path)?).try_lock();
         }
         Ok(())
     }
-
-    pub(super) fn variables(&self) -> Vec<(&'static str, PathBuf)> {
-        VARIABLES.iter().map(|&name| (name, self.0.path.clone())).collect()
-    }
 }
 
-impl Drop for Inner {
+impl Drop for Kept {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
     }

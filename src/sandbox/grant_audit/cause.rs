@@ -34,7 +34,8 @@ pub(super) fn setting_behind(flaw: &Flaw, resolved: &ResolvedRole) -> Span {
             let reaches = |grant: &Path| can_replace(path, |at| at.starts_with(grant));
             entry(&spans.write, &reaches).or_else(|| by_worktree(&spans.level, &reaches))
         }
-        Flaw::NoBroker(_) | Flaw::Unset(_) => None,
+        Flaw::HideNotHeld => Some(spans.hide.clone()),
+        Flaw::NoBroker(_) | Flaw::Unset(_) | Flaw::MetadataNotHeld(_) | Flaw::TreeNotSeen => None,
         Flaw::Unenforced(_) | Flaw::SandboxOff | Flaw::Setting(_) => {
             Some(resolved.config.spans.sandbox.clone())
         }

@@ -19,6 +19,8 @@ pub(crate) struct Finding {
 pub(crate) enum Severity {
     /// A limit that does not hold here, which the config accepts.
     Gap,
+    /// One that no setting could make hold, and so is never a reason not to serve.
+    Caveat,
     Warning,
     /// A reason not to serve.
     Refusal,
@@ -37,6 +39,12 @@ pub(crate) enum Flaw {
     /// A limit that this machine cannot enforce, as the platform describes it.
     Unenforced(String),
     SandboxOff,
+    /// `hide` holds only in the built-in tools.
+    HideNotHeld,
+    /// For want of a broker, with the reason why none can run.
+    MetadataNotHeld(&'static str),
+    /// The gateway cannot find a call's processes.
+    TreeNotSeen,
     /// A host list that closes the network, with the reason why no broker can run.
     NoBroker(&'static str),
     /// A value that the config names and the role goes without.
@@ -80,6 +88,7 @@ impl Finding {
         let severity = match &flaw {
             Flaw::Unenforced(_) if config.sandbox == Sandbox::Required => Severity::Refusal,
             Flaw::Unenforced(_) | Flaw::SandboxOff => Severity::Gap,
+            Flaw::HideNotHeld | Flaw::MetadataNotHeld(_) | Flaw::TreeNotSeen => Severity::Caveat,
             Flaw::Setting(_) | Flaw::NoBroker(_) | Flaw::Unset(_) => Severity::Warning,
             Flaw::Reads { secret: Secret::SigningKey | Secret::ValueFile, .. } => Severity::Refusal,
             // One person's repository often holds all the rest, but a shared gateway's must not.

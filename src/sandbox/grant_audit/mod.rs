@@ -13,9 +13,10 @@ pub(crate) use self::controls::{Controls, can_write_config, shared_code};
 pub(crate) use self::finding::{Finding, Flaw, Severity};
 use self::secrets::{Owners, TenantPaths, ValueFiles};
 pub(crate) use self::wording::Audience;
-use super::ResolvedRole;
-use crate::config::{Config, Problems, Sandbox};
+use super::{ProcessSpec, ResolvedRole};
+use crate::config::{Config, Level, Problems, Sandbox, Span};
 use crate::model::{Network, TenantRole};
+use crate::sys::os;
 
 pub(crate) struct Findings {
     config: Arc<Config>,
@@ -47,6 +48,7 @@ impl Findings {
     pub(crate) fn log(&self) {
         self.lines(Severity::Warning).iter().for_each(|warning| tracing::warn!("{warning}"));
         self.lines(Severity::Gap).iter().for_each(|gap| tracing::warn!("not enforced: {gap}"));
+        self.lines(Severity::Caveat).iter().for_each(|caveat| tracing::info!("{caveat}"));
     }
 }
 
@@ -78,6 +80,9 @@ fn audit(
     if config.sandbox == Sandbox::Off {
         all.push(of_config(Flaw::SandboxOff, config.spans.sandbox.clone()));
     }
+    if !super::can_see_processes() {
+        all.push(of_config(Flaw::TreeNotSeen, Span::default()));
+    }
     let (owned, shared) = (TenantPaths::of(config), shared_code(config.tenants.values()));
     let value_files = ValueFiles::of(config);
     for resolved in tenant_roles.into_iter().filter_map(|it| ResolvedRole::of(config, &it)) {
@@ -90,11 +95,17 @@ fn audit(
         {
             flaws.extend(super::broker_obstacle().map(Flaw::NoBroker));
         }
+        if own.is_some_and(|own| !own.limits.hide.is_empty()) && !holds_hide(&resolved) {
+            flaws.push(Flaw::HideNotHeld);
+        }
+        if confinement.files.is_some() && confinement.changes_any_metadata() && os::CAN_CONFINE {
+            flaws.extend(super::broker_obstacle().map(Flaw::MetadataNotHeld));
+        }
         all.extend(own.iter().flat_map(|own| &own.outside.unset).map(|unset| {
             let flaw = Flaw::Unset(unset.get_ref().clone());
             Finding::new(config, Some(resolved.tenant_role.clone()), flaw, unset.span())
         }));
-        if let Some(files) = &confinement.files {
+        if let Some(files) = &with_servers(&resolved).confinement.files {
             flaws.extend(secrets::of_gateway(config, files));
             flaws.extend(value_files.readable(files));
             flaws.extend(owned.of_others(&resolved.tenant_role.tenant, files, owners));
@@ -107,4 +118,19 @@ fn audit(
         }));
     }
     Findings { config: config.clone(), all }
+}
+
+/// A caller may bring a worktree where the tenant has none, so that goes by the level.
+fn holds_hide(resolved: &ResolvedRole) -> bool {
+    let spec = &resolved.usual_spec;
+    let only_reads = resolved.role.isolated().is_some_and(|it| it.limits.level == Level::ReadOnly);
+    only_reads && spec.confinement.files.is_some() && (spec.hide.is_none() || spec.enforces_hide())
+}
+
+/// What any of the role's processes is given.
+fn with_servers(resolved: &ResolvedRole) -> ProcessSpec {
+    let mut spec = ProcessSpec::clone(&resolved.usual_spec);
+    let commands = resolved.role.servers.iter().filter_map(|server| server.get_ref().command());
+    commands.for_each(|command| spec.grant_to_server(command));
+    spec
 }

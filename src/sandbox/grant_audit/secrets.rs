@@ -114,7 +114,10 @@ pub(super) fn of_other_roles(resolved: &ResolvedRole, files: &Files) -> Vec<Flaw
             secrets.push((Secret::RoleState(name.clone()), &theirs.state_dir));
         }
     }
-    readable(files, secrets)
+    // With tenants, a token's worktree could make it readable again.
+    let is_hidden =
+        |path| !resolved.config.has_tenants && resolved.usual_spec.hides(&real_path(path));
+    readable(files, secrets.into_iter().filter(|(_, path)| !is_hidden(path)))
 }
 
 fn readable<'a>(

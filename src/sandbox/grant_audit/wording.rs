@@ -68,6 +68,23 @@ impl fmt::Display for Worded<'_> {
                 "any limit on files, network or memory: `sandbox` is \"off\"",
                 "remove that key to confine calls",
             ),
+            Flaw::HideNotHeld => write!(
+                f,
+                "`hide` is not enforced for the code that {role} runs, only in the built-in tools, \
+                 since it can write the worktree or is not confined. Values in hidden env files \
+                 are masked in its results. A linked worktree (`git worktree add`) has no \
+                 untracked files to hide"
+            ),
+            Flaw::MetadataNotHeld(why) => write!(
+                f,
+                "{role} can change the modes and times of files that it cannot write, since no \
+                 broker can run here: {why}"
+            ),
+            Flaw::TreeNotSeen => write!(
+                f,
+                "processes that a call leaves behind may outlive it, since the gateway cannot read \
+                 /proc; if it runs in a role, add \"/proc/self\" to that role's `read`"
+            ),
             Flaw::NoBroker(why) => {
                 write!(
                     f,

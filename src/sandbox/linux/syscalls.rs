@@ -1,32 +1,26 @@
 //! The seccomp filters, which close what Landlock leaves open.
 
-use std::collections::BTreeMap;
-
 use nix::libc::{self, c_int, c_long};
 use seccompiler::SeccompCmpOp::{self, Eq, MaskedEq, Ne};
-use seccompiler::{
-    BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCondition, SeccompFilter,
-    SeccompRule, sock_filter,
-};
+use seccompiler::{BackendError, BpfProgram};
 
+use super::calls::Calls;
+use super::duties::kernel_makes_unix_sockets;
+use super::file_broker::metadata;
 use super::since;
 use crate::model::Network;
 use crate::sandbox::Confinement;
 
-// Newer than the `libc` crate's tables, and the same on every architecture.
-const SYS_FCHMODAT2: c_long = 452;
-const SYS_SETXATTRAT: c_long = 463;
-const SYS_REMOVEXATTRAT: c_long = 466;
-const SYS_FILE_SETATTR: c_long = 469;
-/// `FS_IOC_SETFLAGS`, `FS_IOC_FSSETXATTR` and `FS_IOC_ENABLE_VERITY`: each changes a file
-/// through a descriptor that is open only for reading.
-const ATTRIBUTE_IOCTLS: [c_int; 3] = [0x4008_6602, 0x401c_5820, 0x4080_6685];
+/// `setxattrat`, `removexattrat` and `file_setattr`, whose users all know an older way.
+const NEWEST_METADATA: &[c_long] = &[463, 466, 469];
+/// It seals a file through a descriptor that is open only for reading.
+const FS_IOC_ENABLE_VERITY: c_int = 0x4080_6685;
+/// Each puts input into a terminal, or changes how the kernel treats it.
+const TERMINAL_IOCTLS: [c_int; 3] =
+    [libc::TIOCSTI as c_int, libc::TIOCLINUX as c_int, libc::TIOCSETD as c_int];
 const IOPRIO_WHO_PROCESS: c_int = 1;
 /// A socket's type, without its flags.
 const OF_TYPE: SeccompCmpOp = MaskedEq(0xf);
-
-/// The instruction that ends a filter.
-const RETURN: u16 = 0x06;
 
 /// Each could undo a socket's tie to loopback, or route a packet past it.
 #[rustfmt::skip]
@@ -62,23 +56,6 @@ const PROCESS_SETTINGS: &[c_long] = &[
     libc::SYS_sched_setparam, libc::SYS_sched_setscheduler,
 ];
 
-#[rustfmt::skip]
-const METADATA: &[c_long] = &[
-    libc::SYS_fchmod, libc::SYS_fchmodat, SYS_FCHMODAT2, libc::SYS_fchown, libc::SYS_fchownat,
-    libc::SYS_utimensat, SYS_FILE_SETATTR,
-    libc::SYS_setxattr, libc::SYS_lsetxattr, libc::SYS_fsetxattr, SYS_SETXATTRAT,
-    libc::SYS_removexattr, libc::SYS_lremovexattr, libc::SYS_fremovexattr, SYS_REMOVEXATTRAT,
-];
-
-#[rustfmt::skip]
-const OLD_METADATA: &[c_long] = cfg_select! {
-    target_arch = "x86_64" => &[
-        libc::SYS_chmod, libc::SYS_chown, libc::SYS_lchown,
-        libc::SYS_utime, libc::SYS_utimes, libc::SYS_futimesat,
-    ],
-    _ => &[],
-};
-
 /// A refused socket gives `EACCES`, as it does under Landlock; all else gives `EPERM`.
 pub(super) fn filters(
     confinement: &Confinement,
@@ -87,63 +64,55 @@ pub(super) fn filters(
     if confinement.files.is_none() && confinement.network == Network::Open {
         return Ok(Vec::new());
     }
-    let [mut general, mut sockets, mut ignored] = [(); 3].map(|()| Calls::default());
+    let is_brokered = confinement.brokered.is_some();
+    let [mut general, mut sockets, mut absent, mut ignored] = [(); 4].map(|()| Calls::default());
     general.always(IO_URING);
-    if let Some(files) = &confinement.files {
+    general.ioctls(TERMINAL_IOCTLS)?;
+    if confinement.files.is_some() {
         general.other_processes()?;
-        if !files.changes_metadata {
-            general.metadata()?;
+        // A process that starts a sibling would leave its call's tree. A filter cannot see the
+        // flags of the newer call.
+        general.when(libc::SYS_clone, &[(0, has_bits(libc::CLONE_PARENT), libc::CLONE_PARENT)])?;
+        absent.always(&[libc::SYS_clone3]);
+    }
+    if !confinement.changes_any_metadata() {
+        general.ioctls([FS_IOC_ENABLE_VERITY])?;
+        absent.always(NEWEST_METADATA);
+        if !is_brokered {
+            general.always(metadata::CALLS);
+            general.ioctls(metadata::IOCTLS)?;
         }
     }
-    if !allows_unix_sockets(confinement, abi) {
-        sockets.unix_sockets()?;
+    if !kernel_makes_unix_sockets(confinement, abi) {
+        sockets.unix_sockets(is_brokered)?;
+    }
+    if is_brokered {
+        general.ways_around_the_broker()?;
+        // The broker could read nothing of such a process. Landlock keeps other calls from it anyway.
+        ignored.when(libc::SYS_prctl, &[(0, Eq, libc::PR_SET_DUMPABLE)])?;
     }
     match confinement.network {
         Network::Open => {}
         Network::Closed => sockets.when(libc::SYS_socket, &[(0, Ne, libc::AF_UNIX)])?,
         Network::Ports(_) => {
-            sockets.ways_around_connect(abi >= since::UDP)?;
-            // It binds a port, without the call that Landlock checks.
-            sockets.always(&[libc::SYS_listen]);
+            sockets.ways_around_connect(&[libc::AF_UNIX], abi >= since::UDP)?;
+            if !is_brokered {
+                // It binds a port, without the call that Landlock checks.
+                sockets.always(&[libc::SYS_listen]);
+            }
         }
         Network::Hosts(_) => {
-            sockets.ways_around_connect(true)?;
-            general.ways_around_the_broker()?;
+            sockets.ways_around_connect(&[libc::AF_UNIX, libc::AF_NETLINK], true)?;
+            general.socket_options(ROUTING_OPTIONS)?;
             ignored.socket_options(IGNORED_OPTIONS)?;
         }
     }
-    [(general, libc::EPERM), (sockets, libc::EACCES), (ignored, 0)]
+    [(general, libc::EPERM), (sockets, libc::EACCES), (absent, libc::ENOSYS), (ignored, 0)]
         .into_iter()
-        .filter(|(calls, _)| !calls.0.is_empty())
-        .map(|(calls, errno)| calls.compile(SeccompAction::Errno(errno.cast_unsigned())))
+        .filter(|(calls, _)| !calls.is_empty())
+        .map(|(calls, errno)| calls.failing_with(errno))
         .collect()
 }
-
-/// A local socket can lead to any service. Only a newer Landlock can hold one to the role's files.
-pub(super) fn allows_unix_sockets(confinement: &Confinement, abi: i32) -> bool {
-    match confinement.files {
-        Some(_) => abi >= since::UNIX_SOCKETS,
-        None => confinement.network.host_list().is_none(),
-    }
-}
-
-/// Stops these calls until the broker has answered. A refusal by another filter comes first.
-pub(super) fn brokered() -> Result<BpfProgram, BackendError> {
-    // The library has no action for this, so another holds its place.
-    const PLACEHOLDER: SeccompAction = SeccompAction::Trace(0);
-    let mut calls = Calls::default();
-    calls.always(&[libc::SYS_connect, libc::SYS_bind, libc::SYS_listen]);
-    calls.when(libc::SYS_socket, &[(0, Ne, libc::AF_UNIX)])?;
-    let mut filter = calls.compile(PLACEHOLDER)?;
-    for step in filter.iter_mut().filter(|it| (it.code, it.k) == (RETURN, PLACEHOLDER.into())) {
-        step.k = libc::SECCOMP_RET_USER_NOTIF;
-    }
-    Ok(filter)
-}
-
-/// Those that one filter acts on.
-#[derive(Default)]
-struct Calls(BTreeMap<i64, Vec<SeccompRule>>);
 
 impl Calls {
     fn other_processes(&mut self) -> Result<(), BackendError> {
@@ -161,19 +130,18 @@ impl Calls {
         Ok(())
     }
 
-    fn metadata(&mut self) -> Result<(), BackendError> {
-        self.always(METADATA);
-        self.always(OLD_METADATA);
-        ATTRIBUTE_IOCTLS
-            .into_iter()
-            .try_for_each(|request| self.when(libc::SYS_ioctl, &[(1, Eq, request)]))
+    fn ioctls(&mut self, requests: impl IntoIterator<Item = c_int>) -> Result<(), BackendError> {
+        requests.into_iter().try_for_each(|it| self.when(libc::SYS_ioctl, &[(1, Eq, it)]))
     }
 
-    /// A connected pair of streams stays possible, but a datagram pair can be aimed elsewhere.
-    fn unix_sockets(&mut self) -> Result<(), BackendError> {
-        self.when(libc::SYS_socket, &[(0, Eq, libc::AF_UNIX)])?;
-        self.when(libc::SYS_socketpair, &[(1, OF_TYPE, libc::SOCK_DGRAM)])?;
-        self.when(libc::SYS_socketpair, &[(1, OF_TYPE, libc::SOCK_RAW)])
+    /// A connected pair of streams stays possible, but a datagram socket can be aimed anywhere.
+    fn unix_sockets(&mut self, is_brokered: bool) -> Result<(), BackendError> {
+        let unix = (0, Eq, libc::AF_UNIX);
+        for kind in [libc::SOCK_DGRAM, libc::SOCK_RAW] {
+            self.when(libc::SYS_socketpair, &[(1, OF_TYPE, kind)])?;
+            self.when(libc::SYS_socket, &[unix.clone(), (1, OF_TYPE, kind)])?;
+        }
+        if is_brokered { Ok(()) } else { self.when(libc::SYS_socket, &[unix]) }
     }
 
     fn ways_around_the_broker(&mut self) -> Result<(), BackendError> {
@@ -182,7 +150,7 @@ impl Calls {
         self.when(libc::SYS_seccomp, &[(1, has_bits(listener), listener)])?;
         // It could keep the broker waiting for the page that holds an address.
         self.always(&[libc::SYS_userfaultfd]);
-        self.socket_options(ROUTING_OPTIONS)
+        Ok(())
     }
 
     fn socket_options(&mut self, options: &[(c_int, c_int)]) -> Result<(), BackendError> {
@@ -191,20 +159,25 @@ impl Calls {
         })
     }
 
-    /// Landlock and the broker see plain TCP and UDP only, so no other kind of socket may exist.
-    fn ways_around_connect(&mut self, udp_is_limited: bool) -> Result<(), BackendError> {
-        let families = [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6];
-        self.when(libc::SYS_socket, &families.map(|family| (0, Ne, family)))?;
-        let internet = (0, Ne, libc::AF_UNIX);
+    /// Landlock and the broker see plain TCP and UDP only, so there may be no other kind of socket but
+    /// those of the `local` families.
+    fn ways_around_connect(
+        &mut self,
+        local: &[c_int],
+        udp_is_limited: bool,
+    ) -> Result<(), BackendError> {
+        let internet: Vec<_> = local.iter().map(|&family| (0, Ne, family)).collect();
+        let neither = [libc::AF_INET, libc::AF_INET6].map(|family| (0, Ne, family));
+        self.when(libc::SYS_socket, &[&internet[..], &neither].concat())?;
         let protocols = [libc::IPPROTO_IP, libc::IPPROTO_TCP, libc::IPPROTO_UDP];
         self.when(
             libc::SYS_socket,
-            &[&[internet.clone()][..], &protocols.map(|protocol| (2, Ne, protocol))].concat(),
+            &[&internet[..], &protocols.map(|protocol| (2, Ne, protocol))].concat(),
         )?;
         let allowed =
             |&kind: &c_int| kind == libc::SOCK_STREAM || kind == libc::SOCK_DGRAM && udp_is_limited;
         for kind in (0..=0xf).filter(|kind| !allowed(kind)) {
-            self.when(libc::SYS_socket, &[internet.clone(), (1, OF_TYPE, kind)])?;
+            self.when(libc::SYS_socket, &[&internet[..], &[(1, OF_TYPE, kind)]].concat())?;
         }
         // Fast Open connects without that call.
         let fast_open = has_bits(libc::MSG_FASTOPEN);
@@ -215,58 +188,8 @@ impl Calls {
         }
         Ok(())
     }
-
-    fn always(&mut self, calls: &[c_long]) {
-        self.0.extend(calls.iter().map(|&call| (call, Vec::new())));
-    }
-
-    /// Takes `call` when each of the numbered arguments compares as given.
-    fn when(
-        &mut self,
-        call: c_long,
-        all: &[(u8, SeccompCmpOp, c_int)],
-    ) -> Result<(), BackendError> {
-        // The kernel reads these as 32 bits, so a caller could hide behind the upper half.
-        let conditions = all.iter().cloned().map(|(argument, compare, value)| {
-            SeccompCondition::new(
-                argument,
-                SeccompCmpArgLen::Dword,
-                compare,
-                value.cast_unsigned().into(),
-            )
-        });
-        self.0
-            .entry(call)
-            .or_default()
-            .push(SeccompRule::new(conditions.collect::<Result<_, _>>()?)?);
-        Ok(())
-    }
-
-    fn compile(self, action: SeccompAction) -> Result<BpfProgram, BackendError> {
-        let architecture = std::env::consts::ARCH.try_into()?;
-        let filter: BpfProgram =
-            SeccompFilter::new(self.0, SeccompAction::Allow, action, architecture)?.try_into()?;
-        Ok([refuse_x32().into(), filter].concat())
-    }
 }
 
 fn has_bits(bits: c_int) -> SeccompCmpOp {
     MaskedEq(bits.cast_unsigned().into())
-}
-
-/// The x32 interface passes for the native architecture, but numbers its calls differently.
-fn refuse_x32() -> [sock_filter; 3] {
-    const LOAD_CALL_NUMBER: u16 = 0x20;
-    const JUMP_IF_AT_LEAST: u16 = 0x35;
-    const FIRST_X32_CALL: u32 = 0x4000_0000;
-    [
-        sock_filter { code: LOAD_CALL_NUMBER, jt: 0, jf: 0, k: 0 },
-        sock_filter { code: JUMP_IF_AT_LEAST, jt: 0, jf: 1, k: FIRST_X32_CALL },
-        sock_filter {
-            code: RETURN,
-            jt: 0,
-            jf: 0,
-            k: libc::SECCOMP_RET_ERRNO | libc::ENOSYS.cast_unsigned(),
-        },
-    ]
 }

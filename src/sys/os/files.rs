@@ -1,9 +1,9 @@
 //! File facts that the standard library offers only per platform.
 
-use std::fs::{DirBuilder, File, Metadata, OpenOptions};
+use std::fs::{DirBuilder, DirEntry, File, Metadata, OpenOptions};
 use std::io;
 #[cfg(unix)]
-use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, DirEntryExt, FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::Duration;
 
@@ -75,6 +75,24 @@ pub(crate) fn is_pipe(metadata: &Metadata) -> bool {
     }
 }
 
+pub(crate) fn is_executable(metadata: &Metadata) -> bool {
+    cfg_select! {
+        unix => metadata.is_file() && metadata.mode() & 0o111 != 0,
+        _ => metadata.is_file(),
+    }
+}
+
+/// The number that its folder lists it by, which costs no further call. Windows lists none.
+pub(crate) fn listed_inode(entry: &DirEntry) -> Option<u64> {
+    cfg_select! {
+        unix => Some(entry.ino()),
+        _ => {
+            let _ = entry;
+            None
+        }
+    }
+}
+
 /// Waits up to `limit`. True if a writer is known to have written, or to have come and gone.
 #[cfg(target_os = "linux")]
 pub(crate) fn await_writer(file: &File, limit: Duration) -> bool {
@@ -98,6 +116,14 @@ pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
     #[cfg(unix)]
     builder.mode(0o700);
     builder.recursive(true).create(path)
+}
+
+/// Lets the owner list and change the folder at `path` in `top`.
+pub(crate) fn open_up(top: &cap_std::fs::Dir, path: &Path) -> io::Result<()> {
+    cfg_select! {
+        unix => top.set_permissions(path, cap_std::fs::PermissionsExt::from_mode(0o700)),
+        _ => top.metadata(path).map(drop),
+    }
 }
 
 pub(crate) fn create_private_file(path: &Path) -> io::Result<File> {

@@ -1,9 +1,14 @@
 //! What shows that a file has changed.
 
 use std::path::Path;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use super::files::{FileId, changed_at, file_id};
+
+/// A file's times move in steps, so a second change within one step would not show.
+pub(crate) const CLOCK_STEP: Duration = Duration::from_millis(50);
+/// On a file system that keeps whole seconds, or every other one.
+const COARSE_CLOCK_STEP: Duration = Duration::from_secs(2);
 
 /// Differs whenever the file or folder has changed.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -26,13 +31,23 @@ impl Stamp {
         })
     }
 
+    /// Whether any change from now on will show.
+    pub(crate) fn is_settled(&self) -> bool {
+        let changed = self.changed.and_then(|(seconds, nanos)| {
+            Some(Duration::new(seconds.try_into().ok()?, nanos.try_into().ok()?))
+        });
+        let since_epoch = |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).ok();
+        let Some(changed) = changed.or_else(|| since_epoch(self.modified?)) else { return false };
+        let step = if changed.subsec_nanos() == 0 { COARSE_CLOCK_STEP } else { CLOCK_STEP };
+        since_epoch(SystemTime::now()).is_some_and(|now| now.abs_diff(changed) > step)
+    }
+
     /// As [`Self::of`], if the kernel has the answer in memory. It never waits for a disk, so the
     /// runtime may ask, and most calls need no other thread.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     #[allow(unsafe_code)]
     pub(crate) fn if_cached(path: &Path) -> Option<Option<Self>> {
         use std::os::fd::AsRawFd;
-        use std::time::Duration;
 
         use nix::errno::Errno;
         use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2};

@@ -4,6 +4,7 @@ mod chat;
 mod files;
 #[cfg(unix)]
 mod git;
+mod hidden;
 mod orchestrator;
 #[cfg(unix)]
 mod stock;

@@ -50,7 +50,7 @@ fn a_bad_top_level_setting_is_reported_with_its_line_and_the_mended_one_loads() 
     let project = project_with_echo();
     let write = |line| project.config(&format!("# a\n{line}\n[roles.dev]\nfolders = ['agents']"));
     for (bad, facts, mended) in [
-        ("version = 2", &["version"][..], "version = 1"),
+        ("version = 3", &["version"][..], "version = 2"),
         ("concurency = 2", &["concurency", "concurrency"], ""),
         ("concurrency = 0", &[], "concurrency = 1"),
         ("default_role = 'ghost'", &["ghost"], "default_role = 'dev'"),

@@ -78,7 +78,7 @@ fn the_schema_and_the_gateway_refuse_the_same_slips() {
     for (right, wrong) in [
         ("sandbox =", "sandbx ="),
         ("\"off\"", "\"none\""),
-        ("sandbox = \"off\"", "version = 2"),
+        ("sandbox = \"off\"", "version = 3"),
         ("[tenants.acme]", "[tenants.'a b']"),
         ("timeout =", "timout ="),
         ("0.5", "0"),

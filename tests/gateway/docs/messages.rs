@@ -83,7 +83,7 @@ fn a_call_fails() {
         TOOLS = {
             "write": lambda: open("out.txt", "w"),
             "connect": lambda: socket.create_connection(("127.0.0.1", 1)),
-            "chmod": lambda: os.chmod(os.environ["TMPDIR"], 0o700),
+            "chmod": lambda: os.fchmod(os.open("a.txt", os.O_RDONLY), 0o700),
             "variable": lambda: os.environ["API_KEY"],
             "typed": typed,
             "slow": lambda: time.sleep(60),

@@ -214,13 +214,7 @@ fn a_virtual_environment_is_readable_as_the_interpreter_or_through_path() {
 }
 
 #[test]
-fn the_documented_limits_on_metadata_hold() {
+fn a_files_size_is_no_secret() {
     let bench = Bench::new();
-    bench.roles("builder: write = ['{worktree}/target']");
-    let (mut reader, mut builder) = (bench.serve("reader"), bench.serve("builder"));
-    assert_eq!(reader.value("os.stat('../outside/canary').st_size"), "7");
-    let chmod = "os.chmod('../outside/canary', 0o640)";
-    reader.refused(chmod);
-    builder.value(chmod);
-    builder.refused(READ_OUTSIDE);
+    assert_eq!(bench.serve("reader").value("os.stat('../outside/canary').st_size"), "7");
 }

@@ -95,6 +95,23 @@ page";
 }
 
 #[test]
+fn trying_its_own_port_or_listing_the_machines_addresses_is_no_refusal() {
+    everywhere(|bench| {
+        bench.roles("dev: network = ['self']");
+        let code = "
+server = socket.create_server(('127.0.0.1', 0))
+port = server.getsockname()[1]
+tries = [socket.socket().connect_ex(('127.0.0.2', port)), socket.socket().connect_ex(('127.0.0.1', port))]
+server.close()
+[bool(it) for it in tries + [socket.socket().connect_ex(('127.0.0.1', port))]], socket.if_nameindex()[0]";
+        let mut client = bench.serve("dev");
+        assert_eq!(client.value(code), "([True, False, True], (1, 'lo'))");
+        client
+            .refused("socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_USERSOCK)");
+    });
+}
+
+#[test]
 fn no_other_local_service_is_a_calls_own() {
     everywhere(|bench| {
         bench.roles("dev: network = ['self']");

@@ -2,9 +2,14 @@
 
 #![cfg(target_os = "linux")]
 
+mod budgets;
 mod files;
+mod hide;
 mod hosts;
+mod installations;
+mod metadata;
 mod network;
 mod processes;
-mod recipes;
+mod programs;
 mod settings;
+mod subjects;

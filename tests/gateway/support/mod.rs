@@ -23,6 +23,8 @@ pub mod snippets;
 #[cfg(unix)]
 mod special_files;
 pub mod tenants;
+#[cfg(target_os = "linux")]
+pub mod terminal;
 pub mod token_command;
 #[cfg(unix)]
 pub mod upstream;

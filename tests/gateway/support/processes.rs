@@ -11,6 +11,10 @@ pub fn is_running(pid: u32) -> bool {
     status(pid, "State").is_some_and(|state| !state.starts_with(['Z', 'X']))
 }
 
+pub fn is_stopped(pid: u32) -> bool {
+    status(pid, "State").is_some_and(|state| state.starts_with('T'))
+}
+
 /// `root` and everything beneath it.
 pub fn tree(root: u32) -> Vec<u32> {
     let parents: Vec<(u32, u32)> = fs::read_dir("/proc")

@@ -17,9 +17,7 @@ const SYSTEM_PYTHON: &str = "/usr/bin/python3";
 const DENIALS: [&str; 3] =
     ["Permission denied", "Operation not permitted", "Invalid cross-device link"];
 
-/// `required` makes a kernel that cannot enforce these fail the test, with the reason.
-const ROLES: &str = "sandbox = 'required'
-[roles.reader]
+const ROLES: &str = "[roles.reader]
 folders = ['agents']
 [roles.writer]
 extends = 'reader'
@@ -34,6 +32,7 @@ pub struct Bench {
     pub project: Project,
     pub binary: PathBuf,
     user: Option<u32>,
+    mode: &'static str,
 }
 
 impl Bench {
@@ -73,7 +72,7 @@ impl Bench {
             Run::of(Command::new("cp").args([&binary, &copy])).success();
             binary = copy;
         }
-        let bench = Self { project, binary, user };
+        let bench = Self { project, binary, user, mode: "required" };
         bench.roles("");
         bench
     }
@@ -85,7 +84,15 @@ impl Bench {
         let further = further.map(|(name, settings)| {
             format!("[roles.{name}]\nextends = 'reader'\n{}\n", settings.replace("; ", "\n"))
         });
-        self.project.replace("../roles.toml", &format!("{ROLES}{}", further.collect::<String>()));
+        let (mode, further) = (self.mode, further.collect::<String>());
+        self.project.replace("../roles.toml", &format!("sandbox = '{mode}'\n{ROLES}{further}"));
+    }
+
+    /// Otherwise a kernel that cannot enforce a role fails the test, with the reason.
+    pub fn best_effort(mut self) -> Self {
+        self.mode = "best-effort";
+        self.roles("");
+        self
     }
 
     pub fn serve(&self, role: &str) -> Client {

@@ -135,13 +135,22 @@ pub fn role(name: &str, servers: &[&str], settings: &str) -> String {
     format!("[roles.{name}]\n{}\n{settings}\n", serving(servers))
 }
 
+/// Where the tests' interpreter is installed.
+pub fn python_prefixes() -> &'static [String] {
+    static PREFIXES: LazyLock<Vec<String>> = LazyLock::new(|| {
+        let code = "import sys; print(sys.prefix, sys.base_prefix, sep='\\n')";
+        Run::of(Command::new(python()).args(["-c", code]))
+            .success()
+            .lines()
+            .map(Into::into)
+            .collect()
+    });
+    &PREFIXES
+}
+
 /// The keys that give a role these servers.
 pub fn serving(servers: &[&str]) -> String {
-    static PREFIXES: LazyLock<String> = LazyLock::new(|| {
-        let code = "import json, sys; print(json.dumps([sys.prefix, sys.base_prefix])[1:-1])";
-        Run::of(Command::new(python()).args(["-c", code])).success().trim().to_owned()
-    });
-    let read = format!("read = ['../stand-in', {}]", *PREFIXES);
+    let read = format!("read = {:?}", [&["../stand-in".to_owned()], python_prefixes()].concat());
     format!("servers = {servers:?}\n{read}")
 }
 

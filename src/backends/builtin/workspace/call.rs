@@ -1,5 +1,6 @@
 //! What every tool is given, and what it gives back.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
@@ -8,6 +9,7 @@ use serde_json::Value;
 
 use super::user_git::UserGit;
 use crate::executor::native::Excerpt;
+use crate::model::HideLists;
 
 /// What a call knows of its caller. It holds a secret, so it has no `Debug`.
 #[derive(Serialize, Deserialize)]
@@ -15,6 +17,9 @@ pub(crate) struct Context {
     pub(crate) worktree: Option<PathBuf>,
     /// The configs, which the writing tools refuse.
     pub(crate) protected: Vec<PathBuf>,
+    pub(crate) hide: HideLists,
+    /// Resolved. Other names for what those hide.
+    pub(crate) also_hidden: Vec<OsString>,
     pub(crate) max_output: usize,
     /// How much to send beyond each cut, so that the gateway knows a secret across it.
     pub(crate) margin: usize,

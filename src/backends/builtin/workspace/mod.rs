@@ -14,7 +14,7 @@ use serde_json::Value;
 
 pub(crate) use self::call::Context;
 use self::call::Outcome;
-pub(crate) use self::user_git::UserGit;
+pub(crate) use self::user_git::{UserGit, ask_git};
 use crate::model::Operation;
 
 /// Runs one tool to its end, in this process.

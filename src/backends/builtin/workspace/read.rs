@@ -101,10 +101,11 @@ fn first_names(worktree: &Worktree, folder: &Path, limit: usize) -> io::Result<B
     }
     for entry in worktree.dir.read_dir(folder)? {
         let entry = entry?;
-        if worktree.belongs_to_git(&folder.join(entry.file_name())) {
+        let is_folder = entry.file_type()?.is_dir();
+        if worktree.leaves_out(&folder.join(entry.file_name()), is_folder) {
             continue;
         }
-        let slash = if entry.file_type()?.is_dir() { "/" } else { "" };
+        let slash = if is_folder { "/" } else { "" };
         let line = format!("{}{slash}\n", entry.file_name().display());
         bytes += line.len();
         lines.insert(line);

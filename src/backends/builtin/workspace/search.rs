@@ -74,7 +74,11 @@ fn walk(worktree: &Arc<Worktree>, start: &Path) -> Walk {
     walk.hidden(false).ignore(false).git_global(false).require_git(in_checkout);
     let worktree = Arc::clone(worktree);
     walk.sort_by_file_name(Ord::cmp).filter_entry(move |entry| {
-        entry.path().strip_prefix(&worktree.root).is_ok_and(|path| !worktree.belongs_to_git(path))
+        let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+        entry
+            .path()
+            .strip_prefix(&worktree.root)
+            .is_ok_and(|it| !worktree.leaves_out(it, is_folder))
     });
     walk.build()
 }

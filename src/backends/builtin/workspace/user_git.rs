@@ -84,13 +84,17 @@ impl UserGit {
 
 /// Runs in the worktree, since `includeIf` lets an identity depend on the repository.
 fn list_settings(worktree: &Path) -> Option<String> {
+    ask_git(worktree, &["config", "--null", "--show-scope", "--get-regexp", CARRIED])
+}
+
+/// The start of its output. `words` must run no program that the repository's config names.
+pub(crate) fn ask_git(worktree: &Path, words: &[&str]) -> Option<String> {
     // This git runs unconfined, so it must not be one that a writer left in an activated venv.
     let checkout = Checkout::containing(worktree).map_or_else(|| real_path(worktree), |it| it.top);
     let is_outside =
         |git: &PathBuf| git.ancestors().all(|step| !real_path(step).starts_with(&checkout));
     let mut git = Command::new(which::which_all("git").ok()?.find(is_outside)?);
-    git.arg("--no-pager").arg("-C").arg(worktree);
-    git.args(["config", "--null", "--show-scope", "--get-regexp", CARRIED]);
+    git.arg("--no-pager").arg("-C").arg(worktree).args(words);
     let mut child =
         git.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
     let stdout = child.stdout.take()?;

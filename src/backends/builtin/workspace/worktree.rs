@@ -1,5 +1,6 @@
 //! Turns the paths that callers give into paths that lie in the worktree and outside `.git`.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -8,6 +9,7 @@ use bytesize::ByteSize;
 use cap_std::fs::{Dir, File};
 
 use super::call::{Context, Outcome};
+use crate::model::HideMatcher;
 use crate::sys::files;
 
 /// As many as Linux follows in one path.
@@ -20,6 +22,8 @@ pub(super) struct Worktree {
     pub(super) dir: Dir,
     /// Where `.git` leads, which can be a folder of another name in the worktree.
     store: Option<PathBuf>,
+    hide: HideMatcher,
+    also_hidden: HashSet<PathBuf>,
 }
 
 impl Worktree {
@@ -31,7 +35,12 @@ impl Worktree {
         let failed = |error| format!("cannot open the worktree '{}': {error}", given.display());
         let root = given.canonicalize().map_err(failed)?;
         let dir = Dir::open_ambient_dir(&root, cap_std::ambient_authority()).map_err(failed)?;
-        Ok(Self { store: store_of(&root), root, dir })
+        let hide = context.hide.matcher().map_err(|error| format!("`hide`: {error}"))?;
+        let top = dunce::simplified(&root);
+        let inside =
+            context.also_hidden.iter().filter_map(|it| Path::new(it).strip_prefix(top).ok());
+        let also_hidden = inside.map(Into::into).collect();
+        Ok(Self { store: store_of(&root), root, dir, hide, also_hidden })
     }
 
     /// The path from the top of the worktree to what `given` names, which need not exist.
@@ -44,6 +53,9 @@ impl Worktree {
         let spelt = Path::new(given).strip_prefix(&self.root).unwrap_or(Path::new(given));
         if self.belongs_to_git(inside) || spelt.iter().any(is_dot_git) {
             return Err(format!("{given:?} belongs to .git, which is closed; use the git tools"));
+        }
+        if self.hides(inside, real.is_dir()) {
+            return Err(format!("{given:?} is hidden from this role by its `hide`"));
         }
         Ok(if inside.as_os_str().is_empty() { ".".into() } else { inside.to_owned() })
     }
@@ -60,8 +72,17 @@ impl Worktree {
         Ok(path)
     }
 
-    /// Whether this path, from the top of the worktree, is among git's own files.
-    pub(super) fn belongs_to_git(&self, path: &Path) -> bool {
+    /// Whether listings and searches leave out this path, from the top of the worktree.
+    pub(super) fn leaves_out(&self, path: &Path, is_folder: bool) -> bool {
+        self.belongs_to_git(path) || self.hides(path, is_folder)
+    }
+
+    pub(super) fn hides(&self, path: &Path, is_folder: bool) -> bool {
+        let path = path.strip_prefix(".").unwrap_or(path);
+        self.hide.hides(path, is_folder) || path.ancestors().any(|it| self.also_hidden.contains(it))
+    }
+
+    fn belongs_to_git(&self, path: &Path) -> bool {
         path.iter().any(is_dot_git)
             || self.store.as_ref().is_some_and(|store| self.root.join(path).starts_with(store))
     }

@@ -27,6 +27,17 @@ fn try_children(parent: Pid) -> io::Result<Vec<Pid>> {
     Ok(children)
 }
 
+/// Parents come before their children.
+pub(super) fn with_all_beneath(roots: &[Pid]) -> impl Iterator<Item = Pid> + use<> {
+    let mut pending = roots.to_vec();
+    std::iter::from_fn(move || pending.pop().inspect(|&pid| pending.extend(children(pid))))
+}
+
+pub(super) fn is_stopped(pid: Pid) -> bool {
+    let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
+    memchr::memmem::find(&status, b"\nState:\tT").is_some()
+}
+
 /// Stops `root` first, so that it can neither start more nor reap and free a pid meanwhile.
 pub(super) fn kill_tree(root: Pid) {
     // Signalling fails only for a process that is already gone.

@@ -6,10 +6,13 @@
 //!          └─ keeper ── started worker ── its children
 //! ```
 
+mod attached;
 mod descendants;
 mod fork_server;
 mod keeper;
 mod keeper_handle;
+mod protocol;
+mod signals;
 mod tree;
 
 use std::io;
@@ -20,19 +23,21 @@ use std::sync::Arc;
 pub(in crate::executor) use tokio::net::unix::pipe::Receiver as Stderr;
 pub(in crate::executor) use tokio::net::unix::{OwnedReadHalf as Output, OwnedWriteHalf as Input};
 
+pub(in crate::executor) use self::attached::Attached;
 pub(in crate::executor) use self::fork_server::ForkServer;
 pub(crate) use self::keeper::run as run_keeper;
 use self::keeper_handle::Keeper;
 pub(in crate::executor) use self::keeper_handle::all_ended;
+pub(crate) use self::signals::exit_like;
 pub(in crate::executor) use self::tree::Tree;
-use super::{Launch, Worker};
+use super::{Kind, Launch, Worker};
 use crate::sys::os::send_descriptor;
 
 pub(in crate::executor) const CAN_FORK: bool = true;
 
 pub(in crate::executor) async fn start(launch: &Launch) -> io::Result<Worker> {
     let (ours, theirs) = UnixStream::pair()?;
-    let input = launch.separate_input.then(|| send_input(&ours)).transpose()?;
+    let input = (launch.kind == Kind::Server).then(|| send_input(&ours)).transpose()?;
     let (keeper, stderr) = Keeper::start(launch, theirs.into()).await?;
     let mut worker = worker(ours, stderr, Tree::started(keeper))?;
     if let Some(input) = input {

@@ -10,9 +10,9 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::sync::watch;
 
-use super::keeper::SWEEP;
+use super::protocol::Order;
 use super::{ForkServer, Keeper};
-use crate::model::Secrets;
+use crate::model::{Secrets, TreeLimit};
 use crate::sandbox::Attendance;
 
 /// A fork server that has not reported a killed worker by now is stuck, and is ended too.
@@ -63,11 +63,21 @@ impl Tree {
         label: &str,
         secrets: impl FnOnce() -> watch::Receiver<Secrets>,
     ) -> Option<Attendance> {
-        let (keeper, worker) = match &self.parent {
+        let (keeper, worker) = self.place()?;
+        Some(keeper.broker.as_ref()?.attend(worker, label, secrets()))
+    }
+
+    /// For a worker that has exited, the limit that it was killed for.
+    pub(in crate::executor) fn limit_passed(&self) -> Option<TreeLimit> {
+        self.place().and_then(|(keeper, worker)| keeper.limit_passed_by(worker))
+    }
+
+    /// Its keeper, and its pid if it is not that one's child.
+    fn place(&self) -> Option<(&Keeper, Option<i32>)> {
+        Some(match &self.parent {
             Parent::Keeper(keeper) => (keeper, None),
             Parent::ForkServer { server, pid, .. } => (&server.keeper, Some((*pid)?)),
-        };
-        Some(keeper.broker.as_ref()?.attend(worker, label, secrets()))
+        })
     }
 
     /// Waits for the worker itself to end. `None` means that its parent went first.
@@ -91,13 +101,13 @@ impl Tree {
         };
         let (server, pid) = (server.clone(), *pid);
         if matches!(self.state, State::Alive) {
-            server.keeper.order(pid).await;
+            server.keeper.order(Order::Kill(pid)).await;
             if tokio::time::timeout(KILL_LIMIT, self.exited()).await.is_err() {
                 server.keeper.dismiss();
             }
         }
         if !server.background {
-            server.keeper.order(SWEEP).await;
+            server.keeper.order(Order::Sweep).await;
         }
     }
 }

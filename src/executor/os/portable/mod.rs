@@ -1,5 +1,6 @@
 //! Started interpreters in a process group or a job object, for platforms other than Linux.
 
+mod attached;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
@@ -16,6 +17,8 @@ pub(in crate::executor) use tokio::process::{
 };
 use tokio::sync::watch;
 
+pub(in crate::executor) use self::attached::Attached;
+pub(crate) use self::attached::exit_like;
 use self::family::Group;
 pub(crate) use self::family::run_keeper;
 #[cfg(unix)]
@@ -23,7 +26,7 @@ use self::unix as family;
 #[cfg(windows)]
 use self::windows as family;
 use super::{Launch, Worker};
-use crate::model::Secrets;
+use crate::model::{Secrets, TreeLimit};
 use crate::sandbox::Attendance;
 use crate::sys::lane::Lane;
 
@@ -76,6 +79,10 @@ impl Tree {
         _: &str,
         _: impl FnOnce() -> watch::Receiver<Secrets>,
     ) -> Option<Attendance> {
+        None
+    }
+
+    pub(in crate::executor) fn limit_passed(&self) -> Option<TreeLimit> {
         None
     }
 

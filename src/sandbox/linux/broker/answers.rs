@@ -1,4 +1,4 @@
-//! What the broker does for each of the four calls.
+//! What the broker does for each call.
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpStream};
@@ -12,19 +12,23 @@ use nix::libc;
 use nix::sys::stat::fstat;
 use socket2::{Domain, Socket, Type};
 
+use super::datagrams;
 use super::job::Job;
-use super::notification::Notification;
+use super::line::Line;
 use super::sockets::{Slot, Unused, local_address};
-use crate::model::network::{Destination, Obstacle};
+use crate::model::network::Obstacle;
 use crate::sandbox::egress::{self, DNS_PORT, PROXY_ADDRESS, Passage};
+use crate::sandbox::linux::notification::Notification;
 
 /// A local service whose queue is full keeps a connection waiting.
 const LOOPBACK_TIMEOUT: Duration = Duration::from_secs(10);
 
 enum Answer {
     Done,
-    /// The broker has no copy of that socket.
+    /// The keeper's broker is to answer.
     NotOurs,
+    /// It only reads.
+    Harmless,
 }
 
 /// What the gateway does with a connection.
@@ -35,23 +39,39 @@ enum Service {
     Carry(Passage, Option<TcpStream>),
 }
 
-pub(super) fn answer(job: Arc<Job>, call: Notification, allows_unix_sockets: bool) {
+pub(super) fn may_concern_us(call: &Notification) -> bool {
+    match call.call() {
+        libc::SYS_socket => matches!(call.int(0), libc::AF_INET | libc::AF_INET6),
+        libc::SYS_getsockname | libc::SYS_recvfrom => true,
+        number => matches!(number, libc::SYS_connect | libc::SYS_bind | libc::SYS_listen),
+    }
+}
+
+pub(super) fn answer(job: Arc<Job>, call: Notification, line: Arc<Line>) {
     if call.call() == libc::SYS_socket {
         return make_socket(&job, call);
     }
     let work = {
         let job = job.clone();
-        move || match carry_out(&job, &call) {
-            // Should it turn into TCP meanwhile, Landlock refuses it.
-            Ok(Answer::NotOurs) if allows_unix_sockets => call.let_through(),
-            Ok(Answer::NotOurs) => call.answer(Err(Errno::EACCES)),
-            Ok(Answer::Done) => call.answer(Ok(())),
-            Err(error) => call.answer(Err(Errno::try_from(error).unwrap_or(Errno::ETIMEDOUT))),
+        move || {
+            let outcome = match carry_out(&job, &call) {
+                Ok(Answer::NotOurs) => return Some(call),
+                Ok(Answer::Harmless) => {
+                    call.let_through();
+                    return None;
+                }
+                Ok(Answer::Done) => Ok(()),
+                Err(error) => Err(Errno::try_from(error).unwrap_or(Errno::ETIMEDOUT)),
+            };
+            call.answer(outcome);
+            None
         }
     };
     job.clone().spawn(async move {
         let _turn = job.threads.acquire().await;
-        tokio::task::spawn_blocking(work).await
+        if let Ok(Some(call)) = tokio::task::spawn_blocking(work).await {
+            line.pass_to_keeper(call).await;
+        }
     });
 }
 
@@ -83,11 +103,13 @@ fn make_socket(job: &Arc<Job>, call: Notification) {
         Ok(made) => made,
         Err(error) => return call.answer(Err(Errno::try_from(error).unwrap_or(Errno::ENOBUFS))),
     };
-    let Some(holder) = call.give(&socket) else { return };
+    let flags = call.int(1);
+    let number = (!is_stream).then(|| datagrams::free_number(&call)).flatten();
+    let Some(holder) = call.give_as(number, &socket, flags) else { return };
     let Some(our_end) = our_end else {
         return drop(job.sockets.table().unused.insert(inode, Unused { socket, slot, holder }));
     };
-    job.sockets.table().datagrams.insert(inode);
+    job.sockets.table().datagrams.insert(inode, None);
     let owner = job.clone();
     job.spawn(async move {
         let _ = egress::answer_datagrams(&owner.session, our_end).await;
@@ -98,13 +120,23 @@ fn make_socket(job: &Arc<Job>, call: Notification) {
 
 /// May block.
 fn carry_out(job: &Arc<Job>, call: &Notification) -> io::Result<Answer> {
+    if matches!(call.call(), libc::SYS_getsockname | libc::SYS_recvfrom) {
+        return Ok(if datagrams::give_address(job, call)? {
+            Answer::Harmless
+        } else {
+            Answer::Done
+        });
+    }
     let inode = call.descriptor().socket()?;
     let address = if call.call() == libc::SYS_listen { None } else { call.address()? };
     call.confirm()?;
     let mut table = job.sockets.table();
-    if table.datagrams.contains(&inode) {
+    if let Some(peer) = table.datagrams.get_mut(&inode) {
+        if call.call() == libc::SYS_connect {
+            *peer = address.filter(|to| to.port() == DNS_PORT);
+        }
         drop(table);
-        return on_datagram_socket(job, call, address);
+        return datagrams::aim(job, call, address).map(|()| Answer::Done);
     }
     let Some(unused) = table.unused.get_mut(&inode) else {
         return match (call.call(), table.servers.get(&inode), address) {
@@ -117,6 +149,9 @@ fn carry_out(job: &Arc<Job>, call: &Notification) -> io::Result<Answer> {
     };
     unused.holder = call.descriptor();
     match (call.call(), address) {
+        (libc::SYS_listen, _) if job.session.egress.list.refuses_servers => {
+            return Ok(Answer::NotOurs);
+        }
         (libc::SYS_listen, _) => {
             let port = table.listen(inode, call.int(1))?;
             job.session.excuse_loopback(port);
@@ -138,27 +173,6 @@ fn carry_out(job: &Arc<Job>, call: &Notification) -> io::Result<Answer> {
     Ok(Answer::Done)
 }
 
-fn on_datagram_socket(
-    job: &Job,
-    call: &Notification,
-    address: Option<SocketAddr>,
-) -> io::Result<Answer> {
-    match (call.call(), address) {
-        (libc::SYS_connect, Some(to)) if to.port() != DNS_PORT => {
-            // Resolvers aim a socket at each of a name's addresses, only to sort them.
-            let address = to.ip().to_canonical();
-            let is_named_here = job.session.egress.system_names.get().of(address).next().is_some();
-            if !(address.is_loopback() || address.is_unspecified() || is_named_here) {
-                let why = "a host list allows no UDP".to_owned();
-                job.session.report(Obstacle::Refused(destination(job, to), why));
-            }
-            Err(Errno::EACCES.into())
-        }
-        (libc::SYS_listen, _) => Err(Errno::EOPNOTSUPP.into()),
-        _ => Ok(Answer::Done),
-    }
-}
-
 fn connect(job: &Arc<Job>, inode: u64, asked: SocketAddr) -> io::Result<()> {
     let host: IpAddr = match asked.ip().to_canonical() {
         IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
@@ -173,6 +187,9 @@ fn connect(job: &Arc<Job>, inode: u64, asked: SocketAddr) -> io::Result<()> {
         };
         return connect_copy(job, inode, |_| Ok(own))?.outcome;
     }
+    if host.is_loopback() && job.sockets.table().is_own_and_vacant(to) {
+        return Err(Errno::ECONNREFUSED.into());
+    }
     let service = service(job, to)?;
     let door = job.tenant.doors.take()?;
     let Connected { source, slot, outcome } = connect_copy(job, inode, |it| door.address_for(it))?;
@@ -186,7 +203,7 @@ fn connect(job: &Arc<Job>, inode: u64, asked: SocketAddr) -> io::Result<()> {
 }
 
 fn service(job: &Job, to: SocketAddr) -> io::Result<Service> {
-    let (session, asked) = (&job.session, destination(job, to));
+    let (session, asked) = (&job.session, job.destination(to));
     if to == PROXY_ADDRESS {
         return Ok(Service::Proxy);
     }
@@ -223,11 +240,6 @@ async fn serve(
             Box::pin(egress::carry(passage, client, Vec::new(), host)).await
         }
     }
-}
-
-fn destination(job: &Job, to: SocketAddr) -> Destination {
-    let name = job.session.names.name_at(to.ip().to_canonical());
-    name.map_or_else(|| to.into(), |host| Destination { host, port: to.port() })
 }
 
 struct Connected {

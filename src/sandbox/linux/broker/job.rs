@@ -1,6 +1,7 @@
 //! What the broker keeps for one job, and for one tenant.
 
 use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use tokio::sync::{Semaphore, watch};
@@ -10,6 +11,7 @@ use super::doors::Doors;
 use super::sockets::{MAX_FOR_TENANT, Sockets};
 use crate::model::Secrets;
 use crate::model::names::TenantName;
+use crate::model::network::Destination;
 use crate::sandbox::egress::{Egress, Names, Session};
 use crate::sys::os;
 use crate::sys::side_runtime::SideRuntime;
@@ -70,6 +72,12 @@ impl Job {
     ) -> Arc<Self> {
         let session = Session::new(egress, names, label, secrets);
         Arc::new(Self { tenant, session, sockets, threads: Semaphore::new(THREADS), ended })
+    }
+
+    /// By the name that it looked up, if it did.
+    pub(super) fn destination(&self, to: SocketAddr) -> Destination {
+        let name = self.session.names.name_at(to.ip().to_canonical());
+        name.map_or_else(|| to.into(), |host| Destination { host, port: to.port() })
     }
 
     /// `work` is dropped when the job's connections are ended. Until then it keeps the job.

@@ -5,11 +5,11 @@
 //! and of the address. So a process has no socket that could reach anything by itself.
 
 mod answers;
+mod datagrams;
 mod doors;
 mod job;
-mod notification;
+mod line;
 mod sockets;
-mod support;
 
 use std::collections::HashMap;
 use std::io;
@@ -17,23 +17,17 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio::io::Interest;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
 use self::job::{Job, Resources, TenantShare};
-use self::notification::{Listener, Notification};
-pub(super) use self::support::install_filter;
-pub(crate) use self::support::obstacle;
-use super::ABI;
-use super::syscalls::allows_unix_sockets;
+use self::line::Line;
+use super::notification::Notification;
 use crate::model::network::Traffic;
 use crate::model::{Secrets, Variables};
 use crate::sandbox::ProcessSpec;
 use crate::sandbox::egress::Egress;
 use crate::sys::digest::sha256;
-use crate::sys::lane::Lane;
-use crate::sys::os;
 use crate::sys::sync::{PerOwner, lock};
 
 /// What a process sent just before it ended still gets through in this time.
@@ -49,7 +43,6 @@ struct Inner {
     tenant: Arc<TenantShare>,
     role: Arc<RoleShare>,
     background: bool,
-    allows_unix_sockets: bool,
     /// By their workers. The one under `None` has every process that no other has.
     jobs: Mutex<HashMap<Option<i32>, Arc<Job>>>,
     has_job: Notify,
@@ -65,7 +58,7 @@ struct RoleShare {
 
 /// What the keeper needs in order to put its child under the broker.
 pub(crate) struct Enrolment {
-    /// The child sends its filter's listener here.
+    /// It sends the filter's listener here, and is sent the calls that are not about the network.
     pub(crate) channel: UnixStream,
     pub(crate) variables: Variables,
 }
@@ -91,14 +84,12 @@ impl Broker {
             lasting: Resources::new(&tenant),
             latest_secrets: watch::Sender::default(),
         });
-        let (mut variables, lane) = (Variables::default(), Lane::of(spec.tenant.as_str()));
-        variables.extend(role.egress.trust_variables(&spec.trust_dir, lane).await?);
+        let variables = role.egress.trust_variables(spec).await?;
         let (jobs, has_job, ended) = Default::default();
         let broker = Self(Arc::new(Inner {
             tenant,
             role,
             background: spec.background,
-            allows_unix_sockets: allows_unix_sockets(&spec.confinement, *ABI),
             jobs,
             has_job,
             ended,
@@ -134,19 +125,15 @@ impl Broker {
 
     async fn serve(self, channel: UnixStream, waits_for_job: bool) {
         let answer_all = async {
-            channel.set_nonblocking(true)?;
-            let channel = tokio::net::UnixStream::from_std(channel)?;
-            let sent = channel.async_io(Interest::READABLE, || os::receive_descriptor(&channel));
-            let Some(listener) = sent.await? else { return Ok(()) };
-            let listener = Listener::new(listener)?;
-            drop(channel);
+            let Some(line) = Line::from(channel).await?.map(Arc::new) else { return Ok(()) };
             if waits_for_job {
                 let _ = tokio::time::timeout(LINGER, self.0.has_job.notified()).await;
             }
-            while let Some(notification) = listener.next().await? {
-                // Without an answer it is refused.
-                if let Some(job) = self.job_of(&notification) {
-                    answers::answer(job, notification, self.0.allows_unix_sockets);
+            while let Some(call) = line.next().await? {
+                // The keeper refuses an IP socket, as is right for a process that has no job.
+                match answers::may_concern_us(&call).then(|| self.job_of(&call)).flatten() {
+                    Some(job) => answers::answer(job, call, line.clone()),
+                    None => line.pass_to_keeper(call).await,
                 }
                 tokio::task::coop::consume_budget().await;
             }
@@ -164,7 +151,8 @@ impl Broker {
     fn job_of(&self, notification: &Notification) -> Option<Arc<Job>> {
         let job = |worker| lock(&self.0.jobs).get(&worker).cloned();
         let has_workers = lock(&self.0.jobs).keys().any(Option::is_some);
-        let own = has_workers.then(|| notification.lineage().find_map(|pid| job(Some(pid))));
+        let own =
+            has_workers.then(|| notification.thread().lineage().find_map(|pid| job(Some(pid))));
         own.flatten().or_else(|| job(None))
     }
 }

@@ -1,17 +1,17 @@
 //! The sockets that the broker has made for one call, by inode, and the bounds on their number.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::{AsFd, AsRawFd};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
-use socket2::Socket;
+use socket2::{Domain, Socket, Type};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::notification::Descriptor;
 use crate::sandbox::egress::OwnPorts;
+use crate::sandbox::linux::thread::Descriptor;
 use crate::sys::sync::lock;
 
 const MAX_FOR_CALL: usize = 256;
@@ -33,8 +33,8 @@ pub(super) struct Slot {
 #[derive(Default)]
 pub(super) struct Table {
     pub(super) unused: HashMap<u64, Unused>,
-    /// Those that pass for UDP sockets.
-    pub(super) datagrams: HashSet<u64>,
+    /// Those that pass for UDP sockets, each with the name server that it is aimed at.
+    pub(super) datagrams: HashMap<u64, Option<SocketAddr>>,
     pub(super) servers: HashMap<u64, OwnServer>,
     ports: OwnPorts,
 }
@@ -120,6 +120,16 @@ impl Table {
         });
         self.servers.extend(server);
         Ok(address.port())
+    }
+
+    /// Whether the call has used that port, and nobody listens at `to`. Programs try their own
+    /// server at both of localhost's addresses, and after its end, and that is no refusal.
+    pub(super) fn is_own_and_vacant(&self, to: SocketAddr) -> bool {
+        let bind = || {
+            let probe = Socket::new(Domain::for_address(to), Type::STREAM, None)?;
+            probe.set_reuse_address(true).and_then(|()| probe.bind(&to.into()))
+        };
+        self.ports.has(to.port()) && !bind().is_err_and(|it| it.kind() == io::ErrorKind::AddrInUse)
     }
 
     /// Whether a connection to the loopback address `to` would reach one of the call's own servers.

@@ -14,6 +14,9 @@ use crate::backends::builtin::workspace::worktree::Worktree;
 /// A list of settings or a commit's id must arrive whole, however low `max_output` is.
 const MIN_OUTPUT_BYTES: usize = 64 << 10;
 
+/// For a list of files that is of use only whole.
+const MAX_LIST_BYTES: usize = 256 << 20;
+
 const ALWAYS: &[(&str, &str)] = &[
     // The file tools can lay out a bare repository, config and all, in a folder of any name.
     ("safe.bareRepository", "explicit"),
@@ -33,7 +36,6 @@ const WHEN_READING: &[(&str, &str)] =
 
 const READING_VARIABLES: &[(&str, &str)] = &[
     ("GIT_OPTIONAL_LOCKS", "0"),
-    ("GIT_LITERAL_PATHSPECS", "1"),
     // A partial clone fetches what it lacks, through a program that its config names.
     ("GIT_NO_LAZY_FETCH", "1"),
     ("GIT_ALLOW_PROTOCOL", ""),
@@ -110,6 +112,20 @@ impl<'a> Git<'a> {
         if ended.code == Some(0) { Ok(ended.stdout) } else { Err(self.complaint(words[0], &ended)) }
     }
 
+    /// As [`Self::run`], with `pathspecs` last.
+    pub(super) fn run_on(&self, words: &[&str], pathspecs: &[String]) -> Outcome<Vec<u8>> {
+        self.run(&words.iter().copied().chain(pathspecs.iter().map(|it| &**it)).collect::<Vec<_>>())
+    }
+
+    /// All of its output, or an error.
+    pub(super) fn whole(&self, words: &[&str]) -> Outcome<Vec<u8>> {
+        match self.start_with_limit(words, MAX_LIST_BYTES)? {
+            ended if ended.code != Some(0) => Err(self.complaint(words[0], &ended)),
+            ended if ended.stdout.len() > MAX_LIST_BYTES => Err("git lists too many files".into()),
+            ended => Ok(ended.stdout),
+        }
+    }
+
     /// The one line that git answers with, or `None` where its exit code says no.
     pub(super) fn ask(&self, words: &[&str]) -> Outcome<Option<String>> {
         let ended = self.start(words)?;
@@ -121,10 +137,13 @@ impl<'a> Git<'a> {
     }
 
     fn start(&self, words: &[&str]) -> Outcome<Ended> {
+        self.start_with_limit(words, self.context.max_read().max(MIN_OUTPUT_BYTES))
+    }
+
+    fn start_with_limit(&self, words: &[&str], limit: usize) -> Outcome<Ended> {
         let stderr = File::create(self.scratch.path().join("stderr")).map_err(scratch_failure)?;
         let mut command = self.command();
         command.args(words).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(stderr);
-        let limit = self.context.max_read().max(MIN_OUTPUT_BYTES);
         run_to_end(&mut command, limit).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => "git is not on PATH; install it".to_owned(),
             _ => format!("cannot run 'git': {error}"),

@@ -1,6 +1,7 @@
 //! The git tools. They see only the worktree, even when it is one folder of a larger checkout.
 
 mod command;
+mod hidden;
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -15,6 +16,9 @@ const MAX_COMMITS: u64 = 100;
 
 /// Looking for changes inside a submodule would run git there, under that repository's config.
 const SKIP_SUBMODULE_FILES: &str = "--ignore-submodules=dirty";
+
+const UNTRACKED: &[&str] = &["ls-files", "-z", "--others", "--exclude-standard"];
+const TRACKED: &[&str] = &["ls-files", "-z"];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -41,14 +45,16 @@ pub(super) fn status(_: Value, context: &Context) -> Outcome {
     let git = Git::for_reading(context)?;
     // The same lines as `--porcelain`, but with paths that the file tools take.
     let format = ["status", "--short", "--no-branch", "--untracked-files=normal"];
-    let changes = git.run(&[&format[..], &[SKIP_SUBMODULE_FILES, "--", "."]].concat())?;
+    let hidden = hidden::among(&git, context, &[UNTRACKED, TRACKED, &staged()])?;
+    let words = [&format[..], &[SKIP_SUBMODULE_FILES, "--", "."]].concat();
+    let changes = git.run_on(&words, &hidden::excluding(&hidden))?;
     Ok(Answer::of(&changes, context).finish("[no changes]", "more files have changed"))
 }
 
 pub(super) fn diff(arguments: Value, context: &Context) -> Outcome {
     let diff: Diff = parse(arguments)?;
     let path = Worktree::open(context)?.resolve(&diff.path.unwrap_or_default())?;
-    let path = path.to_string_lossy();
+    let path = format!(":(literal){}", path.to_string_lossy());
     let git = Git::for_reading(context)?;
     let base = diff.base.filter(|base| !base.is_empty());
     let since = base.map(|base| merge_base(&git, &base)).transpose()?;
@@ -56,11 +62,17 @@ pub(super) fn diff(arguments: Value, context: &Context) -> Outcome {
     let mut words = vec!["diff", "--no-ext-diff", "--no-textconv", "--no-color", "--relative"];
     words.extend(["--submodule=short", SKIP_SUBMODULE_FILES]);
     words.extend((diff.staged == Some(true)).then_some("--cached"));
-    words.extend((diff.stat == Some(true)).then_some("--stat=200"));
     words.extend(since.as_deref());
+    let names = [&words[..], &hidden::NAMES, &["--", &path]].concat();
+    let hidden = hidden::excluding(&hidden::among(&git, context, &[&names])?);
+    words.extend((diff.stat == Some(true)).then_some("--stat=200"));
     words.extend(["--", &path]);
     let advice = "ask for `stat`, then for one `path` at a time";
-    Ok(Answer::of(&git.run(&words)?, context).finish("[no changes]", advice))
+    Ok(Answer::of(&git.run_on(&words, &hidden)?, context).finish("[no changes]", advice))
+}
+
+fn staged() -> Vec<&'static str> {
+    [&["diff", "--cached"][..], &hidden::NAMES].concat()
 }
 
 fn merge_base(git: &Git, base: &str) -> Outcome<String> {
@@ -115,8 +127,16 @@ pub(super) fn commit(arguments: Value, context: &Context) -> Outcome {
         })?;
     }
     let message = format!("--file={}", git.scratch_file("message", &message)?.display());
-    git.run(&["add", "--all", "--", "."])?;
+    if let Some(path) = hidden::among(&git, context, &[&staged()])?.first() {
+        return Err(format!(
+            "{path:?} is staged, but hidden from this role; the user must unstage it"
+        ));
+    }
+    let hidden = hidden::excluding(&hidden::among(&git, context, &[UNTRACKED, TRACKED])?);
+    git.run_on(&["add", "--all", "--", "."], &hidden)?;
     let words = ["commit", "--cleanup=whitespace", &message];
-    let summary = git.run(&[&words, git.only_the_worktree()].concat())?;
+    let paths = git.only_the_worktree();
+    let summary =
+        git.run_on(&[&words, paths].concat(), if paths.contains(&".") { &hidden } else { &[] })?;
     Ok(Answer::of(&summary, context).finish("Committed", "the commit was made"))
 }

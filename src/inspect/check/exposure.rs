@@ -1,0 +1,99 @@
+//! Roles that could send a key away, and hidden files that git still has.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::finding::{Finding, Severity, from_here};
+use crate::backends::builtin::workspace::ask_git;
+use crate::config::Version;
+use crate::model::Network;
+use crate::model::network::HostPattern;
+use crate::sandbox::{ProcessSpec, ResolvedRole, private};
+use crate::sys::paths::real_path;
+
+const MAX_NAMED: usize = 3;
+
+pub(super) async fn check(resolved: &ResolvedRole) -> Vec<Finding> {
+    let (config, spec, spans) = (&resolved.config, &resolved.usual_spec, &resolved.role.spans);
+    // `check --strict` must go on passing for a config that passed before.
+    let severity = if config.version >= Version::Two && config.path.is_some() {
+        Severity::Warning
+    } else {
+        Severity::Note
+    };
+    let finding = |severity, message: String, span: &std::ops::Range<usize>| {
+        Finding::new(severity, "exposure", message).in_config(config, Some(span.clone()))
+    };
+    let mut found = Vec::new();
+    if let Err(error) = spec.find_hidden().await {
+        found.push(finding(
+            Severity::Error,
+            format!("no call can run, since {error}"),
+            &spans.hide,
+        ));
+    }
+    if let Some(named) = named(readable_secrets(resolved)).filter(|_| reaches_any_host(spec)) {
+        let fix = match spec
+            .confinement
+            .files
+            .as_ref()
+            .is_some_and(|it| it.can_write(&real_path(&spec.cwd)))
+        {
+            true => "move such files out of its reach",
+            false => "add those in the worktree to `hide` and grant no others",
+        };
+        let message = format!(
+            "the role can read {named}, where keys are often kept, and can reach any host; {fix}, \
+             or list its hosts in `network`"
+        );
+        found.push(finding(severity, message, &spans.table));
+    }
+    if let Some(named) = named(tracked_and_hidden(spec)) {
+        let message = format!(
+            "`hide` names {named}, which git tracks, so the role's own code can read that in the \
+             git store; take it out of the history, or change the keys in it"
+        );
+        found.push(finding(Severity::Note, message, &spans.hide));
+    }
+    found
+}
+
+fn reaches_any_host(spec: &ProcessSpec) -> bool {
+    match &spec.confinement.network {
+        Network::Open | Network::Ports(_) => true,
+        Network::Hosts(list) => list.rules().any(|rule| rule.pattern == HostPattern::Any),
+        Network::Closed => false,
+    }
+}
+
+/// An unconfined role is meant to read everything.
+fn readable_secrets(resolved: &ResolvedRole) -> Vec<PathBuf> {
+    let spec = &resolved.usual_spec;
+    let Some(files) = &spec.confinement.files else { return Vec::new() };
+    let is_state = |grant: &&PathBuf| grant.starts_with(real_path(&resolved.config.data_dir));
+    let grants = files.read.iter().chain(&files.write).filter(|it| !is_state(it));
+    let within = grants.flat_map(|grant| private::likely_secrets(grant));
+    let stores = private::key_stores().filter(|store| store.exists());
+    let readable = |path: &PathBuf| files.can_read(&real_path(path)) && !spec.hides(path);
+    within.chain(stores).filter(readable).collect()
+}
+
+fn tracked_and_hidden(spec: &Arc<ProcessSpec>) -> Vec<PathBuf> {
+    let Some(hide) = &spec.hide else { return Vec::new() };
+    let Ok(matcher) = hide.lists.matcher() else { return Vec::new() };
+    let tracked = ask_git(&hide.worktree, &["-c", "core.fsmonitor=false", "ls-files", "-z"]);
+    let tracked = tracked.iter().flat_map(|names| names.split_terminator('\0')).map(Path::new);
+    tracked.filter(|it| matcher.hides(it, false)).map(|it| hide.worktree.join(it)).collect()
+}
+
+fn named(mut paths: Vec<PathBuf>) -> Option<String> {
+    paths.sort();
+    paths.dedup();
+    let shown = paths.iter().take(MAX_NAMED).map(|path| from_here(path).display().to_string());
+    let shown = shown.collect::<Vec<_>>().join(", ");
+    match paths.len() {
+        0 => None,
+        count if count <= MAX_NAMED => Some(shown),
+        count => Some(format!("{shown} and {} more", count - MAX_NAMED)),
+    }
+}

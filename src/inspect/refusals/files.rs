@@ -1,0 +1,90 @@
+//! Refused paths, and the fewest entries of `read` and `write` that cover them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::{Part, Refused, line};
+use crate::config::Place;
+use crate::gateway::Ran;
+use crate::inspect::access::{as_written, portable};
+use crate::sandbox::advice::toolchains::{self, Lack};
+use crate::sandbox::advice::{Adviser, Remedy};
+use crate::sandbox::{ResolvedRole, Wish};
+use crate::sys::paths::{real_path, with_slashes};
+
+/// With this many files in one folder, it is the folder that the program wants.
+const SIBLINGS: usize = 3;
+
+pub(super) fn part(
+    ran: &Ran,
+    resolved: &ResolvedRole,
+    worktree: Option<&Path>,
+    adviser: &Adviser<'_>,
+    lacks: &[Lack],
+) -> Part {
+    let (mut part, mut writes_worktree) = (Part::default(), false);
+    let mut read: BTreeSet<_> = lacks.iter().flat_map(|lack| &lack.read).cloned().collect();
+    let mut write = BTreeSet::new();
+    for refusal in &ran.observed.refusals {
+        let is_covered = refusal.wish == Wish::Read && covers(&read, &refusal.path);
+        let mut remark = None;
+        match (!is_covered).then(|| adviser.remedy(refusal)) {
+            Some(Remedy::Read(path)) => drop(read.insert(path)),
+            Some(Remedy::Write(path)) => drop(write.insert(path)),
+            Some(Remedy::WriteWorktree) => writes_worktree = true,
+            Some(Remedy::None(why)) => remark = Some(why.to_owned()),
+            None => {}
+        }
+        let what = refusal.path.display().to_string();
+        part.refused.push(Refused { remark, verb: verb(refusal.wish), what });
+    }
+    let (Some(own), Some(files)) = (resolved.role.isolated(), &ran.spec.confinement.files) else {
+        return part;
+    };
+    if !read.is_empty() {
+        write.extend(toolchains::outputs(&ran.observed, &ran.spec));
+    }
+    let worktree = worktree.map(real_path);
+    let in_worktree = |path: &Path| Some(with_slashes(path.strip_prefix(worktree.as_ref()?).ok()?));
+    write.retain(|it| !(files.can_write(it) || writes_worktree && in_worktree(it).is_some()));
+    read.extend(crowded_folders(&read).filter(|folder| adviser.may_offer(folder)));
+    read.retain(|path| !files.can_read(path) && !covers(&write, path));
+
+    let entries = |key, known: &[Place], new: &BTreeSet<PathBuf>| {
+        let widest = new.iter().filter(|it| !it.parent().is_some_and(|above| covers(new, above)));
+        let widest = widest.map(|path| match in_worktree(path) {
+            Some(rest) => format!("{{worktree}}/{rest}"),
+            None => portable(&resolved.config, path),
+        });
+        let known = known.iter().map(|place| as_written(&resolved.config, place));
+        (!new.is_empty()).then(|| line(key, known.chain(widest).collect::<Vec<_>>()))
+    };
+    part.lines.extend(writes_worktree.then(|| line("level", "read-write")));
+    part.lines.extend(entries("read", &own.limits.read, &read));
+    part.lines.extend(entries("write", &own.limits.write, &write));
+    let variables = lacks.iter().map(|lack| &lack.variable);
+    part.lines.extend(variables.map(|(name, value)| line(&format!("env.{name}"), &**value)));
+    part
+}
+
+fn covers(grants: &BTreeSet<PathBuf>, path: &Path) -> bool {
+    path.ancestors().any(|it| grants.contains(it))
+}
+
+fn crowded_folders(paths: &BTreeSet<PathBuf>) -> impl Iterator<Item = PathBuf> + use<> {
+    let mut counts = BTreeMap::<PathBuf, usize>::new();
+    for folder in paths.iter().filter(|path| path.is_file()).filter_map(|file| file.parent()) {
+        *counts.entry(folder.to_owned()).or_default() += 1;
+    }
+    counts.into_iter().filter(|(_, count)| *count >= SIBLINGS).map(|(folder, _)| folder)
+}
+
+fn verb(wish: Wish) -> &'static str {
+    match wish {
+        Wish::Read | Wish::OwnProc => "read",
+        Wish::Write => "write",
+        Wish::MakeFile | Wish::MakeFolder => "create",
+        Wish::Remove => "remove",
+        Wish::Connect => "connect",
+    }
+}

@@ -1,0 +1,195 @@
+//! Finds the files that `hide` names, anew before each job.
+
+mod env_values;
+mod tree;
+
+use std::collections::{BTreeSet, HashMap};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use self::env_values::{EnvValues, is_env_file};
+use self::tree::{Kind, Tree};
+use super::ProcessSpec;
+use crate::model::Secrets;
+use crate::sys::lane::Lane;
+use crate::sys::os::Stamp;
+use crate::sys::paths::real_path;
+use crate::sys::sync::{PerOwner, lock};
+
+/// Each needs rules for all that lies beside it.
+const MAX_HIDDEN: usize = 10_000;
+
+/// Remembers one worktree, so that only what has changed is read again.
+pub(crate) struct Finder(Mutex<Memory>);
+
+struct Memory {
+    tree: Tree,
+    named: Named,
+    /// Where each of the named links led.
+    targets: Vec<PathBuf>,
+    env_values: EnvValues,
+    latest: Option<Arc<Hidden>>,
+}
+
+/// What the patterns themselves name.
+#[derive(Default)]
+struct Named {
+    paths: BTreeSet<PathBuf>,
+    links: Vec<PathBuf>,
+    env_files: Vec<PathBuf>,
+}
+
+/// At one moment.
+#[derive(Clone, Default)]
+pub(crate) struct Hidden {
+    /// Resolved, each with all that is beneath it.
+    pub(crate) paths: BTreeSet<PathBuf>,
+    /// Those of them that no pattern names: what a hidden link leads to, and a file's other names.
+    pub(crate) aliases: BTreeSet<PathBuf>,
+    /// The values in hidden env files.
+    pub(crate) secrets: Secrets,
+    /// Differs once the kernel's rules would, which follow each file beside a hidden one.
+    pub(super) layout: u64,
+}
+
+/// What is hidden from one call. Until it is dropped, the executor need not search again.
+#[derive(Default)]
+pub(crate) struct Search {
+    pub(crate) found: Arc<Hidden>,
+    _finder: Option<Arc<Finder>>,
+}
+
+impl ProcessSpec {
+    pub(crate) async fn find_hidden(self: &Arc<Self>) -> io::Result<Search> {
+        if self.hide.is_none() {
+            return Ok(Search::default());
+        }
+        let spec = self.clone();
+        let search = move || {
+            let finder = Finder::of(&spec)?;
+            let found = finder.as_ref().map(|finder| finder.look()).transpose()?;
+            Ok(Search { found: found.unwrap_or_default(), _finder: finder })
+        };
+        let found = Lane::of(self.tenant.as_str()).run(search).await;
+        found.unwrap_or_else(|stalled| Err(cannot_find(stalled)))
+    }
+}
+
+impl Finder {
+    /// `None` if nothing is to be hidden.
+    pub(super) fn of(spec: &ProcessSpec) -> io::Result<Option<Arc<Self>>> {
+        static ALL: PerOwner<Finder> = PerOwner::new();
+        let Some(hide) = &spec.hide else { return Ok(None) };
+        let make = || {
+            let tree = Tree::new(hide.worktree.clone(), hide.lists.matcher().map_err(cannot_find)?);
+            let (named, targets, env_values, latest) = Default::default();
+            Ok(Self(Mutex::new(Memory { tree, named, targets, env_values, latest })))
+        };
+        ALL.try_get(&format!("{:?}", (&spec.tenant, hide)), make).map(Some)
+    }
+
+    /// Blocks.
+    pub(super) fn look(&self) -> io::Result<Arc<Hidden>> {
+        let Memory { tree, named, targets, env_values, latest } = &mut *lock(&self.0);
+        let known = latest.take();
+        let known =
+            tree.refresh().map_err(cannot_find).map(|changed| known.filter(|_| !changed))?;
+        if known.is_none() {
+            *named = Named::within(tree)?;
+        }
+        // A link may lead out of the tree, where no change is seen.
+        let now: Vec<_> = named.links.iter().map(|link| real_path(link)).collect();
+        let known = known.filter(|_| now == *targets);
+        *targets = now;
+        let is_new = env_values.refresh(&named.env_files) || known.is_none();
+        let mut hidden = known.unwrap_or_else(|| Hidden::of(tree, named, targets).into());
+        if is_new {
+            Arc::make_mut(&mut hidden).secrets = env_values.secrets.clone();
+        }
+        Ok(latest.insert(hidden).clone())
+    }
+}
+
+impl Named {
+    fn within(tree: &Tree) -> io::Result<Self> {
+        let mut named = Self::default();
+        for (path, folder) in tree.folders() {
+            // Its files may be opened by name, and nobody knows their names.
+            if folder.is_closed && !folder.is_hidden {
+                named.paths.insert(path.clone());
+            }
+            for entry in folder.entries.iter().filter(|entry| entry.is_hidden) {
+                let path = || path.join(&entry.name);
+                if entry.kind != Kind::Folder && is_env_file(&entry.name) {
+                    named.env_files.push(path());
+                }
+                if !folder.is_hidden {
+                    named.links.extend((entry.kind == Kind::Link).then(path));
+                    named.paths.insert(path());
+                }
+            }
+        }
+        if named.paths.len() > MAX_HIDDEN {
+            let why = format!("over {MAX_HIDDEN} match; name their folders in place of the files");
+            return Err(cannot_find(why));
+        }
+        Ok(named)
+    }
+}
+
+impl Hidden {
+    fn of(tree: &Tree, named: &Named, targets: &[PathBuf]) -> Self {
+        // A stranger's link must not take /usr away, so outside the tree only a file counts.
+        let targets = targets.iter().filter(|it| it.starts_with(&tree.root) || it.is_file());
+        let aliases = targets.cloned().collect();
+        let mut hidden = Self { paths: &named.paths | &aliases, aliases, ..Self::default() };
+        let other_names = hidden.other_names(tree);
+        hidden.paths.extend(other_names.iter().cloned());
+        hidden.aliases.extend(other_names);
+
+        let mut layout = DefaultHasher::new();
+        hidden.paths.hash(&mut layout);
+        for (path, folder) in tree.folders() {
+            if folder.is_hidden || holds_any(path, &hidden.paths) {
+                (path, &folder.entries).hash(&mut layout);
+            }
+        }
+        Self { layout: layout.finish(), ..hidden }
+    }
+
+    /// `path` must be resolved.
+    pub(crate) fn covers(&self, path: &Path) -> bool {
+        path.ancestors().any(|it| self.paths.contains(it))
+    }
+
+    /// The kernel grants a file, not a name, so one that shows would open a hidden one too.
+    fn other_names(&self, tree: &Tree) -> Vec<PathBuf> {
+        let mut hidden = HashMap::<u64, Vec<PathBuf>>::new();
+        for (folder, entry) in tree.files().filter(|(_, entry)| entry.is_hidden) {
+            entry.inode.inspect(|&it| hidden.entry(it).or_default().push(folder.join(&entry.name)));
+        }
+        for alias in &self.aliases {
+            tree.inode_of(alias).inspect(|&it| hidden.entry(it).or_default().push(alias.clone()));
+        }
+        // Numbers repeat from one file system to the next.
+        let id = |path: &Path| Stamp::of(path).map(|stamp| stamp.id);
+        let shown = tree.files().filter(|(_, entry)| !entry.is_hidden);
+        let twins = shown.filter_map(|(folder, entry)| {
+            let (twins, path) = (hidden.get(&entry.inode?)?, folder.join(&entry.name));
+            twins.iter().any(|twin| id(twin) == id(&path)).then_some(path)
+        });
+        twins.collect()
+    }
+}
+
+/// Whether `folder` is one of `paths`, or above one.
+pub(super) fn holds_any(folder: &Path, paths: &BTreeSet<PathBuf>) -> bool {
+    let from = (std::ops::Bound::Included(folder), std::ops::Bound::Unbounded);
+    paths.range::<Path, _>(from).next().is_some_and(|path| path.starts_with(folder))
+}
+
+fn cannot_find(why: impl std::fmt::Display) -> io::Error {
+    io::Error::other(format!("the files that `hide` names cannot all be found: {why}"))
+}

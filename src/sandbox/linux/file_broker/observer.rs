@@ -1,0 +1,174 @@
+//! Notes what the sandbox is about to refuse. The kernel tells nobody, so this judges each call by
+//! the same grants. It decides nothing.
+
+use std::collections::BTreeSet;
+use std::net::SocketAddr;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use nix::libc;
+use nix::sys::stat::SFlag;
+use nix::unistd::{AccessFlags, access};
+
+use super::own_proc;
+use super::path_calls::{self, Act, Open};
+use crate::model::Network;
+use crate::sandbox::confinement::OWN_PROC;
+use crate::sandbox::installation::interpreter_of;
+use crate::sandbox::linux::file_rules::{SHARED_MEMORY, TERMINALS};
+use crate::sandbox::linux::notification::Notification;
+use crate::sandbox::linux::{Setting, handle};
+use crate::sandbox::{Confinement, Files, Observed, Wish, system};
+use crate::sys::paths::real_path;
+use crate::sys::sync::lock;
+
+const DNS_PORT: u16 = 53;
+
+/// Unless it was asked for, it does nothing.
+pub(super) struct Observer(Option<Notebook>);
+
+struct Notebook {
+    observed: Arc<Mutex<Observed>>,
+    /// With every path resolved, and with the devices.
+    files: Files,
+    hidden: BTreeSet<PathBuf>,
+    ports: Option<Vec<u16>>,
+}
+
+impl Observer {
+    pub(super) fn new(
+        observed: Option<Arc<Mutex<Observed>>>,
+        confinement: &Confinement,
+        setting: &Setting<'_>,
+    ) -> Self {
+        Self(observed.map(|observed| {
+            let mut files = confinement.files.clone().unwrap_or_default();
+            let readable = files.readable().chain([Path::new("/proc/self/exe")]);
+            files.read = readable.map(real_path).collect();
+            let streams = setting.streams.iter().map(|it| format!("/dev/fd/{}", it.as_raw_fd()));
+            let shared = files.shared_memory.then_some(SHARED_MEMORY);
+            let devices = system::HARMLESS_DEVICES.into_iter().chain(TERMINALS).chain(shared);
+            let devices = devices.map(String::from).chain(streams);
+            files.write.extend(devices.map(|it| real_path(it.as_ref())));
+            let ports = match &confinement.network {
+                Network::Ports(ports) => Some(ports.clone()),
+                _ => None,
+            };
+            Notebook { observed, files, hidden: setting.hidden.clone(), ports }
+        }))
+    }
+
+    pub(super) fn note(&self, path: PathBuf, wish: Wish) {
+        self.0.iter().for_each(|notebook| lock(&notebook.observed).refuse(&path, wish));
+    }
+
+    pub(super) fn note_server(&self) {
+        self.0.iter().for_each(|notebook| lock(&notebook.observed).wanted_to_listen = true);
+    }
+
+    pub(super) fn look_at_connection(&self, to: impl FnOnce() -> Option<SocketAddr>) {
+        if let Some(Notebook { observed, ports: Some(ports), .. }) = &self.0
+            && let Some(to) = to()
+            && ![0, DNS_PORT].iter().chain(ports).any(|&port| port == to.port())
+        {
+            lock(observed).refuse_port(to);
+        }
+    }
+
+    pub(super) fn look_at_open(&self, open: &Open) {
+        let Some(notebook) = self.0.as_ref().filter(|_| open.flags & libc::O_PATH == 0) else {
+            return;
+        };
+        let (path, has) = (open.name.for_us(), |flags| open.flags & flags == flags);
+        if own_proc::has(open, false) && path.exists() {
+            let is_granted = handle::following(&path).ok().and_then(|it| it.real_path());
+            if !is_granted.is_some_and(|real| notebook.files.can_read(&real)) {
+                self.note(own_name(&open.name.path), Wish::OwnProc);
+            }
+        } else if has(libc::O_TMPFILE) {
+            notebook.judge_existing(&path, Wish::Write);
+        } else if !path.exists() {
+            has(libc::O_CREAT).then(|| notebook.judge_entry(&path, Wish::MakeFile));
+        } else if !has(libc::O_CREAT | libc::O_EXCL) {
+            let only_reads = open.flags & (libc::O_ACCMODE | libc::O_TRUNC) == libc::O_RDONLY;
+            notebook.judge_existing(&path, if only_reads { Wish::Read } else { Wish::Write });
+        }
+    }
+
+    pub(super) fn look_at(&self, call: &Notification) {
+        let Some(notebook) = &self.0 else { return };
+        for (act, name) in path_calls::acts(call) {
+            let path = name.for_us();
+            match (act, path.symlink_metadata().is_ok()) {
+                (Act::Run, true) => notebook.judge_program(&path),
+                (Act::Truncate, true) => notebook.judge_existing(&path, Wish::Write),
+                (Act::MakeFolder, false) => notebook.judge_entry(&path, Wish::MakeFolder),
+                (Act::MakeName, false) | (Act::Replace, _) => {
+                    notebook.judge_entry(&path, Wish::MakeFile);
+                }
+                (Act::Remove, true) => notebook.judge_entry(&path, Wish::Remove),
+                // It fails for a reason of its own.
+                _ => {}
+            }
+        }
+    }
+
+    /// Where Landlock itself judges Unix sockets.
+    pub(super) fn look_at_socket(&self, path: &Path, is_new: bool) {
+        self.0.iter().for_each(|notebook| match is_new {
+            true => notebook.judge_entry(path, Wish::MakeFile),
+            false => notebook.judge_existing(path, Wish::Connect),
+        });
+    }
+}
+
+impl Notebook {
+    fn judge_program(&self, path: &Path) {
+        path.file_name().inspect(|name| lock(&self.observed).start(name));
+        self.judge_existing(path, Wish::Read);
+        // The kernel opens that with no further call.
+        interpreter_of(path).inspect(|(program, _)| self.judge_existing(program, Wish::Read));
+    }
+
+    fn judge_existing(&self, path: &Path, wish: Wish) {
+        let Ok(file) = handle::following(path) else { return };
+        let Some(real) = file.real_path() else { return };
+        let (is_granted, needs) = if wish == Wish::Read {
+            let is_hidden = real.ancestors().any(|step| self.hidden.contains(step));
+            let is_shown = !is_hidden || file.is(SFlag::S_IFDIR);
+            (self.files.can_read(&real) && is_shown, AccessFlags::R_OK)
+        } else {
+            (false, AccessFlags::W_OK)
+        };
+        if !is_granted && !self.files.can_write(&real) && access(&real, needs).is_ok() {
+            lock(&self.observed).refuse(&real, wish);
+        }
+    }
+
+    /// For a change to the folder that holds `path`.
+    fn judge_entry(&self, path: &Path, wish: Wish) {
+        let folder = path.parent().and_then(|it| handle::following(it).ok()?.real_path());
+        if let Some((folder, name)) = folder.zip(path.file_name())
+            && !self.files.can_write(&folder)
+            && access(&folder, AccessFlags::W_OK).is_ok()
+        {
+            lock(&self.observed).refuse(&folder.join(name), wish);
+        }
+    }
+}
+
+/// The same for every process.
+fn own_name(asked: &Path) -> PathBuf {
+    let rest = asked.strip_prefix("/proc").unwrap_or(asked);
+    let is_process = |step: &std::ffi::OsStr| {
+        step.to_str().is_some_and(|it| it.ends_with("self") || it.parse::<u32>().is_ok())
+    };
+    match rest.iter().next().is_some_and(is_process) {
+        true => [OWN_PROC.as_ref()]
+            .into_iter()
+            .chain(rest.iter().filter(|it| !is_process(it)))
+            .collect(),
+        false => Path::new("/proc").join(rest),
+    }
+}

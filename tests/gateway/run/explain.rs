@@ -1,0 +1,103 @@
+//! `run --explain` names what was refused, and its lines are enough.
+
+use std::net::TcpListener;
+
+use super::{command, configure, project_with};
+use crate::support::{Project, Run, assert_mentions, assert_omits, python};
+
+/// The report, and the lines that it suggests.
+fn explain(project: &Project, words: &[&str]) -> (String, String) {
+    let report = Run::of(&mut command(project, &["--explain"], words)).stderr;
+    let lines = report.split_once("[roles.dev]:\n").map_or("", |(_, lines)| lines).to_owned();
+    (report, lines)
+}
+
+#[test]
+fn swallowed_refusals_are_named_and_the_lines_allow_them() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let code = format!(
+        "import os, socket, tempfile
+done = 0
+for step in [lambda: open('../home/tool/lib/a.txt').read(),
+             lambda: open('../outside/\"odd\" name').read(),
+             lambda: os.makedirs('.ruff_cache/0.1', exist_ok=True),
+             lambda: tempfile.mkstemp(dir='../outside/scratch'),
+             lambda: open('/proc/self/status').read(),
+             lambda: socket.create_connection(('127.0.0.1', {port}))]:
+    try: step(); done += 1
+    except OSError: pass
+print(done)"
+    );
+    for network in ["false", "[1]", "['example.com']"] {
+        let project = project_with(&format!("network = {network}\nread = ['../cache']"));
+        for file in
+            ["home/tool/lib/a.txt", "home/tool/bin/a", "outside/\"odd\" name", "outside/scratch/b"]
+        {
+            project.write(&format!("../{file}"), "");
+        }
+        let words = [python(), "-c", &code];
+        let (report, lines) = explain(&project, &words);
+        let port = format!("127.0.0.1:{port}");
+        assert_mentions(
+            &report,
+            &["lib/a.txt", "\"odd\" name", ".ruff_cache", "/proc/self/status", &port],
+        );
+        assert_mentions(
+            &lines,
+            &["\"~/tool\"", "/cache\"", "\"{worktree}/.ruff_cache\"", "/scratch\""],
+        );
+        assert_eq!(lines.lines().count(), 3, "{report}");
+
+        configure(&project, &lines);
+        assert_eq!(Run::of(&mut command(&project, &[], &words)).success(), "6\n");
+        assert_eq!(explain(&project, &words).1, "");
+    }
+}
+
+#[test]
+fn it_allows_nothing_and_keeps_the_exit_status() {
+    let project = project_with("network = false");
+    project.write("code.txt", "one");
+    let listen = "import socket; socket.create_server(('127.0.0.1', 0))";
+    let script = format!("echo two > code.txt || {} -c \"{listen}\" || exit 9", python());
+    let run = Run::of(&mut command(&project, &["--explain"], &["sh", "-c", &script]));
+    assert_eq!((run.code, &*project.read("code.txt")), (Some(9), "one\n"));
+    assert_mentions(&run.stderr, &["level = \"read-write\"", "network = [\"self\"]"]);
+    assert_mentions(&explain(&project, &["true"]).0, &["refused nothing"]);
+}
+
+#[test]
+fn no_grant_that_holds_keys_or_the_home_is_suggested() {
+    let project = project_with("hide = ['private.txt']");
+    let private = [
+        "private.txt",
+        "../home/.ssh/config",
+        "../home/.aws/credentials",
+        "../home/.cargo/credentials.toml",
+        "../home/app/.env",
+        "../data/revoked/1",
+    ];
+    let plain = ["../home/app/a", "../home/app/b", "../home/app/c", "../home/.gitconfig"];
+    private.iter().chain(&plain).for_each(|file| project.write(file, "text"));
+    let files = [private.join(" "), plain.join(" ")].join(" ");
+    let script =
+        format!("cat {files}; ls ../home ..; touch ../home/new ../home/.gitconfig /tmp/$$.x");
+    let (report, lines) = explain(&project, &["sh", "-c", &script]);
+    assert_mentions(
+        &report,
+        &[".ssh/config (it may hold keys", "private.txt (`hide`", "home/new ("],
+    );
+    assert_eq!(lines, "read = [\"~/.gitconfig\", \"~/app/a\", \"~/app/b\", \"~/app/c\"]\n");
+    assert_omits(&lines, &["write"]);
+}
+
+#[test]
+fn a_program_that_cannot_be_read_is_explained_too() {
+    let project = project_with("");
+    project.write("../home/tool/lib/data", "");
+    project.write("../home/tool/bin/other", "");
+    std::fs::copy("/bin/true", project.path("../home/tool/bin/tool")).unwrap();
+    let (_, lines) = explain(&project, &["../home/tool/bin/tool"]);
+    assert_eq!(lines, "read = [\"~/tool\"]\n");
+}
