@@ -53,6 +53,7 @@ fn a_bad_secret_is_explained() {
         ("secrets.OTHER.hosts = ['<*|*.example>']", "name each host"),
         ("secrets.OTHER = { hosts = ['b.example'], from = '<LINES|TOKEN>' }", "one line"),
         ("secrets.TOKEN.<value = 'hunter2'|from = 'TOKEN'>", "unknown key `value`"),
+        ("secrets.OTHER = <'hunter2'|{ hosts = ['b.example'], from = 'TOKEN' }>", "found text"),
     ] {
         assert_refused_until_mended(&project, &format!("{SECRET}\n{settings}"), says);
     }
