@@ -10,7 +10,7 @@ use clap::Args;
 
 use super::selection::Selection;
 use crate::config::Options;
-use crate::executor::os::exit_like;
+use crate::executor::os::{Standby, exit_like};
 use crate::gateway::{Approval, Command, NotRun, Request};
 use crate::inspect::refusals;
 use crate::model::{Progress, Traceparent};
@@ -49,6 +49,7 @@ pub(super) type Exit = Box<dyn FnOnce() -> ExitCode>;
 
 impl Run {
     pub(super) async fn run(mut self) -> anyhow::Result<Exit> {
+        let standby = Standby::start();
         let timeout = self.selection.timeout.map(|limit| limit.0);
         let options = Options { audit: self.audit, wants_role: true, ..Options::default() };
         let mut chosen = self.selection.choose(options)?;
@@ -70,7 +71,8 @@ impl Run {
         };
         let program = self.words.remove(0);
         let name = printable(&program.to_string_lossy());
-        let command = Command { program, arguments: self.words, timeout, observes: self.explain };
+        let command =
+            Command { standby, program, arguments: self.words, timeout, observes: self.explain };
         let ran = gateway.run(&request, &resolved, command).await;
         gateway.shut_down().await;
 

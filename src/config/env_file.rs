@@ -107,7 +107,7 @@ fn quoted<'a>(inside: &'a str, quote: &str) -> Result<(String, &'a str), &'stati
 }
 
 fn first_line(text: &str) -> (&str, &str) {
-    text.split_once('\n').unwrap_or((text, ""))
+    text.split_once(['\n', '\r']).unwrap_or((text, ""))
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use super::os::{Attached, Kind};
+use super::os::{Attached, Kind, Standby};
 use super::outside_program::Prepared;
 use super::{Executor, OutsideProgram, WorkerError};
 use crate::model::Secrets;
@@ -11,6 +11,7 @@ use crate::model::network::Traffic;
 use crate::sandbox::Observed;
 
 pub(crate) struct AttachedJob<'a> {
+    pub(crate) standby: Standby,
     pub(crate) program: OutsideProgram,
     pub(crate) timeout: Option<Duration>,
     pub(crate) secrets: Secrets,
@@ -25,9 +26,9 @@ impl Executor {
         &self,
         job: AttachedJob<'_>,
     ) -> Result<ExitStatus, WorkerError> {
-        let AttachedJob { program, timeout, secrets, traffic, observed } = job;
+        let AttachedJob { standby, program, timeout, secrets, traffic, observed } = job;
         let Prepared { launch, tenure, .. } = program.prepare(Kind::Attached).await?;
-        let mut command = Attached::start(&launch).await?;
+        let mut command = Attached::start(standby, &launch).await?;
         let network = command.attend("the command", secrets);
         network.iter().for_each(|network| network.report_to(traffic));
         let outcome = match timeout {

@@ -14,6 +14,7 @@ use super::dispatch::caller_variables;
 use super::record::Record;
 use super::{CallError, Gateway, Request, quotas};
 use crate::config::Version;
+use crate::executor::os::Standby;
 use crate::executor::{AttachedJob, OutsideProgram, WorkerError};
 use crate::model::network::Traffic;
 use crate::policy::Denial;
@@ -28,6 +29,7 @@ const PASSED: &[&str] = &[
 ];
 
 pub(crate) struct Command {
+    pub(crate) standby: Standby,
     pub(crate) program: OsString,
     pub(crate) arguments: Vec<OsString>,
     pub(crate) timeout: Option<Duration>,
@@ -105,15 +107,13 @@ impl Gateway {
         let secrets = resolved.secrets();
         record.begin(secrets.and(&ran.hidden.secrets)).await.map_err(CallError::Unrecorded)?;
         slot.start();
-        let Command { program, arguments, timeout, .. } = command;
+        let Command { standby, program, arguments, timeout, .. } = command;
         let reads_own_installation = resolved.config.version >= Version::Two;
         let program =
             OutsideProgram { program: program.into(), arguments, spec, reads_own_installation };
         let (traffic, observed) = (&record.traffic, &mut ran.observed);
-        Ok(self
-            .executor
-            .run_attached(AttachedJob { program, timeout, secrets, traffic, observed })
-            .await?)
+        let job = AttachedJob { standby, program, timeout, secrets, traffic, observed };
+        Ok(self.executor.run_attached(job).await?)
     }
 }
 

@@ -18,7 +18,7 @@ use self::linux as platform;
 pub(super) use self::platform::{
     Attached, CAN_FORK, ForkServer, Input, Output, Stderr, Tree, all_ended, own_program, start,
 };
-pub(crate) use self::platform::{exit_like, run_keeper};
+pub(crate) use self::platform::{Standby, exit_like, run_keeper};
 #[cfg(not(target_os = "linux"))]
 use self::portable as platform;
 use crate::sandbox::ProcessSpec;

@@ -152,7 +152,8 @@ fn a_writers_code_can_read_them_so_their_values_are_masked_and_that_is_said() {
     let mut loud = bench.serve("loud");
     let shown = loud.value(&read(".env"));
     assert_mentions(&shown, &["MODE=development", "API_KEY=\"[secret]\"", "URL=[secret]"]);
-    bench.project.write_bytes(".env", "API_KEY=canary3");
+    bench.project.write_bytes(".env", "API_KEY=canary3\rTOKEN=canary4\r");
+    assert_mentions(&loud.value("'canary3, canary4'"), &["[secret], [secret]"]);
     assert_omits(&loud.error(&format!("raise ValueError({})\n0", read(".env"))), &["canary"]);
     assert_omits(loud.log(), &["canary"]);
 

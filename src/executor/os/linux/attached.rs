@@ -13,12 +13,22 @@ use nix::unistd::{getpgrp, tcgetpgrp, tcsetpgrp};
 use tokio::sync::watch;
 
 use super::Keeper;
+use super::keeper_handle::Unbriefed;
 use super::protocol::{Order, Report};
 use super::signals::{self, Relay};
 use crate::executor::WorkerError;
 use crate::executor::os::Launch;
 use crate::model::Secrets;
 use crate::sandbox::{Attendance, Observed};
+
+/// The command's keeper, which starts while the command's role is worked out.
+pub(crate) struct Standby(io::Result<Unbriefed>);
+
+impl Standby {
+    pub(crate) fn start() -> Self {
+        Self(Unbriefed::attached())
+    }
+}
 
 pub(in crate::executor) struct Attached {
     keeper: Keeper,
@@ -29,10 +39,10 @@ pub(in crate::executor) struct Attached {
 }
 
 impl Attached {
-    pub(in crate::executor) async fn start(launch: &Launch) -> io::Result<Self> {
+    pub(in crate::executor) async fn start(standby: Standby, launch: &Launch) -> io::Result<Self> {
         let terminal = File::open("/dev/tty").ok().filter(|it| tcgetpgrp(it) == Ok(getpgrp()));
         let terminal = terminal.and_then(|file| tcgetattr(&file).ok().map(|it| (file, it)));
-        let (relay, keeper) = (Relay::start()?, Keeper::start_attached(launch).await?);
+        let (relay, keeper) = (Relay::start()?, standby.0?.brief(launch).await?);
         Ok(Self { keeper, relay, terminal, observed: Observed::default() })
     }
 

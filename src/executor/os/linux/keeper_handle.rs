@@ -51,26 +51,28 @@ struct Inbox {
     limits_passed: VecDeque<(Option<i32>, TreeLimit)>,
 }
 
-impl Keeper {
-    /// `channel` becomes the child's standard input and output.
-    pub(super) async fn start(launch: &Launch, channel: OwnedFd) -> io::Result<(Self, Stderr)> {
-        let (stderr, their_stderr) = pipe_from_child()?;
-        let mut command = own_command(KEEPER_COMMAND)?;
-        command.stdout(channel).stderr(their_stderr);
-        Ok((Self::start_with(launch, command).await?, stderr))
-    }
+/// A keeper that has not been told what to start. Dropping it ends the keeper.
+pub(super) struct Unbriefed(std::os::unix::net::UnixStream);
 
-    /// The child gets this process's own streams.
-    pub(super) async fn start_attached(launch: &Launch) -> io::Result<Self> {
+impl Unbriefed {
+    /// Its child is to get this process's own streams. Blocks.
+    pub(super) fn attached() -> io::Result<Self> {
         NOT_STRAYS.get_or_init(|| descendants::children(Pid::this()));
         let mut command = own_command(KEEPER_COMMAND)?;
         command.arg(ATTACHED);
-        Self::start_with(launch, command).await
+        Self::start(command, false)
     }
 
-    async fn start_with(launch: &Launch, mut command: Command) -> io::Result<Self> {
+    fn start(mut command: Command, background: bool) -> io::Result<Self> {
         prctl::set_child_subreaper(true)?;
         let (control, their_control) = std::os::unix::net::UnixStream::pair()?;
+        command.stdin(OwnedFd::from(their_control));
+        spawn_supervised(command, background)?;
+        Ok(Self(control))
+    }
+
+    pub(super) async fn brief(self, launch: &Launch) -> io::Result<Keeper> {
+        let Self(control) = self;
         // Other people's programs may connect as soon as they start.
         let waits_for_job = matches!(launch.kind, Kind::Server | Kind::Attached);
         let (broker, enrolment) = Broker::start(&launch.spec, waits_for_job).await?.unzip();
@@ -80,16 +82,25 @@ impl Keeper {
         if launch.kind == Kind::Attached {
             send_descriptor(&control, Some(io::stdin().as_fd()))?;
         }
-        command.stdin(OwnedFd::from(their_control));
-        let background = launch.spec.background;
-        // Starting a program waits for the disk.
-        finished(spawn_blocking(move || spawn_supervised(command, background))).await?;
-
         control.set_nonblocking(true)?;
         let mut control = UnixStream::from_std(control)?;
         let brief = Brief { launch, abi: *linux::ABI, variables: variables.unwrap_or_default() };
         control.write_all((serde_json::to_string(&brief)? + "\n").as_bytes()).await?;
-        Ok(Self { control, inbox: Mutex::default(), broker })
+        Ok(Keeper { control, inbox: Mutex::default(), broker })
+    }
+}
+
+impl Keeper {
+    /// `channel` becomes the child's standard input and output.
+    pub(super) async fn start(launch: &Launch, channel: OwnedFd) -> io::Result<(Self, Stderr)> {
+        let (stderr, their_stderr) = pipe_from_child()?;
+        let mut command = own_command(KEEPER_COMMAND)?;
+        command.stdout(channel).stderr(their_stderr);
+        let background = launch.spec.background;
+        // Starting a program waits for the disk.
+        let keeper =
+            finished(spawn_blocking(move || Unbriefed::start(command, background))).await?;
+        Ok((keeper.brief(launch).await?, stderr))
     }
 
     pub(super) async fn order(&self, order: Order) {

@@ -24,6 +24,7 @@ pub(in crate::executor) use tokio::net::unix::pipe::Receiver as Stderr;
 pub(in crate::executor) use tokio::net::unix::{OwnedReadHalf as Output, OwnedWriteHalf as Input};
 
 pub(in crate::executor) use self::attached::Attached;
+pub(crate) use self::attached::Standby;
 pub(in crate::executor) use self::fork_server::ForkServer;
 pub(crate) use self::keeper::run as run_keeper;
 use self::keeper_handle::Keeper;

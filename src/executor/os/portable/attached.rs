@@ -10,13 +10,22 @@ use crate::executor::os::Launch;
 use crate::model::Secrets;
 use crate::sandbox::{Attendance, Observed};
 
+/// There is no keeper to start ahead.
+pub(crate) struct Standby;
+
+impl Standby {
+    pub(crate) fn start() -> Self {
+        Self
+    }
+}
+
 pub(in crate::executor) struct Attached {
     child: Child,
     pub(in crate::executor) observed: Observed,
 }
 
 impl Attached {
-    pub(in crate::executor) async fn start(launch: &Launch) -> io::Result<Self> {
+    pub(in crate::executor) async fn start(_: Standby, launch: &Launch) -> io::Result<Self> {
         let child = Command::from(launch.command()).kill_on_drop(true).spawn()?;
         Ok(Self { child, observed: Observed::default() })
     }

@@ -18,7 +18,7 @@ pub(in crate::executor) use tokio::process::{
 use tokio::sync::watch;
 
 pub(in crate::executor) use self::attached::Attached;
-pub(crate) use self::attached::exit_like;
+pub(crate) use self::attached::{Standby, exit_like};
 use self::family::Group;
 pub(crate) use self::family::run_keeper;
 #[cfg(unix)]

@@ -43,6 +43,9 @@ pub(crate) fn run() -> ExitCode {
 }
 
 fn keep() -> io::Result<()> {
+    if !start::is_wanted() {
+        return Ok(());
+    }
     let observed = Arc::default();
     let (gateway, launch, started) = start::child(Arc::clone(&observed))?;
     let gateway = Gateway { socket: gateway, observed };

@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex};
 use nix::libc;
 use nix::sys::prctl;
 use nix::sys::signal::{SigSet, Signal};
+use nix::sys::socket::{MsgFlags, recv};
 use nix::unistd::{Pid, dup2_stderr, dup2_stdin, dup2_stdout, setpgid, setsid};
 
 use crate::executor::os::linux::protocol::{ATTACHED, Brief};
@@ -17,6 +18,11 @@ use crate::executor::os::{Kind, Launch};
 use crate::sandbox::Observed;
 use crate::sandbox::linux::{self, Sandbox, Setting};
 use crate::sys::os::receive_descriptor;
+
+/// Waits for the gateway's first word, or for it to let go with nothing to start.
+pub(super) fn is_wanted() -> bool {
+    recv(libc::STDIN_FILENO, &mut [0], MsgFlags::MSG_PEEK) != Ok(0)
+}
 
 /// Gives the socket to the gateway, what it asked for, and the child.
 pub(super) fn child(
