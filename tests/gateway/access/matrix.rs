@@ -76,7 +76,7 @@ fn each_wider_right_is_a_gain_and_its_reverse_only_a_loss() {
         ("hide = ['.env', '*.pem']", "hide = ['.env']", "reading what `hide` hid with *.pem"),
         ("hide = ['*.pem']", "hide = ['*.pem', '!a.pem']", "reading what `hide` hid with *.pem"),
         ("processes = 8", "processes = 9", "over 8 processes in a call"),
-        ("total_memory = '1GiB'", "", "over 1 GiB of memory in a call"),
+        ("total_memory = '1GiB'", "", "over 1.0 GiB of memory in a call"),
         ("state_per_subject = true", "", "state that its subjects share"),
         ("", "pass_env = ['UNSET_*']", "the variable UNSET_*"),
         ("", "env = { KEY = 'secret' }", "the variable KEY"),
