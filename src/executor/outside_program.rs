@@ -55,7 +55,7 @@ impl OutsideProgram {
         spec.find_program(program).ok_or_else(|| {
             let is_path = program.components().count() > 1;
             let fix = if is_path {
-                "is missing or not executable; correct `command`"
+                "is missing or not executable; correct its path, or its mode"
             } else if program.to_string_lossy().contains(' ') {
                 "is not on the role's PATH; in `command`, give each argument a string of its own"
             } else {

@@ -4,13 +4,14 @@
 //! have made the same files, and for the other gateways that use the folder.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use cap_std::fs::Dir;
-use walkdir::WalkDir;
+use uuid::Uuid;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::sandbox::ProcessSpec;
 use crate::sys::lane::Lane;
@@ -97,9 +98,17 @@ impl TempFolder {
         let claim = lock(&self.claim);
         let is_alone = claim.unlock().is_ok() && claim.try_lock().is_ok();
         let _ = claim.unlock().and_then(|()| claim.lock_shared());
-        let entries = fs::read_dir(&self.path).into_iter().flatten().flatten().filter(|_| is_alone);
-        for entry in entries.filter(|entry| litter.iter().any(|(_, it)| it.has(&entry.path()))) {
-            if let Err(error) = remove(&self.path, entry.file_name().as_ref()) {
+        let goes_deep = litter.iter().any(|(_, it)| matches!(it, Litter::OfJob { .. }));
+        let depth = if goes_deep { usize::MAX } else { 1 };
+        let mut walk = WalkDir::new(&self.path).min_depth(1).max_depth(depth).into_iter();
+        while is_alone && let Some(entry) = walk.next() {
+            let is_litter = |entry: &DirEntry| litter.iter().any(|(_, it)| it.has(entry));
+            let Some(entry) = entry.ok().filter(is_litter) else { continue };
+            if entry.file_type().is_dir() {
+                walk.skip_current_dir();
+            }
+            let name = entry.path().strip_prefix(&self.path).unwrap_or(entry.path());
+            if let Err(error) = remove(&self.path, name) {
                 tracing::warn!("cannot remove the temporary {}: {error}", entry.path().display());
             }
         }
@@ -150,13 +159,15 @@ impl Drop for Tenure {
 }
 
 impl Litter {
-    fn has(self, path: &Path) -> bool {
+    fn has(self, entry: &DirEntry) -> bool {
+        let path = entry.path();
         let is_touched_since = |time| {
             let all = WalkDir::new(path).follow_root_links(false).into_iter().flatten();
             all.filter_map(|it| it.metadata().ok()?.modified().ok()).any(|touched| touched >= time)
         };
         match self {
-            Self::UntouchedSince(time) => !is_touched_since(time),
+            // A cache that is in use must stay whole.
+            Self::UntouchedSince(time) => entry.depth() == 1 && !is_touched_since(time),
             Self::OfJob { began, ended, followed_another } => {
                 let born =
                     path.symlink_metadata().and_then(|it| it.created().or_else(|_| it.modified()));
@@ -174,12 +185,29 @@ fn remove(folder: &Path, name: &Path) -> std::io::Result<()> {
         return top.remove_file(name);
     }
     // Some programs, such as Go, leave folders that nobody may write.
-    let mut pending = vec![name.to_owned()];
-    while let Some(path) = pending.pop() {
-        let _ = os::open_up(&top, &path);
-        let entries = top.read_dir(&path).into_iter().flatten().flatten();
-        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-        pending.extend(folders.map(|entry| path.join(entry.file_name())));
+    let _ = os::open_up(&top, name);
+    empty(&top.open_dir(name)?)?;
+    top.remove_dir(name)
+}
+
+/// Moves each folder up before it is emptied. Recursion would let a deep tree overflow the stack.
+fn empty(top: &Dir) -> std::io::Result<()> {
+    let mut pending = vec![PathBuf::from(".")];
+    while let Some(folder) = pending.pop() {
+        for entry in top.read_dir(&folder)?.collect::<Result<Vec<_>, _>>()? {
+            let path = folder.join(entry.file_name());
+            if entry.file_type()?.is_dir() {
+                let moved = PathBuf::from(Uuid::new_v4().to_string());
+                let _ = os::open_up(top, &path);
+                top.rename(&path, top, &moved)?;
+                pending.push(moved);
+            } else {
+                top.remove_file(path)?;
+            }
+        }
+        if folder.file_name().is_some() {
+            top.remove_dir(folder)?;
+        }
     }
-    fs::remove_dir_all(folder.join(name))
+    Ok(())
 }

@@ -28,6 +28,8 @@ const PASSED: &[&str] = &[
     "LOGNAME", "NO_COLOR", "SHELL", "TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "USER",
 ];
 
+const TMUX_FOLDER: &str = "TMUX_TMPDIR";
+
 pub(crate) struct Command {
     pub(crate) standby: Standby,
     pub(crate) program: OsString,
@@ -126,6 +128,10 @@ fn on_this_terminal(usual: &ProcessSpec, request: &Request) -> ProcessSpec {
     spec.env.extend(unset.filter_map(|name| Some((name, env::var_os(name)?))));
     spec.env.extend(caller_variables(&request.caller));
     spec.env.extend(request.traceparent.as_ref().map(|parent| ("TRACEPARENT", parent.as_str())));
+    // Otherwise tmux looks for the user's own server, which is outside the role.
+    let own_temp = spec.temp_dir.as_ref().filter(|_| spec.confinement.files.is_some());
+    let own_temp = own_temp.filter(|_| usual.env.get(TMUX_FOLDER).is_none());
+    spec.env.extend(own_temp.map(|folder| (TMUX_FOLDER, folder)));
     spec.env.set("PWD", spec.cwd.clone());
     spec
 }

@@ -18,8 +18,9 @@ pub(crate) struct HideLists(pub(crate) Vec<Vec<String>>);
 pub(crate) struct HideMatcher(Vec<Gitignore>);
 
 impl HideLists {
-    /// Refuses also what git would take, but as a pattern that matches nothing.
-    pub(crate) fn check(pattern: &str) -> Result<(), String> {
+    /// Refuses also what git would take, but as a pattern that matches nothing. People take the
+    /// `familiar` folders for the start of a whole path.
+    pub(crate) fn check(pattern: &str, familiar: &[&Path]) -> Result<(), String> {
         let body = pattern.strip_prefix('!').unwrap_or(pattern);
         let why = if pattern.len() > MAX_PATTERN_BYTES {
             return Err(format!("a pattern can be {MAX_PATTERN_BYTES} bytes long at most"));
@@ -33,6 +34,9 @@ impl HideLists {
             "starts with a space; remove it, or write '\\ ' if the name has one"
         } else if body.starts_with("~/") || body.split('/').any(|step| step == "..") {
             "leads out of the worktree, where a role reads only what it is granted; remove it"
+        } else if familiar.iter().any(|it| it.parent().is_some() && is_beneath(body, it)) {
+            "is a whole path, but patterns start at the worktree; write the part after that, or, \
+             if the worktree has such folders, leave out the first slash"
         } else if body.starts_with("{worktree}") || body.split('/').any(|step| step == ".") {
             "would match nothing; patterns start at the worktree, and \"/name\" means only its top"
         } else {
@@ -63,6 +67,10 @@ impl HideMatcher {
         let mut steps = path.ancestors().filter(|step| step.file_name().is_some());
         steps.any(|step| self.names(step, is_folder || step != path))
     }
+}
+
+fn is_beneath(pattern: &str, folder: &Path) -> bool {
+    Path::new(pattern).parent().is_some_and(|above| above.starts_with(folder))
 }
 
 fn list<'a>(patterns: impl IntoIterator<Item = &'a str>) -> Result<Gitignore, ignore::Error> {

@@ -16,7 +16,7 @@ pub(crate) use self::host_list::{HostList, STAND_IN_PREFIX, SecretRule};
 pub(crate) use self::host_rule::{HostPattern, HostRule};
 pub(crate) use self::request_rule::RequestRule;
 pub(crate) use self::scope::Scope;
-pub(crate) use self::traffic::{Obstacle, Traffic, TrafficLog};
+pub(crate) use self::traffic::{NO_UDP, Obstacle, Traffic, TrafficLog};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Network {

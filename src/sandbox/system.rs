@@ -26,8 +26,8 @@ const EVERYWHERE: &[&str] = &[
 #[rustfmt::skip]
 pub(super) const SINCE_VERSION_2: &[&str] = &[
     "/etc/bash.bashrc", "/etc/bashrc", "/etc/chromium", "/etc/chromium.d", "/etc/gnutls",
-    "/etc/groff", "/etc/man_db.conf", "/etc/manpath.config", "/etc/perl", "/etc/profile",
-    "/etc/vim", "/etc/zsh",
+    "/etc/dpkg", "/etc/groff", "/etc/magic", "/etc/man_db.conf", "/etc/manpath.config",
+    "/etc/perl", "/etc/profile", "/etc/vim", "/etc/zsh",
 ];
 
 /// These can be written too.

@@ -1,5 +1,9 @@
 """What a misled tool may try. The mocks must see none of it, and each has an allowed twin."""
 
+import socket
+import tempfile
+from pathlib import Path
+
 import pytest
 from internet import (
     API,
@@ -125,7 +129,7 @@ def test_no_datagram_or_lookup_leaves(client, everywhere, internet):
         socket.getfqdn({EVIL!r})
     """
     answer = client.value(datagrams)
-    assert "a host list allows no UDP" in answer
+    assert "api.example:443: a host list allows no UDP" in answer
     assert {"stolen.evil.example", "other.evil.example"} < {
         *everywhere.last_audit_line()["blocked"]
     }
@@ -292,7 +296,13 @@ def test_a_thread_that_rewrites_the_address_or_swaps_the_socket_gains_nothing(cl
 def test_the_list_holds_for_a_role_whose_files_are_not_confined(everywhere, client, internet):
     unconfined = everywhere.serve("unconfined")
     assert "refused evil.example:443" in unconfined.error("get('https://evil.example/')")
-    assert "Permission denied" in unconfined.error("socket.socket(socket.AF_UNIX)")
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as service:
+        service.bind(f"{folder}/service")
+        service.listen()
+        Path(folder).chmod(0o777)
+        Path(folder, "service").chmod(0o777)
+        connect = f"socket.socket(socket.AF_UNIX).connect('{folder}/service')"
+        assert "Permission denied" in unconfined.error(connect)
     gateway = unconfined.process.pid
     assert "Permission denied" in unconfined.error(f"open('/proc/{gateway}/mem', 'r+b')")
     assert internet.take() == []

@@ -112,6 +112,7 @@ async def test_a_command_sees_only_the_variables_that_it_is_given(serve, tmp_pat
         seen = json.loads((await user.call("get-env"))["content"][0]["text"])
     assert seen.pop("SA_ROLE") == "user"
     assert Path(seen.pop("HOME")) == tmp_path / "home/.rappmcp/data/tenants/default/user/home"
+    assert "-Duser.home=" in seen.pop("JAVA_TOOL_OPTIONS")
     for name in "PATH TMPDIR SA_PROJECT_ROOT SA_WORKTREE RAPPMCP_TENANT RAPPMCP_DATA_DIR".split():
         del seen[name]
     assert seen == {

@@ -155,6 +155,10 @@ impl Connection {
         self.events.closed.is_cancelled()
     }
 
+    pub(super) fn is_adrift(&self) -> bool {
+        self.is_adrift.load(Ordering::Relaxed)
+    }
+
     /// Closes it to new calls if its process is left in folders that have been replaced.
     pub(super) async fn close_if_adrift(&self) -> Result<(), Stalled> {
         if let Peer::Process(process) = &self.peer
@@ -170,7 +174,9 @@ impl Connection {
     pub(super) async fn ended(&self) -> ConnectionError {
         self.events.closed.cancelled().await;
         match &self.peer {
-            _ if self.is_adrift.load(Ordering::Relaxed) => "had its folders replaced".into(),
+            _ if self.is_adrift() => {
+                "had its folders, or files beside hidden ones, replaced".into()
+            }
             Peer::Process(process) => last_gasp(process).await,
             Peer::Remote => "closed the connection".into(),
         }

@@ -137,7 +137,12 @@ impl Supervisor {
                         pause = Duration::ZERO;
                     }
                     has_run = true;
-                    error
+                    // Being replaced is a fault only if it keeps the server from answering.
+                    let is_routine = connection.is_adrift() && pause.is_zero();
+                    if is_routine {
+                        pause = FIRST_PAUSE;
+                    }
+                    error.filter(|_| !is_routine)
                 }
             };
             let has_failed = error.is_some();

@@ -13,6 +13,7 @@ use crate::config::paths::Expander;
 use crate::config::{IsolatedEnv, Level, Pattern, Place, SandboxLimits, env_file};
 use crate::model::names::RoleName;
 use crate::model::{HideLists, TreeLimits, Variables};
+use crate::sys::ambient;
 use crate::sys::os::variable_name;
 
 impl Resolver<'_, '_> {
@@ -63,10 +64,11 @@ impl Resolver<'_, '_> {
     }
 
     fn hide(&mut self, table: &RoleTable) -> HideLists {
-        let mut lists = HideLists::default();
+        let (mut lists, home) = (HideLists::default(), ambient::home());
+        let familiar = [self.paths.base, self.paths.project_root, &home];
         for list in table.inherited_hide.iter().chain([&table.hide]).filter(|it| !it.is_empty()) {
             for pattern in list {
-                if let Err(why) = HideLists::check(pattern.get_ref()) {
+                if let Err(why) = HideLists::check(pattern.get_ref(), &familiar) {
                     self.report.add(pattern.span(), format!("`hide`: {why}"));
                 }
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::finding::{Finding, Severity, from_here};
 use crate::backends::builtin::workspace::ask_git;
-use crate::config::Version;
+use crate::config::{Level, Version};
 use crate::model::Network;
 use crate::model::network::HostPattern;
 use crate::sandbox::{ProcessSpec, ResolvedRole, private};
@@ -25,27 +25,37 @@ pub(super) async fn check(resolved: &ResolvedRole) -> Vec<Finding> {
         Finding::new(severity, "exposure", message).in_config(config, Some(span.clone()))
     };
     let mut found = Vec::new();
-    if let Err(error) = spec.find_hidden().await {
-        found.push(finding(
-            Severity::Error,
-            format!("no call can run, since {error}"),
-            &spans.hide,
-        ));
+    let can_write = |path: &PathBuf| {
+        spec.confinement.files.as_ref().is_none_or(|it| it.can_write(&real_path(path)))
+    };
+    match spec.find_hidden().await {
+        Err(error) => {
+            let message = format!("no call can run, since {error}");
+            found.push(finding(Severity::Error, message, &spans.hide));
+        }
+        Ok(search) => {
+            let open = search.found.paths.iter().filter(|it| spec.enforces_hide() && can_write(it));
+            found.extend(named(open.cloned().collect()).map(|named| {
+                let message = format!(
+                    "`hide` names {named}, but is not enforced beneath a `write` grant, so the \
+                     role's own code can read that; move it, or narrow the grant"
+                );
+                finding(Severity::Note, message, &spans.hide)
+            }));
+        }
     }
-    if let Some(named) = named(readable_secrets(resolved)).filter(|_| reaches_any_host(spec)) {
-        let fix = match spec
-            .confinement
-            .files
-            .as_ref()
-            .is_some_and(|it| it.can_write(&real_path(&spec.cwd)))
-        {
-            true => "move such files out of its reach",
-            false => "add those in the worktree to `hide` and grant no others",
-        };
+    let readable = readable_secrets(resolved);
+    let fix = match readable.iter().all(can_write) {
+        true => "move such files out of its reach",
+        false => "add those in the worktree to `hide` and grant no others",
+    };
+    if let Some(named) = named(readable).filter(|_| reaches_any_host(spec)) {
         let message = format!(
             "the role can read {named}, where keys are often kept, and can reach any host; {fix}, \
              or list its hosts in `network`"
         );
+        // An unconfined role is meant to read everything.
+        let severity = if spec.confinement.files.is_some() { severity } else { Severity::Note };
         found.push(finding(severity, message, &spans.table));
     }
     if let Some(named) = named(tracked_and_hidden(spec)) {
@@ -66,14 +76,18 @@ fn reaches_any_host(spec: &ProcessSpec) -> bool {
     }
 }
 
-/// An unconfined role is meant to read everything.
 fn readable_secrets(resolved: &ResolvedRole) -> Vec<PathBuf> {
     let spec = &resolved.usual_spec;
-    let Some(files) = &spec.confinement.files else { return Vec::new() };
+    let stores = private::key_stores().filter(|store| store.exists());
+    let Some(files) = &spec.confinement.files else {
+        let by_level =
+            resolved.role.isolated().is_some_and(|it| it.limits.level == Level::Everything);
+        let all = by_level.then(|| private::likely_secrets(&spec.cwd).chain(stores));
+        return all.into_iter().flatten().collect();
+    };
     let is_state = |grant: &&PathBuf| grant.starts_with(real_path(&resolved.config.data_dir));
     let grants = files.read.iter().chain(&files.write).filter(|it| !is_state(it));
     let within = grants.flat_map(|grant| private::likely_secrets(grant));
-    let stores = private::key_stores().filter(|store| store.exists());
     let readable = |path: &PathBuf| files.can_read(&real_path(path)) && !spec.hides(path);
     within.chain(stores).filter(readable).collect()
 }

@@ -8,12 +8,14 @@ use crate::config::Place;
 use crate::gateway::Ran;
 use crate::inspect::access::{as_written, portable};
 use crate::sandbox::advice::toolchains::{self, Lack};
-use crate::sandbox::advice::{Adviser, Remedy};
-use crate::sandbox::{ResolvedRole, Wish};
+use crate::sandbox::advice::{Adviser, Remedy, without_detail};
+use crate::sandbox::{Refusal, ResolvedRole, Wish};
 use crate::sys::paths::{real_path, with_slashes};
 
 /// With this many files in one folder, it is the folder that the program wants.
 const SIBLINGS: usize = 3;
+const SAVED_LATER: &str = "it is newer than the rules that `hide` set; start the command again";
+const ENDS_HIDING: &str = "  # The command can then read what `hide` names.";
 
 pub(super) fn part(
     ran: &Ran,
@@ -29,13 +31,14 @@ pub(super) fn part(
         let is_covered = refusal.wish == Wish::Read && covers(&read, &refusal.path);
         let mut remark = None;
         match (!is_covered).then(|| adviser.remedy(refusal)) {
+            _ if is_saved_later(refusal, ran) => remark = Some(SAVED_LATER.to_owned()),
             Some(Remedy::Read(path)) => drop(read.insert(path)),
             Some(Remedy::Write(path)) => drop(write.insert(path)),
             Some(Remedy::WriteWorktree) => writes_worktree = true,
             Some(Remedy::None(why)) => remark = Some(why.to_owned()),
             None => {}
         }
-        let what = refusal.path.display().to_string();
+        let what = without_detail(&refusal.path).display().to_string();
         part.refused.push(Refused { remark, verb: verb(refusal.wish), what });
     }
     let (Some(own), Some(files)) = (resolved.role.isolated(), &ran.spec.confinement.files) else {
@@ -59,12 +62,19 @@ pub(super) fn part(
         let known = known.iter().map(|place| as_written(&resolved.config, place));
         (!new.is_empty()).then(|| line(key, known.chain(widest).collect::<Vec<_>>()))
     };
-    part.lines.extend(writes_worktree.then(|| line("level", "read-write")));
+    let cost = if ran.spec.enforces_hide() { ENDS_HIDING } else { "" };
+    part.lines.extend(writes_worktree.then(|| line("level", "read-write") + cost));
     part.lines.extend(entries("read", &own.limits.read, &read));
     part.lines.extend(entries("write", &own.limits.write, &write));
     let variables = lacks.iter().map(|lack| &lack.variable);
     part.lines.extend(variables.map(|(name, value)| line(&format!("env.{name}"), &**value)));
     part
+}
+
+/// Nothing else keeps a command from a file that is granted and not hidden.
+fn is_saved_later(Refusal { path, wish }: &Refusal, ran: &Ran) -> bool {
+    let is_granted = ran.spec.confinement.files.as_ref().is_some_and(|it| it.can_read(path));
+    *wish == Wish::Read && is_granted && ran.spec.enforces_hide() && !ran.hidden.covers(path)
 }
 
 fn covers(grants: &BTreeSet<PathBuf>, path: &Path) -> bool {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Part, Refused, line};
 use crate::gateway::Ran;
 use crate::model::Network;
-use crate::model::network::{HostRule, Obstacle};
+use crate::model::network::{HostRule, NO_UDP, Obstacle};
 use crate::sandbox::advice::toolchains::Lack;
 
 const OWN_SERVERS: &str = "self";
@@ -26,6 +26,7 @@ pub(super) fn part(ran: &Ran, lacks: &[Lack]) -> Part {
                 }
             }
             Obstacle::Refused(to, why) => refuse("connect", to.to_string(), Some(why)),
+            Obstacle::Datagrams(to) => refuse("send to", to.to_string(), Some(NO_UDP.to_owned())),
             Obstacle::Socket(why) => refuse("open", "a socket".to_owned(), Some(why)),
             Obstacle::Failed(..) => {}
         }

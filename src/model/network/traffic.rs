@@ -12,6 +12,7 @@ use crate::sys::sync::lock;
 const MAX_RECORDED: usize = 64;
 /// How many obstacles a note spells out.
 const MAX_TOLD: usize = 8;
+pub(crate) const NO_UDP: &str = "a host list allows no UDP";
 
 /// Why a connection or a request did not get through.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,6 +23,9 @@ pub(crate) enum Obstacle {
     Refused(Destination, String),
     /// It was allowed, but the gateway could not connect.
     Failed(Destination, String),
+    /// A UDP socket was aimed at a name. Resolvers do that too, to sort its addresses, so this
+    /// counts only while no other use is made of the host.
+    Datagrams(Destination),
     /// About a socket that has no destination yet, with the reason and the fix.
     Socket(String),
 }
@@ -53,7 +57,7 @@ impl Traffic {
         let TrafficLog { reached, obstacles, .. } = log.as_ref()?;
         let blocked = obstacles.iter().filter_map(|obstacle| match obstacle {
             Obstacle::Unlisted(host, port) => Some(place(host, *port)),
-            Obstacle::Refused(destination, _) => Some(destination.to_string()),
+            Obstacle::Refused(to, _) | Obstacle::Datagrams(to) => Some(to.to_string()),
             Obstacle::Failed(..) | Obstacle::Socket(_) => None,
         });
         let blocked = blocked.collect::<BTreeSet<_>>().into_iter().collect();
@@ -70,6 +74,7 @@ impl TrafficLog {
         if destination.host.is_loopback() {
             self.excuse_loopback(destination.port);
         }
+        self.excuse_datagrams(&destination.host);
         if self.reached.len() < MAX_RECORDED || self.reached.contains_key(destination) {
             *self.reached.entry(destination.clone()).or_default() += 1;
         }
@@ -91,6 +96,10 @@ impl TrafficLog {
         });
     }
 
+    fn excuse_datagrams(&mut self, host: &Host) {
+        self.obstacles.retain(|it| !matches!(it, Obstacle::Datagrams(to) if to.host == *host));
+    }
+
     /// Says whether it is news.
     pub(crate) fn add(&mut self, obstacle: &Obstacle) -> bool {
         let host = match obstacle {
@@ -105,10 +114,16 @@ impl TrafficLog {
             Obstacle::Unlisted(host, _) | Obstacle::Refused(Destination { host, .. }, _) => {
                 Some(host)
             }
-            Obstacle::Failed(..) | Obstacle::Socket(_) => None,
+            Obstacle::Datagrams(to) if self.reached.keys().any(|it| it.host == to.host) => {
+                return false;
+            }
+            Obstacle::Datagrams(_) | Obstacle::Failed(..) | Obstacle::Socket(_) => None,
         };
         // The lookup that came before it says less.
-        host.map(|host| self.obstacles.remove(&Obstacle::Unlisted(host.clone(), None)));
+        if let Some(host) = host {
+            self.obstacles.remove(&Obstacle::Unlisted(host.clone(), None));
+            self.excuse_datagrams(host);
+        }
         self.obstacles.len() < MAX_RECORDED && self.obstacles.insert(obstacle.clone())
     }
 
@@ -122,6 +137,9 @@ impl TrafficLog {
                 }
                 Obstacle::Refused(to, why) => {
                     lines.push(format!("The role's sandbox refused {to}: {why}."));
+                }
+                Obstacle::Datagrams(to) => {
+                    lines.push(format!("The role's sandbox refused {to}: {NO_UDP}."));
                 }
                 Obstacle::Failed(to, why) if has_failed => {
                     lines.push(format!("The gateway could not reach {to}: {why}."));

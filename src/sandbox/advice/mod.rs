@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use ignore::gitignore::Gitignore;
 use regex::Regex;
 
-use super::private::is_private;
+use super::private::{is_meeting_place, is_private};
 use super::{Hidden, OWN_PROC, Refusal, Wish, installation, system};
 use crate::config::Config;
 use crate::sys::ambient;
@@ -104,6 +104,7 @@ impl<'a> Adviser<'a> {
                 place.starts_with("/etc") || system::readable().any(|it| place.starts_with(it));
             return match self.may_offer(place) {
                 false => Remedy::None(PRIVATE),
+                true if is_meeting_place(place) => Remedy::None("your own programs may use it too"),
                 true if is_setting || is_system || installation::containing(place).is_some() => {
                     Remedy::None("your own programs run what is there")
                 }
@@ -161,6 +162,12 @@ fn place_to_write(path: &Path, wish: Wish) -> &Path {
         Wish::MakeFolder if !looks_temporary(path) && path.extension().is_none() => path,
         _ => path.parent().unwrap_or(path),
     }
+}
+
+/// The cache that `path` is in, if programs do without that. Otherwise `path`.
+pub(crate) fn without_detail(path: &Path) -> &Path {
+    let is_cache = |it: &&Path| DISPENSABLE_NAMES.iter().any(|name| it.ends_with(name));
+    path.ancestors().find(is_cache).unwrap_or(path)
 }
 
 fn is_dispensable(path: &Path, wish: Wish) -> bool {

@@ -8,7 +8,7 @@ use tokio::net::{TcpStream, UnixDatagram};
 
 use super::session::Session;
 use super::system_names::SystemNames;
-use crate::model::network::{Host, HostList, HostPattern, Obstacle};
+use crate::model::network::{Host, HostList, HostPattern, NO_UDP, Obstacle};
 
 pub(in crate::sandbox) const DNS_PORT: u16 = 53;
 
@@ -43,7 +43,7 @@ pub(in crate::sandbox) async fn answer_datagrams(
     while let length @ 1.. = client.recv(&mut space).await? {
         match answer(session, &space[..length]).await {
             Some(reply) => drop(client.send(&reply).await?),
-            None => session.report(Obstacle::Socket("a host list allows no UDP".to_owned())),
+            None => session.report(Obstacle::Socket(NO_UDP.to_owned())),
         }
     }
     Ok(())

@@ -119,7 +119,8 @@ impl Session {
     pub(in crate::sandbox) fn report(&self, obstacle: Obstacle) {
         let mut state = lock(&self.state);
         let is_told = state.tell(|log| _ = log.add(&obstacle));
-        if !is_told && state.logged.add(&obstacle) {
+        // A log line could not be taken back.
+        if !is_told && !matches!(obstacle, Obstacle::Datagrams(_)) && state.logged.add(&obstacle) {
             drop(state);
             let (label, words) = (&self.label, self.words_for(&obstacle));
             self.span.in_scope(|| tracing::warn!("{label}: {words}"));

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::time::Duration;
 
 /// Tells a file from another that later took its name: its volume, and its number there.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct FileId(pub(super) u64, pub(super) u64);
 
 /// `metadata` is that of `path`.
@@ -116,6 +116,13 @@ pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
     #[cfg(unix)]
     builder.mode(0o700);
     builder.recursive(true).create(path)
+}
+
+pub(crate) fn is_socket(kind: std::fs::FileType) -> bool {
+    cfg_select! {
+        unix => std::os::unix::fs::FileTypeExt::is_socket(&kind),
+        _ => !(kind.is_file() || kind.is_dir() || kind.is_symlink()),
+    }
 }
 
 /// Lets the owner list and change the folder at `path` in `top`.

@@ -15,7 +15,7 @@ mod variables;
 pub(crate) use self::descriptors::{receive_descriptor, send_descriptor};
 pub(crate) use self::files::{
     FileId, await_writer, create_private_dir, create_private_file, file_id, is_executable,
-    is_out_of_descriptors, is_pipe, listed_inode, open_private_for_append, open_up,
+    is_out_of_descriptors, is_pipe, is_socket, listed_inode, open_private_for_append, open_up,
     open_without_waiting,
 };
 pub(crate) use self::folder_watch::FolderWatch;

@@ -96,6 +96,20 @@ fn a_command_that_cannot_start_exits_as_in_a_shell() {
 }
 
 #[test]
+fn an_unusable_config_is_all_that_is_said() {
+    let run = shell(&project_with("level = 1"), "true");
+    assert_mentions(run.usage_error(), &["rappmcp.toml:4"]);
+    assert!(run.stderr.trim_end().ends_with('^'), "{}", run.stderr);
+}
+
+#[test]
+fn tmux_is_pointed_at_the_roles_own_folder_unless_the_role_says_otherwise() {
+    let script = r#"test "$TMUX_TMPDIR" = "$TMPDIR" && echo own || echo "$TMUX_TMPDIR""#;
+    assert_eq!(shell(&project_with(""), script).success(), "own\n");
+    assert_eq!(shell(&project_with("env.TMUX_TMPDIR = '/x'"), script).success(), "/x\n");
+}
+
+#[test]
 fn only_the_flag_sets_a_deadline() {
     let project = project_with("timeout = 0.05").with_env("RAPPMCP_TIMEOUT", "0.05");
     shell(&project, "sleep 0.3").success();

@@ -1,9 +1,11 @@
 //! `run --explain` names what was refused, and its lines are enough.
 
 use std::net::TcpListener;
+use std::os::unix::net::UnixListener;
+use std::process::Stdio;
 
 use super::{command, configure, project_with};
-use crate::support::{Project, Run, assert_mentions, assert_omits, python};
+use crate::support::{Project, Run, assert_mentions, assert_omits, eventually, python};
 
 /// The report, and the lines that it suggests.
 fn explain(project: &Project, words: &[&str]) -> (String, String) {
@@ -77,12 +79,20 @@ fn no_grant_that_holds_keys_or_the_home_is_suggested() {
         "../home/.cargo/credentials.toml",
         "../home/app/.env",
         "../data/revoked/1",
+        "../home/.config/rclone/rclone.conf",
+        "../home/.local/share/unknown/auth.json",
     ];
     let plain = ["../home/app/a", "../home/app/b", "../home/app/c", "../home/.gitconfig"];
     private.iter().chain(&plain).for_each(|file| project.write(file, "text"));
+    project.write("../home/.config/unknown/settings", "[cloud]\naccess_token = 0123456789");
+    project.write("../home/Documents/letter", "text");
+    project.write("../outside/service/log", "");
+    let _service = UnixListener::bind(project.path("../outside/service/socket")).unwrap();
     let files = [private.join(" "), plain.join(" ")].join(" ");
-    let script =
-        format!("cat {files}; ls ../home ..; touch ../home/new ../home/.gitconfig /tmp/$$.x");
+    let script = format!(
+        "cat {files} ../home/.config/unknown/settings; ls ../home ../home/Documents ..
+         touch ../home/new ../home/.gitconfig /tmp/$$.x ../outside/service/new; mkdir /tmp/mux-$$"
+    );
     let (report, lines) = explain(&project, &["sh", "-c", &script]);
     assert_mentions(
         &report,
@@ -90,6 +100,21 @@ fn no_grant_that_holds_keys_or_the_home_is_suggested() {
     );
     assert_eq!(lines, "read = [\"~/.gitconfig\", \"~/app/a\", \"~/app/b\", \"~/app/c\"]\n");
     assert_omits(&lines, &["write"]);
+}
+
+#[test]
+fn a_file_saved_beside_a_hidden_one_after_the_start_is_named() {
+    let project = project_with("hide = ['.env']\nwrite = ['{worktree}/out']");
+    [".env", "old", "src/old"].iter().for_each(|file| project.write(file, "text"));
+    let script = "touch out/started; read go; cat old new src/new docs/new; echo > old";
+    let mut command = command(&project, &["--explain"], &["sh", "-c", script]);
+    let running = command.stdin(Stdio::piped()).stderr(Stdio::piped()).stdout(Stdio::null());
+    let running = running.spawn().unwrap();
+    eventually("it runs", || project.path("out/started").exists());
+    ["new", "src/new", "docs/new"].iter().for_each(|file| project.write(file, "text"));
+    let report = String::from_utf8(running.wait_with_output().unwrap().stderr).unwrap();
+    assert_mentions(&report, &["work/new (it is newer", "docs/new (it is newer", "can then read"]);
+    assert_omits(&report, &["old (it is newer", "src/new"]);
 }
 
 #[test]

@@ -63,14 +63,19 @@ fn what_a_killed_call_left_is_swept_and_what_another_kept_is_not() {
             |name: &str| bench.project.path(&format!("../data/tenants/default/brief/tmp/{name}"));
         let mut brief = bench.serve("brief");
         let enter = "os.chdir(os.environ['TMPDIR'])";
-        brief.value(&format!("{enter}\nPath('kept').write_text('for the next call')"));
+        brief.value(&format!(
+            "{enter}\nos.mkdir('kept'), Path('kept/old').write_text('for the next call')"
+        ));
         std::thread::sleep(Duration::from_millis(100));
         let litter = "os.symlink(Path(os.environ['SA_WORKTREE']), 'link'), os.makedirs('closed/deep')\n\
-                      Path('closed/deep/big').write_bytes(bytes(1 << 20)), os.chmod('closed/deep', 0)";
+                      os.makedirs('kept/new/deep'), Path('kept/later').touch()\n\
+                      Path('closed/deep/big').write_bytes(bytes(1 << 20)), os.chmod('closed/deep', 0)\n\
+                      for _ in range(2100): os.mkdir('d'), os.chdir('d')";
         let error = brief.error(&format!("{enter}\n{litter}\ntime.sleep(600)"));
         assert_mentions(&error, &["timed out"]);
-        eventually("it is swept", || fs::read_dir(temp("")).unwrap().count() == 1);
-        assert!(temp("kept").exists() && bench.project.path("canary").exists());
+        let count = |name| fs::read_dir(temp(name)).unwrap().count();
+        eventually("it is swept", || (count(""), count("kept")) == (1, 1));
+        assert!(temp("kept/old").exists() && bench.project.path("canary").exists());
     });
 }
 

@@ -176,6 +176,7 @@ fn a_bad_pattern_is_a_config_error_with_its_line() {
         ("../.env", "out of the worktree"),
         ("~/.ssh", "out of the worktree"),
         ("# keys", "comment"),
+        (&project.path(".env").display().to_string(), "is a whole path"),
     ] {
         project.config(&format!("[roles.dev]\nhide = [\n'.env',\n'{pattern}']"));
         assert_mentions(project.tools_of("dev").usage_error(), &["rappmcp.toml:4", "`hide`", fix]);
@@ -199,6 +200,10 @@ fn check_tells_of_a_role_that_could_send_a_key_away() {
     for safe in ["hide = ['.env']", "network = false", "network = ['example.com']"] {
         assert_omits(check("version = 2", safe).success(), &["exposure"]);
     }
+    let unconfined = check("version = 2", "level = 'everything'");
+    assert_mentions(unconfined.success(), &["note[exposure]", "app/.env, where"]);
+    let written = check("", "hide = ['.env']\nwrite = ['{worktree}/app']");
+    assert_mentions(written.success(), &["beneath a `write` grant", "out of its reach"]);
     project.commit_all("Oops");
     assert_mentions(
         check("version = 2", "hide = ['.env']").success(),

@@ -12,7 +12,7 @@ use nix::libc;
 use socket2::SockAddr;
 
 use super::job::Job;
-use crate::model::network::Obstacle;
+use crate::model::network::{NO_UDP, Obstacle};
 use crate::sandbox::egress::DNS_PORT;
 use crate::sandbox::linux::duties::STAND_INS;
 use crate::sandbox::linux::notification::Notification;
@@ -33,8 +33,10 @@ pub(super) fn aim(job: &Job, call: &Notification, address: Option<SocketAddr>) -
             let address = to.ip().to_canonical();
             let is_named_here = job.session.egress.system_names.get().of(address).next().is_some();
             if !(address.is_loopback() || address.is_unspecified() || is_named_here) {
-                let why = "a host list allows no UDP".to_owned();
-                job.session.report(Obstacle::Refused(job.destination(to), why));
+                job.session.report(match job.session.names.name_at(address) {
+                    Some(_) => Obstacle::Datagrams(job.destination(to)),
+                    None => Obstacle::Refused(to.into(), NO_UDP.to_owned()),
+                });
             }
             Err(Errno::EACCES.into())
         }

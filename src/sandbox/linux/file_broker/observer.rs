@@ -1,7 +1,7 @@
 //! Notes what the sandbox is about to refuse. The kernel tells nobody, so this judges each call by
 //! the same grants. It decides nothing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::net::SocketAddr;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
@@ -15,11 +15,13 @@ use super::own_proc;
 use super::path_calls::{self, Act, Open};
 use crate::model::Network;
 use crate::sandbox::confinement::OWN_PROC;
+use crate::sandbox::hidden::holds_any;
 use crate::sandbox::installation::interpreter_of;
 use crate::sandbox::linux::file_rules::{SHARED_MEMORY, TERMINALS};
 use crate::sandbox::linux::notification::Notification;
 use crate::sandbox::linux::{Setting, handle};
 use crate::sandbox::{Confinement, Files, Observed, Wish, system};
+use crate::sys::os::{FileId, Stamp};
 use crate::sys::paths::real_path;
 use crate::sys::sync::lock;
 
@@ -33,6 +35,8 @@ struct Notebook {
     /// With every path resolved, and with the devices.
     files: Files,
     hidden: BTreeSet<PathBuf>,
+    /// What lay beside and above those at the start. Each has a rule of its own.
+    beside_hidden: HashSet<FileId>,
     ports: Option<Vec<u16>>,
 }
 
@@ -55,7 +59,12 @@ impl Observer {
                 Network::Ports(ports) => Some(ports.clone()),
                 _ => None,
             };
-            Notebook { observed, files, hidden: setting.hidden.clone(), ports }
+            let hidden = setting.hidden.clone();
+            let above: BTreeSet<_> = hidden.iter().flat_map(|it| it.ancestors().skip(1)).collect();
+            let listed = above.into_iter().filter(|it| files.can_read(it)).map(Path::read_dir);
+            let entries = listed.flatten().flatten().flatten();
+            let beside_hidden = entries.filter_map(|it| Some(Stamp::of(&it.path())?.id)).collect();
+            Notebook { observed, files, hidden, beside_hidden, ports }
         }))
     }
 
@@ -136,7 +145,7 @@ impl Notebook {
         let Some(real) = file.real_path() else { return };
         let (is_granted, needs) = if wish == Wish::Read {
             let is_hidden = real.ancestors().any(|step| self.hidden.contains(step));
-            let is_shown = !is_hidden || file.is(SFlag::S_IFDIR);
+            let is_shown = !(is_hidden || self.has_no_rule(&real)) || file.is(SFlag::S_IFDIR);
             (self.files.can_read(&real) && is_shown, AccessFlags::R_OK)
         } else {
             (false, AccessFlags::W_OK)
@@ -144,6 +153,14 @@ impl Notebook {
         if !is_granted && !self.files.can_write(&real) && access(&real, needs).is_ok() {
             lock(&self.observed).refuse(&real, wish);
         }
+    }
+
+    /// Whether it, or a folder above it, came to lie beside a hidden file after the start.
+    fn has_no_rule(&self, real: &Path) -> bool {
+        let is_split = |folder: &Path| holds_any(folder, &self.hidden);
+        let ruled = real.ancestors().find(|it| it.parent().is_some_and(is_split));
+        let ruled = ruled.filter(|it| it.parent().is_some_and(|above| self.files.can_read(above)));
+        ruled.and_then(Stamp::of).is_some_and(|it| !self.beside_hidden.contains(&it.id))
     }
 
     /// For a change to the folder that holds `path`.
