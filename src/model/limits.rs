@@ -19,6 +19,7 @@ pub(crate) enum TreeLimit {
     Memory(u64),
 }
 
+#[cfg(target_os = "linux")]
 impl TreeLimits {
     pub(crate) fn any(self) -> bool {
         self != Self::default()

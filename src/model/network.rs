@@ -1,5 +1,8 @@
 //! What of the network a role's processes may reach.
 
+// Other platforms read host lists, but have no broker that would apply them.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
+
 mod host;
 mod host_list;
 mod host_rule;

@@ -134,6 +134,7 @@ impl Secrets {
     }
 
     /// For text whose case has been lost, such as a header's name.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     pub(crate) fn shows_in_any_case(&self, text: &str) -> bool {
         let text = text.to_ascii_lowercase();
         self.values().any(|it| memmem::find(text.as_bytes(), &it.to_ascii_lowercase()).is_some())

@@ -31,6 +31,7 @@ pub(super) const SINCE_VERSION_2: &[&str] = &[
 ];
 
 /// These can be written too.
+#[cfg(target_os = "linux")]
 pub(super) const HARMLESS_DEVICES: [&str; 3] = ["/dev/null", "/dev/zero", "/dev/full"];
 
 const MAVEN_SETTINGS: &str = "/etc/maven/settings.xml";

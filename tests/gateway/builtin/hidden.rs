@@ -28,8 +28,8 @@ fn in_every_role(test: impl Fn(&Project, Client, bool)) {
 fn the_file_tools_neither_show_nor_change_them() {
     in_every_role(|project, mut client, writes| {
         let mut hidden = vec!["new.key", "./app/../new.key", "app/secrets/deep/file", "absent.key"];
-        #[cfg(unix)]
-        {
+        if cfg!(unix) {
+            #[cfg(unix)]
             std::os::unix::fs::symlink("new.key", project.path("soft")).unwrap();
             std::fs::hard_link(project.path("new.key"), project.path("hard")).unwrap();
             hidden.extend(["soft", "hard"]);
