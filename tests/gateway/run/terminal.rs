@@ -5,14 +5,17 @@ use crate::support::processes::is_stopped;
 use crate::support::terminal::Terminal;
 use crate::support::{assert_mentions, assert_omits, eventually};
 
-const PROGRAM: &str = "
-import os, signal, sys
-signal.signal(signal.SIGWINCH, lambda *_: print('columns', os.get_terminal_size().columns))
-signal.signal(signal.SIGINT, lambda *_: print('interrupted'))
-print('ready', os.environ['TERM'], open('/dev/tty').isatty())
-for line in sys.stdin:
-    print(line.upper(), end='')
-sys.exit(5)
+/// A handler may interrupt a write, or be put off until a wait ends. So nothing is buffered, and
+/// each wait is short.
+const PROGRAM: &str = r"
+import os, select, signal, sys
+say = lambda text: os.write(1, f'{text}\n'.encode())
+signal.signal(signal.SIGWINCH, lambda *_: say(f'columns {os.get_terminal_size().columns}'))
+signal.signal(signal.SIGINT, lambda *_: say('interrupted'))
+say('ready %s %s' % (os.environ['TERM'], open('/dev/tty').isatty()))
+while True:
+    if select.select([0], [], [], 0.05)[0]:
+        os.write(1, (os.read(0, 100) or sys.exit(5)).upper())
 ";
 
 #[test]

@@ -15,7 +15,7 @@ use tokio::process::{Child, Command};
 use tokio::task::spawn_blocking;
 use tokio_util::task::TaskTracker;
 
-use super::protocol::{ATTACHED, Brief, Order, Report};
+use super::protocol::{ATTACHED, Brief, Order, Report, joinable_job};
 use super::{Stderr, descendants, own_command, pipe_from_child};
 use crate::executor::os::{KEEPER_COMMAND, Kind, Launch};
 use crate::model::TreeLimit;
@@ -60,6 +60,10 @@ impl Unbriefed {
         NOT_STRAYS.get_or_init(|| descendants::children(Pid::this()));
         let mut command = own_command(KEEPER_COMMAND)?;
         command.arg(ATTACHED);
+        // What is sent to the user's job must not stop or end the keeper.
+        if joinable_job(Pid::this()).is_some() {
+            command.process_group(0);
+        }
         Self::start(command, false)
     }
 

@@ -1,5 +1,6 @@
 //! What the gateway and a keeper say to each other.
 
+use nix::unistd::{Pid, getpgid};
 use serde::{Deserialize, Serialize};
 
 use crate::executor::os::Launch;
@@ -65,4 +66,10 @@ impl Order {
             negated => Self::Signal(-negated),
         }
     }
+}
+
+/// The process group of `gateway`, which an attached child joins. It has no number if it began
+/// outside this PID namespace.
+pub(super) fn joinable_job(gateway: Pid) -> Option<Pid> {
+    getpgid(Some(gateway)).ok().filter(|job| job.as_raw() > 0)
 }

@@ -13,7 +13,7 @@ use nix::sys::signal::{SigSet, Signal};
 use nix::sys::socket::{MsgFlags, recv};
 use nix::unistd::{Pid, dup2_stderr, dup2_stdin, dup2_stdout, setpgid, setsid};
 
-use crate::executor::os::linux::protocol::{ATTACHED, Brief};
+use crate::executor::os::linux::protocol::{ATTACHED, Brief, joinable_job};
 use crate::executor::os::{Kind, Launch};
 use crate::sandbox::Observed;
 use crate::sandbox::linux::{self, Sandbox, Setting};
@@ -52,7 +52,7 @@ pub(super) fn child(
     let child = spawn(&brief, input, broker, observed);
     if child.is_ok() {
         if is_attached {
-            // The child stays in the user's job. What is sent to that must not end its keeper.
+            // Where the child could only inherit the user's job, this is the first chance to leave.
             setpgid(Pid::this(), Pid::this())?;
         }
         // From here on the child alone holds these, so that they close when it ends.
@@ -86,9 +86,14 @@ fn spawn(
 
     let mut command = launch.command();
     command.stdin(input).envs(linux::variables(confinement, *abi)).envs(variables.iter());
+    let job = joinable_job(Pid::parent()).filter(|_| launch.kind == Kind::Attached);
+    let enter = move || {
+        sandbox.enter()?;
+        Ok(job.map_or(Ok(()), |job| setpgid(Pid::this(), job))?)
+    };
     // SAFETY: the keeper's only other thread waits for this child. Until then it takes no lock but
     // the allocator's, which the C library makes safe to fork.
-    unsafe { command.pre_exec(move || sandbox.enter()) };
+    unsafe { command.pre_exec(enter) };
     let child = command.spawn().map_err(|error| {
         let (program, cwd) = (launch.program.display(), launch.spec.cwd.display());
         io::Error::other(format!("cannot run {program} in {cwd}: {error}"))
