@@ -27,7 +27,7 @@ const EVERYWHERE: &[&str] = &[
 pub(super) const SINCE_VERSION_2: &[&str] = &[
     "/etc/bash.bashrc", "/etc/bashrc", "/etc/chromium", "/etc/chromium.d", "/etc/gnutls",
     "/etc/dpkg", "/etc/groff", "/etc/magic", "/etc/man_db.conf", "/etc/manpath.config",
-    "/etc/perl", "/etc/profile", "/etc/vim", "/etc/zsh",
+    "/etc/perl", "/etc/profile", "/etc/vim", "/etc/zsh", "/var/cache/man", "/var/lib/dpkg",
 ];
 
 /// These can be written too.
