@@ -10,24 +10,24 @@ const EVERYWHERE: &[&str] = &[
     "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store",
     "/etc/alternatives", "/etc/ca-certificates", "/etc/crypto-policies", "/etc/debian_version",
     "/etc/fonts", "/etc/gai.conf", "/etc/gitattributes", "/etc/gitconfig", "/etc/group",
-    "/etc/host.conf", "/etc/hosts", "/etc/inputrc", "/etc/ld.so.cache", "/etc/locale.alias",
-    "/etc/localtime",
+    "/etc/host.conf", "/etc/hosts", "/etc/ld.so.cache", "/etc/localtime",
     "/etc/maven/logging", "/etc/maven/m2.conf", "/etc/maven/toolchains.xml", "/etc/mime.types",
     "/etc/nsswitch.conf", "/etc/os-release", "/etc/passwd", "/etc/pki/ca-trust",
     "/etc/pki/tls/cert.pem", "/etc/pki/tls/certs", "/etc/pki/tls/openssl.cnf", "/etc/protocols",
     "/etc/python3", "/etc/resolv.conf", "/etc/services", "/etc/ssl/cert.pem", "/etc/ssl/certs",
-    "/etc/ssl/openssl.cnf", "/etc/terminfo", "/etc/timezone",
+    "/etc/ssl/openssl.cnf", "/etc/timezone",
     "/dev/random", "/dev/urandom",
     "/proc/cpuinfo", "/proc/loadavg", "/proc/meminfo", "/proc/stat", "/sys/devices/system/cpu",
 ];
 
 /// Shells, editors and browsers complain or fail without these. They hold no secret as they ship,
-/// but are not data alone, so a config of version 1 does not grant them.
+/// but an upgrade must not widen a config of version 1.
 #[rustfmt::skip]
 pub(super) const SINCE_VERSION_2: &[&str] = &[
     "/etc/bash.bashrc", "/etc/bashrc", "/etc/chromium", "/etc/chromium.d", "/etc/gnutls",
-    "/etc/dpkg", "/etc/groff", "/etc/magic", "/etc/man_db.conf", "/etc/manpath.config",
-    "/etc/perl", "/etc/profile", "/etc/vim", "/etc/zsh", "/var/cache/man", "/var/lib/dpkg",
+    "/etc/dpkg", "/etc/groff", "/etc/inputrc", "/etc/locale.alias", "/etc/magic",
+    "/etc/man_db.conf", "/etc/manpath.config", "/etc/perl", "/etc/profile", "/etc/terminfo",
+    "/etc/vim", "/etc/zsh", "/var/cache/man", "/var/lib/dpkg",
 ];
 
 /// These can be written too.

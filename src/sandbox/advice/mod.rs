@@ -23,7 +23,7 @@ const OUTPUTS: &[&str] = &[
 /// Programs look at these, and do without.
 #[rustfmt::skip]
 const DISPENSABLE: &[&str] = &[
-    "/etc/machine-id", "/etc/profile.d", "/proc", "/run/systemd",
+    "/etc/locale.alias", "/etc/machine-id", "/etc/profile.d", "/proc", "/run/systemd",
     "/sys", "/var/cache/fontconfig", "/var/lib/dbus",
 ];
 const DISPENSABLE_NAMES: [&str; 3] = ["__pycache__", ".pytest_cache", ".rustc_info.json"];
