@@ -45,7 +45,7 @@ pub(super) async fn check(resolved: &ResolvedRole) -> Vec<Finding> {
         }
     }
     let readable = readable_secrets(resolved);
-    let fix = match readable.iter().all(can_write) {
+    let fix = match can_write(&spec.cwd) || readable.iter().all(can_write) {
         true => "move such files out of its reach",
         false => "add those in the worktree to `hide` and grant no others",
     };

@@ -8,7 +8,7 @@ use crate::config::Place;
 use crate::gateway::Ran;
 use crate::inspect::access::{as_written, portable};
 use crate::sandbox::advice::toolchains::{self, Lack};
-use crate::sandbox::advice::{Adviser, Remedy, without_detail};
+use crate::sandbox::advice::{Adviser, Remedy, dispensable_cache};
 use crate::sandbox::{Refusal, ResolvedRole, Wish};
 use crate::sys::paths::{real_path, with_slashes};
 
@@ -38,7 +38,7 @@ pub(super) fn part(
             Some(Remedy::None(why)) => remark = Some(why.to_owned()),
             None => {}
         }
-        let what = without_detail(&refusal.path).display().to_string();
+        let what = dispensable_cache(&refusal.path).unwrap_or(&refusal.path).display().to_string();
         part.refused.push(Refused { remark, verb: verb(refusal.wish), what });
     }
     let (Some(own), Some(files)) = (resolved.role.isolated(), &ran.spec.confinement.files) else {

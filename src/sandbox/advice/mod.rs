@@ -164,10 +164,10 @@ fn place_to_write(path: &Path, wish: Wish) -> &Path {
     }
 }
 
-/// The cache that `path` is in, if programs do without that. Otherwise `path`.
-pub(crate) fn without_detail(path: &Path) -> &Path {
+/// The cache that `path` is in, if programs do without that.
+pub(crate) fn dispensable_cache(path: &Path) -> Option<&Path> {
     let is_cache = |it: &&Path| DISPENSABLE_NAMES.iter().any(|name| it.ends_with(name));
-    path.ancestors().find(is_cache).unwrap_or(path)
+    path.ancestors().find(is_cache)
 }
 
 fn is_dispensable(path: &Path, wish: Wish) -> bool {
@@ -177,7 +177,7 @@ fn is_dispensable(path: &Path, wish: Wish) -> bool {
         wish == Wish::Read && std::env::current_dir().is_ok_and(|it| it.starts_with(path));
     is_above
         || DISPENSABLE.iter().any(|it| path.starts_with(it))
-        || path.iter().any(|step| DISPENSABLE_NAMES.iter().any(|&it| step == it))
+        || dispensable_cache(path).is_some()
         || path.to_string_lossy().contains("/hsperfdata_")
         || name.starts_with("pytest-cache-files-")
         || wish != Wish::Read && path.ends_with(".venv/.lock")

@@ -204,6 +204,9 @@ fn check_tells_of_a_role_that_could_send_a_key_away() {
     assert_mentions(unconfined.success(), &["note[exposure]", "app/.env, where"]);
     let written = check("", "hide = ['.env']\nwrite = ['{worktree}/app']");
     assert_mentions(written.success(), &["beneath a `write` grant", "out of its reach"]);
+    project.write("../outside/id_rsa", "key");
+    let writer = check("", "level = 'read-write'\nread = ['../outside']");
+    assert_mentions(&writer.refusal(), &["id_rsa", "out of its reach"]);
     project.commit_all("Oops");
     assert_mentions(
         check("version = 2", "hide = ['.env']").success(),

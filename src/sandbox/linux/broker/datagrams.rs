@@ -12,7 +12,7 @@ use nix::libc;
 use socket2::SockAddr;
 
 use super::job::Job;
-use crate::model::network::{NO_UDP, Obstacle};
+use crate::model::network::{Destination, NO_UDP, Obstacle};
 use crate::sandbox::egress::DNS_PORT;
 use crate::sandbox::linux::duties::STAND_INS;
 use crate::sandbox::linux::notification::Notification;
@@ -34,7 +34,7 @@ pub(super) fn aim(job: &Job, call: &Notification, address: Option<SocketAddr>) -
             let is_named_here = job.session.egress.system_names.get().of(address).next().is_some();
             if !(address.is_loopback() || address.is_unspecified() || is_named_here) {
                 job.session.report(match job.session.names.name_at(address) {
-                    Some(_) => Obstacle::Datagrams(job.destination(to)),
+                    Some(host) => Obstacle::Datagrams(Destination { host, port: to.port() }),
                     None => Obstacle::Refused(to.into(), NO_UDP.to_owned()),
                 });
             }
