@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Arc, Mutex, Weak};
+use std::thread;
 use std::time::Duration;
 
 use notify::{Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
@@ -20,11 +22,18 @@ const SETTLE: Duration = Duration::from_millis(40);
 const IDLE_SHARE: u32 = 500;
 const BUSY_SHARE: u32 = 10;
 const SLOWEST_TIMER: Duration = Duration::from_secs(120);
+/// Past so many unserved requests a folder is left to the timer.
+const MAX_REQUESTS: usize = 4096;
 
 type Listeners = Mutex<HashMap<PathBuf, Vec<Weak<Notify>>>>;
 
+enum Request {
+    Watch(PathBuf, Arc<Notify>),
+    Unwatch(PathBuf),
+}
+
 pub(crate) struct Watcher {
-    backend: Option<Mutex<RecommendedWatcher>>,
+    backend: Option<SyncSender<Request>>,
     listeners: Arc<Listeners>,
     poll: Option<Duration>,
     subscribers: AtomicU32,
@@ -49,7 +58,8 @@ impl Watcher {
     }
 }
 
-fn backend(listeners: Arc<Listeners>) -> Option<Mutex<RecommendedWatcher>> {
+/// On a thread of its own, since a watch on a dead file system hangs, and all subscribers share it.
+fn backend(listeners: Arc<Listeners>) -> Option<SyncSender<Request>> {
     let on_event = move |event: notify::Result<Event>| {
         let listeners = lock(&listeners);
         let paths = event.map(|event| event.paths).unwrap_or_default();
@@ -59,12 +69,28 @@ fn backend(listeners: Arc<Listeners>) -> Option<Mutex<RecommendedWatcher>> {
     };
     // The default includes opens, so that each scan would set off the next.
     let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
-    RecommendedWatcher::new(on_event, config)
-        .inspect_err(|error| {
-            tracing::warn!("cannot watch files ({error}); looking on a timer instead");
-        })
-        .map(Mutex::new)
-        .ok()
+    let (sender, requests) = mpsc::sync_channel(MAX_REQUESTS);
+    let start = || -> notify::Result<_> {
+        let mut watcher = RecommendedWatcher::new(on_event, config)?;
+        let serve = move || requests.iter().for_each(|request| serve(&mut watcher, request));
+        Ok(thread::Builder::new().spawn(serve)?)
+    };
+    let started = start().inspect_err(|error| {
+        tracing::warn!("cannot watch files ({error}); looking on a timer instead");
+    });
+    started.is_ok().then_some(sender)
+}
+
+/// Where this fails, the timer still looks.
+fn serve(watcher: &mut RecommendedWatcher, request: Request) {
+    match request {
+        Request::Watch(dir, wake) => {
+            let _ = watcher.watch(&dir, RecursiveMode::NonRecursive);
+            // Something may have changed between the subscriber's look and this watch.
+            wake.notify_one();
+        }
+        Request::Unwatch(dir) => drop(watcher.unwatch(&dir)),
+    }
 }
 
 pub(crate) struct Subscription {
@@ -85,8 +111,7 @@ impl Subscription {
             others.retain(|other| !other.ptr_eq(&ours) && other.strong_count() > 0);
             if others.is_empty() {
                 listeners.remove(&dir);
-                drop(listeners);
-                let _ = lock(backend).unwatch(&dir);
+                let _ = backend.try_send(Request::Unwatch(dir));
             }
         }
         for dir in wanted {
@@ -99,10 +124,7 @@ impl Subscription {
                     lock(&self.watcher.listeners).entry(dir.into()).or_default().push(ours.clone())
                 }
             }
-            // Where this fails, the timer still looks.
-            let _ = lock(backend).watch(dir, RecursiveMode::NonRecursive);
-            // Something may have changed between the caller's look and this watch.
-            self.wake.notify_one();
+            let _ = backend.try_send(Request::Watch(dir.into(), self.wake.clone()));
         }
     }
 

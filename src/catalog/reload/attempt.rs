@@ -1,7 +1,7 @@
 //! One try at a new config: from the file, or else from the last good text.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::runtime::Handle;
 
@@ -22,7 +22,7 @@ pub(super) struct Attempts {
     runtime: Handle,
     feeds: Arc<Feeds>,
     /// A role that is removed loses its handle, but its caller is still there when it comes back.
-    ever_in_use: BTreeSet<TenantRole>,
+    ever_in_use: Mutex<BTreeSet<TenantRole>>,
     config_writer: Arc<OnceLock<RoleName>>,
 }
 
@@ -41,13 +41,13 @@ impl Attempts {
             executor: catalog.services.executor.clone(),
             runtime: Handle::current(),
             feeds: catalog.feeds.clone(),
-            ever_in_use: BTreeSet::new(),
+            ever_in_use: Mutex::default(),
             config_writer: catalog.config_writer.clone(),
         }
     }
 
     /// Fails with a served role that could have written the config.
-    pub(super) fn make(&mut self, old: &Arc<Config>, probe: &Probe) -> Result<Outcome, RoleName> {
+    pub(super) fn make(&self, old: &Arc<Config>, probe: &Probe) -> Result<Outcome, RoleName> {
         self.refuse_writer(old, probe)?;
         let mut inputs = Vec::new();
         let draft = self.loader.draft(&mut inputs);
@@ -70,27 +70,30 @@ impl Attempts {
         Ok(Outcome { inputs, refused, accepted })
     }
 
-    pub(super) fn remember_roles_in_use(&mut self) {
-        self.ever_in_use.extend(lock(&self.feeds).keys().cloned());
+    pub(super) fn remember_roles_in_use(&self) -> BTreeSet<TenantRole> {
+        let mut ever_in_use = lock(&self.ever_in_use);
+        ever_in_use.extend(lock(&self.feeds).keys().cloned());
+        ever_in_use.clone()
     }
 
-    fn refuse_writer(&mut self, old: &Arc<Config>, probe: &Probe) -> Result<(), RoleName> {
-        self.remember_roles_in_use();
+    fn refuse_writer(&self, old: &Arc<Config>, probe: &Probe) -> Result<(), RoleName> {
+        let ever_in_use = self.remember_roles_in_use();
         // With tenants, a role that could write the config was never served.
         let answers = |it: &&TenantRole| {
             !old.has_tenants
                 || old.tenants.get(&it.tenant).is_some_and(|it| it.answers(probe).is_ok())
         };
         let mut in_use =
-            self.ever_in_use.iter().filter(answers).filter_map(|it| ResolvedRole::of(old, it));
+            ever_in_use.iter().filter(answers).filter_map(|it| ResolvedRole::of(old, it));
         let writer = in_use.find(|it| grant_audit::can_write_config(old, &it.usual_spec));
         let writer = writer.map(|resolved| resolved.tenant_role.role);
         writer.or_else(|| self.config_writer.get().cloned()).map_or(Ok(()), Err)
     }
 
     fn vet(&self, old: &Arc<Config>, draft: Draft, probe: &Probe) -> Result<Accepted, Problems> {
-        let served = (!self.loader.options().remote).then_some(&self.ever_in_use);
-        Vetting { old, served, probe, check_python: &|python| self.check_python(python) }.vet(draft)
+        let served = (!self.loader.options().remote).then(|| lock(&self.ever_in_use).clone());
+        let check_python = &|python: &Python| self.check_python(python);
+        Vetting { old, served: served.as_ref(), probe, check_python }.vet(draft)
     }
 
     /// As a task, since the runtime may stop meanwhile, and its timers then panic on other threads.

@@ -3,6 +3,7 @@
 mod attempt;
 mod blame;
 mod hold_back;
+mod look;
 mod status;
 
 use std::io;
@@ -10,21 +11,23 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
-use tokio::task::spawn_blocking;
+use tokio::task::{JoinError, JoinSet};
 use tokio::time::timeout;
 
 use self::attempt::{Attempts, Outcome};
+use self::look::{Look, Seen};
 pub(crate) use self::status::ReloadStatus;
 use self::status::Reporter;
 use super::Catalog;
 use crate::config::{Config, Loader};
 use crate::sys::input::Input;
 use crate::sys::os::Hangups;
-use crate::sys::probe::Probe;
-use crate::sys::watcher::Subscription;
+use crate::sys::watcher::{Subscription, Watcher};
 
-/// A look that takes longer is taken to be stuck, as on a dead file system.
+/// A look that takes longer may be stuck on a file system that died under it. Another is begun,
+/// which finds that out before it touches it.
 const STUCK_AFTER: Duration = Duration::from_secs(10);
+const MAX_LOOKS: usize = 3;
 /// Any file beside an input wakes the reloader, so a retry waits this many times what the last cost.
 const RETRY_SHARE: u32 = 4;
 const SHORTEST_RETRY: Duration = Duration::from_secs(1);
@@ -36,80 +39,96 @@ pub(super) fn start(
     catalog: &Catalog,
 ) -> io::Result<impl Future<Output = ()> + use<>> {
     let mut hangups = Hangups::listen()?;
-    let status = catalog.reload_status.clone();
     let mut reloader = Reloader {
-        attempts: Attempts::new(loader, catalog),
-        subscription: catalog.services.watcher.subscribe(Arc::default()),
+        attempts: Arc::new(Attempts::new(loader, catalog)),
+        watcher: catalog.services.watcher.clone(),
         current: catalog.config.clone(),
-        inputs: catalog.config().inputs.clone(),
-        reporter: Reporter::new(status.clone()),
+        inputs: catalog.config().inputs.as_slice().into(),
+        reporter: Reporter::new(catalog.reload_status.clone()),
         retry_at: None,
     };
     Ok(async move {
-        let mut asked = false;
+        let (mut asked, mut subscription) = (false, reloader.watcher.subscribe(Arc::default()));
         loop {
-            // The reloader goes along to the thread, so no second look can start beside this one.
-            let mut look = spawn_blocking(move || {
-                reloader.look(asked);
-                reloader
-            });
-            let looked = match timeout(STUCK_AFTER, &mut look).await {
-                Ok(looked) => looked,
-                Err(_) => {
-                    status::report_stuck(&status, STUCK_AFTER);
-                    look.await
-                }
+            subscription = match reloader.reload(asked, subscription).await {
+                Ok(subscription) => subscription,
+                Err(error) => return reloader.reporter.report_ended(&error),
             };
-            reloader = match looked {
-                Ok(reloader) => reloader,
-                Err(error) => return status::report_ended(&status, &error),
-            };
-            reloader.reporter.show_status();
             asked = tokio::select! {
                 () = hangups.next() => true,
-                () = reloader.subscription.changed(Duration::ZERO) => false,
+                () = subscription.changed(Duration::ZERO) => false,
             };
         }
     })
 }
 
-/// All that it does may block on a disk.
 struct Reloader {
-    attempts: Attempts,
-    subscription: Subscription,
+    attempts: Arc<Attempts>,
+    watcher: Arc<Watcher>,
     current: watch::Sender<Arc<Config>>,
-    /// The files that the last attempt read, whether or not it succeeded.
-    inputs: Vec<Input>,
+    inputs: Arc<[Input]>,
     reporter: Reporter,
     /// Set while something is wrong, since its fix may be a folder or a program, and no input.
     retry_at: Option<Instant>,
 }
 
 impl Reloader {
-    fn look(&mut self, asked: bool) {
-        let (started, probe) = (Instant::now(), &Probe::default());
-        let answers = |input: &&Input| probe.check(&input.path).is_ok();
-        let has_changed = self.inputs.iter().filter(answers).any(Input::has_changed);
-        if asked || has_changed || self.retry_at.is_some_and(|at| at <= started) {
-            self.reload(asked, has_changed, probe);
+    async fn reload(
+        &mut self,
+        asked: bool,
+        subscription: Subscription,
+    ) -> Result<Subscription, JoinError> {
+        let started = Instant::now();
+        let look = Look {
+            attempts: self.attempts.clone(),
+            old: self.current.borrow().clone(),
+            inputs: self.inputs.clone(),
+            is_forced: asked || self.retry_at.is_some_and(|at| at <= started),
+        };
+        let seen = self.first_to_end(look, subscription).await?;
+        if let Some(attempt) = seen.attempt {
+            if asked {
+                self.reporter.forget_logged();
+            }
+            match attempt {
+                Ok(outcome) => self.apply(outcome, asked),
+                Err(writer) => self.reporter.report_writer(&writer, seen.has_changed),
+            }
             let pause = (started.elapsed() * RETRY_SHARE).clamp(SHORTEST_RETRY, LONGEST_RETRY);
             self.retry_at = self.reporter.is_behind().then(|| Instant::now() + pause);
         }
-        self.subscription.watch(self.inputs.iter().filter(answers).filter_map(Input::dir));
+        self.reporter.show_status();
+        Ok(seen.subscription)
     }
 
-    fn reload(&mut self, asked: bool, has_changed: bool, probe: &Probe) {
-        if asked {
-            self.reporter.forget_logged();
+    /// A look that is only slow still counts, so a config that takes long to load is loaded.
+    async fn first_to_end(
+        &self,
+        look: Look,
+        subscription: Subscription,
+    ) -> Result<Seen, JoinError> {
+        let (mut looks, mut subscription) = (JoinSet::new(), Some(subscription));
+        loop {
+            if looks.len() < MAX_LOOKS {
+                let look = look.clone();
+                let own = subscription.take();
+                let own = own.unwrap_or_else(|| self.watcher.subscribe(Arc::default()));
+                looks.spawn_blocking(move || look.take(own));
+            }
+            if let Ok(Some(seen)) = timeout(STUCK_AFTER, looks.join_next()).await {
+                return seen;
+            }
+            if looks.len() == 1 {
+                self.reporter.report_stuck(STUCK_AFTER);
+            }
         }
-        let old = self.current.borrow().clone();
-        let Outcome { inputs, refused, accepted } = match self.attempts.make(&old, probe) {
-            Ok(outcome) => outcome,
-            Err(writer) => return self.reporter.report_writer(&writer, has_changed),
-        };
-        self.inputs = inputs;
+    }
+
+    fn apply(&mut self, Outcome { inputs, refused, accepted }: Outcome, asked: bool) {
+        self.inputs = inputs.into();
         let Some(accepted) = accepted else { return self.reporter.report(&refused, None, false) };
-        let is_new = !accepted.config.is_same_as(&old) || asked && refused.0.is_empty();
+        let is_new =
+            !accepted.config.is_same_as(&self.current.borrow()) || asked && refused.0.is_empty();
         if is_new {
             self.attempts.remember_roles_in_use();
             accepted.findings.log();

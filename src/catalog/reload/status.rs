@@ -71,6 +71,20 @@ impl Reporter {
         }
     }
 
+    pub(super) fn report_stuck(&self, waited: Duration) {
+        lock(&self.shown).is_stale = true;
+        tracing::error!(
+            "{KEEPING}: a reload has taken over {} s, so another is tried; look for a file system \
+             or an interpreter that does not answer",
+            waited.as_secs()
+        );
+    }
+
+    pub(super) fn report_ended(&self, error: &impl Display) {
+        lock(&self.shown).is_stale = true;
+        tracing::error!("{KEEPING} until a restart, since reloading failed: {error}");
+    }
+
     fn log_problems(&mut self, refused: &Problems) {
         let before = std::mem::take(&mut self.logged);
         let mut news = |line: String| {
@@ -87,18 +101,4 @@ impl Reporter {
             lines.filter_map(&mut news).for_each(|line| tracing::error!(%tenant, "{line}"));
         }
     }
-}
-
-pub(super) fn report_stuck(status: &Mutex<ReloadStatus>, waited: Duration) {
-    lock(status).is_stale = true;
-    tracing::error!(
-        "{KEEPING}: a reload has taken over {} s, and no change applies until it ends; look for a \
-         file system or an interpreter that does not answer",
-        waited.as_secs()
-    );
-}
-
-pub(super) fn report_ended(status: &Mutex<ReloadStatus>, error: &impl Display) {
-    lock(status).is_stale = true;
-    tracing::error!("{KEEPING} until a restart, since reloading failed: {error}");
 }

@@ -43,7 +43,7 @@ fn a_refusal_that_no_holding_back_clears_refuses_the_whole_file() {
 }
 
 #[test]
-fn a_reload_that_is_stuck_says_so_and_has_no_second_beside_it() {
+fn a_reload_that_is_stuck_says_so_and_a_later_one_overtakes_it() {
     let mut site = Site::start();
     let [starts, go] = ["../cache/starts", "../cache/go"].map(|it| site.project.path(it));
     let (cache, python) = (site.project.path("../cache"), python());
@@ -55,15 +55,14 @@ fn a_reload_that_is_stuck_says_so_and_has_no_second_beside_it() {
     let folders = "override.ops.folders = [{ path = 'agents', python = '../cache/python' }]";
     site.project.config(&(usual() + folders));
     eventually("the reload waits", || starts.exists());
-    site.project.config(&usual());
-    site.project.replace("env/acme.env", "API_KEY=rotated");
-    site.gateway.signal("HUP");
     site.gateway.process.await_log(&["a reload has taken over 10 s"]);
     site.await_status(&[], true);
     site.gateway.get("/healthz").expect(200);
     assert_eq!(site.times_logged("reloaded"), 0);
 
-    fs::write(go, "").unwrap();
+    site.project.config(&usual());
+    site.project.replace("env/acme.env", "API_KEY=rotated");
     site.await_secret("acme", "rotated");
     site.await_status(&[], false);
+    fs::write(go, "").unwrap();
 }
