@@ -115,8 +115,8 @@ impl Grants<'_> {
             let prefix = dir.parent().filter(|_| dir.ends_with("bin")).map(PathBuf::from);
             prefix.into_iter().chain([dir])
         });
-        let settings = system::SINCE_VERSION_2.iter().filter(|_| self.version >= Version::Two);
-        let settings = settings.map(PathBuf::from).filter(|path| path.exists());
+        let settings = (self.version >= Version::Two).then(system::readable_since_version_2);
+        let settings = settings.unwrap_or_default();
         usual.chain(with_prefix).chain(settings).filter(|dir| !holds_home(dir)).collect()
     }
 }

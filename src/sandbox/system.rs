@@ -2,16 +2,14 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 /// A file that exists but is denied is often fatal to a program.
 #[rustfmt::skip]
 const EVERYWHERE: &[&str] = &[
     "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store",
-    "/etc/alternatives", "/etc/ca-certificates", "/etc/crypto-policies", "/etc/debian_version",
+    "/etc/alternatives", "/etc/ca-certificates", "/etc/crypto-policies",
     "/etc/fonts", "/etc/gai.conf", "/etc/gitattributes", "/etc/gitconfig", "/etc/group",
-    "/etc/host.conf", "/etc/hosts", "/etc/ld.so.cache", "/etc/localtime",
-    "/etc/maven/logging", "/etc/maven/m2.conf", "/etc/maven/toolchains.xml", "/etc/mime.types",
+    "/etc/host.conf", "/etc/hosts", "/etc/ld.so.cache", "/etc/localtime", "/etc/mime.types",
     "/etc/nsswitch.conf", "/etc/os-release", "/etc/passwd", "/etc/pki/ca-trust",
     "/etc/pki/tls/cert.pem", "/etc/pki/tls/certs", "/etc/pki/tls/openssl.cnf", "/etc/protocols",
     "/etc/python3", "/etc/resolv.conf", "/etc/services", "/etc/ssl/cert.pem", "/etc/ssl/certs",
@@ -20,14 +18,15 @@ const EVERYWHERE: &[&str] = &[
     "/proc/cpuinfo", "/proc/loadavg", "/proc/meminfo", "/proc/stat", "/sys/devices/system/cpu",
 ];
 
-/// Shells, editors and browsers complain or fail without these. They hold no secret as they ship,
+/// Shells, editors, browsers and Maven complain or fail without these. They hold no secret as they ship,
 /// but an upgrade must not widen a config of version 1.
 #[rustfmt::skip]
-pub(super) const SINCE_VERSION_2: &[&str] = &[
-    "/etc/bash.bashrc", "/etc/bashrc", "/etc/chromium", "/etc/chromium.d", "/etc/gnutls",
-    "/etc/dpkg", "/etc/groff", "/etc/inputrc", "/etc/locale.alias", "/etc/magic",
-    "/etc/man_db.conf", "/etc/manpath.config", "/etc/perl", "/etc/profile", "/etc/terminfo",
-    "/etc/vim", "/etc/zsh", "/var/cache/man", "/var/lib/dpkg",
+const SINCE_VERSION_2: &[&str] = &[
+    "/etc/bash.bashrc", "/etc/bashrc", "/etc/chromium", "/etc/chromium.d", "/etc/debian_version",
+    "/etc/dpkg", "/etc/gnutls", "/etc/groff", "/etc/inputrc", "/etc/locale.alias", "/etc/magic",
+    "/etc/man_db.conf", "/etc/manpath.config", "/etc/maven/logging", "/etc/maven/m2.conf",
+    "/etc/maven/toolchains.xml", "/etc/perl", "/etc/profile", "/etc/terminfo", "/etc/vim",
+    "/etc/zsh", "/var/cache/man", "/var/lib/dpkg",
 ];
 
 /// These can be written too.
@@ -36,8 +35,14 @@ pub(super) const HARMLESS_DEVICES: [&str; 3] = ["/dev/null", "/dev/zero", "/dev/
 
 const MAVEN_SETTINGS: &str = "/etc/maven/settings.xml";
 
-static READABLE: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
-    let mut paths: Vec<_> = EVERYWHERE.iter().map(PathBuf::from).collect();
+pub(super) fn readable() -> impl Iterator<Item = &'static Path> {
+    EVERYWHERE.iter().map(Path::new)
+}
+
+/// Those that this machine has. Blocks.
+pub(super) fn readable_since_version_2() -> Vec<PathBuf> {
+    let mut paths: Vec<_> = SINCE_VERSION_2.iter().map(PathBuf::from).collect();
+    paths.retain(|path| path.exists());
     // Distributions link from a JDK into a folder that bears its version.
     let settings = fs::read_dir("/etc").into_iter().flatten().flatten();
     let java = settings.filter(|it| it.file_name().as_encoded_bytes().starts_with(b"java"));
@@ -46,10 +51,6 @@ static READABLE: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
     let maven = fs::read_to_string(MAVEN_SETTINGS);
     paths.extend(maven.is_ok_and(|it| !has_credentials(&it)).then(|| MAVEN_SETTINGS.into()));
     paths
-});
-
-pub(super) fn readable() -> impl Iterator<Item = &'static Path> {
-    READABLE.iter().map(PathBuf::as_path)
 }
 
 /// The file as it ships has examples of them, in comments.

@@ -167,13 +167,13 @@ PROJECTS = {
 @pytest.mark.parametrize("title", PROJECTS)
 def test_explain_finds_a_recipe_and_the_documented_one_works(desk, title):
     command, passed = PROJECTS[title](desk)
-    lines, printed = desk.follow_advice(*command)
+    top, _, keys = recipe(title).partition("[roles.tester]")
+    lines, printed = desk.follow_advice(*command, start=top)
     assert passed in printed
     assert len(lines) <= 5
     assert "level" not in lines
 
     shutil.rmtree(desk.project / "target", ignore_errors=True)
-    table = recipe(title)
-    assert len(table.strip().splitlines()[1:]) <= 5
-    desk.configure(table)
+    assert len(keys.strip().splitlines()) <= 5
+    desk.configure(recipe(title))
     assert passed in desk.run("tester", *command)

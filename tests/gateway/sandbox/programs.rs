@@ -48,6 +48,26 @@ fn an_older_kernel_has_sockets_in_write_grants_only_under_version_2() {
 }
 
 #[test]
+fn the_systems_other_settings_are_readable_only_under_version_2() {
+    let bench = Bench::of(Project::new(), None);
+    bench.roles("reader:");
+    let settings = ["/etc/debian_version", "/etc/profile", "/etc/maven/m2.conf"];
+    let present = settings.iter().filter(|it| std::path::Path::new(it).exists());
+    let reads: Vec<_> = present.map(|path| format!("len(open('{path}').read())")).collect();
+    assert!(!reads.is_empty(), "this machine has none of {settings:?}");
+    let mut client = bench.serve("reader");
+    for read in &reads {
+        client.refused(read);
+    }
+    let config = format!("version = 2\n{}", bench.project.read("../roles.toml"));
+    bench.project.replace("../roles.toml", &config);
+    let mut client = bench.serve("reader");
+    for read in &reads {
+        client.value(read);
+    }
+}
+
+#[test]
 fn a_socket_swapped_during_a_tcp_connect_reaches_no_other_service() {
     let bench = Bench::of(Project::new().with_env("RAPPMCP_LANDLOCK_ABI", "6"), None);
     let service = UnixListener::bind(bench.project.path("../outside/socket")).unwrap();
