@@ -1,11 +1,11 @@
 //! Cuts a shell code block into commands, each with its comment.
 
-use super::mention::{Ban, Mention};
+use super::mention::{Ban, Mention, Stance};
 use super::{prose, shell, words};
 
 const PROMPT: &str = "$ ";
 
-pub(super) fn read(text: &str, first_line: usize) -> Vec<Mention> {
+pub(super) fn read(text: &str, first_line: usize, stance: Stance) -> Vec<Mention> {
     let has_prompts = text.lines().any(|line| line.trim_start().starts_with(PROMPT));
     let mut lines = text.lines().zip(first_line..);
     let mut mentions = Vec::new();
@@ -32,7 +32,8 @@ pub(super) fn read(text: &str, first_line: usize) -> Vec<Mention> {
             note: prose::note(prose::summary(comment.drain(..))),
             ban: if is_condemned { Ban::Exact } else { Ban::None },
             is_fragment: open_quote.is_some(),
-            is_in_passing: false,
+            stance: if has_prompts { Stance::Told } else { stance },
+            ..Mention::default()
         };
         open_quote = match open_quote {
             Some(quote) => (mention.code.matches(quote).count() % 2 == 0).then_some(quote),
@@ -48,8 +49,16 @@ pub(super) fn read(text: &str, first_line: usize) -> Vec<Mention> {
     mentions
 }
 
-/// Moves a trailing comment from the code to the description.
+/// Moves a trailing comment from the code to the description, and mends pasted spaces.
 pub(super) fn take_comment(mention: &mut Mention) {
+    let is_odd = |letter: char| letter.is_whitespace() && !letter.is_ascii();
+    let code_end = shell::scan(&mention.code).comment.unwrap_or(mention.code.len());
+    // Within quotes, one may be meant.
+    let (bare, rest) =
+        mention.code.split_at(mention.code[..code_end].find(['\'', '"']).unwrap_or(code_end));
+    if bare.contains(is_odd) {
+        (mention.code, mention.had_odd_spaces) = (bare.replace(is_odd, " ") + rest, true);
+    }
     let Some(at) = shell::scan(&mention.code).comment else { return };
     let comment = mention.code[at..].trim_start_matches('#');
     if prose::condemns(comment) {

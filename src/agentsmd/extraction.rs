@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
+use super::blanks::Blank;
+
 /// What [`extract`](super::extract()) found.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -28,6 +30,8 @@ pub struct Command {
     pub line: usize,
     /// At least one. Run them in order, and stop at the first that fails.
     pub steps: Vec<Step>,
+    /// What a caller fills in. Only the gateway asks for such commands.
+    pub(crate) blanks: Vec<Blank>,
 }
 
 /// One program to start.
@@ -71,7 +75,7 @@ pub enum Reason {
     Placeholder,
     /// It has a pipe, a glob, a variable or other shell syntax.
     NeedsShell,
-    /// One step of a chain starts with a program that is not a launcher.
+    /// Its program is not a launcher, and the file does not show it to be a tool for the project.
     UnknownProgram,
     /// It leaves the file's folder.
     OutsideRoot,
@@ -87,6 +91,8 @@ pub enum Reason {
     Strict,
     /// [`Options::exclude`](super::Options::exclude) names it.
     Excluded,
+    /// The file speaks of it, as of what CI runs, and never tells the reader to run it.
+    Mentioned,
 }
 
 impl fmt::Display for Reason {
@@ -103,6 +109,7 @@ impl fmt::Display for Reason {
             Self::TooLong => "too_long",
             Self::Strict => "strict",
             Self::Excluded => "excluded",
+            Self::Mentioned => "mentioned",
         })
     }
 }

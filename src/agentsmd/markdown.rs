@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
-use super::mention::{Ban, Mention};
+use super::mention::{Ban, Mention, Stance};
 use super::prose::{self, Passage};
 use super::{block, words};
 
@@ -46,6 +46,8 @@ struct Walk {
     /// For each open list, whether its lead-in forbids its items.
     banned_lists: Vec<bool>,
     banned_columns: Vec<bool>,
+    /// Those whose head is blank, or asks whether a row's command may be run.
+    permission_columns: Vec<bool>,
     /// What the passage just before says of the list or block that follows it.
     lead_in: prose::LeadIn,
     /// Only code blocks have come since a lead-in that forbids them.
@@ -57,7 +59,8 @@ struct Walk {
 
 struct Code {
     first_line: usize,
-    is_shell: bool,
+    /// In lower case.
+    tag: String,
     text: String,
 }
 
@@ -74,11 +77,11 @@ impl Walk {
             Event::SoftBreak | Event::HardBreak => self.passage.push_text(" "),
             Event::Start(Tag::CodeBlock(kind)) => {
                 self.end_passage();
-                let (first_line, is_shell) = match kind {
-                    CodeBlockKind::Indented => (line(), true),
-                    CodeBlockKind::Fenced(info) => (line() + 1, is_shell_tag(&info)),
+                let (first_line, tag) = match kind {
+                    CodeBlockKind::Indented => (line(), String::new()),
+                    CodeBlockKind::Fenced(info) => (line() + 1, tag_in(&info)),
                 };
-                self.code = Some(Code { first_line, is_shell, text: String::new() });
+                self.code = Some(Code { first_line, tag, text: String::new() });
             }
             Event::End(TagEnd::CodeBlock) => self.end_code(),
             Event::Start(Tag::List(_)) => {
@@ -97,6 +100,11 @@ impl Walk {
             Event::End(TagEnd::Heading(level)) => self.end_heading(level as usize),
             Event::End(TagEnd::TableCell) => self.row.push(mem::take(&mut self.passage)),
             Event::End(TagEnd::TableHead) => {
+                let asks = |cell: &Passage| {
+                    let head = prose::words_of(cell.text());
+                    head.is_empty() || words::PERMISSIONS.position(&head).is_some()
+                };
+                self.permission_columns = self.row.iter().map(asks).collect();
                 let cells = self.row.drain(..);
                 self.banned_columns = cells.map(|cell| cell.read(false).1.bans).collect();
             }
@@ -132,7 +140,15 @@ impl Walk {
 
     fn end_row(&mut self) {
         let cells = mem::take(&mut self.row);
-        let condemning: Vec<_> = cells.iter().map(|cell| prose::condemns(cell.text())).collect();
+        let mut condemning: Vec<_> =
+            cells.iter().map(|cell| prose::condemns(cell.text())).collect();
+        let mut has_cross = false;
+        for ((condemns, cell), &asks) in
+            condemning.iter_mut().zip(&cells).zip(&self.permission_columns)
+        {
+            has_cross |= *condemns && is_about_another(cell, asks);
+            *condemns &= !is_about_another(cell, asks);
+        }
         let verdicts = condemning.iter().filter(|&&condemns| condemns).count();
         for (column, cell) in cells.iter().enumerate() {
             let is_banned = self.banned_columns.get(column) == Some(&true)
@@ -144,7 +160,7 @@ impl Walk {
             let note = prose::note(prose::summary(others));
             for mention in &mut mentions {
                 if cell.is_only_code() {
-                    mention.note = note.clone();
+                    (mention.note, mention.is_beside_a_cross) = (note.clone(), has_cross);
                 }
                 if verdicts > usize::from(condemning[column]) && cell.is_only_code() {
                     mention.ban = mention.ban.max(Ban::Exact);
@@ -157,8 +173,16 @@ impl Walk {
     fn end_code(&mut self) {
         let lead_in = mem::take(&mut self.lead_in);
         self.is_in_banned_blocks |= lead_in.bans;
-        let Some(code) = self.code.take().filter(|code| code.is_shell) else { return };
-        let mut mentions = block::read(&code.text, code.first_line);
+        let Some(Code { first_line, tag, text }) = self.code.take() else { return };
+        let (stance, is_other) = match &*tag {
+            "" => (Stance::Listed, false),
+            tag if words::SHELL_TAGS.has(tag) => (Stance::Told, false),
+            tag if words::OTHER_SHELL_TAGS.has(tag) => (Stance::Told, true),
+            tag if words::TEXT_TAGS.has(tag) => (Stance::Listed, true),
+            _ => return,
+        };
+        let mut mentions = block::read(&text, first_line, stance);
+        mentions.iter_mut().for_each(|mention| mention.is_in_other_block = is_other);
         let is_banned =
             self.is_in_banned_blocks || (self.is_banned_here() && lead_in.sentence.is_empty());
         if is_banned {
@@ -182,7 +206,14 @@ impl Walk {
     }
 }
 
-fn is_shell_tag(info: &str) -> bool {
-    let tag = info.split([' ', ',', '{']).next().unwrap_or_default();
-    info.is_empty() || words::SHELL_TAGS.has(&tag.to_lowercase())
+fn tag_in(info: &str) -> String {
+    info.split([' ', ',', '{']).next().filter(|tag| !tag.is_empty()).unwrap_or(info).to_lowercase()
+}
+
+/// Whether a ❌ in this cell is about its own command, or answers a question such as "Needs Docker?".
+fn is_about_another(cell: &Passage, asks_permission: bool) -> bool {
+    let words = prose::words_of(cell.text());
+    let is_bare = words.iter().all(|it| it == "no" || !it.contains(char::is_alphanumeric));
+    let has_cross = words.first().is_some_and(|first| !first.contains(char::is_alphanumeric));
+    has_cross && (words.get(1).is_some_and(|it| it == "`") || is_bare && !asks_permission)
 }

@@ -20,10 +20,15 @@
 //! assert!(python.contains("web_test"));
 //! ```
 
+mod blanks;
 mod block;
+mod candidate;
+mod caution;
+mod evidence;
 mod extract;
 mod extraction;
 mod invocation;
+mod judge;
 mod manifest;
 mod markdown;
 mod marked;
@@ -35,10 +40,12 @@ mod prose;
 mod rules;
 mod server;
 mod shell;
+mod stance;
 mod words;
 
 use bytesize::ByteSize;
 
+pub(crate) use self::blanks::Blank;
 pub use self::extract::extract;
 pub(crate) use self::extract::extract_at_most;
 pub use self::extraction::{Command, Extraction, Reason, Skipped, Step};

@@ -9,6 +9,10 @@ pub struct Options {
     pub strict: bool,
     /// More programs that a command may start with.
     pub launchers: Vec<String>,
+    /// Offer no other program, however plainly the file says to run it.
+    pub launchers_only: bool,
+    /// Offer commands with placeholders, whose words then hold `{name}` for each of their blanks.
+    pub(crate) arguments: bool,
     /// Tool names or command texts to offer although a rule skips them. What needs a shell, leaves
     /// the file's folder or is too long stays skipped.
     pub include: Vec<String>,

@@ -1,22 +1,22 @@
 //! Reads what the sentences around a command say about it.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::mention::{Ban, Mention, Note};
+use super::stance::{self, SPAN};
 use super::words;
 
 /// Also keeps the work linear, as many commands can share one sentence or heading.
 const MAX_SUMMARY_CHARS: usize = 240;
-/// Stands for a code span among the words of a sentence.
-const SPAN: &str = "`";
 
 pub(super) fn note(text: Arc<str>) -> Note {
     let words = tokenize(&text, 0);
     let says_endless = words::ENDLESS_DESCRIPTIONS
         .position(&words)
         .is_some_and(|at| words::REVERSALS.position(&words[..at]).is_none());
-    Note { text, says_endless }
+    Note { text, says_endless, is_shared: false }
 }
 
 /// The last sentence of a passage, which may be about what comes next.
@@ -76,9 +76,19 @@ impl Passage {
         let mut start = 0;
         for end in 1..=tokens.len() {
             if end == tokens.len() || self.ends_sentence(&tokens[start..end]) {
+                let first = mentions.len();
                 lead_in = self.read_sentence(&tokens[start..end], is_negated, &mut mentions);
+                let stances = stance::of_spans(&tokens[start..end], start == 0);
+                let of_spans =
+                    tokens[start..end].iter().zip(stances).filter(|it| it.0.line.is_some());
+                mentions[first..].iter_mut().zip(of_spans).for_each(|(it, of)| it.stance = of.1);
                 (start, is_negated) = (end, false);
             }
+        }
+        let reserved = reserved_verbs(&tokens);
+        for mention in &mut mentions {
+            mention.is_discouraged =
+                mention.code.rsplit(' ').next().is_some_and(|it| reserved.contains(it));
         }
         (mentions, lead_in)
     }
@@ -111,19 +121,34 @@ impl Passage {
         if self.has_words && spans().next().is_some() {
             note = self::note(sentence.clone());
             // With several commands in the sentence, it is unclear which one is meant.
-            note.says_endless &= spans().filter(|(_, span)| code(span).contains(' ')).count() <= 1;
+            note.is_shared = spans().filter(|(_, span)| code(span).contains(' ')).count() > 1;
+            note.says_endless &= !note.is_shared;
         }
         out.extend(spans().map(|(at, span)| Mention {
             line: span.line.unwrap_or_default(),
             code: code(span).trim_start_matches("$ ").to_owned(),
             note: note.clone(),
             ban: span_bans[at],
-            is_fragment: false,
             is_in_passing: at == 0 || !words::INVITATIONS.has(&tokens[at - 1].word),
+            stands_alone: at == 0
+                || tokens.get(at + 1).is_none_or(|next| {
+                    !next.word.contains(char::is_alphanumeric)
+                        || words::LINKS.has(&next.word)
+                        || words::PURPOSES.has(&next.word)
+                }),
+            ..Mention::default()
         }));
         let bans = is_open && last.word != ".";
         LeadIn { introduces: last.word == ":" && tokens.len() > 2, sentence, bans }
     }
+}
+
+/// The X of each "do not X unless", which may be the target of a command nearby.
+fn reserved_verbs(tokens: &[Token]) -> HashSet<&str> {
+    let triples = tokens.array_windows().filter(|[negation, _, condition]| {
+        words::NEGATIONS.has(&negation.word) && matches!(&*condition.word, "unless" | "without")
+    });
+    triples.map(|[_, verb, _]| &*verb.word).collect()
 }
 
 /// The ban on each token that is a span, and whether a negation still awaits its object at the end.
@@ -209,6 +234,10 @@ pub(super) fn summary(text: impl Iterator<Item = char>) -> Arc<str> {
     let head: String = text.by_ref().take(MAX_SUMMARY_CHARS).collect();
     let ellipsis = if text.next().is_some() { "…" } else { "" };
     (head.split_whitespace().collect::<Vec<_>>().join(" ") + ellipsis).into()
+}
+
+pub(super) fn words_of(text: &str) -> Vec<String> {
+    tokenize(text, 0).into_iter().map(|token| token.word).collect()
 }
 
 /// Lower-case words, and each other sign by itself.

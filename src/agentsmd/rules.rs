@@ -18,7 +18,7 @@ pub(super) fn has_placeholder(code: &str) -> bool {
 }
 
 /// Tells `<x>`, `[x]` and `{x}` from `< file`, `.[dev]`, `${X}` and `{a,b}`.
-fn opens_blank(before: &str, rest: &str) -> bool {
+pub(super) fn opens_blank(before: &str, rest: &str) -> bool {
     let is_inside = |letter: char| letter.is_alphanumeric() || "-_ ./|:@=".contains(letter);
     let inside = &rest[1..];
     let after = inside.trim_start_matches(is_inside);
@@ -94,8 +94,25 @@ pub(super) fn is_risky(step: &Step) -> bool {
         || targets.into_iter().flat_map(parts).any(has_risky_word)
 }
 
-/// Reads `publishToSonatype` as three words. In `assembleRelease`, the last only names a variant.
+/// In `cmake --build out-release`, the last word is a folder.
+pub(super) fn names_a_build_folder(step: &Step) -> bool {
+    let mut argv = step.argv.clone();
+    let folder = argv.iter().position(|it| words::FOLDER_FLAGS.has(it)).map(|flag| flag + 1);
+    folder.filter(|&at| at < argv.len() && words::FOLDER_BUILDERS.has(&argv[0])).is_some_and(|at| {
+        argv.remove(at);
+        !is_risky(&Step { argv, ..step.clone() })
+    })
+}
+
+/// In `assembleRelease`, the last word only names a variant.
 fn has_risky_word(name: &str) -> bool {
+    let humps = humps(name);
+    let is_variant = |word| word == "release" && words::VARIANT_TASKS.has(&humps[0]);
+    humps.iter().any(|word| words::RISKY_WORDS.has(word) && !is_variant(word))
+}
+
+/// Reads `publishToSonatype` as three words, in lower case.
+pub(super) fn humps(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut is_after_capital = true;
     for letter in name.chars() {
@@ -105,7 +122,5 @@ fn has_risky_word(name: &str) -> bool {
         is_after_capital = letter.is_ascii_uppercase();
         spaced.push(letter.to_ascii_lowercase());
     }
-    let humps: Vec<_> = spaced.split(' ').collect();
-    let is_variant = |word| word == "release" && words::VARIANT_TASKS.has(humps[0]);
-    humps.iter().any(|&word| words::RISKY_WORDS.has(word) && !is_variant(word))
+    spaced.split(' ').map(Into::into).collect()
 }

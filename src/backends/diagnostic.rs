@@ -22,6 +22,8 @@ pub(crate) enum Cause {
     /// A Python file or a folder cannot be read or loaded, or declares a tool wrongly.
     BadFile,
     MissingPackage,
+    /// A file that is named as a module of tools has no `TOOLS`. It may be a helper.
+    NoTable,
     /// It is not what the lock lists.
     Lock,
     /// An upstream server is down, or lists a tool wrongly.
@@ -36,6 +38,16 @@ pub(crate) enum Cause {
     NameTaken,
     /// A tool's schema cannot be served under the role's `bind`.
     Schema,
+}
+
+impl Cause {
+    /// Whether the file might offer more tools on another machine, or with other options.
+    pub(crate) fn may_hide_tools(self) -> bool {
+        !matches!(
+            self,
+            Self::NoTable | Self::SkippedCommand(Reason::UnknownProgram | Reason::Mentioned)
+        )
+    }
 }
 
 impl Diagnostic {

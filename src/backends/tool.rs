@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use jsonschema::Validator;
 use serde_json::{Map, Value, json};
@@ -11,15 +11,11 @@ use serde_json::{Map, Value, json};
 use super::schema::{cost, repair};
 use super::upstream::Upstream;
 use crate::agentsmd::Step;
-use crate::config::{CommandsFile, LockedTool};
+use crate::config::{CommandsFile, LockedTool, ProgramTool};
 use crate::executor::Program;
-use crate::model::Kind;
-use crate::model::Secrets;
-use crate::model::ToolDefinition;
-use crate::model::names::ServerName;
-use crate::model::names::TenantName;
+use crate::model::names::{ServerName, TenantName, ToolName};
 use crate::model::network::{Destination, Host};
-use crate::model::{Effect, WorkspaceTool};
+use crate::model::{Effect, Kind, Secrets, ToolDefinition, WorkspaceTool};
 use crate::sandbox::{Purpose, ResolvedRole};
 use crate::sys::digest::json_sha256;
 use crate::sys::input::Input;
@@ -34,6 +30,7 @@ const SHORT_SCHEMA_BYTES: usize = 4096;
 pub(crate) enum Origin<'a> {
     BuiltIn,
     File(&'a Path),
+    Program(&'a ToolName),
     Server(&'a ServerName),
 }
 
@@ -42,6 +39,7 @@ impl fmt::Display for Origin<'_> {
         match self {
             Self::BuiltIn => f.write_str("a built-in tool"),
             Self::File(path) => path.display().fmt(f),
+            Self::Program(name) => write!(f, "[programs.{name}]"),
             Self::Server(name) => write!(f, "the server `{name}`"),
         }
     }
@@ -56,6 +54,7 @@ pub(crate) enum Action {
         line: usize,
         steps: Vec<Step>,
     },
+    Program(Arc<ProgramTool>),
     Workspace(&'static WorkspaceTool),
     Chat {
         url: String,
@@ -145,10 +144,17 @@ impl Tool {
         self.definition.name.as_str()
     }
 
+    /// The schema of each argument that its author declared, the bound ones too.
+    pub(crate) fn declared_arguments(&self) -> &Map<String, Value> {
+        static NONE: LazyLock<Map<String, Value>> = LazyLock::new(Map::new);
+        self.declared_schema.get("properties").and_then(Value::as_object).unwrap_or(&NONE)
+    }
+
     pub(crate) fn origin(&self) -> Origin<'_> {
         match (&self.source, &self.action) {
             (Some(file), _) => Origin::File(&file.path),
             (None, Action::Server { upstream, .. }) => Origin::Server(&upstream.server().name),
+            (None, Action::Program(program)) => Origin::Program(&program.definition.name),
             (None, _) => Origin::BuiltIn,
         }
     }
@@ -158,12 +164,13 @@ impl Tool {
         match &self.action {
             Action::Python(_) | Action::Command { .. } | Action::Server { .. } => Purpose::General,
             Action::Workspace(spec) => match spec.kind {
-                Kind::File => Purpose::General,
-                Kind::Git => Purpose::Git,
-                Kind::Orchestrator => {
+                Kind::File(_) | Kind::Shell => Purpose::General,
+                Kind::Git(_) => Purpose::Git,
+                Kind::Orchestrator(_) => {
                     reaching(resolved.tenant().server_url.as_deref().unwrap_or_default())
                 }
             },
+            Action::Program(program) => Purpose::Program(program.clone()),
             Action::Chat { url } => reaching(url),
         }
     }
@@ -213,9 +220,7 @@ impl Tool {
         self: &Arc<Self>,
         hidden: impl Fn(&str) -> bool,
     ) -> Result<Arc<Self>, String> {
-        let properties = self.declared_schema.get("properties").and_then(Value::as_object);
-        let names = properties.into_iter().flat_map(Map::keys);
-        let names = names.filter(|name| hidden(name)).cloned().collect();
+        let names = self.declared_arguments().keys().filter(|name| hidden(name)).cloned().collect();
         let served =
             lock(&self.derived.served).entry(names).or_insert_with(|| self.prepare(hidden)).clone();
         Ok(served?.unwrap_or_else(|| self.clone()))

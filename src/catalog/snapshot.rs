@@ -10,7 +10,6 @@ use crate::backends::builtin::definitions;
 use crate::backends::{Cause, Diagnostic, Loaded, Origin, Parameter, Tool};
 use crate::config::Config;
 use crate::config::Environment;
-use crate::model::Kind;
 use crate::model::names::ToolName;
 use crate::sandbox::ResolvedRole;
 
@@ -51,7 +50,7 @@ pub(crate) enum Stage {
 }
 
 impl Snapshot {
-    /// Adds the role's built-in tools to what its folders, servers and AGENTS.md files gave.
+    /// Adds the role's programs and built-in tools to what its folders, servers and AGENTS.md files gave.
     pub(super) fn assemble(
         resolved: Option<ResolvedRole>,
         [scanned, listed]: [Arc<Loaded>; 2],
@@ -70,17 +69,21 @@ impl Snapshot {
         snapshot.add(&scanned);
         commands.loaded().for_each(|loaded| snapshot.add(loaded));
         let has_orchestrator = resolved.tenant().server_url.is_some();
-        let workspace = resolved
-            .role
-            .workspace
-            .iter()
-            .filter(|spec| spec.kind != Kind::Orchestrator || has_orchestrator);
-        let chat = resolved.role.chat_url.as_deref().map(definitions::chat);
-        workspace
-            .map(|spec| definitions::workspace(spec))
-            .chain(chat)
-            .for_each(|tool| snapshot.offer(&tool));
+        let (role, version) = (&resolved.role, resolved.config.version);
+        let workspace = |is_first: bool| {
+            let specs =
+                role.workspace.iter().filter(move |it| it.is_from_first_release() == is_first);
+            let specs = specs.filter(|spec| has_orchestrator || !spec.needs_orchestrator());
+            specs.map(|spec| definitions::workspace(spec, version))
+        };
+        let programs = role.programs.iter().map(|program| definitions::program(program.get_ref()));
+        let chat = role.chat_url.as_deref().map(definitions::chat);
+        programs.chain(workspace(true)).chain(chat).for_each(|tool| snapshot.offer(&tool));
         snapshot.add(&listed);
+        // A server may have had one of these names first.
+        if role.servers.is_empty() || stage >= Stage::Settled {
+            workspace(false).for_each(|tool| snapshot.offer(&tool));
+        }
         snapshot
     }
 

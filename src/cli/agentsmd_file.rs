@@ -34,6 +34,7 @@ impl AgentsmdFile {
             launchers: self.launchers.clone(),
             include: self.include.clone(),
             exclude: self.exclude.clone(),
+            ..Options::default()
         };
         Ok(agentsmd::extract(&agentsmd::parse(&text), &options))
     }

@@ -38,7 +38,7 @@ impl ListCommands {
 }
 
 fn to_json(found: &Extraction) -> Value {
-    let command = |Command { name, description, text, line, steps }: &Command| {
+    let command = |Command { name, description, text, line, steps, .. }: &Command| {
         let steps: Value = steps.iter().map(Step::to_json).collect();
         json!({ "name": name, "description": description, "text": text, "line": line, "steps": steps })
     };

@@ -10,9 +10,11 @@ use crate::sys::text::escape_hidden;
 
 /// rmcp counts a peer that hangs up as an error, and quotes a server's URL, which may be secret.
 const QUIET_LIBRARY: &str = "rmcp=off";
+/// What a tool prints keeps its line breaks only where a person reads it at once.
+const ONE_LINE_EACH: &str = "printed_lines=off";
 pub(super) const SERVING: &str = "error,rappmcp=info";
 /// A command's own output already says what was skipped or failed.
-pub(super) const ONE_SHOT: &str = "error,rappmcp::cli=warn,rappmcp::identity=warn,rappmcp::sandbox::grant_audit=warn,rappmcp::executor=info";
+pub(super) const ONE_SHOT: &str = "error,printed_lines=info,rappmcp::cli=warn,rappmcp::config=warn,rappmcp::identity=warn,rappmcp::sandbox::grant_audit=warn,rappmcp::executor=info";
 
 /// Past this, lines are dropped: a client may never read the pipe.
 const MAX_QUEUED_LINES: usize = 512;
@@ -26,7 +28,7 @@ pub(super) enum Format {
 /// Queued lines are written when the guard is dropped.
 pub(super) fn start(format: Format, default_filter: &str) -> WorkerGuard {
     let filter = variable("RAPPMCP_LOG").unwrap_or_else(|| default_filter.to_owned());
-    let filter = format!("{QUIET_LIBRARY},{filter}");
+    let filter = format!("{QUIET_LIBRARY},{ONE_LINE_EACH},{filter}");
     let (writer, guard) = NonBlockingBuilder::default()
         .buffered_lines_limit(MAX_QUEUED_LINES)
         .finish(Escaping(io::stderr()));

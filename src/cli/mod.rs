@@ -70,7 +70,7 @@ enum Command {
     /// Write a first rappmcp.toml here
     Init(init::Init),
     /// Trust the rappmcp.toml that is found here, as it is now
-    Trust,
+    Trust(trust::Trust),
     /// Load every role, and report every problem with its file, line and fix
     Check(check::Check),
     /// Record the digests of every tool and Python file in rappmcp.lock
@@ -135,7 +135,7 @@ pub(crate) fn main() -> ExitCode {
         Command::GenerateAgentsmd(generate) => generate.run(),
         Command::ConfigSchema => config_schema::run(),
         Command::Completions(completions) => completions.run(Cli::command()),
-        Command::Trust => trust::run(),
+        Command::Trust(trust) => trust.run(),
     };
     drop(log);
     outcome.unwrap_or_else(|error| {

@@ -18,7 +18,7 @@ use crate::sys::watcher::Watcher;
 
 #[derive(Args)]
 pub(super) struct ConfigChoice {
-    /// The config file [else RAPPMCP_CONFIG, else a trusted rappmcp.toml here, else the user's]
+    /// The config file [else RAPPMCP_CONFIG, else the project's trusted rappmcp.toml, else the user's]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Use no config file

@@ -5,6 +5,7 @@
 
 mod network;
 mod outside;
+mod program;
 mod role;
 mod server;
 
@@ -18,12 +19,13 @@ use toml::Spanned;
 
 pub(super) use self::network::{NetworkEntry, NetworkSetting};
 pub(super) use self::outside::{OutsideTable, Redaction, SecretTable, TextOr};
+pub(super) use self::program::ProgramTable;
 pub(crate) use self::role::Expect;
 pub(super) use self::role::{CommandsTable, FolderTable, RoleTable};
 pub(super) use self::server::ServerTable;
 use super::Sandbox;
 use super::values::{OneOrMore, Rate, Seconds, WebUrl};
-use crate::model::names::{Namespace, RoleName, ServerName, TenantName};
+use crate::model::names::{Namespace, RoleName, ServerName, TenantName, ToolName};
 
 pub(super) const MAX_SIZE: ByteSize = ByteSize::mib(1);
 
@@ -57,6 +59,9 @@ pub(super) struct ConfigFile {
     /// The roles, each in a table such as `[roles.reviewer]`.
     #[schemars(with = "BTreeMap<RoleName, RoleTable>")]
     pub(super) roles: BTreeMap<RoleName, Spanned<RoleTable>>,
+    /// Programs as tools, each in a table such as `[programs.test]`.
+    #[schemars(with = "BTreeMap<ToolName, ProgramTable>")]
+    pub(super) programs: BTreeMap<Spanned<ToolName>, ProgramTable>,
     /// Other MCP servers, each in a table such as `[servers.git]`.
     #[schemars(with = "BTreeMap<ServerName, ServerTable>")]
     pub(super) servers: BTreeMap<Spanned<ServerName>, ServerTable>,

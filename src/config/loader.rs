@@ -1,55 +1,16 @@
-//! Finds the config that a command line means, and loads it, at start and on each change.
+//! Loads the config that a command line means, at start and on each change.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::file::{ConfigFile, MAX_SIZE};
+use super::lookup::{Location, Lookup};
 use super::problem::Report;
 use super::{Config, Options, Problems, parse, paths, resolve, stock, trust};
 use crate::model::names::TenantName;
 use crate::sys::ambient;
 use crate::sys::files::Patience;
 use crate::sys::input::Input;
-
-pub(crate) const FILE_NAME: &str = "rappmcp.toml";
-
-#[derive(Debug)]
-pub(crate) enum Location {
-    /// Named by the user, or in the user's own config folder.
-    Chosen(PathBuf),
-    /// In the project, where it may be a stranger's.
-    Found(PathBuf),
-}
-
-impl Location {
-    /// Where a project's own config would be.
-    pub(crate) fn in_project() -> PathBuf {
-        let root = ambient::path_variable("SA_PROJECT_ROOT");
-        root.map_or_else(|| ambient::absolute(FILE_NAME.as_ref()), |root| root.join(FILE_NAME))
-    }
-
-    fn of(options: &Options) -> Option<Self> {
-        if options.no_config {
-            return None;
-        }
-        let named = options.config.as_deref().map(ambient::absolute);
-        if let Some(named) = named.or_else(|| ambient::path_variable("RAPPMCP_CONFIG")) {
-            return Some(Self::Chosen(named));
-        }
-        if options.path.is_some() && !options.wants_role {
-            return None;
-        }
-        let of_user = ambient::user_config_dir().join(FILE_NAME);
-        [Self::Found(Self::in_project()), Self::Chosen(of_user)]
-            .into_iter()
-            .find(|location| location.path().is_file())
-    }
-
-    fn path(&self) -> &Path {
-        let (Self::Chosen(path) | Self::Found(path)) = self;
-        path
-    }
-}
 
 /// A config that is sound but for some of its tenants, which must not be served as it has them.
 pub(crate) struct Draft {
@@ -58,7 +19,7 @@ pub(crate) struct Draft {
 }
 
 pub(crate) struct Loader {
-    location: Option<Location>,
+    lookup: Lookup,
     options: Options,
 }
 
@@ -77,11 +38,13 @@ impl Loader {
             if paths::is_bare(&python) { python } else { ambient::absolute(&python) }
         };
         options.python = options.python.map(locate);
-        Ok(Self { location: Location::of(&options), options })
+        let lookup = Lookup::of(&options).map_err(Problems::one)?;
+        lookup.passed_over.iter().for_each(|warning| tracing::warn!("{warning}"));
+        Ok(Self { lookup, options })
     }
 
     pub(crate) fn location(&self) -> Option<&Location> {
-        self.location.as_ref()
+        self.lookup.location.as_ref()
     }
 
     pub(crate) fn options(&self) -> &Options {
@@ -122,7 +85,7 @@ impl Loader {
 
     /// Empty when there is no file.
     fn read(&self, patience: Patience, inputs: &mut Vec<Input>) -> Result<String, Problems> {
-        let Some(location) = &self.location else { return Ok(String::new()) };
+        let Some(location) = self.location() else { return Ok(String::new()) };
         let path = location.path();
         let text = resolve::read_input(path, inputs, || patience.read_text(path, MAX_SIZE));
         let text = text.map_err(|error| {
@@ -138,11 +101,14 @@ impl Loader {
     }
 
     fn resolve(&self, text: &str, patience: Patience) -> (Config, Report<'_>) {
-        let Some(path) = self.location.as_ref().map(Location::path) else {
+        let Some(path) = self.location().map(Location::path) else {
             let drop_in = self.options.path.is_some() && !self.options.wants_role;
             let file = if drop_in { &ConfigFile::default() } else { &stock::FILE };
             let mut report = Report::new(Path::new("the environment"), text);
-            return (resolve::resolve(file, None, &self.options, patience, &mut report), report);
+            return (
+                resolve::resolve(file, &self.lookup, &self.options, patience, &mut report),
+                report,
+            );
         };
         let mut report = Report::new(path, text);
         let file = parse::parse(text, &mut report).unwrap_or_default();
@@ -152,7 +118,7 @@ impl Loader {
                 "it defines no role; add a table such as [roles.reviewer] with `folders`",
             );
         }
-        (resolve::resolve(&file, Some(path), &self.options, patience, &mut report), report)
+        (resolve::resolve(&file, &self.lookup, &self.options, patience, &mut report), report)
     }
 }
 

@@ -8,11 +8,13 @@ pub(crate) mod keys;
 mod limits;
 mod loader;
 mod lock;
+mod lookup;
 mod options;
 mod outside;
 mod parse;
 mod paths;
 mod problem;
+mod program;
 mod resolve;
 mod role;
 mod rule;
@@ -39,12 +41,14 @@ pub(crate) use self::hosting::{
     Audit, Auth, Cluster, Http, Issuer, IssuerKeys, IssuerTenants, KeySetPlace,
 };
 pub(crate) use self::limits::{Level, Sandbox, SandboxLimits};
-pub(crate) use self::loader::{Draft, FILE_NAME, Loader, Location};
+pub(crate) use self::loader::{Draft, Loader};
 pub(crate) use self::lock::{Digests, Lock, LockedTool};
+pub(crate) use self::lookup::{FILE_NAME, Location, Project};
 pub(crate) use self::options::Options;
 pub(crate) use self::outside::{Origin, Outside};
 pub(crate) use self::paths::Place;
 pub(crate) use self::problem::{Problem, Problems};
+pub(crate) use self::program::ProgramTool;
 pub(crate) use self::role::{CommandsFile, Environment, Folder, IsolatedEnv, Role};
 pub(crate) use self::rule::Rule;
 pub(crate) use self::schema::editor_schema;
@@ -55,21 +59,17 @@ pub(crate) use self::spans::{ConfigSpans, RoleSpans, Span};
 pub(crate) use self::values::{Pattern, Rate, Seconds, WebUrl};
 use crate::model::Python;
 use crate::model::TenantRole;
+pub(crate) use crate::model::Version;
 use crate::model::names::{RoleName, TenantName};
 use crate::sys::input::Input;
 use crate::sys::probe::{Probe, Silent};
-
-/// What a config means never changes, so whatever would widen its grants waits for the next version.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Version {
-    One,
-    Two,
-}
 
 pub(crate) struct Config {
     pub(crate) version: Version,
     /// The file that it came from, if any.
     pub(crate) path: Option<PathBuf>,
+    /// Whether no change to that file is ever used, or has it passed over, until a person trusts it.
+    pub(crate) is_guarded_by_trust: bool,
     /// What that file held, which spans point into.
     source: Source,
     pub(crate) spans: ConfigSpans,
@@ -82,6 +82,8 @@ pub(crate) struct Config {
     /// Whether it lists tenants, rather than having only the default one.
     pub(crate) has_tenants: bool,
     pub(crate) data_dir: PathBuf,
+    /// Holds each tenant's state.
+    pub(crate) state_dir: PathBuf,
     pub(crate) auth: Auth,
     pub(crate) http: Http,
     pub(crate) audit: Option<Audit>,
@@ -92,6 +94,8 @@ pub(crate) struct Config {
     /// The files whose change calls for loading it again.
     pub(crate) inputs: Vec<Input>,
     pub(crate) warnings: Vec<Spanned<String>>,
+    /// Warnings that the first release did not give, and that `check` so holds only against version 2.
+    pub(crate) remarks: Vec<Spanned<String>>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -116,6 +120,8 @@ impl Tenant {
         for role in self.roles.values() {
             paths.extend(role.folders.iter().map(|folder| folder.path.clone()));
             let mut places: Vec<_> = role.commands.iter().map(|file| &file.place).collect();
+            let programs = role.programs.iter().map(|program| &program.get_ref().program);
+            paths.extend(programs.filter(|program| program.is_absolute()).cloned());
             if let Environment::Isolated(own) = &role.environment {
                 paths.extend(own.env_file.iter().chain([&own.state_dir]).cloned());
                 paths.extend(own.outside.files().cloned());
@@ -154,6 +160,11 @@ impl Config {
     /// `TENANT/ROLE`, or just the role where there are no tenants.
     pub(crate) fn name_of(&self, tenant_role: &TenantRole) -> String {
         if self.has_tenants { tenant_role.to_string() } else { tenant_role.role.to_string() }
+    }
+
+    /// Whether its author has asked for version 2, and so for its stricter checks.
+    pub(crate) fn is_strict(&self) -> bool {
+        self.version >= Version::Two && self.path.is_some()
     }
 
     /// The line of the config that `span` is on. `None` for what was not written in it.

@@ -6,6 +6,7 @@ mod environment;
 mod inherit;
 mod network;
 mod outside;
+mod programs;
 mod role;
 mod servers;
 mod spans;
@@ -20,22 +21,29 @@ use std::time::Duration;
 use toml::Spanned;
 
 use super::file::{ConfigFile, HttpTable};
+use super::lookup::{Location, Lookup};
 use super::paths::Expander;
 use super::problem::Report;
-use super::{Audit, Config, ConfigSpans, Http, Lock, Options, Sandbox, Server, Span, Version};
+use super::{
+    Audit, Config, ConfigSpans, Http, Lock, Options, ProgramTool, Sandbox, Server, Span, Version,
+};
 use crate::model::Variables;
-use crate::model::names::{RoleName, ServerName, TenantName, suggest};
+use crate::model::names::{RoleName, ServerName, TenantName, ToolName, suggest};
 use crate::sys::ambient;
+use crate::sys::checkout::Checkout;
+use crate::sys::digest::sha256;
 use crate::sys::files::Patience;
 use crate::sys::input::Input;
 use crate::sys::os;
 use crate::sys::os::{cores, variable_name};
+use crate::sys::paths::real_path;
 use crate::sys::probe::Probe;
 
 /// Most calls wait on something other than the processor.
 const CALLS_PER_CORE: usize = 8;
 /// Time for a load balancer to see that `/readyz` fails.
 const REPLICA_DRAIN: Duration = Duration::from_secs(5);
+const PROJECT_DIGITS: usize = 10;
 
 /// What the roles of one config share while they are resolved.
 struct Resolver<'a, 'text> {
@@ -46,6 +54,9 @@ struct Resolver<'a, 'text> {
     patience: Patience,
     python: Spanned<PathBuf>,
     data_dir: PathBuf,
+    state_dir: PathBuf,
+    /// In place of the current folder.
+    worktree: Option<&'a Path>,
     has_tenants: bool,
     sandbox: Sandbox,
     lock: Option<Lock>,
@@ -55,7 +66,9 @@ struct Resolver<'a, 'text> {
     guarded: Vec<&'a str>,
     /// The current tenant's. `None` stands for one whose mistakes have been reported.
     servers: BTreeMap<ServerName, Option<Spanned<Arc<Server>>>>,
-    /// What each of those takes from outside. A value that is missing counts only where it is used.
+    /// Likewise.
+    programs: BTreeMap<ToolName, Option<Spanned<Arc<ProgramTool>>>>,
+    /// What each server takes from outside. A value that is missing counts only where it is used.
     servers_values: BTreeMap<ServerName, outside::Gathered>,
     inputs: Vec<Input>,
     /// Each is read once, however many roles name it: a pipe has its content only once.
@@ -64,16 +77,18 @@ struct Resolver<'a, 'text> {
     /// Takes in the content of each file that is read.
     fingerprint: DefaultHasher,
     warnings: Vec<Spanned<String>>,
+    remarks: Vec<Spanned<String>>,
 }
 
-/// `path` is where `file` was read, if it was. With neither that nor roles, it is drop-in mode.
+/// `lookup` says where `file` was read, if it was. With neither that nor roles, it is drop-in mode.
 pub(super) fn resolve(
     file: &ConfigFile,
-    path: Option<&Path>,
+    lookup: &Lookup,
     options: &Options,
     patience: Patience,
     report: &mut Report<'_>,
 ) -> Config {
+    let path = lookup.location.as_ref().map(Location::path);
     // With no config there are no grants to keep as they were.
     let version = if path.is_some() { version(file, report) } else { Version::Two };
     check_top_level(file, options, report);
@@ -99,20 +114,29 @@ pub(super) fn resolve(
         patience,
         python: Spanned::new(Span::default(), os::DEFAULT_PYTHON.into()),
         data_dir: ambient::default_data_dir(),
+        state_dir: PathBuf::new(),
+        worktree: lookup.worktree.as_deref(),
         has_tenants,
         sandbox,
         lock: None,
         passable: Variables::default(),
         guarded: bearers.chain(["SA_AUTH_TOKEN"]).chain(outside::variables(file)).collect(),
         servers: BTreeMap::new(),
+        programs: BTreeMap::new(),
         servers_values: BTreeMap::new(),
         inputs: Vec::new(),
         env_files: BTreeMap::new(),
         value_files: BTreeMap::new(),
         fingerprint: DefaultHasher::new(),
         warnings: Vec::new(),
+        remarks: Vec::new(),
     };
     resolver.apply_top_level(file);
+    let is_apart = version >= Version::Two && file.data_dir.is_none();
+    resolver.state_dir = resolver.data_dir.join(match path.filter(|_| is_apart) {
+        Some(config) => project_digest(config, &project_root, options.remote || has_tenants),
+        None => "tenants".to_owned(),
+    });
     resolver.read_lock(file, path);
     let mut auth = resolver.auth(file);
     let cluster = file.cluster.as_ref().and_then(|table| resolver.cluster(table, &mut auth));
@@ -134,6 +158,8 @@ pub(super) fn resolve(
     Config {
         version,
         path: path.map(Into::into),
+        is_guarded_by_trust: version >= Version::Two
+            && matches!(lookup.location, Some(Location::Found(_))),
         source: resolver.report.source.clone(),
         spans: ConfigSpans {
             sandbox: spans::of(file.sandbox.as_ref()),
@@ -151,10 +177,28 @@ pub(super) fn resolve(
         cluster,
         audit: audit_path.map(|path| Audit { path, arguments: file.audit.arguments }),
         data_dir: resolver.data_dir,
+        state_dir: resolver.state_dir,
         inputs: resolver.inputs,
+        remarks: resolver.remarks,
         warnings: resolver.warnings,
         project_root,
     }
+}
+
+/// The same in every worktree of the project. It is short, since sockets lie deep beneath it.
+fn project_digest(config: &Path, project_root: &Path, is_hosted: bool) -> String {
+    // The user's own config serves whichever project the gateway is started in.
+    let is_anywhere =
+        config == Location::of_user() && config.parent() == Some(project_root) && !is_hosted;
+    let started_in =
+        || ambient::path_variable("SA_WORKTREE").unwrap_or_else(|| ambient::absolute("".as_ref()));
+    let folder = real_path(&if is_anywhere { started_in() } else { project_root.to_owned() });
+    let project = match Checkout::containing(&folder) {
+        Some(checkout) if is_anywhere => checkout.main_top().to_owned(),
+        Some(checkout) => checkout.in_main(&folder),
+        None => folder,
+    };
+    sha256(project.as_os_str().as_encoded_bytes())[..PROJECT_DIGITS].to_owned()
 }
 
 /// Runs `read`, and notes how `path` was, so that a change from then on shows.

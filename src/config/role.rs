@@ -9,7 +9,8 @@ use toml::Spanned;
 
 use super::paths::Place;
 use super::{
-    Binding, Digests, Expect, Outside, Pattern, Quota, RoleSpans, Rule, SandboxLimits, Server,
+    Binding, Digests, Expect, Outside, Pattern, ProgramTool, Quota, RoleSpans, Rule, SandboxLimits,
+    Server,
 };
 use crate::agentsmd;
 use crate::model::names::RoleName;
@@ -21,6 +22,7 @@ use crate::sys::paths::real_path;
 pub(crate) struct Role {
     pub(crate) folders: Vec<Folder>,
     pub(crate) commands: Vec<Arc<CommandsFile>>,
+    pub(crate) programs: Vec<Spanned<Arc<ProgramTool>>>,
     pub(crate) workspace: Vec<&'static WorkspaceTool>,
     pub(crate) chat_url: Option<String>,
     pub(crate) servers: Vec<Spanned<Arc<Server>>>,

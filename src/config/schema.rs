@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::file::{ConfigFile, NetworkSetting, TextOr};
 use super::values::{OneOrMore, PathOr, Pattern, Rate, Seconds, Size, WebUrl};
 use super::{Binding, Rule};
-use crate::model::names::{RoleName, ServerName, StateName, TenantName};
+use crate::model::names::{RoleName, ServerName, StateName, TenantName, ToolName};
 
 /// Draft 7, which TOML editors support most widely.
 pub(crate) fn editor_schema() -> Schema {
@@ -39,6 +39,9 @@ fn remove_null(schema: &mut Schema) {
             let only = only.clone();
             schema.insert("type".to_owned(), only);
         }
+    }
+    if let Some(Value::Array(values)) = schema.get_mut("enum") {
+        values.retain(|value| !value.is_null());
     }
     if let Some(Value::Array(choices)) = schema.get_mut("anyOf") {
         choices.retain(|choice| choice["type"] != "null");
@@ -73,6 +76,7 @@ describe! {
     RoleName, ServerName, TenantName, StateName => {
         "type": "string", "pattern": "^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
     }
+    ToolName => { "type": "string", "pattern": "^[A-Za-z0-9_-]{1,64}$" }
     Pattern, WebUrl => { "type": "string" }
     Seconds, Size => { "type": ["number", "string"], "exclusiveMinimum": 0 }
     Rate => { "type": "string", "pattern": "/" }

@@ -26,9 +26,11 @@ pub(super) fn role(name: &str) -> Option<&'static RoleTable> {
 }
 
 /// A tool from PATH may replace a stock tool, but must not hand that name to a role without it.
+/// The later tools' names were free before, and stay so.
 pub(super) fn deny_other_roles_tools(role: &mut Role) {
     let has = |name| role.workspace.iter().any(|spec| spec.name == name);
-    let others = WORKSPACE_TOOLS.iter().map(|spec| spec.name).filter(|&name| !has(name));
+    let others = WORKSPACE_TOOLS.iter().filter(|spec| spec.is_from_first_release());
+    let others = others.map(|spec| spec.name).filter(|&name| !has(name));
     role.deny =
         others.filter_map(|name| Pattern::try_from(name.to_owned()).ok()).map(unwritten).collect();
 }

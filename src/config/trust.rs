@@ -1,6 +1,6 @@
 //! Remembers which found configs the user has approved.
 //!
-//! Each place in a repository has a folder of records, one for each checkout in which it was
+//! Each place in a repository has a folder of records, from each checkout in which it was
 //! trusted. A record counts in all of them, and trusting again replaces that checkout's own.
 
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use std::{fs, io};
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
+use super::Version;
 use super::file::MAX_SIZE;
 use crate::sys::checkout::Checkout;
 use crate::sys::digest::{sha256, text_sha256};
@@ -22,23 +23,83 @@ struct Record {
     version: u32,
     config: PathBuf,
     sha256: String,
+    /// The first release, which read only version 1, left it out.
+    #[serde(default)]
+    config_version: u32,
 }
 
-/// Trusts what the file at `config` holds now.
-pub(crate) fn grant(config: &Path) -> io::Result<()> {
-    let sha256_now = text_sha256(files::read_text(config, MAX_SIZE)?.as_bytes());
-    let record = Record { version: RECORD_VERSION, config: real_place(config), sha256: sha256_now };
-    let name = format!("{}.json", sha256(record.config.as_os_str().as_encoded_bytes()));
-    files::write_private(&records_dir(config).join(name), &serde_json::to_vec_pretty(&record)?)
+/// A config that was trusted once, whatever has become of it.
+pub(crate) struct Trusted {
+    pub(crate) config: PathBuf,
+    pub(super) version: Version,
+    record: PathBuf,
+    sha256: String,
+}
+
+/// Trusts what the file at `config` holds now. With `keep`, what it held before stays trusted.
+pub(crate) fn grant(config: &Path, keep: bool) -> io::Result<()> {
+    let (text, folder) = (files::read_text(config, MAX_SIZE)?, records_dir(config));
+    let record = Record {
+        version: RECORD_VERSION,
+        config: real_place(config),
+        sha256: text_sha256(text.as_bytes()),
+        config_version: if version_in(&text) == Version::Two { 2 } else { 1 },
+    };
+    let mut name = sha256(record.config.as_os_str().as_encoded_bytes());
+    if keep {
+        name = sha256(name + &record.sha256);
+    }
+    let path = folder.join(name).with_extension("json");
+    files::write_private(&path, &serde_json::to_vec_pretty(&record)?)?;
+    let older = all().filter(|it| !keep && it.config == record.config && it.record != path);
+    older.collect::<Vec<_>>().into_iter().try_for_each(Trusted::forget)
+}
+
+impl Trusted {
+    pub(crate) fn forget(self) -> io::Result<()> {
+        fs::remove_file(self.record)
+    }
 }
 
 pub(super) fn covers(config: &Path, text: &str) -> bool {
     let digest = text_sha256(text.as_bytes());
-    let records = fs::read_dir(records_dir(config)).into_iter().flatten().flatten();
-    records
-        .filter_map(|entry| files::read_at_most(&entry.path(), MAX_RECORD).ok())
-        .filter_map(|bytes| serde_json::from_slice(&bytes).ok())
-        .any(|record: Record| record.version == RECORD_VERSION && record.sha256 == digest)
+    of(config).any(|trusted| trusted.sha256 == digest)
+}
+
+/// Whether a config of version 2 was trusted in this place, and what is there now is not trusted.
+pub(super) fn is_altered_version_2(config: &Path) -> bool {
+    of(config).any(|trusted| trusted.version >= Version::Two)
+        && !files::read_text(config, MAX_SIZE).is_ok_and(|text| covers(config, &text))
+}
+
+/// Goes by the one key, so that a config with mistakes has a version too.
+pub(super) fn version_in(text: &str) -> Version {
+    let (document, _) = toml::de::DeTable::parse_recoverable(text);
+    let written = document.get_ref().get("version").and_then(|it| it.get_ref().as_integer());
+    if written.is_none_or(|it| it.as_str() == "1") { Version::One } else { Version::Two }
+}
+
+/// The records that count for `config`, from every checkout of its repository.
+pub(crate) fn of(config: &Path) -> impl Iterator<Item = Trusted> + use<> {
+    records_in(records_dir(config))
+}
+
+pub(super) fn all() -> impl Iterator<Item = Trusted> {
+    fs::read_dir(store()).into_iter().flatten().flatten().flat_map(|it| records_in(it.path()))
+}
+
+fn records_in(folder: PathBuf) -> impl Iterator<Item = Trusted> {
+    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| {
+        let bytes = files::read_at_most(&entry.path(), MAX_RECORD).ok()?;
+        let Record { version, config, sha256, config_version } =
+            serde_json::from_slice(&bytes).ok()?;
+        (version == RECORD_VERSION).then(|| Trusted {
+            config,
+            version: if config_version >= 2 { Version::Two } else { Version::One },
+            record: entry.path(),
+            sha256,
+        })
+    })
 }
 
 pub(crate) fn store() -> PathBuf {

@@ -59,6 +59,9 @@ pub(crate) struct WorkerCall<'a> {
     #[serde(skip)]
     pub(crate) timeout: Duration,
     pub(crate) max_output: usize,
+    /// What an answer may take beyond that.
+    #[serde(skip)]
+    pub(crate) image_room: usize,
     #[serde(skip)]
     pub(crate) progress: Reporter,
     /// Kept out of the log, should the tool print them.
@@ -105,7 +108,7 @@ impl Executor {
         };
         let mut running = self.start(job).await?;
         // The text, and the structured form.
-        let limit = 2 * call.max_output + MARGINS * margin + HEAD_BYTES;
+        let limit = 2 * call.max_output + call.image_room + MARGINS * margin + HEAD_BYTES;
         let mut so_far = None;
         loop {
             match running.receive(limit).await.and_then(|frame| Ok(frame.decode()?)) {

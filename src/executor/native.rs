@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::answer::{AnswerHead, WorkerMessage};
 use super::frame;
-use crate::model::Omitted;
+use crate::model::{Omitted, Progress};
 
 /// The hidden subcommand that serves one call.
 pub(crate) const COMMAND: &str = "__tool";
@@ -38,11 +38,13 @@ pub(crate) struct Job<T> {
 pub(crate) struct Excerpt {
     pub(crate) text: String,
     pub(crate) margins: Vec<Range<usize>>,
+    /// Whether the text is a JSON list of content blocks, which is sent whole.
+    pub(crate) is_blocks: bool,
 }
 
 impl From<String> for Excerpt {
     fn from(text: String) -> Self {
-        Self { text, margins: Vec::new() }
+        Self { text, ..Self::default() }
     }
 }
 
@@ -60,20 +62,24 @@ pub(crate) fn serve<T: DeserializeOwned>(
     let (max_output, margin) = (job.max_output, job.margin);
     let outcome = run(job);
     let is_error = outcome.is_err();
-    let Excerpt { text, margins } = outcome.unwrap_or_else(|error| error);
+    let Excerpt { text, margins, is_blocks } = outcome.unwrap_or_else(|error| error);
     // The gateway does the cutting.
     let room = max_output + margin + margins.iter().map(Range::len).sum::<usize>();
-    let sent = &text.as_bytes()[..text.len().min(room)];
+    let sent = &text.as_bytes()[..if is_blocks { text.len() } else { text.len().min(room) }];
     let omitted = Omitted { bytes: text.len() - sent.len(), margins, ..Omitted::default() };
-    let head = AnswerHead { is_error, text_bytes: sent.len(), blocks: false, omitted };
+    let head = AnswerHead { is_error, text_bytes: sent.len(), blocks: is_blocks, omitted };
     send(&WorkerMessage::Answer(head), sent).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 /// The caller gets the latest of these if the call times out.
-pub(crate) fn send_output_so_far(Excerpt { text, margins }: Excerpt) -> io::Result<()> {
+pub(crate) fn send_output_so_far(Excerpt { text, margins, .. }: Excerpt) -> io::Result<()> {
     let omitted = Omitted { margins, ..Omitted::default() };
     let head = AnswerHead { is_error: true, text_bytes: text.len(), blocks: false, omitted };
     send(&WorkerMessage::OutputSoFar(head), text.as_bytes())
+}
+
+pub(crate) fn send_progress(progress: Progress) -> io::Result<()> {
+    send(&WorkerMessage::Progress(progress), &[])
 }
 
 fn send(reply: &WorkerMessage, body: &[u8]) -> io::Result<()> {

@@ -206,7 +206,7 @@ impl Pool {
                 arguments,
                 spec: ProcessSpec::clone(spec),
                 hidden: self.anchors.hidden(),
-                kind: Kind::Worker,
+                kind: Kind::OwnTool,
             })
             .await;
         };

@@ -75,6 +75,7 @@ pub(crate) struct Skipped {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum SkipCause {
     MissingPackage,
+    NoTable,
     Lock,
 }
 

@@ -9,6 +9,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::os::Stderr;
 use crate::model::Secrets;
+use crate::sys::text::printable;
 
 const KEPT_BYTES: usize = 64 * 1024;
 /// A process that stays alive is heard this long after it starts to print.
@@ -104,6 +105,10 @@ impl Printed {
         // A target of its own lets a one-shot command leave out a server's chatter.
         if self.is_server {
             tracing::info!(target: "rappmcp::backends::upstream", dropped_bytes, "{message}");
+        } else if tracing::enabled!(target: "printed_lines", tracing::Level::INFO) {
+            let lines: String =
+                text.trim_end().lines().map(|it| format!("\n  | {}", printable(it))).collect();
+            tracing::info!(target: "printed_lines", dropped_bytes, "{} printed:{lines}", self.source);
         } else {
             tracing::info!(dropped_bytes, "{message}");
         }

@@ -2,40 +2,59 @@
 
 use std::io;
 use std::path::Path;
-use std::sync::Arc;
 
 use secrecy::ExposeSecret;
+use serde_json::Value;
 
 use super::{CallError, Request};
-use crate::agentsmd::Step;
-use crate::backends::builtin::Task;
+use crate::backends::Action;
 use crate::backends::builtin::workspace::{Context, UserGit};
-use crate::config::{CommandsFile, FILE_NAME};
+use crate::backends::builtin::{Task, steps};
+use crate::config::FILE_NAME;
 use crate::executor::WorkerError;
 use crate::identity::Caller;
 use crate::model::{Kind, WorkspaceTool};
-use crate::sandbox::{Hidden, ResolvedRole};
+use crate::policy::{Denial, Permit};
+use crate::sandbox::{Hidden, ProcessSpec};
 
+/// For a documented command, a program or `run_command`.
 pub(super) async fn command(
-    file: &Arc<CommandsFile>,
-    steps: &[Step],
     request: &Request,
-    resolved: &ResolvedRole,
+    permit: &Permit<'_>,
+    spec: &ProcessSpec,
 ) -> Result<Task, CallError> {
+    let (resolved, tool, arguments) = (permit.resolved(), permit.tool(), permit.all_arguments());
     let worktree = resolved.worktree(request.caller.worktree.as_deref()).map(Path::to_owned);
-    let file = file.clone();
-    let dir = resolved.lane().run(move || file.run_dir(worktree.as_deref())).await?;
+    let (dir, input) = match &tool.action {
+        Action::Command { file, .. } => {
+            let file = file.clone();
+            (resolved.lane().run(move || file.run_dir(worktree.as_deref())).await?, None)
+        }
+        Action::Program(program) => {
+            let dir = program.cwd.as_ref().map(|cwd| cwd.within(worktree.as_deref()));
+            let input = program.reads_json.then(|| format!("{}\n", Value::from(arguments.clone())));
+            (dir.unwrap_or(Some(spec.cwd.clone())), input)
+        }
+        _ => (Some(spec.cwd.clone()), None),
+    };
     let dir =
         dir.ok_or_else(|| WorkerError::from(io::Error::other("the caller has no worktree")))?;
-    Ok(Task::Command { dir, steps: steps.iter().cloned().map(Into::into).collect() })
+    let steps = steps::of(tool, arguments, &spec.cwd).map_err(Denial::BadArguments)?;
+    Ok(Task::Command { dir, steps, input })
 }
 
 pub(super) async fn workspace(
-    spec: &WorkspaceTool,
+    tool: &WorkspaceTool,
     request: &Request,
-    resolved: &ResolvedRole,
+    permit: &Permit<'_>,
+    spec: &ProcessSpec,
     hidden: &Hidden,
 ) -> Result<Task, CallError> {
+    let operation = match tool.kind {
+        Kind::File(operation) | Kind::Git(operation) | Kind::Orchestrator(operation) => operation,
+        Kind::Shell => return command(request, permit, spec).await,
+    };
+    let resolved = permit.resolved();
     let caller = &request.caller;
     let worktree = resolved.worktree(caller.worktree.as_deref()).map(Path::to_owned);
     let git = match worktree.clone() {
@@ -43,17 +62,18 @@ pub(super) async fn workspace(
         _ if resolved.config.has_tenants || resolved.tenant().worktree.is_none() => {
             UserGit::named(&caller.subject, &email(caller))
         }
-        Some(worktree) if spec.kind == Kind::Git => {
+        Some(worktree) if matches!(tool.kind, Kind::Git(_)) => {
             resolved.lane().run(move || UserGit::of_this_user(&worktree)).await?
         }
         _ => UserGit::default(),
     };
-    let auth_token =
-        resolved.tenant().auth_token.as_ref().filter(|_| spec.kind == Kind::Orchestrator);
+    let auth_token = resolved.tenant().auth_token.as_ref().filter(|_| tool.needs_orchestrator());
     // A later start may find a config at the top of the worktree.
     let findable = worktree.as_ref().map(|worktree| worktree.join(FILE_NAME));
     let secrets = resolved.secrets().and(&hidden.secrets);
     let context = Context {
+        version: resolved.config.version,
+        timeout: permit.timeout(),
         worktree,
         protected: resolved.config.path.iter().cloned().chain(findable).collect(),
         hide: resolved.role.isolated().map(|own| own.limits.hide.clone()).unwrap_or_default(),
@@ -68,7 +88,7 @@ pub(super) async fn workspace(
         traceparent: request.traceparent.as_ref().map(|parent| parent.as_str().to_owned()),
         git,
     };
-    Ok(Task::Workspace { operation: spec.operation, context: context.into() })
+    Ok(Task::Workspace { operation, context: context.into() })
 }
 
 fn email(caller: &Caller) -> String {

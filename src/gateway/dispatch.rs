@@ -11,8 +11,12 @@ use crate::backends::upstream::UpstreamCall;
 use crate::config::Environment;
 use crate::executor::{Work, WorkerCall, WorkerError};
 use crate::identity::Caller;
-use crate::model::{Answer, Reporter, Traceparent};
+use crate::model::{Answer, Kind, MAX_IMAGE, Operation, Reporter, Traceparent};
 use crate::policy::Permit;
+
+const READ_FILE: Kind = Kind::File(Operation::ReadFile);
+/// An image costs a model by its pixels, so it does not count against `max_output`.
+const IMAGE_ROOM: usize = MAX_IMAGE.0 as usize / 3 * 4 + 1024;
 
 impl Gateway {
     pub(super) async fn dispatch(
@@ -28,6 +32,8 @@ impl Gateway {
         record.secrets = record.secrets.and(&hidden.found.secrets);
         let Record { secrets, traffic, .. } = &*record;
         let max_output = resolved.role.max_output;
+        let shows_images = matches!(tool.action, Action::Workspace(it) if it.kind == READ_FILE);
+        let image_room = if shows_images { IMAGE_ROOM } else { 0 };
         let progress = || Reporter::new(&request.progress, secrets.clone());
         let in_worker = |work| {
             self.executor.call(WorkerCall {
@@ -39,6 +45,7 @@ impl Gateway {
                 env: call_variables(request, permit),
                 timeout: permit.timeout(),
                 max_output,
+                image_room,
                 progress: progress(),
                 secrets,
                 traffic,
@@ -48,23 +55,21 @@ impl Gateway {
 
         let outcome = match &tool.action {
             Action::Python(program) => in_worker(Work::Python(program)).await,
-            Action::Command { file, steps, .. } => {
-                let task = builtin_task::command(file, steps, request, resolved).await?;
+            Action::Command { .. } | Action::Program(_) => {
+                let task = builtin_task::command(request, permit, spec).await?;
                 in_worker(task.into_work()?).await
             }
             Action::Workspace(workspace_tool) => {
                 let task =
-                    builtin_task::workspace(workspace_tool, request, resolved, &hidden.found)
+                    builtin_task::workspace(workspace_tool, request, permit, spec, &hidden.found)
                         .await?;
                 in_worker(task.into_work()?).await
             }
             Action::Chat { url } => in_worker(Task::Chat { url: url.clone() }.into_work()?).await,
             Action::Server { upstream, name } => {
-                let mut arguments = permit.arguments().as_object().cloned().unwrap_or_default();
-                arguments.extend(permit.bound().clone());
                 let call = UpstreamCall {
                     tool: name,
-                    arguments,
+                    arguments: permit.all_arguments(),
                     spec,
                     timeout: permit.timeout(),
                     progress: progress(),
@@ -81,6 +86,8 @@ impl Gateway {
             tool: tool.name(),
             secrets,
             max_output,
+            image_room,
+            ignored: permit.ignored(),
             has_output_schema: extras.is_some_and(|it| it.output_schema.is_some()),
             spec: (!tool.is_remote()).then_some(spec),
             traffic,

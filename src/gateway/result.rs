@@ -15,6 +15,10 @@ pub(super) struct ResultStage<'a> {
     pub(super) tool: &'a str,
     pub(super) secrets: &'a Secrets,
     pub(super) max_output: usize,
+    /// What content blocks may take beyond that.
+    pub(super) image_room: usize,
+    /// The arguments that the tool took no notice of.
+    pub(super) ignored: &'a [String],
     /// Whether clients have been told to expect structured content.
     pub(super) has_output_schema: bool,
     /// `None` where the tool did not run on this machine.
@@ -28,6 +32,11 @@ impl ResultStage<'_> {
         let note = self.traffic.note(answer.is_error);
         self.hint(&mut answer, note.is_some()).await;
         note.inspect(|note| add_note(&mut answer, &self.secrets.mask(note)));
+        if !self.ignored.is_empty() {
+            let names = self.secrets.mask(&self.ignored.join("`, `"));
+            let note = format!("[{} takes no arguments, and ran without `{names}`.]", self.tool);
+            add_note(&mut answer, &note);
+        }
         answer
     }
 
@@ -44,7 +53,7 @@ impl ResultStage<'_> {
             Content::Text(text) => self.cut(text, omitted, secrets),
             Content::Blocks(mut blocks) => {
                 blocks.iter_mut().for_each(|block| mask_block(block, secrets));
-                match length_within(&blocks, self.max_output) {
+                match length_within(&blocks, self.max_output + self.image_room) {
                     Some(_) => (Content::Blocks(blocks), false),
                     None => self.cut(as_text(&blocks), Omitted::default(), secrets),
                 }

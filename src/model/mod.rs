@@ -13,6 +13,8 @@ mod subject;
 mod tenant_role;
 mod trace;
 mod variables;
+mod version;
+pub(crate) mod words;
 mod workspace_tools;
 
 pub(crate) use self::answer::{Answer, Content, Omitted, RawAnswer};
@@ -22,9 +24,12 @@ pub(crate) use self::limits::{TreeLimit, TreeLimits};
 pub(crate) use self::network::Network;
 pub(crate) use self::progress::{Progress, Reporter};
 pub(crate) use self::python::Python;
-pub(crate) use self::secrets::{Key, Secrets};
+pub(crate) use self::secrets::{Key, MASK, Secrets};
 pub(crate) use self::subject::SubjectKey;
 pub(crate) use self::tenant_role::TenantRole;
 pub(crate) use self::trace::Traceparent;
 pub(crate) use self::variables::Variables;
-pub(crate) use self::workspace_tools::{Kind, Operation, WORKSPACE_TOOLS, WorkspaceTool};
+pub(crate) use self::version::Version;
+pub(crate) use self::workspace_tools::{
+    Kind, MAX_IMAGE, Operation, WORKSPACE_TOOLS, WorkspaceTool,
+};

@@ -109,10 +109,15 @@ pub(crate) fn is_name_character(character: char) -> bool {
 /// "did you mean `x`?" for a close match, or else all the choices.
 pub(crate) fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
-    let likeness = |name: &&str| strsim::jaro_winkler(&typed.to_lowercase(), &name.to_lowercase());
-    match known.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(nearest) if likeness(&nearest) > 0.8 => format!("did you mean `{nearest}`?"),
-        Some(_) => format!("the choices are: {}", known.join(", ")),
-        None => "there are none".to_owned(),
+    match nearest(typed, known.iter().copied()) {
+        Some(nearest) => format!("did you mean `{nearest}`?"),
+        None if known.is_empty() => "there are none".to_owned(),
+        None => format!("the choices are: {}", known.join(", ")),
     }
+}
+
+/// The closest match, if it is close.
+pub(crate) fn nearest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let likeness = |name: &&str| strsim::jaro_winkler(&typed.to_lowercase(), &name.to_lowercase());
+    known.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|it| likeness(it) > 0.8)
 }

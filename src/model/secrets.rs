@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 
 use super::variables::Variables;
 
-const MASK: &[u8] = b"[secret]";
+pub(crate) const MASK: &[u8] = b"[secret]";
 /// The longest match of a pattern that is known across a cut.
 const PATTERN_MARGIN: usize = 8 << 10;
 

@@ -3,6 +3,7 @@
 mod arguments;
 mod bind;
 mod denial;
+mod reading;
 mod rules;
 
 use std::sync::Arc;
@@ -12,10 +13,12 @@ use serde_json::{Map, Value};
 use toml::Spanned;
 
 pub(crate) use self::denial::Denial;
-use crate::backends::Tool;
+use crate::backends::builtin::steps;
+use crate::backends::{Action, Tool};
 use crate::catalog::Snapshot;
 use crate::config::{Pattern, Role};
 use crate::identity::Caller;
+use crate::model::Kind;
 use crate::sandbox::ResolvedRole;
 
 pub(crate) enum Decision<'a> {
@@ -53,8 +56,10 @@ impl<'a> Unapproved<'a> {
 pub(crate) struct Permit<'a> {
     resolved: &'a ResolvedRole,
     tool: &'a Tool,
-    /// As the caller gave them.
+    /// As the caller gave them, in the reading that fits the tool.
     arguments: Value,
+    /// The names among them that the tool takes no notice of.
+    ignored: Vec<String>,
     /// As the role binds them. These may be secret.
     bound: Map<String, Value>,
     is_approved: bool,
@@ -77,6 +82,17 @@ impl Permit<'_> {
         &self.bound
     }
 
+    pub(crate) fn ignored(&self) -> &[String] {
+        &self.ignored
+    }
+
+    /// The caller's arguments with the bound ones.
+    pub(crate) fn all_arguments(&self) -> Map<String, Value> {
+        let mut all = into_object(self.arguments.clone());
+        all.extend(self.bound.clone());
+        all
+    }
+
     /// Decides again, for a call that waited while the config or the files changed.
     pub(crate) fn renew<'a>(
         self,
@@ -97,7 +113,26 @@ impl Permit<'_> {
     }
 
     pub(crate) fn timeout(&self) -> Duration {
-        self.resolved.role.timeout_for(self.tool.name())
+        let deadline = self.resolved.role.timeout_for(self.tool.name());
+        let asked = self.asked_seconds().and_then(|it| Duration::try_from_secs_f64(it).ok());
+        asked.map_or(deadline, |asked| asked.min(deadline))
+    }
+
+    /// Only `run_command` lets its caller shorten the deadline.
+    fn asked_seconds(&self) -> Option<f64> {
+        let is_shell = matches!(self.tool.action, Action::Workspace(it) if it.kind == Kind::Shell);
+        self.bound.get("timeout").or(self.arguments.get("timeout")).filter(|_| is_shell)?.as_f64()
+    }
+
+    /// Refuses now, before anyone is asked to approve it, a command that cannot be put together.
+    fn check_command(&self) -> Result<(), String> {
+        if self.asked_seconds().is_some_and(|seconds| seconds <= 0.0) {
+            return Err("`timeout` must be above 0 seconds".to_owned());
+        }
+        match steps::are_run_by(self.tool) {
+            true => steps::of(self.tool, self.all_arguments(), "/".as_ref()).map(drop),
+            false => Ok(()),
+        }
     }
 }
 
@@ -146,13 +181,15 @@ pub(crate) fn decide<'a>(
     let (resolved, tool) = visible(caller, snapshot, name)?;
     // Even where the tool does not declare it, since most agents accept any keyword.
     arguments.retain(|name, _| !resolved.role.bind.contains_key(name));
-    let arguments = Value::Object(arguments);
+    let mut arguments = Value::Object(arguments);
     if resolved.role.validate {
-        arguments::validate(tool, &arguments)?;
+        arguments::validate(tool, &mut arguments)?;
     }
+    let ignored = arguments::complete(tool, &resolved.config, &mut arguments)?;
     let bound = bind::bound_arguments(caller, resolved, tool)?;
     rules::check(caller, &resolved.role, name, &arguments, &bound)?;
-    let permit = Permit { resolved, tool, arguments, bound, is_approved: false };
+    let permit = Permit { resolved, tool, arguments, ignored, bound, is_approved: false };
+    permit.check_command().map_err(Denial::BadArguments)?;
     Ok(match first_match(&resolved.role.approve, name) {
         Some(because) => Decision::Ask(Unapproved { permit, because }),
         None => Decision::Run(permit),

@@ -3,15 +3,19 @@
 use std::env;
 use std::path::{Component, Path, PathBuf};
 
+use bytesize::ByteSize;
+
 use super::confinement::OWN_PROC;
 use super::{Files, system};
 use crate::config::{IsolatedEnv, Level, Place, Role, Version};
 use crate::sys::ambient;
 use crate::sys::checkout::Checkout;
+use crate::sys::files;
 use crate::sys::paths::real_path;
 
 /// What a commit in a linked worktree writes. The store's config and hooks are not among them.
 const WRITTEN_BY_COMMIT: [&str; 4] = ["objects", "refs", "logs", "reftable"];
+const LFS: &str = "lfs";
 
 pub(super) struct Grants<'a> {
     pub(super) role: &'a Role,
@@ -44,17 +48,11 @@ impl Grants<'_> {
         let Some(worktree) = self.worktree else { return files };
         files.shared_memory &= !worktree.starts_with("/dev/shm");
         if writes_worktree { &mut files.write } else { &mut files.read }.push(worktree.into());
-        // A home folder kept in git is not the repository of all that lies in it.
-        if let Some(checkout) = Checkout::containing(worktree)
-            .filter(|it| !holds_home(&it.top) || it.top == worktree)
-            .filter(|it| {
-                self.tenants_own
-                    .iter()
-                    .all(|own| it.store.starts_with(own) && it.top.starts_with(own))
-            })
-        {
+        if let Some(checkout) = self.checkout() {
             if writes_worktree {
                 files.write.extend(WRITTEN_BY_COMMIT.map(|part| checkout.store.join(part)));
+                let has_lfs = self.runs_git || self.version >= Version::Two;
+                files.write.extend(has_lfs.then(|| checkout.store.join(LFS)));
                 // In a main checkout this is the store itself, which only our own git tools get
                 // from a subfolder.
                 files.write.extend(
@@ -73,6 +71,27 @@ impl Grants<'_> {
             }]);
         }
         files
+    }
+
+    fn checkout(&self) -> Option<Checkout> {
+        let is_own = |it: &Checkout| {
+            self.tenants_own.iter().all(|own| it.store.starts_with(own) && it.top.starts_with(own))
+        };
+        // A home folder kept in git is not the repository of all that lies in it.
+        let is_meant = |it: &Checkout| !holds_home(&it.top) || Some(&*it.top) == self.worktree;
+        Checkout::containing(self.worktree?).filter(is_meant).filter(is_own)
+    }
+
+    /// Folders that a first commit would make in the store, which only what exists can be granted.
+    pub(super) fn missing_from_store(&self) -> Vec<PathBuf> {
+        let commits = self.runs_git && self.level == Level::ReadWrite;
+        let Some(Checkout { top, own, store }) = commits.then(|| self.checkout()).flatten() else {
+            return Vec::new();
+        };
+        let attributes = files::read_text(&top.join(".gitattributes"), ByteSize::mib(1));
+        let uses_lfs = attributes.is_ok_and(|it| it.contains("filter=lfs"));
+        let parts = ["logs"].into_iter().chain(uses_lfs.then_some(LFS)).filter(|_| own != store);
+        parts.map(|part| store.join(part)).collect()
     }
 
     /// A link in the worktree, which may be a stranger's, cannot lead a grant out of it.
@@ -115,7 +134,9 @@ impl Grants<'_> {
             let prefix = dir.parent().filter(|_| dir.ends_with("bin")).map(PathBuf::from);
             prefix.into_iter().chain([dir])
         });
-        let settings = (self.version >= Version::Two).then(system::readable_since_version_2);
+        // No config of the first release has a host list, and pip and Java need these under one.
+        let is_new = self.version >= Version::Two || self.own.limits.network.host_list().is_some();
+        let settings = is_new.then(system::readable_since_version_2);
         let settings = settings.unwrap_or_default();
         usual.chain(with_prefix).chain(settings).filter(|dir| !holds_home(dir)).collect()
     }

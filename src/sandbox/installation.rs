@@ -12,7 +12,7 @@ use url::Url;
 use super::ProcessSpec;
 use super::grants::holds_home;
 use super::private::{is_likely_secret, likely_secrets};
-use crate::config::ServerCommand;
+use crate::config::{ProgramTool, ServerCommand};
 use crate::sys::paths::real_path;
 use crate::sys::{files, os};
 
@@ -70,6 +70,19 @@ impl ProcessSpec {
         let found = command.reads_own_installation.then(|| self.find_program(&command.program));
         if let Some(found) = found.flatten() {
             self.grant_installation(&found, &command.arguments(&self.cwd));
+        }
+    }
+
+    /// Likewise for a program that is a tool. What a caller names is granted nothing.
+    pub(crate) fn grant_to_program(&mut self, tool: &ProgramTool) {
+        let found = tool.reads_own_installation.then(|| self.find_program(&tool.program));
+        let cwd = tool.cwd.as_ref().and_then(|it| it.within(Some(&self.cwd))).unwrap_or_default();
+        let fixed = tool.words.iter().filter(|word| !word.contains('{'));
+        if let Some(found) = found.flatten() {
+            self.grant_installation(
+                &found,
+                &fixed.map(|it| cwd.join(it).into()).collect::<Vec<_>>(),
+            );
         }
     }
 

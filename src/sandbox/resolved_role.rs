@@ -11,7 +11,9 @@ use super::confinement::Brokered;
 use super::grants::Grants;
 use super::state::State;
 use super::{Confinement, Hide, ProcessSpec, broker_obstacle, java};
-use crate::config::{Config, Environment, IsolatedEnv, Level, Role, Sandbox, Tenant, Version};
+use crate::config::{
+    Config, Environment, IsolatedEnv, Level, ProgramTool, Role, Sandbox, Tenant, Version,
+};
 use crate::model::network::{Destination, HostList, HostRule};
 use crate::model::{Network, Secrets, SubjectKey, TenantRole, Variables};
 use crate::sys::ambient;
@@ -20,13 +22,15 @@ use crate::sys::os;
 use crate::sys::paths::real_path;
 
 /// Some of our own tools run under a variation of their role's process spec.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq)]
 pub(crate) enum Purpose {
     General,
     /// Always confined: git runs programs that a writer may have planted in the repository.
     Git,
     /// May reach this one server, whatever `network` says.
     Reaching(Destination),
+    /// May read what this program is installed with.
+    Program(Arc<ProgramTool>),
 }
 
 /// What a caller has of its own within its role.
@@ -137,7 +141,7 @@ impl ResolvedRole {
             java::redirect(&mut env, files, &state, self.config.version);
         }
         let lists = Some(&own.limits.hide).filter(|lists| !lists.is_empty()).cloned();
-        ProcessSpec {
+        let mut spec = ProcessSpec {
             tenant: self.tenant_role.tenant.clone(),
             env,
             cwd: worktree.unwrap_or(&state.home).to_owned(),
@@ -146,8 +150,13 @@ impl ResolvedRole {
             confinement,
             hide: real_worktree.zip(lists).map(|(worktree, lists)| Hide { worktree, lists }),
             trust_dir: state.trust,
-            background: self.role.background && purpose == Purpose::General,
+            background: self.role.background
+                && matches!(purpose, Purpose::General | Purpose::Program(_)),
+        };
+        if let Purpose::Program(program) = &purpose {
+            spec.grant_to_program(program);
         }
+        spec
     }
 
     /// Adds to `dirs` those that must exist in order to be granted.
@@ -163,6 +172,7 @@ impl ResolvedRole {
         let written = grants.places(&limits.write);
         dirs.extend(written.filter(|path| path.extension().is_none() || path.exists()));
         let private = state.writable().map(|dir| real_path(&dir));
+        dirs.extend(grants.missing_from_store());
         let mut files = (grants.level < Level::Everything).then(|| grants.files(&private));
         let network = network(&limits.network, purpose);
         if network.host_list().is_some_and(|list| !list.secrets.is_empty()) {

@@ -35,16 +35,25 @@ pub(crate) fn cache_dir() -> PathBuf {
     path_variable("RAPPMCP_CACHE").unwrap_or_else(|| shared().join("rappmcp"))
 }
 
+pub(crate) fn own_dir() -> PathBuf {
+    home().join(".rappmcp")
+}
+
 pub(crate) fn default_data_dir() -> PathBuf {
-    path_variable("RAPPMCP_DATA_DIR").unwrap_or_else(|| home().join(".rappmcp").join("data"))
+    path_variable("RAPPMCP_DATA_DIR").unwrap_or_else(|| own_dir().join("data"))
 }
 
 /// Apps often start servers in `/` or the user's home, which nobody means as a worktree.
-pub(crate) fn worktree(data_dir: &Path, warnings: &mut Vec<String>) -> Option<PathBuf> {
+/// `found` takes the place of the current folder.
+pub(crate) fn worktree(
+    found: Option<&Path>,
+    data_dir: &Path,
+    warnings: &mut Vec<String>,
+) -> Option<PathBuf> {
     if let Some(named) = path_variable("SA_WORKTREE") {
         return Some(named);
     }
-    let current = env::current_dir().ok()?;
+    let current = found.map(Into::into).or_else(|| env::current_dir().ok())?;
     let home = dunce::canonicalize(home()).unwrap_or_default();
     if data_dir.starts_with(&current) || home.starts_with(&current) {
         warnings.push(format!(

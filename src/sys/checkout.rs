@@ -34,6 +34,20 @@ impl Checkout {
             && own.parent() == Some(&store.join("worktrees"));
         agrees.then(|| Self { top: top.to_owned(), own, store })
     }
+
+    /// The top of the repository's first checkout. A bare one has none, and gives its store.
+    pub(crate) fn main_top(&self) -> &Path {
+        match self.store.parent().filter(|_| self.store.ends_with(".git")) {
+            _ if self.own == self.store => &self.top,
+            main => main.unwrap_or(&self.store),
+        }
+    }
+
+    /// What stands for the resolved `path` of this checkout in the main one.
+    pub(crate) fn in_main(&self, path: &Path) -> PathBuf {
+        let rest = path.strip_prefix(&self.top).unwrap_or(path);
+        self.main_top().components().chain(rest.components()).collect()
+    }
 }
 
 /// A submodule's store names its checkout in its config.

@@ -101,7 +101,7 @@ class Site:
             "TOKEN": KEY,
         }
 
-    def configure(self, text, version=1):
+    def configure(self, text):
         """Each role may extend `base`, which has the agent and trusts the mocks."""
         trusting = "SSL_CERT_FILE REQUESTS_CA_BUNDLE GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS PIP_CERT"
         env = "".join(f'env.{name} = "{self.roots}"\n' for name in trusting.split())
@@ -117,8 +117,7 @@ class Site:
             folders = ["agents"]
             read = {read}
         """
-        top = f'version = {version}\nsandbox = "best-effort"'
-        whole = top + textwrap.dedent(base) + env + textwrap.dedent(text)
+        whole = 'sandbox = "best-effort"' + textwrap.dedent(base) + env + textwrap.dedent(text)
         (self.folder / "draft").write_text(whole)
         (self.folder / "draft").replace(self.folder / "rappmcp.toml")
 

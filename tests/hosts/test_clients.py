@@ -153,7 +153,7 @@ host, token, place = {host!r}, os.environ["TOKEN"], tempfile.mkdtemp() + "/demo"
 
 
 def test_wget_and_java_trust_the_gateway_for_a_secrets_host(site, internet):
-    site.configure(CONFIG, version=2)
+    site.configure(CONFIG)
     (site.folder / "work/Get.java").write_text(JAVA)
     client = site.serve("dev")
     wget = "run('wget', '-qO-', '--header', 'Authorization: ' + bearer(), 'https://api.example/')"

@@ -1,6 +1,7 @@
-//! Runs the steps of a documented command, with no shell.
+//! Runs the steps of a command, with no shell.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -8,9 +9,10 @@ use std::time::Duration;
 use std::{io, thread};
 
 use super::output::Output;
-use super::task::Step;
+use super::steps::Step;
 use crate::executor::native;
 use crate::executor::native::Excerpt;
+use crate::model::Progress;
 
 /// A daemon that a step started may hold its output open for ever.
 const OUTPUT_GRACE: Duration = Duration::from_millis(200);
@@ -21,13 +23,14 @@ const SEND_EVERY: Duration = Duration::from_millis(250);
 pub(super) fn run(
     dir: &Path,
     steps: &[Step],
+    input: Option<&str>,
     env: &BTreeMap<String, String>,
     output: Output,
 ) -> Result<Excerpt, Excerpt> {
     let verdict = thread::scope(|scope| {
         let (_running, ended) = mpsc::channel();
         scope.spawn(|| keep_sending(&output, ended));
-        steps.iter().try_for_each(|step| match run_step(dir, step, env, &output)? {
+        steps.iter().try_for_each(|step| match run_step(dir, step, input, env, &output)? {
             status if status.success() => Ok(()),
             status => Err(status
                 .code()
@@ -39,6 +42,7 @@ pub(super) fn run(
 }
 
 /// The deadline kills this process without warning, so the gateway must have the output by then.
+/// The latest line is also the call's progress.
 fn keep_sending(output: &Output, ended: mpsc::Receiver<()>) {
     let mut sent = 0;
     while ended.recv_timeout(SEND_EVERY) == Err(RecvTimeoutError::Timeout) {
@@ -46,12 +50,16 @@ fn keep_sending(output: &Output, ended: mpsc::Receiver<()>) {
         if size > sent && native::send_output_so_far(output.excerpt("")).is_ok() {
             sent = size;
         }
+        if let Some(line) = output.take_latest_line() {
+            let _ = native::send_progress(Progress { done: size as f64, ..Progress::note(&line) });
+        }
     }
 }
 
 fn run_step(
     dir: &Path,
     step: &Step,
+    input: Option<&str>,
     env: &BTreeMap<String, String>,
     output: &Output,
 ) -> Result<ExitStatus, String> {
@@ -71,12 +79,16 @@ fn run_step(
         .env("PWD", &cwd)
         .envs(step.env.iter().cloned());
     let mut child = command
-        .stdin(Stdio::null())
+        .stdin(if input.is_some() { Stdio::piped() } else { Stdio::null() })
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()
         .map_err(failed)?;
 
+    if let Some((mut stdin, input)) = child.stdin.take().zip(input.map(str::to_owned)) {
+        // A program need not read it all.
+        thread::spawn(move || stdin.write_all(input.as_bytes()));
+    }
     let all_read = output.collect(&mut child);
     let status = child.wait().map_err(failed)?;
     let _ = all_read.recv_timeout(OUTPUT_GRACE);

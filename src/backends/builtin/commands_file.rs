@@ -5,9 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::Map;
+use serde_json::{Map, Value, json};
 
-use crate::agentsmd;
+use crate::agentsmd::{self, Blank};
 use crate::backends::{Action, Cause, Diagnostic, Loaded, Tool};
 use crate::config::CommandsFile;
 use crate::model::ToolDefinition;
@@ -60,17 +60,17 @@ pub(crate) fn load(file: &Arc<CommandsFile>, path: &Path) -> Loaded {
     loaded.diagnostics.extend(skipped);
 
     let digest = text_sha256(text.as_bytes());
-    let no_arguments = [("type", "object".into()), ("properties", Map::new().into())];
-    let schema = Arc::new(
-        no_arguments.into_iter().map(|(key, value)| (key.to_owned(), value)).collect::<Map<_, _>>(),
-    );
+    let no_arguments = Arc::new(schema(&[]));
     for command in extraction.commands {
         match format!("{}{}", file.prefix, command.name).parse() {
             Ok(name) => {
                 let definition = ToolDefinition {
                     name,
                     description: command.description,
-                    schema: schema.clone(),
+                    schema: match &command.blanks[..] {
+                        [] => no_arguments.clone(),
+                        blanks => schema(blanks).into(),
+                    },
                     effect: None,
                     extras: None,
                 };
@@ -98,6 +98,29 @@ pub(crate) fn load(file: &Arc<CommandsFile>, path: &Path) -> Loaded {
     } else {
         loaded
     }
+}
+
+fn schema(blanks: &[Blank]) -> Map<String, Value> {
+    let property = |blank: &Blank| {
+        let mut property = json!({ "type": "string" });
+        if blank.reaches_a_shell {
+            property["pattern"] = "^[A-Za-z0-9_./:@+,-]*$".into();
+        }
+        if blank.is_list {
+            property = json!({ "type": "array", "items": property });
+        }
+        if blank.is_list && !blank.is_optional {
+            property["minItems"] = 1.into();
+        }
+        property["description"] = format!("Takes the place of {}.", blank.written).into();
+        (blank.name.clone(), property)
+    };
+    let required: Vec<_> = blanks.iter().filter(|it| !it.is_optional).map(|it| &it.name).collect();
+    let mut schema = Map::new();
+    schema.insert("type".into(), "object".into());
+    schema.insert("properties".into(), blanks.iter().map(property).collect());
+    schema.extend((!required.is_empty()).then(|| ("required".into(), json!(required))));
+    schema
 }
 
 /// The gateway reads this unconfined, and a stranger's link could name any file.

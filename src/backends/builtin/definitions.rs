@@ -1,4 +1,4 @@
-//! The tools that are part of this binary: the workspace's, and `brainstem_chat`.
+//! The tools that need no loading: the workspace's, the config's programs and `brainstem_chat`.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -6,17 +6,25 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Map, Value, json};
 
 use crate::backends::{Action, Tool};
-use crate::model::{Effect, ToolDefinition, WorkspaceTool};
+use crate::config::ProgramTool;
+use crate::model::{Effect, ToolDefinition, Version, WorkspaceTool};
 use crate::sys::digest::sha256;
 use crate::sys::sync::lock;
 
 /// Every role shares one, so that its schema is prepared and compiled once.
-pub(crate) fn workspace(spec: &'static WorkspaceTool) -> Arc<Tool> {
-    static MADE: Mutex<BTreeMap<&str, Arc<Tool>>> = Mutex::new(BTreeMap::new());
+pub(crate) fn workspace(spec: &'static WorkspaceTool, version: Version) -> Arc<Tool> {
+    static MADE: Mutex<BTreeMap<(&str, Version), Arc<Tool>>> = Mutex::new(BTreeMap::new());
 
-    let WorkspaceTool { name, description, effect, .. } = *spec;
-    let make = || tool(name, description, spec.schema(), Some(effect), Action::Workspace(spec));
-    lock(&MADE).entry(name).or_insert_with(make).clone()
+    let make = || {
+        let (description, schema) = (spec.description(version), spec.schema(version));
+        tool(spec.name, &description, schema, Some(spec.effect), Action::Workspace(spec))
+    };
+    lock(&MADE).entry((spec.name, version)).or_insert_with(make).clone()
+}
+
+pub(crate) fn program(program: &Arc<ProgramTool>) -> Arc<Tool> {
+    let action = Action::Program(program.clone());
+    Arc::new(Tool::new(program.definition.clone(), action, None, program.sha256.clone()))
 }
 
 pub(crate) fn chat(url: &str) -> Arc<Tool> {

@@ -5,6 +5,7 @@ mod command;
 pub(crate) mod commands_file;
 pub(crate) mod definitions;
 mod output;
+pub(crate) mod steps;
 mod task;
 pub(crate) mod workspace;
 
@@ -18,10 +19,11 @@ use crate::executor::native::{self, Job};
 pub(crate) fn serve() -> ExitCode {
     native::serve(|job: Job<Task>| match job.task {
         Task::Workspace { operation, context } => {
-            Ok(workspace::run(operation, job.arguments, &context)?)
+            workspace::run(operation, job.arguments, &context)
         }
-        Task::Command { dir, steps } => {
-            command::run(&dir, &steps, &job.env, Output::new(job.max_output, job.margin))
+        Task::Command { dir, steps, input } => {
+            let output = Output::new(job.max_output, job.margin);
+            command::run(&dir, &steps, input.as_deref(), &job.env, output)
         }
         Task::Chat { url } => Ok(chat::run(&url, &job.arguments)?.into()),
     })

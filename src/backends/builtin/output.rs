@@ -10,21 +10,30 @@ use crate::sys::sync::lock;
 
 /// Held back for the exit code and the notes on what was left out.
 const NOTE_BYTES: usize = 200;
+/// As much of a line as a report of progress can show.
+const LINE_BYTES: usize = 4000;
 
 pub(super) struct Output {
     stdout: Stream,
     stderr: Stream,
     room: usize,
     margin: usize,
+    latest_line: Arc<Mutex<Option<Vec<u8>>>>,
 }
 
 impl Output {
     pub(super) fn new(max_output: usize, margin: usize) -> Self {
         let room = max_output.saturating_sub(NOTE_BYTES).max(max_output / 2);
-        let stream = || {
-            Stream(Arc::new(Mutex::new(Ends::of_at_most(room + 2 * (margin + char::MAX_LEN_UTF8)))))
+        let latest_line = Arc::default();
+        let stream = || Stream {
+            ends: Arc::new(Mutex::new(Ends::of_at_most(room + 2 * (margin + char::MAX_LEN_UTF8)))),
+            line: Vec::new(),
+            line_room: LINE_BYTES + margin,
+            // A line that has not ended could stop in the middle of a secret.
+            shows_unended: margin <= char::MAX_LEN_UTF8,
+            latest_line: Arc::clone(&latest_line),
         };
-        Self { stdout: stream(), stderr: stream(), room, margin }
+        Self { stdout: stream(), stderr: stream(), room, margin, latest_line }
     }
 
     /// The receiver is disconnected once both of the child's streams have ended.
@@ -37,12 +46,18 @@ impl Output {
 
     /// How many bytes were printed, kept or not.
     pub(super) fn size(&self) -> usize {
-        lock(&self.stdout.0).size + lock(&self.stderr.0).size
+        lock(&self.stdout.ends).size + lock(&self.stderr.ends).size
+    }
+
+    /// The start of the last line of either stream that is not blank, if it is new.
+    pub(super) fn take_latest_line(&self) -> Option<String> {
+        lock(&self.latest_line).take().map(|line| readable(&line))
     }
 
     /// `start`, standard output, then standard error.
     pub(super) fn excerpt(&self, start: &str) -> Excerpt {
-        let [stdout, stderr] = [&self.stdout, &self.stderr].map(|stream| lock(&stream.0).clone());
+        let [stdout, stderr] =
+            [&self.stdout, &self.stderr].map(|stream| lock(&stream.ends).clone());
         // Each may use what the other leaves of its half.
         let for_stderr = self.room - stdout.size.min(self.room / 2);
         let mut excerpt = Excerpt::from(start.to_owned());
@@ -57,7 +72,14 @@ impl Output {
 }
 
 #[derive(Clone)]
-struct Stream(Arc<Mutex<Ends>>);
+struct Stream {
+    ends: Arc<Mutex<Ends>>,
+    /// The start of the line that is being printed.
+    line: Vec<u8>,
+    line_room: usize,
+    shows_unended: bool,
+    latest_line: Arc<Mutex<Option<Vec<u8>>>>,
+}
 
 impl Stream {
     /// Drops `reading` at the end of the stream.
@@ -72,7 +94,19 @@ impl Stream {
 
 impl Write for Stream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        lock(&self.0).push(bytes);
+        lock(&self.ends).push(bytes);
+        let (is_end, mut latest) = (|byte: &u8| b"\r\n".contains(byte), lock(&self.latest_line));
+        for piece in bytes.split_inclusive(is_end) {
+            let has_ended = piece.last().is_some_and(is_end);
+            let text = &piece[..piece.len() - usize::from(has_ended)];
+            self.line.extend(text.iter().take(self.line_room - self.line.len()));
+            if (has_ended || self.shows_unended) && !self.line.trim_ascii().is_empty() {
+                latest.get_or_insert_default().clone_from(&self.line);
+            }
+            if has_ended {
+                self.line.clear();
+            }
+        }
         Ok(bytes.len())
     }
 
@@ -105,7 +139,7 @@ impl Ends {
 
     fn add_to(mut self, excerpt: &mut Excerpt, room: usize, margin: usize) {
         self.head.extend(self.tail);
-        let (kept, Excerpt { text, margins }) = (self.head, excerpt);
+        let (kept, Excerpt { text, margins, .. }) = (self.head, excerpt);
         let mut add = |bytes: &[u8]| {
             let start = text.len();
             *text += &readable(bytes);
@@ -120,7 +154,10 @@ impl Ends {
         let left_out = self.size - head_end - (kept.len() - tail_start);
         add(&kept[..head_end]);
         margins.push(add(&kept[head_end..kept.len().min(head_end + margin)]));
-        add(format!("\n[{left_out} bytes cut here, at the max_output limit]\n").as_bytes());
+        add(format!(
+            "\n[{left_out} bytes cut here, at the max_output limit; ask for less to see them]\n"
+        )
+        .as_bytes());
         margins.push(add(&kept[tail_start.saturating_sub(margin)..tail_start]));
         add(&kept[tail_start..]);
     }

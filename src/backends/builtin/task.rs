@@ -5,14 +5,14 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::steps::Step;
 use super::workspace::Context;
-use crate::agentsmd;
 use crate::executor::{Work, WorkerError};
 use crate::model::Operation;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Task {
-    Command { dir: PathBuf, steps: Vec<Step> },
+    Command { dir: PathBuf, steps: Vec<Step>, input: Option<String> },
     Workspace { operation: Operation, context: Box<Context> },
     Chat { url: String },
 }
@@ -21,19 +21,5 @@ impl Task {
     /// Fails for a path that is not Unicode.
     pub(crate) fn into_work(self) -> Result<Work<'static>, WorkerError> {
         Ok(Work::Native { task: serde_json::to_value(self).map_err(io::Error::from)? })
-    }
-}
-
-/// A copy of the public type, which keeps serde out of the public API.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Step {
-    pub(crate) argv: Vec<String>,
-    pub(crate) cwd: String,
-    pub(crate) env: Vec<(String, String)>,
-}
-
-impl From<agentsmd::Step> for Step {
-    fn from(agentsmd::Step { argv, cwd, env }: agentsmd::Step) -> Self {
-        Self { argv, cwd, env }
     }
 }

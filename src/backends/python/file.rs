@@ -116,6 +116,7 @@ fn tools(source: Source, report: Result<ScanReport, WorkerError>, prefix: &str) 
         let cause = match skipped.fault {
             Some(SkipCause::MissingPackage) => Cause::MissingPackage,
             Some(SkipCause::Lock) => Cause::Lock,
+            Some(SkipCause::NoTable) => Cause::NoTable,
             None => Cause::BadFile,
         };
         Diagnostic::new(cause, path, skipped.reason).on_line(skipped.line)
@@ -142,7 +143,6 @@ fn tools(source: Source, report: Result<ScanReport, WorkerError>, prefix: &str) 
             Err(why) => loaded.diagnostics.push(bad_file(format!("{}: {why}", declared.entry))),
         }
     }
-    // A tools.py with no table is just a helper.
     if file.classes && loaded.tools.is_empty() && loaded.diagnostics.is_empty() {
         let nor_table = if file.table { ", and no TOOLS table" } else { "" };
         let reason = format!("defines no public class with a perform() method{nor_table}");

@@ -11,7 +11,7 @@ use super::network::NetworkSetting;
 use super::outside::{OutsideTable, Redaction, SecretTable, TextOr};
 use crate::config::values::{PathOr, Pattern, Rate, Seconds, Size, WebUrl};
 use crate::config::{Binding, Level, Rule};
-use crate::model::names::{RoleName, ServerName, StateName};
+use crate::model::names::{RoleName, ServerName, StateName, ToolName};
 
 /// A role: its tools, and what its calls may use.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -31,6 +31,12 @@ pub(crate) struct RoleTable {
     /// The built-in tools that it gets, such as "read_file".
     #[schemars(with = "Option<Vec<String>>")]
     pub(crate) workspace: Option<Vec<Spanned<String>>>,
+    /// More built-in tools, on top of the `workspace` that it inherits.
+    #[schemars(with = "Vec<String>")]
+    pub(crate) add_workspace: Vec<Spanned<String>>,
+    /// The `[programs.*]` that it gets as tools.
+    #[schemars(with = "Option<Vec<ToolName>>")]
+    pub(crate) programs: Option<Vec<Spanned<ToolName>>>,
     /// The `[servers.*]` whose tools it gets, in order.
     #[schemars(with = "Option<Vec<ServerName>>")]
     pub(crate) servers: Option<Vec<Spanned<ServerName>>>,
@@ -147,6 +153,9 @@ pub(crate) struct CommandsTable {
     /// Keep only commands under headings about building, testing or running.
     #[serde(default)]
     pub(crate) strict: bool,
+    /// Turn placeholders such as `<file>` into arguments. False by default.
+    #[serde(default)]
+    pub(crate) arguments: bool,
     /// More programs that a command may start with.
     #[serde(default)]
     pub(crate) launchers: Vec<String>,
@@ -186,7 +195,12 @@ impl RoleTable {
             folders: self.folders.or(parent.folders),
             commands: self.commands.or(parent.commands),
             chat_url: self.chat_url.or(parent.chat_url),
+            add_workspace: match self.workspace {
+                Some(_) => self.add_workspace,
+                None => [parent.add_workspace, self.add_workspace].concat(),
+            },
             workspace: self.workspace.or(parent.workspace),
+            programs: self.programs.or(parent.programs),
             servers: self.servers.or(parent.servers),
             tools: self.tools.or(parent.tools),
             deny: [parent.deny, self.deny].concat(),

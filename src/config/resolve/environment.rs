@@ -41,11 +41,7 @@ impl Resolver<'_, '_> {
             pass_env: table.pass_env.clone().unwrap_or_default(),
             env_file,
             path: self.places(table.path.as_deref()),
-            state_dir: self
-                .data_dir
-                .join("tenants")
-                .join(self.paths.tenant.as_str())
-                .join(state.as_str()),
+            state_dir: self.state_dir.join(self.paths.tenant.as_str()).join(state.as_str()),
             state_per_subject: table.state_per_subject.unwrap_or(false),
             limits: SandboxLimits {
                 level: table.level.as_ref().map(|level| *level.get_ref()).unwrap_or_default(),
@@ -87,7 +83,15 @@ impl Resolver<'_, '_> {
     }
 
     fn places(&mut self, texts: Option<&[Spanned<String>]>) -> Vec<Place> {
-        texts.into_iter().flatten().filter_map(|text| self.expand(text, Expander::place)).collect()
+        let place = |text: &Spanned<String>| {
+            let place = self.expand(text, Expander::place)?;
+            let remark = mistaken_for_a_pattern(text.get_ref(), &place);
+            let remark = remark.map(|it| Spanned::new(text.span(), it));
+            let remark = remark.filter(|it| !self.remarks.contains(it));
+            self.remarks.extend(remark);
+            Some(place)
+        };
+        texts.into_iter().flatten().filter_map(place).collect()
     }
 
     pub(super) fn set_variables(
@@ -143,4 +147,19 @@ impl Resolver<'_, '_> {
         }
         Some(path)
     }
+}
+
+/// People write `read` and `write` as they would a .gitignore.
+fn mistaken_for_a_pattern(text: &str, place: &Place) -> Option<String> {
+    let advice = match text.strip_prefix('!') {
+        _ if matches!(place, Place::Fixed(path) if path.exists()) => return None,
+        Some(rest) => {
+            format!("`!` takes nothing away; to keep a file from the role, write hide = [{rest:?}]")
+        }
+        None if text.contains(['*', '?']) => {
+            "a grant is no pattern; name the file, or its folder".to_owned()
+        }
+        None => return None,
+    };
+    Some(format!("{text:?} is taken for a path of that very name, since {advice}"))
 }

@@ -6,7 +6,7 @@ use toml::Spanned;
 
 use crate::config::file::RoleTable;
 use crate::config::problem::Report;
-use crate::config::stock;
+use crate::config::{Version, stock};
 use crate::model::names::{RoleName, suggest};
 
 /// Each role walks its whole chain, so a long one would take minutes to load.
@@ -16,6 +16,7 @@ const MAX_ANCESTORS: usize = 32;
 pub(super) fn merged(
     name: &RoleName,
     roles: &BTreeMap<RoleName, Spanned<RoleTable>>,
+    version: Version,
     report: &mut Report<'_>,
 ) -> RoleTable {
     let mut merged = roles[name].get_ref().clone();
@@ -58,6 +59,7 @@ pub(super) fn merged(
         if parent_name.starts_with(stock::PREFIX) {
             inherited.level =
                 inherited.level.map(|level| Spanned::new(extends.span(), level.into_inner()));
+            inherited.add_workspace.retain(|_| version >= Version::Two);
         }
         merged = merged.over(inherited);
         next = &parent.extends;

@@ -13,7 +13,7 @@ use crate::agentsmd;
 use crate::config::file::{CommandsTable, FolderTable, RoleTable};
 use crate::config::values::{PathOr, Size};
 use crate::config::{
-    CommandsFile, Environment, Expect, Folder, Place, Quota, Role, RoleSpans, Span,
+    CommandsFile, Environment, Expect, Folder, Place, Quota, Role, RoleSpans, Span, Version,
 };
 use crate::model::WORKSPACE_TOOLS;
 use crate::model::names::{RoleName, is_name_character, suggest};
@@ -31,8 +31,8 @@ impl Resolver<'_, '_> {
         let spans = self.role_spans(span, &table);
         let cap = self.options.timeout.unwrap_or(Duration::MAX);
         let own = self.own_environment(name, &table);
-        let workspace =
-            table.workspace.iter().flatten().filter_map(|name| self.workspace_tool(name)).collect();
+        let workspace = table.workspace.iter().flatten().chain(&table.add_workspace);
+        let workspace = workspace.filter_map(|name| self.workspace_tool(name)).collect();
         let listed = table.folders.iter().flatten().filter_map(|folder| self.folder(folder));
         let mut folders: Vec<Folder> = listed.collect();
         folders.extend(self.named_folder());
@@ -49,6 +49,7 @@ impl Resolver<'_, '_> {
         Role {
             folders,
             commands,
+            programs: self.programs_named(table.programs.as_deref().unwrap_or_default()),
             workspace,
             chat_url: self.options.chat_url.clone().or(table.chat_url.map(|url| url.1)),
             servers: self.servers_named(table.servers.as_deref().unwrap_or_default()),
@@ -74,6 +75,7 @@ impl Resolver<'_, '_> {
         Role {
             folders: self.named_folder().into_iter().collect(),
             commands: self.named_commands().into_iter().collect(),
+            programs: Vec::new(),
             workspace: Vec::new(),
             chat_url: self
                 .options
@@ -143,14 +145,16 @@ impl Resolver<'_, '_> {
     }
 
     fn named_commands(&self) -> Option<Arc<CommandsFile>> {
-        self.options.named_markdown().map(|path| CommandsFile::at(path).into())
+        let mut file = CommandsFile::at(self.options.named_markdown()?);
+        file.options.launchers_only = self.version == Version::One;
+        Some(file.into())
     }
 
     fn commands_file(
         &mut self,
         entry: &Spanned<PathOr<CommandsTable>>,
     ) -> Option<Arc<CommandsFile>> {
-        let CommandsTable { path, prefix, strict, launchers, include, exclude } =
+        let CommandsTable { path, prefix, strict, arguments, launchers, include, exclude } =
             entry.get_ref().0.clone();
         let check = || {
             check_prefix(&prefix)?;
@@ -168,7 +172,14 @@ impl Resolver<'_, '_> {
         Some(Arc::new(CommandsFile {
             place,
             prefix,
-            options: agentsmd::Options { strict, launchers, include, exclude },
+            options: agentsmd::Options {
+                strict,
+                launchers,
+                include,
+                exclude,
+                launchers_only: self.version == Version::One,
+                arguments,
+            },
         }))
     }
 

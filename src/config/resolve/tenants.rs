@@ -27,8 +27,9 @@ impl<'a> Resolver<'a, '_> {
             return tenant;
         }
         self.resolve_servers(file);
+        self.resolve_programs(file);
         for (name, written) in &file.roles {
-            let table = inherit::merged(name, &file.roles, self.report);
+            let table = inherit::merged(name, &file.roles, self.version, self.report);
             let mut role = self.role(name, written.span(), table);
             if is_stock && self.options.path.is_some() {
                 stock::deny_other_roles_tools(&mut role);
@@ -38,7 +39,7 @@ impl<'a> Resolver<'a, '_> {
         tenant.fingerprint = self.fingerprint.finish();
         if !self.options.remote {
             let mut warnings = Vec::new();
-            tenant.worktree = ambient::worktree(&self.data_dir, &mut warnings);
+            tenant.worktree = ambient::worktree(self.worktree, &self.data_dir, &mut warnings);
             self.warnings.extend(warnings.into_iter().map(|it| Spanned::new(Span::default(), it)));
         }
         if let Some(missing) = tenant.worktree.as_ref().filter(|worktree| !worktree.is_dir()) {
@@ -52,8 +53,9 @@ impl<'a> Resolver<'a, '_> {
     }
 
     pub(super) fn listed_tenants(&mut self, file: &'a ConfigFile) -> BTreeMap<TenantName, Tenant> {
-        let merge =
-            |name: &RoleName| (name.clone(), inherit::merged(name, &file.roles, self.report));
+        let merge = |name: &RoleName| {
+            (name.clone(), inherit::merged(name, &file.roles, self.version, self.report))
+        };
         let merged = file.roles.keys().map(merge).collect();
         let shared = self.fingerprint.clone();
         let resolve = |(name, table): (&'a TenantName, _)| {
@@ -87,9 +89,10 @@ impl<'a> Resolver<'a, '_> {
             ..Tenant::default()
         };
         self.passable = variables;
-        // A mistake in a server's table is the same for every tenant, and so the file's.
+        // A mistake in a server's or a program's table is the same for every tenant, and so the file's.
         let name = self.report.tenant.take();
         self.resolve_servers(file);
+        self.resolve_programs(file);
         self.report.tenant = name;
         if let Some(text) = &table.worktrees {
             tenant.worktree_span = text.span();

@@ -9,14 +9,15 @@ use crate::model::names::is_name_character;
 /// Settings that hold names, paths and limits, or tables of further settings.
 #[rustfmt::skip]
 const HARMLESS: &[&str] = &[
-    "allow", "approve", "arguments", "audit", "auth", "background", "cluster", "commands",
-    "concurrency", "data_dir", "default_role", "delegates", "deny", "drain", "env_file", "expect",
-    "extends", "folders", "hide", "hosts", "http", "idle_timeout", "issuers", "key_file", "level", "locked",
-    "max_output", "memory", "metrics", "namespace", "network", "path", "prefix", "preload",
-    "private_network", "processes", "public_key_file", "python", "rate", "read", "recursive",
-    "require_pinned_kernel", "roles", "rules", "sandbox", "servers", "sessions", "start_timeout",
-    "state", "state_per_subject", "strict", "tenant", "tenants", "timeout", "timeouts", "tool",
-    "tools", "total_memory", "validate", "version", "workspace", "worktrees", "write",
+    "add_workspace", "allow", "approve", "arguments", "audit", "auth", "background", "cluster",
+    "commands", "concurrency", "cwd", "data_dir", "default_role", "delegates", "deny", "drain",
+    "env_file", "expect", "extends", "folders", "hide", "hosts", "http", "idle_timeout", "issuers",
+    "key_file", "level", "locked", "max_output", "memory", "metrics", "namespace", "network",
+    "path", "prefix", "preload", "private_network", "processes", "programs", "public_key_file",
+    "python", "rate", "read", "read_only", "recursive", "require_pinned_kernel", "roles", "rules",
+    "sandbox", "servers", "sessions", "start_timeout", "state", "state_per_subject", "stdin",
+    "strict", "tenant", "tenants", "timeout", "timeouts", "tool", "tools", "total_memory",
+    "validate", "version", "workspace", "worktrees", "write",
 ];
 /// Other settings whose name is worth showing on a line that does not parse.
 #[rustfmt::skip]
@@ -25,7 +26,7 @@ const SENSITIVE: &[&str] = &[
     "url",
 ];
 /// Their keys are names that the author chose, each for a table of settings.
-const NAMED_TABLES: &[&str] = &["override", "roles", "secrets", "servers", "tenants"];
+const NAMED_TABLES: &[&str] = &["override", "programs", "roles", "secrets", "servers", "tenants"];
 /// A word this long with a digit in it is more likely a token than a name.
 const TOKEN_LENGTH: usize = 20;
 

@@ -44,6 +44,8 @@ pub(super) struct Launch {
 pub(super) enum Kind {
     /// Its input and output are one channel.
     Worker,
+    /// Likewise. It may be changing the user's files, so its tree is asked to end before it is killed.
+    OwnTool,
     /// Its tree holds many jobs.
     ForkServer,
     /// Its input and output are two things, as other people's programs expect.

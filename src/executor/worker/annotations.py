@@ -6,6 +6,7 @@ import datetime
 import enum
 import inspect
 import pathlib
+import sys
 import types
 import typing
 from typing import Any
@@ -14,6 +15,15 @@ _SCALARS = {str: "string", bool: "boolean", int: "integer", float: "number", typ
 _FORMATS = {datetime.datetime: "date-time", datetime.date: "date"}
 _SEQUENCES = (collections.abc.Sequence, collections.abc.Iterable)
 _UNIONS = (typing.Union, types.UnionType)
+
+
+def parameters(function: Any) -> collections.abc.Mapping[str, inspect.Parameter]:
+    """From Python 3.14, a plain signature fails on a name that only type checkers import."""
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        return inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
+    return inspect.signature(function).parameters
 
 
 def resolve(annotation: object, function: Any) -> Any:
@@ -105,7 +115,7 @@ def _field_hints(cls: type) -> dict[str, Any]:
 
 def _record(cls: type, within: tuple[type, ...]) -> dict[str, Any]:
     hints = _field_hints(cls)
-    fields = inspect.signature(cls).parameters
+    fields = parameters(cls)
     return {
         "type": "object",
         "properties": {name: schema(hints.get(name), within) for name in fields},

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Awaitable, Callable
+from types import TracebackType
 from typing import Any
 
 from . import faults, loader
@@ -37,8 +38,16 @@ def run(job: dict[str, Any], bytecode: bytes) -> bytes:
         # `sys.exit("why")` is an error with a message; any other exit has only its status.
         if isinstance(error, SystemExit) and isinstance(error.code, int | None):
             raise
-        sys.__excepthook__(type(error), error, error.__traceback__)
-        return _text(f"Error: {faults.message(error)}", limit, is_error=True)
+        frames = _from_the_tool(error.__traceback__)
+        sys.__excepthook__(type(error), error.with_traceback(frames), frames)
+        return _text(faults.for_caller(error), limit, is_error=True)
+
+
+def _from_the_tool(frames: TracebackType | None) -> TracebackType | None:
+    """Leaves out the worker's own frames, which come first."""
+    while frames and frames.tb_next and frames.tb_frame.f_globals.get("__package__") == __package__:
+        frames = frames.tb_next
+    return frames
 
 
 def _wait_for(pending: Awaitable[object]) -> object:

@@ -3,7 +3,7 @@
 import sys
 from typing import Literal, TypedDict
 
-Fault = Literal["missing_package", "lock"]
+Fault = Literal["missing_package", "no_table", "lock"]
 
 # The `name` of the ImportError that refuses a file under a lock.
 LOCK_FILE = "rappmcp.lock"
@@ -13,6 +13,14 @@ class Skipped(TypedDict):
     line: int | None
     reason: str
     fault: Fault | None
+
+
+NO_TABLE: Skipped = {
+    "line": None,
+    "reason": 'offers no tool, since it has no TOOLS; add TOOLS = {"name": function}, '
+    "or TOOLS = {} if it is only a helper",
+    "fault": "no_table",
+}
 
 
 def describe(error: BaseException, path: str, subject: str = "") -> Skipped:
@@ -25,6 +33,12 @@ def message(error: BaseException) -> str:
         return str(error) or type(error).__name__
     except Exception:
         return type(error).__name__
+
+
+def for_caller(error: BaseException) -> str:
+    """A KeyError's message is only the key."""
+    kind = "KeyError: " if isinstance(error, KeyError) and error.args else ""
+    return f"Error: {kind}{message(error)}"
 
 
 def _cause(error: BaseException, path: str) -> tuple[str, Fault | None]:

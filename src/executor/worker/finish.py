@@ -31,7 +31,13 @@ class _Anchor:
 
 def join_threads() -> None:
     if threading := sys.modules.get("threading"):
-        threading._shutdown()
+        try:
+            threading._shutdown()
+        except OSError:
+            # Before Python 3.12, an exit hook of ProcessPoolExecutor can race with its closing.
+            for thread in threading.enumerate():
+                if not thread.daemon and thread is not threading.current_thread():
+                    thread.join()
 
 
 def save_everything(last_host_module: str) -> None:

@@ -34,7 +34,7 @@ def find(module: ModuleType, path: str, skipped: list[faults.Skipped]) -> list[T
 def invoke(function: Callable[..., object], arguments: dict[str, Any]) -> object:
     for name in _fixed(function):
         arguments.pop(name, None)
-    for parameter in inspect.signature(function).parameters.values():
+    for parameter in annotations.parameters(function).values():
         if parameter.name in arguments:
             hint = annotations.resolve(parameter.annotation, function)
             arguments[parameter.name] = annotations.convert(arguments[parameter.name], hint)
@@ -74,7 +74,7 @@ def _describe(name: object, function: Any) -> Tool:
         raise TypeError("each entry must map a name to a function")
     description = inspect.getdoc(getattr(function, "func", function)) or ""
     properties, required = {}, []
-    for parameter in inspect.signature(function).parameters.values():
+    for parameter in annotations.parameters(function).values():
         if parameter.kind is parameter.POSITIONAL_ONLY:
             raise TypeError(f"`{parameter.name}` is positional-only, but arguments come by name")
         if parameter.kind not in _VARIADIC and parameter.name not in _fixed(function):

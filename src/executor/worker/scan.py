@@ -30,6 +30,8 @@ def run(job: dict[str, Any]) -> bytes:
             from . import functions
 
             tools += functions.find(module, path, skipped)
+        elif not job["classes"]:
+            skipped.append(faults.NO_TABLE)
     except BaseException as error:
         skipped.append(faults.describe(error, path))
         if isinstance(error, ImportError):

@@ -11,8 +11,8 @@ use serde_json::Value;
 
 pub(super) use self::writer::Queued;
 use self::writer::Writer;
-use crate::sys::os;
 use crate::sys::text::escape_hidden;
+use crate::sys::{ambient, os};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -72,6 +72,9 @@ pub(crate) struct Trail(Writer);
 impl Trail {
     /// Shows at start what would otherwise refuse every call. Blocks.
     pub(crate) fn check(path: &Path) -> io::Result<()> {
+        // Elsewhere a missing folder may be a typo, or a disk that is not mounted.
+        let folder = path.parent().filter(|it| it.starts_with(ambient::own_dir()));
+        folder.map_or(Ok(()), os::create_private_dir)?;
         os::open_private_for_append(path).map(drop)
     }
 

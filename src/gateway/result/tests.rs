@@ -16,8 +16,16 @@ fn finish(
     secrets: &Secrets,
 ) -> serde_json::Result<Answer> {
     let (has_output_schema, traffic) = (false, &Default::default());
-    let stage =
-        ResultStage { tool: "", secrets, max_output, has_output_schema, spec: None, traffic };
+    let stage = ResultStage {
+        tool: "",
+        secrets,
+        max_output,
+        image_room: 0,
+        ignored: &[],
+        has_output_schema,
+        spec: None,
+        traffic,
+    };
     Ok(stage.redact_and_limit(head.decode(body, max_output)?))
 }
 

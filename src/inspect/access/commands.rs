@@ -2,6 +2,7 @@
 //! it gives here do not show all that it allows.
 
 use std::collections::BTreeSet;
+use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +14,11 @@ pub(super) struct Commands {
     path: String,
     prefix: String,
     strict: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    arguments: bool,
+    /// Whether the file's own evidence may stand in for a launcher.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    any_program: bool,
     launchers: BTreeSet<String>,
     include: BTreeSet<String>,
     exclude: BTreeSet<String>,
@@ -25,6 +31,8 @@ impl Commands {
             path,
             prefix: file.prefix.clone(),
             strict: file.options.strict,
+            arguments: file.options.arguments,
+            any_program: !file.options.launchers_only,
             launchers: set(&file.options.launchers),
             include: set(&file.options.include),
             exclude: set(&file.options.exclude),
@@ -54,6 +62,8 @@ impl Commands {
             .chain(included.map(|it| format!("including `{it}`")))
             .chain(unexcluded.map(|it| format!("without excluding `{it}`")))
             .chain((other.strict && !self.strict).then(|| "without `strict`".to_owned()))
+            .chain((self.arguments && !other.arguments).then(|| "with `arguments`".to_owned()))
+            .chain((self.any_program && !other.any_program).then(|| "of any program".to_owned()))
             .map(|how| format!("the commands in {} {how}", self.source()))
             .collect()
     }

@@ -104,6 +104,16 @@ fn grants(access: &RoleAccess) -> Vec<String> {
             "the commands in",
             rights.commands.iter().map(Commands::source).collect::<BTreeSet<_>>(),
         ),
+        each(
+            "the program",
+            rights.programs.iter().map(|(name, it)| format!("{name} with the digest {it}")),
+        ),
+        each(
+            "what version 2 adds:",
+            rights
+                .version_2
+                .then_some("more arguments of built-in tools, and more system settings to read"),
+        ),
         each("the chat_url with the digest", &rights.chat_url),
         each("the server", servers),
         each("the worktrees in", &rights.worktrees),

@@ -2,12 +2,12 @@
 
 use crate::catalog::Snapshot;
 use crate::config::Config;
-use crate::model::{Kind, WorkspaceTool};
+use crate::model::WorkspaceTool;
 use crate::sandbox::ResolvedRole;
 
 /// Whether SA_SERVER_URL, rather than the config, decides that the tool is served.
 pub(super) fn needs_orchestrator(config: &Config, spec: &WorkspaceTool) -> bool {
-    spec.kind == Kind::Orchestrator && !config.has_tenants
+    spec.needs_orchestrator() && !config.has_tenants
 }
 
 /// The role's tools that only the lack of SA_SERVER_URL keeps out of `snapshot`, unfiltered.

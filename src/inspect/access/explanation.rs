@@ -94,7 +94,7 @@ impl Explanation {
                     format!("{}:{line}", file.path.display())
                 }
                 (Some(file), _) => file.path.display().to_string(),
-                (None, Action::Server { .. }) => tool.origin().to_string(),
+                (None, Action::Server { .. } | Action::Program(_)) => tool.origin().to_string(),
                 (None, _) => "built in".to_owned(),
             }),
             approval,

@@ -122,7 +122,8 @@ impl RoleAccess {
             let rules = role.rules_for(name).map(|rule| rule.require.to_string()).collect();
             Some((name.parse().ok()?, ToolAccess { approval, rules, needs_orchestrator }))
         });
-        let skipped = snapshot.diagnostics.iter().filter(|it| it.path.is_file());
+        let skipped =
+            snapshot.diagnostics.iter().filter(|it| it.cause.may_hide_tools() && it.path.is_file());
         let delegates =
             role.delegates.iter().filter(|&to| resolved.tenant().roles.contains_key(to));
         Some(Self {

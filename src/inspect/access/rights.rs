@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::commands::Commands;
 use super::network::{NetworkRights, SecretRights};
 use crate::config::{
-    Binding, Config, Environment, IsolatedEnv, Level, Origin, Place, Role, Server,
+    Binding, Config, Environment, IsolatedEnv, Level, Origin, Place, Role, Server, Version,
 };
-use crate::model::names::ServerName;
+use crate::model::names::{ServerName, ToolName};
 use crate::sandbox::ResolvedRole;
 use crate::sys::ambient;
 use crate::sys::digest::json_sha256;
@@ -48,6 +48,11 @@ pub(crate) struct Rights {
     pub(super) path: BTreeSet<String>,
     pub(super) folders: BTreeSet<String>,
     pub(super) commands: BTreeSet<Commands>,
+    /// A digest of each, since a command may hold a secret.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) programs: BTreeMap<ToolName, String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) version_2: bool,
     /// A digest, since a URL may hold a secret.
     pub(super) chat_url: Option<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -97,6 +102,10 @@ impl Rights {
             let digest = sha256[..DIGEST_LENGTH].to_owned();
             (name.clone(), ServerRights { digest, variables, reads_own_installation })
         });
+        let programs = role.programs.iter().map(|program| {
+            let program = program.get_ref();
+            (program.definition.name.clone(), program.sha256[..DIGEST_LENGTH].to_owned())
+        });
         let sources = own.outside.origins.iter().map(|(name, origin)| match origin {
             Origin::Variable(variable) => (name.clone(), format!("the variable {variable}")),
             Origin::File(path) => (name.clone(), format!("the file {}", shown(path))),
@@ -122,6 +131,8 @@ impl Rights {
             path: places(&own.path),
             folders: role.folders.iter().map(|folder| shown(&folder.path)).collect(),
             commands: role.commands.iter().map(|it| Commands::of(it, place(&it.place))).collect(),
+            programs: programs.collect(),
+            version_2: config.version >= Version::Two,
             chat_url: role.chat_url.as_deref().map(|url| digest(url.into())),
             servers: servers.collect(),
             worktrees: resolved

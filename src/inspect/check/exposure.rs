@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::finding::{Finding, Severity, from_here};
 use crate::backends::builtin::workspace::ask_git;
-use crate::config::{Level, Version};
+use crate::config::Level;
 use crate::model::Network;
 use crate::model::network::HostPattern;
 use crate::sandbox::{ProcessSpec, ResolvedRole, private};
@@ -15,12 +15,7 @@ const MAX_NAMED: usize = 3;
 
 pub(super) async fn check(resolved: &ResolvedRole) -> Vec<Finding> {
     let (config, spec, spans) = (&resolved.config, &resolved.usual_spec, &resolved.role.spans);
-    // `check --strict` must go on passing for a config that passed before.
-    let severity = if config.version >= Version::Two && config.path.is_some() {
-        Severity::Warning
-    } else {
-        Severity::Note
-    };
+    let severity = Severity::of_new_warning(config);
     let finding = |severity, message: String, span: &std::ops::Range<usize>| {
         Finding::new(severity, "exposure", message).in_config(config, Some(span.clone()))
     };

@@ -16,6 +16,11 @@ pub(super) enum Severity {
 }
 
 impl Severity {
+    /// For what the first release did not find: `check --strict` must pass where it passed before.
+    pub(super) fn of_new_warning(config: &Config) -> Self {
+        if config.is_strict() { Self::Warning } else { Self::Note }
+    }
+
     pub(super) fn as_str(self) -> &'static str {
         match self {
             Self::Note => "note",

@@ -12,6 +12,7 @@ mod sandbox;
 mod scanned;
 mod schemas;
 mod skipped;
+mod twins;
 mod variables;
 
 use std::sync::Arc;
@@ -22,7 +23,7 @@ use self::machine::Machine;
 pub(crate) use self::report::Report;
 use self::scanned::Scanned;
 use crate::catalog::{Catalog, Snapshot, SnapshotHandle};
-use crate::config::Config;
+use crate::config::{Config, Version};
 use crate::executor::Executor;
 use crate::model::TenantRole;
 use crate::sandbox::ResolvedRole;
@@ -43,6 +44,11 @@ pub(crate) async fn run(
 
     let refused = sandbox::check(config, &tenant_roles, &mut report);
     prerequisites::check_audit_log(config, &mut report);
+    if config.version == Version::One {
+        let message = "this config is of version 1, so it lacks the newer stock tools and is not \
+                       found from a subfolder; docs/config.md says how to move it to `version = 2`";
+        report.add(Finding::note("version", message).in_config(config, None));
+    }
     let catalog = Catalog::new(config.clone(), executor.clone(), Watcher::idle(), scan_timeout);
     let (mut scanned, mut unscanned) = (Vec::new(), Vec::new());
     for resolved in all {
@@ -69,6 +75,7 @@ pub(crate) async fn run(
             programs::check(tenant_role),
             variables::check(tenant_role),
             schemas::check(tenant_role),
+            twins::check(tenant_role),
             expectations::check(tenant_role),
         ];
         findings

@@ -1,34 +1,56 @@
-//! Documented commands whose program the role could not start.
+//! Commands and programs that the role could not start.
 
 use std::path::Path;
 
-use super::finding::Finding;
+use super::finding::{Finding, from_here};
 use super::scanned::Scanned;
 use crate::agentsmd::Step;
 use crate::backends::Action;
-use crate::sandbox::ProcessSpec;
+use crate::sandbox::{Personal, ProcessSpec};
 use crate::sys::paths::real_path;
 
 pub(super) fn check(scanned: &Scanned) -> Vec<Finding> {
-    let mut found = Vec::new();
+    let (resolved, mut found) = (&scanned.resolved, Vec::new());
     for tool in scanned.served() {
-        let Action::Command { file, steps, .. } = &tool.action else { continue };
-        let Some(dir) = file.run_dir(scanned.resolved.worktree(None)) else { continue };
-        let spec = &scanned.resolved.usual_spec;
-        let findings = steps.iter().filter_map(|step| check_step(tool.name(), step, &dir, spec));
-        found.extend(findings.map(|finding| finding.in_tool(tool)));
+        let spec = || resolved.spec(&Personal::default(), tool.purpose(resolved));
+        match &tool.action {
+            Action::Command { file, steps, .. } => {
+                let Some(dir) = file.run_dir(resolved.worktree(None)) else { continue };
+                let check = |step: &Step| {
+                    check_start(tool.name(), &step.argv[0], &dir.join(&step.cwd), &spec())
+                };
+                found.extend(steps.iter().filter_map(check).map(|finding| finding.in_tool(tool)));
+            }
+            Action::Program(program) => {
+                let spec = spec();
+                let cwd = program.cwd.as_ref().and_then(|cwd| cwd.within(Some(&spec.cwd)));
+                let name = program.program.to_string_lossy();
+                let finding =
+                    check_start(tool.name(), &name, cwd.as_ref().unwrap_or(&spec.cwd), &spec);
+                let span = resolved
+                    .role
+                    .programs
+                    .iter()
+                    .find(|it| it.get_ref() == program)
+                    .map(|it| it.span());
+                found.extend(finding.map(|finding| finding.in_config(&resolved.config, span)));
+            }
+            _ => {}
+        }
     }
     found
 }
 
 /// A build may yet make a folder or a script, so a missing one is only a warning.
-fn check_step(tool: &str, step: &Step, dir: &Path, spec: &ProcessSpec) -> Option<Finding> {
-    let (name, cwd) = (step.argv.first()?, dir.join(&step.cwd));
+fn check_start(tool: &str, name: &str, cwd: &Path, spec: &ProcessSpec) -> Option<Finding> {
     let warning = |what: String| Some(Finding::warning("program", format!("`{tool}` runs {what}")));
-    if !cwd.is_dir() {
-        return warning(format!("in {}, which is no folder; correct the command", step.cwd));
+    if !cwd.is_dir() && !spec.dirs.iter().any(|made| made == cwd) {
+        return warning(format!(
+            "in {}, which is no folder; correct the command",
+            from_here(cwd).display()
+        ));
     }
-    let Ok(program) = which::which_in(name, spec.env.get("PATH"), &cwd) else {
+    let Ok(program) = which::which_in(name, spec.env.get("PATH"), cwd) else {
         if name.contains('/') {
             return warning(format!(
                 "`{name}`, which is missing or not executable; correct the path, or chmod +x it"

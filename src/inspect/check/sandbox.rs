@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::finding::Finding;
+use super::finding::{self, Finding};
 use super::report::Report;
 use crate::config::Config;
 use crate::model::TenantRole;
-use crate::sandbox::grant_audit::{self, Audience, Severity};
+use crate::sandbox::grant_audit::{self, Audience, Flaw, Severity};
 
 /// Returns the roles that serving would refuse. Nothing may run in those.
 pub(super) fn check(
@@ -20,6 +20,11 @@ pub(super) fn check(
         let message = found.worded(config, Audience::Checker).to_string();
         let finding = match found.severity {
             Severity::Refusal => Finding::error("sandbox", message),
+            _ if matches!(found.flaw, Flaw::Remark(_)) => {
+                Finding::new(finding::Severity::of_new_warning(config), "sandbox", message)
+            }
+            // It fails closed, and is the machine's doing.
+            _ if matches!(found.flaw, Flaw::NoBroker(_)) => Finding::note("sandbox", message),
             Severity::Warning | Severity::Gap => Finding::warning("sandbox", message),
             Severity::Caveat => Finding::note("sandbox", message),
         };

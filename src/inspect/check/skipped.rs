@@ -5,8 +5,7 @@ use super::scanned::Scanned;
 use crate::agentsmd::Reason;
 use crate::backends::python::folder::has_agents_only_in_subfolders;
 use crate::backends::{Cause, Diagnostic};
-use crate::config::Role;
-use crate::model::Kind;
+use crate::config::{Config, Role};
 use crate::model::names::ToolName;
 use crate::policy;
 use crate::sandbox::ResolvedRole;
@@ -18,14 +17,18 @@ pub(super) fn check(scanned: &Scanned) -> Vec<Finding> {
         // What is said of a server points at its table.
         let mut servers = role.servers.iter().map(|server| server.span());
         match servers.find(|it| config.path.as_ref() == Some(path) && config.line(it) == *line) {
-            Some(span) => finding(role, diagnostic).in_config(config, Some(span)),
-            None => finding(role, diagnostic).at(Some(path), *line),
+            Some(span) => finding(config, role, diagnostic).in_config(config, Some(span)),
+            None => finding(config, role, diagnostic).at(Some(path), *line),
         }
     });
     skipped.chain(unused_sources(scanned)).collect()
 }
 
-fn finding(role: &Role, Diagnostic { cause, path, tool, reason, .. }: &Diagnostic) -> Finding {
+fn finding(
+    config: &Config,
+    role: &Role,
+    Diagnostic { cause, path, tool, reason, .. }: &Diagnostic,
+) -> Finding {
     let with_fix = |fix: &str| format!("{reason}; {fix}");
     let unserved = |kind| match tool {
         Some(name) => {
@@ -57,6 +60,7 @@ fn finding(role: &Role, Diagnostic { cause, path, tool, reason, .. }: &Diagnosti
             let fix = "document a command in it, or take it out of `commands`";
             Finding::new(severity, "skipped", with_fix(fix))
         }
+        Cause::NoTable => Finding::new(Severity::of_new_warning(config), "skipped", reason),
         Cause::TooLarge => Finding::error("skipped", with_fix("serve a shorter file")),
         Cause::LongCommandName => Finding::error("skipped", with_fix("shorten the `prefix`")),
         // Most files document some commands that are not meant to be tools.
@@ -72,10 +76,12 @@ fn wants(role: &Role, tool: &str) -> bool {
 fn advice(reason: Reason) -> &'static str {
     match reason {
         Reason::Forbidden => "the file says not to run it",
-        Reason::Placeholder | Reason::Incomplete => "to serve it, write it out in full",
+        Reason::Placeholder => "to serve it, write it out in full, or set `arguments = true`",
+        Reason::Incomplete => "to serve it, write it out in full",
         Reason::UnknownProgram => "to serve it, add its program to `launchers`",
         Reason::OutsideRoot => "to serve it, keep it within this file's folder",
         Reason::LongRunning => "to serve it, document a form that exits by itself",
+        Reason::Mentioned => "to serve it, tell the reader to run it, or add it to `include`",
         Reason::Strict => "to serve it, turn `strict` off",
         Reason::Excluded => "to serve it, take it out of `exclude`",
         Reason::NeedsShell | Reason::Risky | Reason::TooLong => {
@@ -104,7 +110,7 @@ fn unused_sources(scanned: &Scanned) -> Vec<Finding> {
         found.push(at(spans.of_commands(place), Finding::note("unchecked", message)));
     }
     if resolved.tenant().server_url.is_none()
-        && resolved.role.workspace.iter().any(|spec| spec.kind == Kind::Orchestrator)
+        && resolved.role.workspace.iter().any(|spec| spec.needs_orchestrator())
     {
         let message = "the orchestrator tools are not served or checked, since there is no \
                        orchestrator; set SA_SERVER_URL, or the tenant's `server_url`";

@@ -36,7 +36,7 @@ pub(super) fn setting_behind(flaw: &Flaw, resolved: &ResolvedRole) -> Span {
         }
         Flaw::HideNotHeld => Some(spans.hide.clone()),
         Flaw::NoBroker(_) | Flaw::Unset(_) | Flaw::MetadataNotHeld(_) | Flaw::TreeNotSeen => None,
-        Flaw::Unenforced(_) | Flaw::SandboxOff | Flaw::Setting(_) => {
+        Flaw::Unenforced(_) | Flaw::SandboxOff | Flaw::Setting(_) | Flaw::Remark(_) => {
             Some(resolved.config.spans.sandbox.clone())
         }
     };

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::escalation;
 use super::finding::{Control, Flaw};
 use crate::config::{Config, Lock, Tenant, trust};
 use crate::sandbox::{Files, ProcessSpec, ResolvedRole};
@@ -13,7 +14,7 @@ pub(crate) type Controls = BTreeSet<(Control, PathBuf)>;
 /// Whether a confined call could change the config or its lock, and so its own rights.
 pub(crate) fn can_write_config(config: &Config, spec: &ProcessSpec) -> bool {
     let Some(files) = &spec.confinement.files else { return false };
-    config_files(config).any(|(_, path)| can_replace(&path, |at| files.can_write(at)))
+    config_files(config, files).any(|(_, path)| can_replace(&path, |at| files.can_write(at)))
 }
 
 /// The code of `tenants`, but for the folders that are one tenant's own.
@@ -25,6 +26,10 @@ pub(crate) fn shared_code<'a>(tenants: impl IntoIterator<Item = &'a Tenant>) -> 
         let commands = role.servers.iter().filter_map(|server| server.get_ref().command());
         let programs = commands.map(|command| &command.program).filter(|path| path.is_absolute());
         code.extend(programs.map(|program| (Control::ServerProgram, program.clone())));
+        let programs = role.programs.iter().map(|it| &it.get_ref().program);
+        code.extend(
+            programs.filter(|it| it.is_absolute()).map(|it| (Control::Program, it.clone())),
+        );
         pythons.extend(role.folders.iter().map(|folder| &folder.python.program));
     }
     let pythons = pythons.into_iter().filter_map(|program| which::which(program).ok());
@@ -38,7 +43,7 @@ pub(super) fn writable(resolved: &ResolvedRole, files: &Files, shared: &Controls
         (Control::TrustRecords, trust::store()),
         (Control::Revocations, config.revocations_dir()),
     ];
-    own.extend(config_files(config));
+    own.extend(config_files(config, files));
     own.extend(config.audit.iter().map(|audit| (Control::AuditLog, audit.path.clone())));
     own.extend(config.auth.public_key_files.iter().map(|key| (Control::IssuerKey, key.clone())));
     let folders = resolved.tenant().roles.values().flat_map(|role| &role.folders);
@@ -46,12 +51,16 @@ pub(super) fn writable(resolved: &ResolvedRole, files: &Files, shared: &Controls
     own.extend(folders.map(|folder| (Control::ServedFolder, folder.path.clone())));
     let found =
         own.iter().chain(shared).filter(|(_, it)| can_replace(it, |at| files.can_write(at)));
+    let found = found.filter(|(control, path)| escalation::may_gain(resolved, *control, path));
     found.map(|(control, path)| Flaw::Writes { control: *control, path: path.clone() }).collect()
 }
 
-fn config_files(config: &Config) -> impl Iterator<Item = (Control, PathBuf)> {
+/// Those whose change would take effect.
+fn config_files(config: &Config, files: &Files) -> impl Iterator<Item = (Control, PathBuf)> {
+    let is_guarded =
+        config.is_guarded_by_trust && !can_replace(&trust::store(), |at| files.can_write(at));
     let lock = config.lock.as_ref().and(config.path.as_deref()).map(Lock::path_beside);
-    let file = config.path.clone().map(|path| (Control::Config, path));
+    let file = config.path.clone().filter(|_| !is_guarded).map(|path| (Control::Config, path));
     file.into_iter().chain(lock.map(|path| (Control::Lock, path)))
 }
 

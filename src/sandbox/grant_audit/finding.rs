@@ -51,6 +51,8 @@ pub(crate) enum Flaw {
     Unset(String),
     /// A warning that loading the config gave.
     Setting(String),
+    /// Likewise, but one that the first release did not give.
+    Remark(String),
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -75,6 +77,7 @@ pub(crate) enum Control {
     IssuerKey,
     ServedFolder,
     ServerProgram,
+    Program,
     Interpreter,
 }
 
@@ -89,7 +92,9 @@ impl Finding {
             Flaw::Unenforced(_) if config.sandbox == Sandbox::Required => Severity::Refusal,
             Flaw::Unenforced(_) | Flaw::SandboxOff => Severity::Gap,
             Flaw::HideNotHeld | Flaw::MetadataNotHeld(_) | Flaw::TreeNotSeen => Severity::Caveat,
-            Flaw::Setting(_) | Flaw::NoBroker(_) | Flaw::Unset(_) => Severity::Warning,
+            Flaw::Setting(_) | Flaw::Remark(_) | Flaw::NoBroker(_) | Flaw::Unset(_) => {
+                Severity::Warning
+            }
             Flaw::Reads { secret: Secret::SigningKey | Secret::ValueFile, .. } => Severity::Refusal,
             // One person's repository often holds all the rest, but a shared gateway's must not.
             Flaw::Reads { .. } | Flaw::Writes { .. } if config.has_tenants => Severity::Refusal,

@@ -2,6 +2,7 @@
 
 mod cause;
 mod controls;
+mod escalation;
 mod finding;
 mod secrets;
 mod wording;
@@ -77,6 +78,8 @@ fn audit(
     let warnings = config.warnings.iter();
     let mut all: Vec<_> =
         warnings.map(|it| of_config(Flaw::Setting(it.get_ref().clone()), it.span())).collect();
+    let remarks = config.remarks.iter();
+    all.extend(remarks.map(|it| of_config(Flaw::Remark(it.get_ref().clone()), it.span())));
     if config.sandbox == Sandbox::Off {
         all.push(of_config(Flaw::SandboxOff, config.spans.sandbox.clone()));
     }
@@ -132,5 +135,6 @@ fn with_servers(resolved: &ResolvedRole) -> ProcessSpec {
     let mut spec = ProcessSpec::clone(&resolved.usual_spec);
     let commands = resolved.role.servers.iter().filter_map(|server| server.get_ref().command());
     commands.for_each(|command| spec.grant_to_server(command));
+    resolved.role.programs.iter().for_each(|program| spec.grant_to_program(program.get_ref()));
     spec
 }

@@ -25,7 +25,7 @@ impl<'a> TenantPaths<'a> {
         let mut owned = BTreeSet::new();
         let mut env_file_users = BTreeMap::<_, BTreeSet<_>>::new();
         for (name, tenant) in config.tenants.iter().filter(|_| config.has_tenants) {
-            let state = config.data_dir.join("tenants").join(name.as_str());
+            let state = config.state_dir.join(name.as_str());
             let mut paths: Vec<_> = tenant.worktree.iter().chain(&tenant.env_file).collect();
             for role in tenant.roles.values() {
                 paths.extend(role.folders.iter().filter(|it| it.per_tenant).map(|it| &it.path));

@@ -92,7 +92,7 @@ impl fmt::Display for Worded<'_> {
                 )
             }
             Flaw::Unset(warning) => write!(f, "in {role}, {warning}"),
-            Flaw::Setting(warning) => f.write_str(warning),
+            Flaw::Setting(warning) | Flaw::Remark(warning) => f.write_str(warning),
         }
     }
 }
@@ -129,6 +129,7 @@ fn writable(control: Control) -> (&'static str, &'static str) {
         Control::IssuerKey => ("an issuer's key", MOVE),
         Control::ServedFolder => ("the served folder", SHARED_RIGHTS),
         Control::ServerProgram => ("a server's program", SHARED_RIGHTS),
+        Control::Program => ("a tool's program", SHARED_RIGHTS),
         Control::Interpreter => ("the interpreter", "the gateway starts it once, unconfined"),
     }
 }

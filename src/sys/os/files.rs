@@ -133,6 +133,15 @@ pub(crate) fn open_up(top: &cap_std::fs::Dir, path: &Path) -> io::Result<()> {
     }
 }
 
+/// What to lock in order to lock `folder`. Windows locks only files, so there one in the temporary
+/// folder stands for all.
+pub(crate) fn lockable_for_folder(folder: &Path) -> io::Result<File> {
+    match cfg!(unix) {
+        true => open_without_waiting(folder),
+        false => File::create(std::env::temp_dir().join("rappmcp-worktree.lock")),
+    }
+}
+
 pub(crate) fn create_private_file(path: &Path) -> io::Result<File> {
     open_private(path, File::options().write(true).create_new(true))
 }

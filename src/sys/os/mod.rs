@@ -15,12 +15,12 @@ mod variables;
 pub(crate) use self::descriptors::{receive_descriptor, send_descriptor};
 pub(crate) use self::files::{
     FileId, await_writer, create_private_dir, create_private_file, file_id, is_executable,
-    is_out_of_descriptors, is_pipe, is_socket, listed_inode, open_private_for_append, open_up,
-    open_without_waiting,
+    is_out_of_descriptors, is_pipe, is_socket, listed_inode, lockable_for_folder,
+    open_private_for_append, open_up, open_without_waiting,
 };
 pub(crate) use self::folder_watch::FolderWatch;
 pub(crate) use self::process::{cores, release_freed_memory, with_usual_stack};
-pub(crate) use self::signals::{Hangups, Stops};
+pub(crate) use self::signals::{Hangups, Stops, defer_termination};
 pub(crate) use self::sockets::{allow_many_connections, drop_when_stalled, refuse_new_connections};
 pub(crate) use self::stamp::{CLOCK_STEP, Stamp};
 pub(crate) use self::variables::{

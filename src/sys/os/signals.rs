@@ -38,6 +38,12 @@ impl Stops {
     }
 }
 
+/// Lets a process of one thread finish what it has begun: it is killed only when its grace is over.
+pub(crate) fn defer_termination() {
+    #[cfg(unix)]
+    let _ = nix::sys::signal::SigSet::from(nix::sys::signal::SIGTERM).thread_block();
+}
+
 /// SIGHUP, where there is such a thing.
 pub(crate) struct Hangups(#[cfg(unix)] Signal);
 

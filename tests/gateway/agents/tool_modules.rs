@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use crate::support::{Agent, Project, assert_mentions, assert_omits, in_both_eras, in_both_modes};
+use crate::support::{
+    Agent, Project, Run, assert_mentions, assert_omits, in_both_eras, in_both_modes, python,
+};
 
 const FUNCTIONS: &str = r#"
     from __future__ import annotations
@@ -185,4 +187,27 @@ fn values_that_json_lacks_are_converted_both_ways() {
     assert_eq!(client.call("numbers").text(), r#"[1, null, "NaN"]"#);
     assert_eq!(client.call("later").text(), "[1]");
     assert_eq!(client.call("dated").structured(), json!({"a": "2020-01-02"}));
+}
+
+#[test]
+fn an_annotation_that_only_type_checkers_import_allows_any_value() {
+    // From 3.14, Python postpones annotations without being asked.
+    let probe = ["-c", "import sys; print(sys.version_info >= (3, 14))"];
+    let project = Project::new();
+    let is_lazy = Run::of(project.command(python()).args(probe)).success().trim() == "True";
+    let source = "
+from typing import TYPE_CHECKING
+if TYPE_CHECKING:
+    from decimal import Decimal
+def price(amount: Decimal, all: list[Decimal], count: int) -> Decimal: return [amount, all, count]
+TOOLS = {'price': price}";
+    let future = if is_lazy { "" } else { "from __future__ import annotations" };
+    project.write("agents/shop_tools.py", &format!("{future}{source}"));
+    let mut client = project.connect(&["serve", "agents"]);
+    assert_eq!(
+        client.tool("price")["inputSchema"]["properties"]["count"],
+        json!({"type": "integer"})
+    );
+    let answer = client.call_with("price", json!({"amount": "1.5", "all": [], "count": 2}));
+    assert_eq!(answer.text(), r#"["1.5", [], 2]"#);
 }

@@ -41,10 +41,10 @@ const VARIATIONS: &[Form] = &[
     ("Text\n\n    make a\n    make <b>\n\n```\nmake c", &["a: make,a", "c: make,c", "4 placeholder"]),
     ("```sh\ncd web\nexport A='b c'\nnpm test\ncd ..\nmake x\n```\n```\nmake y\n```", &["web_test: [web] A=b c npm,test", "x: A=b c make,x", "y: make,y"]),
     ("```sh\ncd $DIR\nmake a\n```\n```\ncd /tmp\nmake b\n```\n```\ncd <app>\nmake c\n```", &["3 needs_shell", "7 outside_root", "11 placeholder"]),
-    ("```sh\nfor x in a b; do\n  make a\ndone\n```\n```\ncat <<END\nmake b\nEND\n```", &["3 needs_shell", "8 needs_shell"]),
+    ("```sh\nfor x in a b; do\n  make a\ndone\n```\n```\ncat <<END\nmake b\nEND\n```", &["3 needs_shell", "7 needs_shell", "8 needs_shell"]),
     ("```sh\npython -c \"\nmake a\n\"\nmake b &&\n  make c\n```", &["b_c: make,b && make,c", "2 needs_shell", "3 needs_shell"]),
     ("```sh\n# Bad\nmake a\nmake b\n# Good\nmake c\n```", &["c: make,c", "3 forbidden", "4 forbidden"]),
-    ("```sh\nDB=test\nmake a\nexport DB\nmake reset-db\nDB=other\nmake b\n```", &["a: make,a", "reset_db: DB=test make,reset-db", "b: DB=other make,b"]),
+    ("```sh\nDB=test\nmake a\nexport DB\nmake seed-db\nDB=other\nmake b\n```", &["a: make,a", "seed_db: DB=test make,seed-db", "b: DB=other make,b"]),
     ("```sh\nexport A=1\nmake b\nunset A\nmake a\n```\n```\nmake c\n```", &["b: A=1 make,b", "c: make,c", "5 needs_shell"]),
     ("```sh\nsource .env\nmake a\n```\n```\n. ./env.sh && make b\nmake c\n```", &["3 needs_shell", "6 needs_shell", "7 needs_shell"]),
     ("```sh\nsource .venv/bin/activate\nmake a\n. venv/Scripts/activate\nmake b\n```", &["a: make,a", "b: make,b"]),
@@ -53,7 +53,7 @@ const VARIATIONS: &[Form] = &[
     ("`./gradlew publishToSonatype` `npm unpublish` `twine upload` `uvx twine upload` `make db-drop`", &["1 risky", "1 risky", "1 risky", "1 risky", "1 risky"]),
     ("`./gradlew assembleRelease` `make dropdown` `./gradlew closeAndRelease`", &["assemblerelease: ./gradlew,assembleRelease", "dropdown: make,dropdown", "1 risky"]),
     ("`pip install -e \".[dev]\"` `make a='$B'` `make \"$B\"` `make {a,b}` `make ~/a`", &["pip_install_dev: pip,install,-e,.[dev]", "make: make,a=$B", "1 needs_shell", "1 needs_shell", "1 needs_shell"]),
-    ("`make a && rm b` `git status` `./../x.sh` `uv run bash -ec x` `pytest -k`", &["1 unknown_program", "1 outside_root", "1 needs_shell", "1 incomplete"]),
+    ("`make a && rm b` `git status` `./../x.sh` `uv run bash -ec x` `pytest -k`", &["1 unknown_program", "1 unknown_program", "1 outside_root", "1 needs_shell", "1 incomplete"]),
     ("`cargo build --release` `cargo test login` `./scripts/release.sh`", &["cargo_build: cargo,build,--release", "cargo_test_login: cargo,test,login", "1 risky"]),
     ("`pnpm --filter server test` `pnpm --filter web dev`", &["test: pnpm,--filter,server,test", "1 long_running"]),
     ("We like `tox`. Run `pytest`.", &["pytest: pytest"]),
@@ -61,7 +61,7 @@ const VARIATIONS: &[Form] = &[
     ("`mise use cargo:name` `mise use npm:...` `npx jest -t 'test name'`", &["1 placeholder", "1 placeholder", "1 placeholder"]),
     ("`node -e` `pnpm dev stop` `make dev stop` `scripts/test` `./scripts/test`", &["dev_stop: pnpm,dev,stop", "test: ./scripts/test", "1 incomplete", "1 long_running"]),
     // Prose
-    ("Never run `make wipe`.\n```\nmake wipe -j4\nmake clean wipe\nmake clean\njust wipe\n```", &["clean: make,clean", "wipe: just,wipe", "1 forbidden", "3 forbidden", "4 forbidden"]),
+    ("Never run `make soak`.\n```\nmake soak -j4\nmake clean soak\nmake clean\njust soak\n```", &["clean: make,clean", "soak: just,soak", "1 forbidden", "3 forbidden", "4 forbidden"]),
     ("Never run `npm test` or `bun test`. Try `npm run test` or `bun run test`.", &["test: bun,run,test", "1 forbidden", "1 forbidden", "1 forbidden"]),
     ("Use `npm test -- --run` instead of `npm test`.", &["test: npm,test,--,--run", "1 forbidden"]),
     ("Never run `cargo test` or `make a -j8`. Try `cargo test -p x` or `make a`.", &["cargo_test: cargo,test,-p,x", "a: make,a", "1 forbidden", "1 forbidden"]),
@@ -77,6 +77,34 @@ const VARIATIONS: &[Form] = &[
     // Names
     ("`cargo clippy -- -D warnings` `uv run --only-group dev -m pytest` `node x/sync.mjs`", &["cargo_clippy: cargo,clippy,--,-D,warnings", "pytest: uv,run,--only-group,dev,-m,pytest", "sync: node,x/sync.mjs"]),
     ("`cargo test --doc` `cargo test` `npm run lint` `make lint` `CI=1 make lint`", &["cargo_test_doc: cargo,test,--doc", "cargo_test: cargo,test", "npm_run_lint: npm,run,lint", "lint: make,lint", "make_lint_ci: CI=1 make,lint"]),
+];
+
+#[rustfmt::skip]
+const EVIDENCE: &[Form] = &[
+    // Programs that no list names
+    ("Check with `nix build`.", &["nix_build: nix,build"]),
+    ("```sh\nphp artisan test\nvendor/bin/phpunit\nwidgetctl sync\ngit status\n```", &["php_artisan_test: php,artisan,test", "phpunit: vendor/bin/phpunit", "4 unknown_program", "5 unknown_program"]),
+    ("- Lint: `vendor/bin/pint --dirty`\n- `rake` runs the tests\n- `tox` settings are in a file", &["pint: vendor/bin/pint,--dirty", "rake: rake"]),
+    ("Run `tofu validate`, then `tofu apply`.", &["tofu_validate: tofu,validate", "1 unknown_program"]),
+    ("```powershell\ncargo test\ncargo test --manifest-path a\\b\n```", &["cargo_test: cargo,test", "3 needs_shell"]),
+    ("See `import os`, `GET /tests`, `src/test.rs` and `a = b`.", &[]),
+    ("Run `npm\u{a0}run\u{a0}lint`.", &["lint: npm,run,lint"]),
+    // What the file says against one
+    ("`just reimage` erases the disk.", &["1 risky"]),
+    ("`just reimage` is slow. Do not reimage unless asked.", &["1 forbidden"]),
+    ("Run `make gen` before you deploy. `make clean` deletes the output.", &["gen: make,gen", "clean: make,clean"]),
+    ("Start the server: `uv run widgetd`\n\nGet a prompt: `docker compose exec web bash`", &["1 long_running", "3 long_running"]),
+    ("Run the server's tests: `uv run suite`", &["suite: uv,run,suite"]),
+    ("Sources follow `gofmt -l .` style. CI sets the version through `scripts/stamp.sh`.", &["1 mentioned", "1 mentioned"]),
+    ("CI runs `make lint`. Run `make lint` first.", &["lint: make,lint"]),
+    ("- `make db-reset`\n- `docker compose down -v`\n- `npm install -g x`\n- `mix test --only tag_name`", &["1 risky", "2 risky", "3 outside_root", "4 placeholder"]),
+    ("```sh\ncargo run\n./gradlew :app:run\n./build/app --dump  # Prints the paths\npre-commit run --all-files\n```", &["app: ./build/app,--dump", "pre_commit_run: pre-commit,run,--all-files", "2 long_running", "3 long_running"]),
+    // What only looks like a reason
+    ("`cmake --build out-release` `make build-release` `make build release`", &["cmake_out_release: cmake,--build,out-release", "build_release: make,build-release", "1 risky"]),
+    ("| Cmd | Needs Docker |\n|-|-|\n| `make a` | ❌ |\n\n| Cmd | Allowed |\n|-|-|\n| `make b` | ❌ |", &["a: make,a", "7 forbidden"]),
+    // A name stays, whatever is found or left out beside it
+    ("## Test\n```sh\ncabal test\npytest -q\n```", &["test: pytest,-q", "cabal_test: cabal,test"]),
+    ("## Test\nCI runs `make ci`. Run `pytest -q`.", &["pytest: pytest,-q", "2 mentioned"]),
 ];
 
 fn outcome(found: &Extraction) -> Vec<String> {
@@ -105,7 +133,7 @@ fn strings(texts: &[&str]) -> Vec<String> {
 #[test]
 fn each_form_has_its_outcome_however_the_file_was_saved() {
     let mut wrong = Vec::new();
-    for (markdown, expected) in FORMS.iter().chain(VARIATIONS) {
+    for (markdown, expected) in FORMS.iter().chain(VARIATIONS).chain(EVIDENCE) {
         let clean = found(markdown, |_| {});
         if outcome(&clean) != *expected {
             wrong.push(format!("{markdown:?} gave {:?}, not {expected:?}", outcome(&clean)));

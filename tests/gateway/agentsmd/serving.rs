@@ -50,7 +50,8 @@ fn a_command_runs_as_written_and_its_failure_is_an_error() {
     assert_eq!(tool["inputSchema"]["properties"], json!({}));
     assert_mentions(tool["description"].as_str().unwrap(), &["Quotes", "./say.sh 'a  b'"]);
     let with_arguments = client.call_with(say, json!({"args": "more"}));
-    assert_eq!(with_arguments.text(), "exit_code=0\na  b $HOME; *");
+    assert_eq!(with_arguments.result()["content"][0]["text"], "exit_code=0\na  b $HOME; *");
+    assert_mentions(&with_arguments.text(), &["takes no arguments", "`args`"]);
     assert_eq!(client.call(chain).text(), "exit_code=0\none\ntwo");
     assert_eq!(client.call(fail).failure(), "exit_code=3\nout\nerr");
     let web = project.path("web").display().to_string();

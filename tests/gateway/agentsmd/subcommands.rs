@@ -17,7 +17,7 @@ const AGENTS_MD: &str = "
     pytest \\
       -q  # Quick
     make deploy
-    earthly ci
+    gh ci
     ```
 ";
 
@@ -37,7 +37,10 @@ fn list_commands_prints_blocks_then_spans_and_reports_skips() {
     let project = project();
     let listed = project.run(&["list-commands", "AGENTS.md"]);
     assert_eq!(listed.success(), "test\tpytest -q\nfmt\tmake fmt\n");
-    assert_eq!(listed.stderr, "AGENTS.md:8: skipped, risky: make deploy\n");
+    assert_eq!(
+        listed.stderr,
+        "AGENTS.md:8: skipped, risky: make deploy\nAGENTS.md:9: skipped, unknown_program: gh ci\n"
+    );
 
     let from_windows = format!("\u{feff}{}", project.read("AGENTS.md").replace('\n', "\r\n"));
     assert_eq!(piped(&project, &["list-commands", "-"], &from_windows).success(), listed.stdout);
@@ -47,13 +50,13 @@ fn list_commands_prints_blocks_then_spans_and_reports_skips() {
         assert_eq!(project.run(&["list-commands", "CLAUDE.md"]).success(), listed.stdout);
     }
 
-    let flags = ["--launcher=earthly", "--include=make deploy", "--exclude=test", "--strict"];
+    let flags = ["--launcher=gh", "--include=make deploy", "--exclude=test", "--strict"];
     let adjusted = Run::of(project.rappmcp(&["list-commands", "AGENTS.md"]).args(flags));
-    assert_eq!(adjusted.success(), "earthly_ci\tearthly ci\ndeploy\tmake deploy\n");
+    assert_eq!(adjusted.success(), "gh_ci\tgh ci\ndeploy\tmake deploy\n");
 
     let report = project.run(&["list-commands", "AGENTS.md", "--json"]);
     let report: Value = serde_json::from_str(report.success()).unwrap();
-    assert_eq!(report["skipped"], json!([{"line": 8, "text": "make deploy", "reason": "risky"}]));
+    assert_eq!(report["skipped"][0], json!({"line": 8, "text": "make deploy", "reason": "risky"}));
     assert_eq!(
         report["commands"][0],
         json!({

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::{OF_EVERY_ROLE, OF_IMPLEMENTOR};
 use crate::support::{Orchestrator, Project, assert_mentions, assert_omits};
 
 const TOKEN: &str = "orchestrator-canary";
@@ -26,12 +27,12 @@ fn each_stock_role_has_its_tools_and_the_remote_ones_need_a_server() {
     };
     let words = |text: String| sorted(text.split_whitespace().map(String::from).collect());
     for (role, local, remote) in [
-        ("implementor", "write_file edit_file git_status git_commit", "run_tests"),
-        ("auditor", "git_status", "run_tests"),
+        ("implementor", OF_IMPLEMENTOR, "run_tests"),
+        ("auditor", "", "run_tests"),
         ("reviewer", "", "post_review_comment"),
-        ("deployer", "git_status", "stage_branch create_prod_pr check_pipeline"),
+        ("deployer", "", "stage_branch create_prod_pr check_pipeline"),
     ] {
-        let local = format!("read_file list_files search_files git_diff git_log {local}");
+        let local = format!("{OF_EVERY_ROLE} {local}");
         let all = format!("{local} ask_user {remote}");
         assert_eq!(sorted(connected.serve_stock(role).names()), words(all), "{role}");
         assert_eq!(sorted(alone.serve_stock(role).names()), words(local), "{role}");

@@ -7,9 +7,8 @@ use std::thread;
 
 use serde_json::json;
 
+use super::{OF_EVERY_ROLE, OF_IMPLEMENTOR};
 use crate::support::{Agent, Client, Era, Project, assert_mentions, assert_omits, python};
-
-const OF_EVERY_ROLE: &str = "read_file list_files search_files git_diff git_log";
 
 fn sorted(mut names: Vec<String>) -> Vec<String> {
     names.sort();
@@ -39,10 +38,10 @@ fn each_role_has_its_tools_and_the_orchestrators_only_with_its_url() {
     let alone = Project::new();
     let orchestrated = Project::new().with_env("SA_SERVER_URL", "http://127.0.0.1:1");
     for (role, local, remote, timeout) in [
-        ("implementor", "write_file edit_file git_status git_commit", "run_tests", "120 s"),
-        ("auditor", "git_status", "run_tests", "60 s"),
+        ("implementor", OF_IMPLEMENTOR, "run_tests", "120 s"),
+        ("auditor", "", "run_tests", "60 s"),
         ("reviewer", "", "post_review_comment", "30 s"),
-        ("deployer", "git_status", "stage_branch create_prod_pr check_pipeline", "300 s"),
+        ("deployer", "", "stage_branch create_prod_pr check_pipeline", "300 s"),
     ] {
         assert_eq!(sorted(alone.tools(&["--role", role]).names()), common_and(local));
         let all = common_and(&format!("{local} {remote} ask_user"));
@@ -80,12 +79,12 @@ fn a_reviewer_works_in_a_checkout_with_no_config_and_no_python() {
 fn the_auditor_is_served_when_no_known_role_is_named() {
     let project = Project::new();
     let mut bare = project.connect(&["serve"]);
-    assert_eq!(sorted(bare.names()), common_and("git_status"));
+    assert_eq!(sorted(bare.names()), common_and(""));
     bare.await_log(&["stock role auditor"]);
 
     let mut unknown = project.with_env("SA_ROLE", "wizard");
     let mut fallback = unknown.connect(&["serve"]);
-    assert_eq!(sorted(fallback.names()), common_and("git_status"));
+    assert_eq!(sorted(fallback.names()), common_and(""));
     fallback.await_log(&["wizard", "stock role auditor"]);
     unknown = unknown.with_env("SA_ROLE", "reviewer");
     assert_eq!(sorted(unknown.tools(&[]).names()), common_and(""));
@@ -111,7 +110,7 @@ fn a_path_replaces_a_stock_tool_only_in_the_roles_that_have_it() {
     let project = Project::new();
     project.agent("../agents", Agent::new("write_file", "return 'replaced'"));
     let mut implementor = project.connect(&["serve", "../agents", "--role", "implementor"]);
-    let expected = common_and("write_file edit_file git_status git_commit");
+    let expected = common_and(OF_IMPLEMENTOR);
     assert_eq!(sorted(implementor.names()), expected);
     assert_eq!(implementor.call("write_file").text(), "replaced");
 
@@ -126,6 +125,7 @@ fn a_config_extends_stock_roles_and_picks_workspace_tools() {
     project.agent("../agents", scribbler("Scribble"));
     project.config(
         "
+        version = 2
         [roles.builder]
         extends = 'stock:implementor'
         folders = ['../agents']
@@ -140,7 +140,8 @@ fn a_config_extends_stock_roles_and_picks_workspace_tools() {
         ",
     );
     let mut builder = project.serve("builder");
-    assert_eq!(sorted(builder.names()), common_and("write_file edit_file git_status Scribble"));
+    let own = OF_IMPLEMENTOR.replace("git_commit", "Scribble");
+    assert_eq!(sorted(builder.names()), common_and(&own));
     assert_eq!(builder.call("Scribble").text(), "scribbled");
     assert_eq!(project.tools_of("reader").names(), ["read_file"]);
     let mut lister = project.serve("lister");

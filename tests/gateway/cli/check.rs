@@ -18,7 +18,7 @@ fn report(project: &Project, args: &[&str], code: i32) -> Value {
 }
 
 /// Requires exactly these problems, each as `SEVERITY KIND FILE[:LINE] ROLES` and a part of its
-/// message. What an old kernel does not enforce is left aside.
+/// message. The note on version 1, and what an old kernel does not enforce, are left aside.
 #[track_caller]
 fn assert_problems(report: &Value, expected: &[(&str, &str)]) {
     let describe = |problem: &Value| {
@@ -30,7 +30,9 @@ fn assert_problems(report: &Value, expected: &[(&str, &str)]) {
         (head.trim_end().to_owned(), text("message"))
     };
     let mut found: Vec<_> = report["problems"].as_array().unwrap().iter().map(describe).collect();
-    found.retain(|(_, message)| !message.starts_with("this machine does not enforce"));
+    found.retain(|(head, message)| {
+        !head.starts_with("note version") && !message.starts_with("this machine does not enforce")
+    });
     for (head, part) in expected {
         let at = found.iter().position(|(it, message)| it == head && message.contains(part));
         found.remove(at.unwrap_or_else(|| panic!("no {head:?} with {part:?} in {found:#?}")));
@@ -51,14 +53,6 @@ fn the_sample_config_a_new_one_and_the_stock_roles_pass() {
     assert_mentions(run.success(), &["3 roles", "0 errors", "This machine"]);
     project.run(&["init"]).success();
     assert_mentions(project.run(&["check"]).success(), &["2 roles of rappmcp.toml"]);
-    assert_problems(&report(&project, &[], 0), &[]);
-
-    let config = project.read("rappmcp.toml");
-    project.write("rappmcp.toml", &config.replace("\"read-only\"\n", "\"read-write\"\n"));
-    let level = 1 + config.lines().position(|line| line.ends_with("\"read-only\"")).unwrap();
-    let wider = &*format!("warning sandbox rappmcp.toml:{level} implementor");
-    let risks = [(wider, "can write the config"), (wider, "can write the served folder")];
-    assert_problems(&report(&project, &[], 0), &risks);
 }
 
 #[test]

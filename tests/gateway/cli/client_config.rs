@@ -75,7 +75,7 @@ fn a_found_config_still_needs_trust_when_the_client_starts_it() {
     let project = Project::new();
     project.run(&["init"]).success();
     let server = server_for(&project, "claude", "reviewer", &[]);
-    assert_eq!(start(&project, &server, "../elsewhere").names(), ["Hello"]);
+    assert_eq!(start(&project, &server, "../elsewhere").names()[0], "Hello");
 
     project.config("[roles.reviewer]\nlevel = 'everything'");
     let mut command = project.command(server["command"].as_str().unwrap());

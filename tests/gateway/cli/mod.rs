@@ -8,3 +8,5 @@ mod check;
 mod client_config;
 mod drop_in;
 mod drop_in_flags;
+#[cfg(target_os = "linux")]
+mod init;

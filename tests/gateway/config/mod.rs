@@ -10,3 +10,5 @@ mod pipes;
 mod schema;
 mod snippets;
 mod trust;
+#[cfg(unix)]
+mod version_2;

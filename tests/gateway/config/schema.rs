@@ -23,6 +23,12 @@ env = { TEXT = "a", NUMBER = 1, TRUTH = true }
 bind = { user = "{subject}", tags = ["a"] }
 expect = { deny = ["Deploy"] }
 rules = [{ tool = "*", require = "true", message = "No." }]
+programs = ["say"]
+add_workspace = ["run_command"]
+[programs.say]
+command = ["echo", "{words}"]
+arguments.words = { type = "array", items = { type = "string" }, default = [] }
+stdin = "json"
 [tenants.acme]
 roles = ["dev"]
 rate = "10/s"

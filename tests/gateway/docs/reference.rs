@@ -8,7 +8,7 @@ use crate::support::Project;
 use crate::support::manual::Page;
 
 /// Each table of the schema, and the section that lists its keys.
-const SECTIONS: [(&str, &str); 16] = [
+const SECTIONS: [(&str, &str); 17] = [
     ("", "top-level-keys"),
     ("/definitions/RoleTable", "role-keys"),
     ("/definitions/RoleTable/properties/rules/items", "rules"),
@@ -18,6 +18,7 @@ const SECTIONS: [(&str, &str); 16] = [
     ("/definitions/SecretTable", "secrets"),
     ("/definitions/OutsideTable", "values-from-outside"),
     ("/definitions/Redaction", "masking"),
+    ("/definitions/ProgramTable", "program-keys"),
     ("/definitions/ServerTable", "server-keys"),
     ("/definitions/TenantTable", "tenant-keys"),
     ("/definitions/AuthTable", "auth-keys"),

@@ -10,3 +10,4 @@ mod revocations;
 mod roles;
 mod stored;
 mod trust;
+mod version_1;

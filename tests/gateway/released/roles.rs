@@ -34,10 +34,16 @@ fn assert_tenant_as_released(tenant: &str, roles: &[&str]) {
 }
 
 #[test]
-fn the_stock_roles_are_unchanged() {
+fn the_stock_roles_are_unchanged_under_version_1_and_lose_nothing_with_no_config() {
     let project = Project::new().with_env("SA_SERVER_URL", "http://127.0.0.1:9");
     for role in ["implementor", "auditor", "reviewer", "deployer"] {
-        assert_as_released(&project, &format!("stock/{role}"), &["--role", role]);
+        project.config(&format!("roles.{role}.extends = 'stock:{role}'"));
+        let report = format!("stock/{role}");
+        assert_as_released(&project, &report, &["--config", "rappmcp.toml", "--role", role]);
+        let released = project.released_json(&format!("roles/{report}.json"));
+        let released = released["tools"].as_array().unwrap();
+        let names = project.tools(&["--no-config", "--role", role]).names();
+        assert_eq!(names[..released.len()], released[..]);
     }
 }
 
@@ -53,15 +59,6 @@ fn the_roles_that_init_wrote_are_unchanged() {
 #[test]
 fn roles_that_extend_stock_roles_are_unchanged() {
     assert_tenant_as_released("acme", &["implementor", "auditor", "reviewer"]);
-}
-
-#[test]
-fn a_role_that_extends_the_stock_deployer_is_unchanged() {
-    // No tenant of the site has this role, which is unconfined.
-    let project = Project::new().with_env("SA_SERVER_URL", "http://127.0.0.1:9");
-    project.config("version = 1\nroles.deployer.extends = 'stock:deployer'");
-    let flags = ["--config", "rappmcp.toml", "--role", "deployer"];
-    assert_as_released(&project, "stock/deployer", &flags);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use crate::support::{Project, assert_mentions};
+use crate::support::{Project, Run, assert_mentions};
 
 /// The release names a record's folder by the config's `place`, and its file by the config's path.
 fn restore_record(project: &Project, record: &str, place: &str) {
@@ -27,6 +27,19 @@ fn what_init_trusted_in_a_checkout_is_served_until_it_is_edited() {
 
     project.edit("rappmcp.toml", "30s", "31s");
     assert_untrusted(&project, &["serve"]);
+}
+
+#[test]
+fn one_that_is_deleted_or_above_the_folder_gives_the_stock_roles_and_a_warning() {
+    let project = Project::released_init();
+    restore_record(&project, "trust/init.json", ".git/rappmcp.toml");
+    let tools = |folder| Run::of(project.rappmcp(&["tools"]).current_dir(project.path(folder)));
+    assert_mentions(tools(".").success(), &["Hello"]);
+    assert_mentions(tools("agents").success(), &["read_file"]);
+    assert_mentions(&tools("agents").stderr, &["not using", "version 1"]);
+    std::fs::remove_file(project.path("rappmcp.toml")).unwrap();
+    assert_mentions(tools(".").success(), &["read_file"]);
+    assert_mentions(&tools(".").stderr, &["not using", "trust --forget"]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -9,11 +10,13 @@ use serde_json::Value;
 
 use super::user_git::UserGit;
 use crate::executor::native::Excerpt;
-use crate::model::HideLists;
+use crate::model::{HideLists, Version};
 
 /// What a call knows of its caller. It holds a secret, so it has no `Debug`.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Context {
+    pub(crate) version: Version,
+    pub(crate) timeout: Duration,
     pub(crate) worktree: Option<PathBuf>,
     /// The configs, which the writing tools refuse.
     pub(crate) protected: Vec<PathBuf>,

@@ -2,29 +2,40 @@
 
 mod answer;
 mod call;
+mod files;
 mod git;
 mod orchestrator;
-mod read;
-mod search;
+mod spelling;
 mod user_git;
 mod worktree;
-mod write;
 
 use serde_json::Value;
 
 pub(crate) use self::call::Context;
-use self::call::Outcome;
 pub(crate) use self::user_git::{UserGit, ask_git};
+use crate::executor::native::Excerpt;
 use crate::model::Operation;
 
 /// Runs one tool to its end, in this process.
-pub(crate) fn run(operation: Operation, arguments: Value, context: &Context) -> Outcome {
+pub(crate) fn run(
+    operation: Operation,
+    arguments: Value,
+    context: &Context,
+) -> Result<Excerpt, Excerpt> {
     let run = match operation {
-        Operation::ReadFile => read::read_file,
-        Operation::WriteFile => write::write_file,
-        Operation::EditFile => write::edit_file,
-        Operation::ListFiles => read::list_files,
-        Operation::SearchFiles => search::search_files,
+        Operation::ReadFile => files::read_file,
+        Operation::WriteFile => files::write_file,
+        // Their errors quote the file, and so may be cut.
+        Operation::EditFile => return files::edit_file(arguments, context),
+        Operation::ApplyEdits => return files::apply_edits(arguments, context),
+        Operation::DeleteFile => files::delete_file,
+        Operation::MoveFile => files::move_file,
+        Operation::ListFiles => files::list_files,
+        Operation::FindFiles => files::find_files,
+        Operation::SearchFiles => files::search_files,
+        Operation::GitShow => git::show,
+        Operation::GitBlame => git::blame,
+        Operation::GitRestore => git::restore,
         Operation::GitStatus => git::status,
         Operation::GitDiff => git::diff,
         Operation::GitLog => git::log,
@@ -36,5 +47,5 @@ pub(crate) fn run(operation: Operation, arguments: Value, context: &Context) -> 
         Operation::CheckPipeline => orchestrator::check_pipeline,
         Operation::AskUser => orchestrator::ask_user,
     };
-    run(arguments, context)
+    Ok(run(arguments, context)?)
 }

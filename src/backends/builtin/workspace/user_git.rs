@@ -20,7 +20,7 @@ const IDENTITY_VARIABLES: [&str; 5] =
 
 /// Who commits, and what decides which bytes are committed. Credentials stay behind.
 const CARRIED: &str = "^((user|author|committer)\\.(name|email)|user\\.useconfigonly\
-    |core\\.(autocrlf|eol|safecrlf|excludesfile|attributesfile)|safe\\.directory|filter\\.lfs\\..*)$";
+    |core\\.(autocrlf|eol|safecrlf|excludesfile|attributesfile)|safe\\.directory|filter\\..*)$";
 
 /// The settings that name a file, each with that file's default name.
 const FILE_SETTINGS: [(&str, &str); 2] =
@@ -37,6 +37,8 @@ const CONFIG_NAME: &str = "config";
 pub(crate) struct UserGit {
     variables: Vec<(String, String)>,
     settings: Vec<(String, String)>,
+    /// The filters that stay behind, since their programs may be anywhere.
+    other_filters: Vec<String>,
     /// The content of each of `FILE_SETTINGS`.
     files: [String; 2],
 }
@@ -53,7 +55,15 @@ impl UserGit {
             let bytes = path.and_then(|path| files::read_at_most(&path, MAX_READ).ok());
             String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
         });
-        Self { variables, settings, files }
+        let is_other = |key: &str| key.starts_with("filter.") && !key.starts_with("filter.lfs.");
+        let others = settings.extract_if(.., |(key, _)| is_other(key));
+        let other_filters =
+            others.filter_map(|(key, _)| Some(filter_named_in(&key)?.into())).collect();
+        Self { variables, settings, other_filters, files }
+    }
+
+    pub(super) fn has_filter(&self, name: &str) -> bool {
+        self.other_filters.iter().any(|other| other == name)
     }
 
     /// An identity that outranks the repository's, and nothing else.
@@ -80,6 +90,12 @@ impl UserGit {
         let identity = self.variables.iter().map(|(name, value)| (name.as_str(), value.into()));
         identity.chain([("GIT_CONFIG_GLOBAL", folder.join(CONFIG_NAME).into())])
     }
+}
+
+/// The NAME of a key such as `filter.NAME.clean`, if git then uses that filter.
+pub(super) fn filter_named_in(key: &str) -> Option<&str> {
+    let (name, setting) = key.strip_prefix("filter.")?.rsplit_once('.')?;
+    matches!(setting, "clean" | "smudge" | "process" | "required").then_some(name)
 }
 
 /// Runs in the worktree, since `includeIf` lets an identity depend on the repository.

@@ -1,7 +1,6 @@
 //! Turns the paths that callers give into paths that lie in the worktree and outside `.git`.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -9,13 +8,12 @@ use bytesize::ByteSize;
 use cap_std::fs::{Dir, File};
 
 use super::call::{Context, Outcome};
-use crate::model::HideMatcher;
+use super::spelling::{is_dot_git, plain_path, real_entry, real_path};
+use crate::model::names::nearest;
+use crate::model::{HideMatcher, Version};
 use crate::sys::files;
 
-/// As many as Linux follows in one path.
-const MAX_LINKS: u8 = 40;
-
-pub(super) struct Worktree {
+pub(crate) struct Worktree {
     /// On Windows this keeps its `\\?\`, so that long paths beneath it begin the same way.
     pub(super) root: PathBuf,
     /// Files are opened through this, so a link swapped in after a check still cannot lead out.
@@ -24,6 +22,10 @@ pub(super) struct Worktree {
     store: Option<PathBuf>,
     hide: HideMatcher,
     also_hidden: HashSet<PathBuf>,
+    /// The configs and the links that lead to them, each in its [`plain_path`].
+    protected: Vec<PathBuf>,
+    /// Whether an error may name another file.
+    suggests: bool,
 }
 
 impl Worktree {
@@ -40,13 +42,55 @@ impl Worktree {
         let inside =
             context.also_hidden.iter().filter_map(|it| Path::new(it).strip_prefix(top).ok());
         let also_hidden = inside.map(Into::into).collect();
-        Ok(Self { store: store_of(&root), root, dir, hide, also_hidden })
+        let steps = context.protected.iter().flat_map(|config| {
+            let links = config.ancestors().filter(|step| step.is_symlink()).map(real_entry);
+            links.chain([real_path(config)]).flatten()
+        });
+        let protected = steps.map(|step| plain_path(&step)).collect();
+        let suggests = context.version >= Version::Two;
+        Ok(Self { store: store_of(&root), root, dir, hide, also_hidden, protected, suggests })
     }
 
     /// The path from the top of the worktree to what `given` names, which need not exist.
     pub(super) fn resolve(&self, given: &str) -> Outcome<PathBuf> {
-        let real = real_path(&self.root.join(given), MAX_LINKS)
-            .map_err(|error| self.failure("find", Path::new(given), &error))?;
+        self.admit(given, real_path(&self.root.join(given)))
+    }
+
+    pub(super) fn resolve_for_writing(&self, given: &str) -> Outcome<PathBuf> {
+        let path = self.resolve(given)?;
+        if self.protects(&path) {
+            return Err(format!("{given:?} is the gateway's config; ask the user to change it"));
+        }
+        Ok(path)
+    }
+
+    /// As [`Self::resolve`], but a link at its end is not followed.
+    pub(super) fn resolve_name(&self, given: &str) -> Outcome<PathBuf> {
+        self.admit(given, real_entry(&self.root.join(given)))
+    }
+
+    /// Likewise, for what is to be deleted, moved or made by a move.
+    pub(super) fn resolve_entry(&self, given: &str) -> Outcome<PathBuf> {
+        let path = self.resolve_name(given)?;
+        if path.file_name().is_none() {
+            return Err(format!("{given:?} is the worktree itself; name something in it"));
+        }
+        let whole = plain_path(&self.root.join(&path));
+        if self.protects(&path) || self.protected.iter().any(|it| it.starts_with(&whole)) {
+            return Err(format!(
+                "{given:?} is or holds the gateway's config; ask the user to change it"
+            ));
+        }
+        Ok(path)
+    }
+
+    pub(super) fn protects(&self, path: &Path) -> bool {
+        let whole = plain_path(&self.root.join(path));
+        self.protected.iter().any(|config| whole.starts_with(config))
+    }
+
+    fn admit(&self, given: &str, real: io::Result<PathBuf>) -> Outcome<PathBuf> {
+        let real = real.map_err(|error| self.failure("find", Path::new(given), &error))?;
         let inside = real.strip_prefix(&self.root).map_err(|_| {
             format!("{given:?} leads outside the worktree, {}", self.root.display())
         })?;
@@ -58,18 +102,6 @@ impl Worktree {
             return Err(format!("{given:?} is hidden from this role by its `hide`"));
         }
         Ok(if inside.as_os_str().is_empty() { ".".into() } else { inside.to_owned() })
-    }
-
-    pub(super) fn resolve_for_writing(&self, given: &str, context: &Context) -> Outcome<PathBuf> {
-        let path = self.resolve(given)?;
-        let fold = |path: &Path| path.iter().map(plain_name).collect::<PathBuf>();
-        let target = fold(&self.root.join(&path));
-        let mut configs =
-            context.protected.iter().filter_map(|config| real_path(config, MAX_LINKS).ok());
-        if configs.any(|config| target.starts_with(fold(&config))) {
-            return Err(format!("{given:?} is the gateway's config; ask the user to change it"));
-        }
-        Ok(path)
     }
 
     /// Whether listings and searches leave out this path, from the top of the worktree.
@@ -94,7 +126,25 @@ impl Worktree {
     }
 
     pub(super) fn failure(&self, verb: &str, path: &Path, error: &io::Error) -> String {
-        format!("cannot {verb} '{}': {error}", self.root.join(path).display())
+        let is_missing = self.suggests && error.kind() == io::ErrorKind::NotFound;
+        let nearest = is_missing.then(|| self.nearest_name(path)).flatten();
+        let hint = nearest.map_or(String::new(), |it| format!("; did you mean {it:?}?"));
+        format!("cannot {verb} '{}': {error}{hint}", self.root.join(path).display())
+    }
+
+    /// `path` with its first missing step corrected, if something there has nearly that name.
+    fn nearest_name(&self, path: &Path) -> Option<PathBuf> {
+        let steps = path.ancestors().take_while(|step| step.file_name().is_some());
+        let missing = steps.take_while(|step| !self.dir.exists(step)).last()?;
+        let (folder, typed) = (missing.parent()?, missing.file_name()?.to_string_lossy());
+        let entries = self.dir.read_dir(Path::new(".").join(folder)).ok()?.flatten();
+        let shown = entries.filter(|entry| {
+            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+            !self.leaves_out(&folder.join(entry.file_name()), is_folder)
+        });
+        let names: Vec<_> = shown.filter_map(|it| it.file_name().into_string().ok()).collect();
+        let name = nearest(&typed, names.iter().map(String::as_str))?;
+        Some(folder.join(name).join(path.strip_prefix(missing).ok()?).components().collect())
     }
 }
 
@@ -108,18 +158,6 @@ pub(super) fn require_regular(metadata: &cap_std::fs::Metadata) -> io::Result<()
     }
 }
 
-/// One spelling for all that some file system takes for the same name: any case, and on Windows
-/// also `name.` and `name::$DATA`.
-fn plain_name(name: &OsStr) -> String {
-    let name = name.to_string_lossy();
-    name.split(':').next().unwrap_or_default().trim_end_matches(['.', ' ']).to_lowercase()
-}
-
-/// `GIT~1` is its short name on Windows.
-fn is_dot_git(name: &OsStr) -> bool {
-    matches!(plain_name(name).as_str(), ".git" | "git~1")
-}
-
 fn store_of(root: &Path) -> Option<PathBuf> {
     let mut store = root.join(".git");
     if store.is_file() {
@@ -127,21 +165,4 @@ fn store_of(root: &Path) -> Option<PathBuf> {
         store = root.join(pointer.strip_prefix("gitdir: ")?.trim_end());
     }
     store.canonicalize().ok()
-}
-
-/// Like `canonicalize`, for a path whose end, or whose link's target, may not exist yet.
-fn real_path(path: &Path, links_left: u8) -> io::Result<PathBuf> {
-    let missing = match path.canonicalize() {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => error,
-        found => return found,
-    };
-    let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
-        return Err(missing);
-    };
-    let parent = real_path(parent, links_left)?;
-    match (parent.join(name).read_link(), links_left.checked_sub(1)) {
-        (Ok(target), Some(links_left)) => real_path(&parent.join(target), links_left),
-        (Ok(_), None) => Err(missing),
-        (Err(_), _) => Ok(parent.join(name)),
-    }
 }

@@ -1,10 +1,11 @@
 //! Finds and kills processes by their parentage, never by name or group.
 
 use std::collections::HashSet;
-use std::{fs, io};
+use std::time::{Duration, Instant};
+use std::{fs, io, thread};
 
 use nix::sys::signal::{Signal, kill};
-use nix::sys::wait::waitpid;
+use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid, waitpid};
 use nix::unistd::Pid;
 
 use crate::sys::os::is_out_of_descriptors;
@@ -38,20 +39,41 @@ pub(super) fn is_stopped(pid: Pid) -> bool {
     memchr::memmem::find(&status, b"\nState:\tT").is_some()
 }
 
-/// Stops `root` first, so that it can neither start more nor reap and free a pid meanwhile.
 pub(super) fn kill_tree(root: Pid) {
+    signal_tree(root, &[Signal::SIGKILL]);
+}
+
+/// Asks each process in this subreaper's care to end, as git needs in order to remove its locks.
+/// Returns when all have, or after `grace`. It reaps none.
+pub(super) fn terminate_all(grace: Duration) {
+    let (asked, own) = (Instant::now(), || children(Pid::this()));
+    own().into_iter().for_each(|child| signal_tree(child, &[Signal::SIGTERM, Signal::SIGCONT]));
+    let flags = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
+    let is_alive = |&pid: &Pid| waitid(Id::Pid(pid), flags) == Ok(WaitStatus::StillAlive);
+    loop {
+        // One that ends leaves its children to this process, so the list must still be the same.
+        let listed = own();
+        if !listed.iter().any(is_alive) && listed == own() || asked.elapsed() > grace {
+            return;
+        }
+        thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// Stops `root` first, so that it can neither start more nor reap and free a pid meanwhile.
+fn signal_tree(root: Pid, signals: &[Signal]) {
     // Signalling fails only for a process that is already gone.
     let _ = kill(root, Signal::SIGSTOP);
-    let mut killed = HashSet::new();
+    let mut reached = HashSet::new();
     loop {
         let fresh: Vec<Pid> =
-            children(root).into_iter().filter(|&pid| killed.insert(pid)).collect();
+            children(root).into_iter().filter(|&pid| reached.insert(pid)).collect();
         if fresh.is_empty() {
             break;
         }
-        fresh.into_iter().for_each(kill_tree);
+        fresh.into_iter().for_each(|child| signal_tree(child, signals));
     }
-    let _ = kill(root, Signal::SIGKILL);
+    let _ = signals.iter().try_for_each(|&signal| kill(root, signal));
 }
 
 /// Kills and reaps this subreaper's children that are strays, until no more turn up.

@@ -3,22 +3,17 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::command::Git;
-use crate::backends::builtin::workspace::call::{Context, Outcome};
-use crate::backends::builtin::workspace::worktree::Worktree;
+use super::command::{Git, Name};
+use crate::backends::builtin::workspace::call::Outcome;
 
 pub(super) const NAMES: [&str; 4] = ["--name-only", "-z", "--no-renames", "--relative"];
 
 /// The topmost hidden paths among those that these commands list, each ended by a NUL.
-pub(super) fn among(
-    git: &Git,
-    context: &Context,
-    commands: &[&[&str]],
-) -> Outcome<BTreeSet<String>> {
-    let (worktree, mut hidden) = (Worktree::open(context)?, BTreeSet::new());
-    for command in commands.iter().filter(|_| !context.hide.is_empty()) {
-        for name in git.whole(command)?.split(|&byte| byte == 0) {
-            let text = String::from_utf8_lossy(name);
+pub(super) fn among(git: &Git, commands: &[&[&str]]) -> Outcome<BTreeSet<String>> {
+    let (worktree, mut hidden) = (&git.worktree, BTreeSet::new());
+    for command in commands.iter().filter(|_| !git.context.hide.is_empty()) {
+        for Name(name) in git.names(command)? {
+            let text = String::from_utf8_lossy(&name);
             let is_hidden = |step: &&Path| {
                 worktree
                     .hides(step, *step != Path::new(&*text) || worktree.root.join(step).is_dir())

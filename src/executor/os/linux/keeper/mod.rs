@@ -23,7 +23,7 @@ use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::Pid;
 
 use self::suspension::Suspension;
-use super::descendants::{children, kill_tree, sweep};
+use super::descendants::{children, kill_tree, sweep, terminate_all};
 use super::protocol::{Order, Report};
 use crate::executor::os::{Kind, Launch};
 use crate::sandbox::Observed;
@@ -31,6 +31,8 @@ use crate::sys::sync::lock;
 
 /// How often limits are checked.
 const TICK: Duration = Duration::from_millis(50);
+/// How long a built-in tool's processes have to finish a write or to remove a lock.
+const GRACE: Duration = Duration::from_secs(1);
 
 pub(crate) fn run() -> ExitCode {
     match keep() {
@@ -95,6 +97,9 @@ impl Keeper {
         let status = self.obey_until_exit();
         let exited = matches!(status, Ok(Some(_)));
         if !exited {
+            if self.launch.kind == Kind::OwnTool {
+                terminate_all(GRACE);
+            }
             kill_tree(self.child);
         }
         // A fork server's orphans are helpers of calls that have answered. A started worker's

@@ -1,0 +1,53 @@
+//! Models send `"2"` for 2, a list as its JSON, and `null` for what they leave out.
+
+use jsonschema::Validator;
+use jsonschema::error::ValidationErrorKind::{AnyOf, Constant, Enum, OneOfNotValid, Type};
+use serde_json::Value;
+
+/// A list that came as text may hold more of the same.
+const MAX_ROUNDS: usize = 3;
+const MAX_PLACES: usize = 5000;
+/// Text takes far more memory once it is parsed.
+const MAX_PARSED_BYTES: usize = 1 << 20;
+
+/// Reads again only the values that do not fit as they are, so a call that fits never changes.
+pub(super) fn reread(validator: &Validator, arguments: &mut Value) {
+    let mut budget = MAX_PARSED_BYTES;
+    for _ in 0..MAX_ROUNDS {
+        let misfits = validator.iter_errors(arguments).take(MAX_PLACES).filter(|error| {
+            matches!(
+                error.kind(),
+                Type { .. } | AnyOf { .. } | OneOfNotValid { .. } | Enum { .. } | Constant { .. }
+            )
+        });
+        let places: Vec<_> = misfits.map(|it| it.instance_path().as_str().to_owned()).collect();
+        let changes = places.iter().filter_map(|place| reread_at(arguments, place, &mut budget));
+        if changes.count() == 0 {
+            break;
+        }
+    }
+}
+
+fn reread_at(arguments: &mut Value, place: &str, budget: &mut usize) -> Option<()> {
+    let value = arguments.pointer_mut(place)?;
+    if let Value::String(text) = value {
+        *budget = budget.checked_sub(text.len())?;
+        let parsed: Value = serde_json::from_str(text).ok()?;
+        return (!parsed.is_string() && !parsed.is_null()).then(|| *value = parsed);
+    }
+    let (parent, name) = place.rsplit_once('/').filter(|_| value.is_null())?;
+    let name = name.replace("~1", "/").replace("~0", "~");
+    arguments.pointer_mut(parent)?.as_object_mut()?.shift_remove(&name).map(drop)
+}
+
+/// JSON Schema counts 2.0 as an integer, and a program would not.
+pub(super) fn plain_integers(value: &mut Value, schema: &Value) {
+    match value {
+        Value::Number(number) if schema["type"] == "integer" && number.as_i64().is_none() => {
+            let whole = number.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < 1e15);
+            whole.into_iter().for_each(|whole| *number = (whole as i64).into());
+        }
+        Value::Array(items) => items.iter_mut().for_each(|it| plain_integers(it, &schema["items"])),
+        _ => {}
+    }
+}
