@@ -121,8 +121,16 @@ fn runs_the_product(step: &Step) -> bool {
         .last()
         .filter(|_| call.operands.len() > 1)
         .and_then(|it| it.rsplit(':').next());
-    let is_run = last.is_some_and(|it| words::RUN_TARGETS.has(it))
-        && !words::LINTERS_THAT_RUN.has(call.operands[call.operands.len() - 2])
+    let is_named_run = |target: &&str| {
+        target.starts_with("run-") || target.ends_with("-run") && !target.ends_with("dry-run")
+    };
+    let publishes_a_port = call.operands.starts_with(&["docker", "run"])
+        && call.flags.contains(&"-p")
+        && !detaches(step);
+    let is_run = publishes_a_port
+        || call.scripts().iter().any(is_named_run)
+        || last.is_some_and(|it| words::RUN_TARGETS.has(it))
+            && !words::LINTERS_THAT_RUN.has(call.operands[call.operands.len() - 2])
         || call.operands == ["go", "run", "."];
     let folder = step.argv[0].trim_start_matches("./").split_once('/').map(|it| it.0);
     let mut named =

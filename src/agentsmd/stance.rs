@@ -44,7 +44,9 @@ pub(super) fn of_spans(tokens: &[impl AsRef<str>], starts_passage: bool) -> Vec<
         } else if words::MEANS.has(this) {
             next =
                 if is_automatic && next != Stance::Told { Stance::Described } else { Stance::Told };
-        } else if matches!(this, ":" | "|" | "→" | "—" | "–") {
+        } else if matches!(this, ":" | "|" | "→" | "—" | "–")
+            && !words::DESCRIBING_VERBS.has(word(at.wrapping_sub(1)))
+        {
             (next, is_automatic) = (next.max(Stance::Listed), false);
         } else if next != Stance::Described
             && is_word(this)

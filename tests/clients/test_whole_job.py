@@ -84,6 +84,7 @@ async def test_a_rename_is_made_tested_committed_and_reviewed(worktree):
         for name in "write_file apply_edits delete_file move_file git_restore run_command".split():
             with pytest.raises(ProtocolError, match="Unknown tool"):
                 await reviewer.call(name)
+        assert "2 passed" in await text(reviewer, "test")
         writing = "def test_write():\n    open('NOTES.md', 'w')\n"
         (worktree / "tests/test_write.py").write_text(writing)
         attempt = await reviewer.call("pytest_test", test="tests/test_write.py")

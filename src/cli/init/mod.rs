@@ -54,9 +54,12 @@ impl Init {
         };
         let folder = folder.to_str().context("PATH must be valid Unicode to go in a config")?;
         let project = config.parent().unwrap_or(&config);
-        let shared = shared_keys(folder, &Survey::of(project));
+        let survey = Survey::of(project);
+        let caches =
+            survey.without_caches.iter().map(|(name, it)| format!("\nenv.{name} = {it:?}"));
         let text = CONFIG.replace("@AUDIT@", &audit_path(project).to_string());
-        create(Path::new(FILE_NAME), &text.replace("@SHARED@", &shared))?;
+        let text = text.replace("@CACHES@", &caches.collect::<String>());
+        create(Path::new(FILE_NAME), &text.replace("@SHARED@", &shared_keys(folder, &survey)))?;
         trust::grant(&config, false).context("cannot record the new config as trusted")?;
         print("Next: rappmcp tools --role reviewer")?;
         Ok(ExitCode::SUCCESS)

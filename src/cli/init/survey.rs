@@ -23,6 +23,12 @@ const MANIFESTS: [(&str, &[&str]); 7] = [
     ("requirements.txt", &["python3"]),
     ("setup.py", &["python3"]),
 ];
+/// These fail where they cannot keep a cache in the project, unless a variable turns it off.
+const CACHES: [(&str, (&str, &str)); 3] = [
+    ("mypy", ("MYPY_CACHE_DIR", "/dev/null")),
+    ("pytest", ("PYTEST_ADDOPTS", "-p no:cacheprovider")),
+    ("ruff", ("RUFF_NO_CACHE", "true")),
+];
 const ENVIRONMENTS: [&str; 2] = [".venv", "venv"];
 
 /// Paths are as a config writes them.
@@ -35,6 +41,8 @@ pub(super) struct Survey {
     pub(super) path: Vec<String>,
     pub(super) read: Vec<String>,
     pub(super) variables: Vec<(&'static str, String)>,
+    /// More variables, for a role that cannot write the project.
+    pub(super) without_caches: BTreeSet<(&'static str, &'static str)>,
 }
 
 impl Survey {
@@ -75,6 +83,8 @@ impl Survey {
         file.options.arguments = true;
         for tool in commands_file::load(&file.into(), &path).tools {
             let Action::Command { steps, .. } = &tool.action else { continue };
+            let is_run = |name| steps.iter().flat_map(|step| &step.argv).any(|word| word == name);
+            self.without_caches.extend(CACHES.iter().filter(|it| is_run(it.0)).map(|it| it.1));
             let found = steps.iter().map(|step| {
                 let cwd = Some(project.join(&step.cwd)).filter(|it| it.is_dir())?;
                 let program = which::which_in(&step.argv[0], spec.env.get("PATH"), cwd).ok()?;

@@ -25,6 +25,10 @@ pub(super) fn check(
             }
             // It fails closed, and is the machine's doing.
             _ if matches!(found.flaw, Flaw::NoBroker(_)) => Finding::note("sandbox", message),
+            // A config that must have the limit says `sandbox = "required"`.
+            Severity::Gap if config.is_strict() && matches!(found.flaw, Flaw::Unenforced(_)) => {
+                Finding::note("sandbox", message)
+            }
             Severity::Warning | Severity::Gap => Finding::warning("sandbox", message),
             Severity::Caveat => Finding::note("sandbox", message),
         };

@@ -96,6 +96,7 @@ const EVIDENCE: &[Form] = &[
     ("Start the server: `uv run widgetd`\n\nGet a prompt: `docker compose exec web bash`", &["1 long_running", "3 long_running"]),
     ("Run the server's tests: `uv run suite`", &["suite: uv,run,suite"]),
     ("Sources follow `gofmt -l .` style. CI sets the version through `scripts/stamp.sh`.", &["1 mentioned", "1 mentioned"]),
+    ("**CI runs:** `ruff check`, and `make run-server` starts it.", &["1 mentioned", "1 long_running"]),
     ("CI runs `make lint`. Run `make lint` first.", &["lint: make,lint"]),
     ("- `make db-reset`\n- `docker compose down -v`\n- `npm install -g x`\n- `mix test --only tag_name`", &["1 risky", "2 risky", "3 outside_root", "4 placeholder"]),
     ("```sh\ncargo run\n./gradlew :app:run\n./build/app --dump  # Prints the paths\npre-commit run --all-files\n```", &["app: ./build/app,--dump", "pre_commit_run: pre-commit,run,--all-files", "2 long_running", "3 long_running"]),

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{Project, Run, assert_mentions};
+use crate::support::{Project, Run, assert_mentions, assert_omits};
 
 fn committed(project: &Project) -> String {
     project.git_says(&["show", "--name-status", "--no-renames", "--format="])
@@ -78,6 +78,19 @@ fn a_merge_is_concluded_only_once_its_conflicts_are_resolved() {
     assert_mentions(&commit(json!(["a.txt"])).failure(), &["leave out `paths`"]);
     commit(json!(null)).text();
     assert_eq!(project.git_says(&["log", "-1", "--format=%p"]).split(' ').count(), 2);
+}
+
+#[test]
+fn a_cherry_pick_ends_with_its_commit_in_a_linked_worktree_too() {
+    let project = conflict(b"ours\n", b"theirs\n");
+    project.git(&["worktree", "add", "../linked"]);
+    Run::of(project.command("git").args(["-C", "../linked", "cherry-pick", "topic"]));
+    let picking = project.path(".git/worktrees/linked/CHERRY_PICK_HEAD");
+    assert!(picking.exists());
+    project.write("../linked/a.txt", "both");
+    let mut client = project.serve_in("../linked", "implementor");
+    assert_omits(&client.call_with("git_commit", json!({"message": "Pick"})).text(), &["error"]);
+    assert!(!picking.exists());
 }
 
 #[test]

@@ -16,10 +16,8 @@ fn initialised() -> Project {
     project
 }
 
-/// What an old kernel does not enforce is left aside.
 fn warnings(run: Run) -> Vec<String> {
-    let lines = run.success().lines().filter(|it| it.contains("warning["));
-    lines.filter(|it| !it.contains("this machine does not")).map(Into::into).collect()
+    run.success().lines().filter(|it| it.contains("warning[")).map(Into::into).collect()
 }
 
 #[test]
@@ -53,11 +51,13 @@ fn both_roles_work_and_every_call_is_on_record_outside_the_repository() {
 }
 
 #[test]
-fn it_passes_the_strict_check_on_every_kernel_that_has_its_limits() {
-    assert_eq!(warnings(initialised().run(&["check"])), [""; 0]);
+fn it_passes_the_strict_check_and_says_what_an_older_kernel_lacks() {
+    initialised().run(&["check", "--strict"]).success();
+    let older = initialised().with_env("RAPPMCP_LANDLOCK_ABI", "4").run(&["check", "--strict"]);
+    assert_mentions(older.success(), &["note[sandbox]: this machine does not enforce"]);
     let bare = Project::new();
     bare.run(&["init"]).success();
-    assert_eq!(warnings(bare.run(&["check"])), [""; 0]);
+    bare.run(&["check", "--strict"]).success();
 }
 
 #[test]

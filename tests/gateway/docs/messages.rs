@@ -45,6 +45,10 @@ fn it_does_not_start() {
         project.config(config);
         printed.push(refused(tools(&DEV).env("RAPPMCP_LANDLOCK_ABI", "3")));
     }
+    project.config("version = 2\n[roles.dev]");
+    project.run(&["trust"]).success();
+    std::fs::remove_file(project.path("rappmcp.toml")).unwrap();
+    printed.push(refused(&mut tools(&[])));
     assert_quoted_from("it-does-not-start", &printed);
 }
 

@@ -67,6 +67,7 @@ fn the_reference_has_exactly_the_schemas_keys_each_with_its_default() {
                 _ if required => Some("required".to_owned()),
                 Value::Null => None,
                 Value::Array(list) if list.is_empty() => Some("none".to_owned()),
+                Value::Object(table) if table.is_empty() => Some("none".to_owned()),
                 Value::String(text) if text.is_empty() => Some("none".to_owned()),
                 value => Some(value.to_string()),
             };

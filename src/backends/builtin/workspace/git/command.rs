@@ -286,6 +286,17 @@ impl<'a> Git<'a> {
         stores.filter(is_closed).map(advice).collect()
     }
 
+    /// For after a commit. Git drops these under a lock in the shared store, which a linked worktree
+    /// may not make, and then gives the next commit the picked one's author.
+    pub(super) fn end_picking(&self) {
+        if self.errors.borrow_mut().extract_if(.., |it| it.contains("packed-refs.lock")).count() > 0
+        {
+            for name in ["CHERRY_PICK_HEAD", "REVERT_HEAD", "AUTO_MERGE"] {
+                let _ = fs::remove_file(self.own_folder.join(name));
+            }
+        }
+    }
+
     fn root(&self) -> &Path {
         dunce::simplified(&self.worktree.root)
     }

@@ -37,6 +37,7 @@ pub(crate) fn commit(arguments: Value, context: &Context) -> Outcome {
         Some(paths) => commit_only(&mut git, &commit, &paths)?,
         None => commit_all(&mut git, &commit)?,
     };
+    git.end_picking();
     Ok(git.noted(Answer::of(&summary, context).finish("Committed", "the commit was made")))
 }
 
