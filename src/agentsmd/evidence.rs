@@ -5,7 +5,7 @@ use super::extraction::Step;
 use super::invocation::parts;
 use super::mention::{Mention, Stance};
 use super::paths::{file_name, is_script};
-use super::{rules, words};
+use super::{prose, rules, words};
 
 /// Whether a reader would take `step` for a command, so that leaving it out needs a report.
 pub(super) fn looks_like_a_command(step: &Step, mention: &Mention, is_span: bool) -> bool {
@@ -76,11 +76,12 @@ pub(super) fn is_a_tool(
     let has_own_work = match words::OPERATIONS.has(program) {
         true if !is_dry_run => return false,
         true => true,
-        false => step.argv.iter().any(|word| has_work(word)),
+        false => has_work(program) || step.argv[1..].iter().any(|word| names_work(word)),
     };
     let is_for_work = has_own_work
         || has_work(&mention.note.text) && !mention.note.is_shared
-        || heading.is_some_and(has_work) && (!is_span || mention.stance == Stance::Told);
+        || mention.stance == Stance::Told
+            && (heading.is_some_and(has_work) || is_a_gate(&mention.note.text));
     let is_offered = match mention.stance {
         Stance::Told => true,
         Stance::Listed => has_own_work || is_span && step.argv.len() > 1,
@@ -96,8 +97,23 @@ pub(super) fn is_a_tool(
         && is_for_work
         && is_findable
         && !takes_a_setting
+        && !words::SIGNS_OF_HARM.iter().any(|sign| file_name(program).contains(sign))
         && !step.argv.iter().any(|word| words::OF_PROSE.has(word))
         && !words::SYSTEM.has(file_name(program))
+}
+
+/// As in "run it before you commit".
+fn is_a_gate(note: &str) -> bool {
+    let said = prose::words_of(note);
+    let rest = said.iter().skip_while(|word| *word != "before");
+    rest.take(5).any(|word| words::HAND_OVERS.iter().any(|start| word.starts_with(start)))
+}
+
+/// As `test` and `lint:fix` do. In `dropdb app_test`, the word is only what the program acts on.
+fn names_work(word: &str) -> bool {
+    let first = word.trim_start_matches('-').split([':', '/', '(']).next().unwrap_or_default();
+    !first.contains(['-', '_', '.']) && has_work(first)
+        || word.split_once("::").is_some_and(|it| has_work(it.1))
 }
 
 /// `make build-release` builds a variant, and releases nothing.

@@ -40,6 +40,7 @@ mod prose;
 mod rules;
 mod server;
 mod shell;
+mod signs;
 mod stance;
 mod words;
 

@@ -9,7 +9,8 @@ pub struct Options {
     pub strict: bool,
     /// More programs that a command may start with.
     pub launchers: Vec<String>,
-    /// Offer no other program, however plainly the file says to run it.
+    /// Offer no other program, however plainly the file says to run it, and skip no launcher's
+    /// command on a guess.
     pub launchers_only: bool,
     /// Offer commands with placeholders, whose words then hold `{name}` for each of their blanks.
     pub(crate) arguments: bool,

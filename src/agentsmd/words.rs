@@ -6,12 +6,13 @@ use std::sync::OnceLock;
 // Programs. `git gh rm cp curl sudo` are left out on purpose.
 
 pub(super) static LAUNCHERS: Words = Words::of(
-    "npm pnpm yarn npx pip pip3 python python3 pytest ruff black mypy make cargo go node bash sh \
-     docker uv poetry tox nox coverage flake8 eslint prettier tsc gradle mvn dotnet just task mise \
-     bun bunx deno uvx pipx pdm hatch pixi zig swift swiftlint cmake ctest ninja meson bazel \
-     bazelisk buck2 sbt mix bundle rake composer dart flutter turbo nx vitest jest biome pyright ty \
-     pylint isort pre-commit prek gofmt gofumpt goimports golangci-lint staticcheck rustfmt \
-     shellcheck buf mkdocs alembic hk astro playwright rspec rubocop xcodebuild twine",
+    "npm pnpm yarn npx pip pip3 python python3 pytest ruff black mypy make cargo go node bash \
+     sh docker uv poetry tox nox coverage flake8 eslint prettier tsc gradle mvn dotnet just \
+     task mise bun bunx deno uvx pipx pdm hatch pixi zig swift swiftlint cmake ctest ninja \
+     meson bazel bazelisk buck2 sbt mix bundle rake composer dart flutter turbo nx vitest jest \
+     biome pyright ty pylint isort pre-commit prek gofmt gofumpt goimports golangci-lint \
+     staticcheck rustfmt shellcheck buf mkdocs alembic hk astro playwright rspec rubocop \
+     xcodebuild twine",
 );
 pub(super) static WORK_BARE: Words =
     Words::of("make just task pytest tox nox mypy pyright tsc ctest ninja rake flake8 yarn");
@@ -55,18 +56,22 @@ pub(super) static FOLDER_FLAGS: Words = Words::of("--build -B --test-dir");
 
 /// These work on the machine, the network or the history, and not on a project's code.
 pub(super) static SYSTEM: Words = Words::of(
-    "git gh glab jj hg rm rmdir cp mv ln mkdir touch chmod chown dd curl wget ssh scp rsync sudo su \
-     doas env xargs cat ls echo printf grep rg fd find sed awk head tail less tree which open kill \
-     pkill killall ps lsof tar unzip apt apt-get dnf yum pacman apk brew choco winget scoop snap \
-     systemctl service launchctl nixos-rebuild darwin-rebuild home-manager nvm pyenv rbenv asdf \
-     rustup direnv psql mysql sqlite3 redis-cli vim code cursor claude codex eval exec watch \
-     diff",
+    "git gh glab jj hg rm rmdir cp mv ln mkdir touch chmod chown dd curl wget ssh scp rsync \
+     sudo su doas env xargs cat ls echo printf grep rg fd find sed awk head tail less tree \
+     which open kill pkill killall ps lsof tar unzip apt apt-get dnf yum pacman apk brew choco \
+     winget scoop snap systemctl service launchctl nixos-rebuild darwin-rebuild home-manager \
+     nvm pyenv rbenv asdf rustup direnv psql mysql sqlite3 redis-cli vim code cursor claude \
+     codex eval exec watch diff dropdb dropuser createdb rimraf del trash shred truncate",
 );
 /// These change live systems, but for their `CHECKS`.
 pub(super) static OPERATIONS: Words = Words::of(
     "terraform tofu terragrunt pulumi cdk kubectl helm ansible ansible-playbook aws gcloud az fly \
      flyctl vercel netlify firebase heroku wrangler serverless sam supabase packer vagrant",
 );
+/// Anywhere in the name of a program that nothing else vouches for.
+pub(super) static SIGNS_OF_HARM: Words =
+    Words::of("drop kill zap wipe nuke purge reset delete remove");
+pub(super) static HAND_OVERS: Words = Words::of("commit push submit merg pull");
 pub(super) static DRY_RUNS: Words = Words::of("init plan template dependency dep synth");
 /// Where projects keep their scripts, and where builds put their products.
 pub(super) static TASK_FOLDERS: Words = Words::of("dev tools hack ci util utils");
@@ -213,11 +218,11 @@ pub(super) static PLACEHOLDER_ENDINGS: Words = Words::of(":name :...");
 pub(super) static STUBS: Words = Words::phrases(
     "npm run, pnpm run, yarn run, bun run, mise run, deno task, deno run, turbo run, nx run, \
      pixi run, npm exec, pnpm exec, pnpm dlx, yarn dlx, mise exec, mise x, uv run, uv tool run, \
-     poetry run, pdm run, hatch run, pipx run, bundle exec, cargo nextest, cargo add, cargo install, \
-     cargo insta, cargo xtask, pip install, pip3 install, uv pip install, uv pip, uv add, uv remove, \
-     uv tool, poetry add, pnpm add, yarn add, bun add, go get, go run, go mod, go tool, docker run, \
-     docker exec, docker build, docker compose, pnpm patch, mise use, \
-     astro add",
+     poetry run, pdm run, hatch run, pipx run, bundle exec, cargo nextest, cargo add, \
+     cargo install, cargo insta, cargo xtask, pip install, pip3 install, uv pip install, uv pip, \
+     uv add, uv remove, uv tool, poetry add, pnpm add, yarn add, bun add, go get, go run, \
+     go mod, go tool, docker run, docker exec, docker build, docker compose, pnpm patch, \
+     mise use, astro add",
 );
 /// Last in a command, these lack their value whatever the program.
 pub(super) static UNFINISHED_ENDINGS: Words = Words::of("-- -e --eval");
@@ -225,8 +230,8 @@ pub(super) static ENDLESS_TARGETS: Words =
     Words::of("dev serve server start watch preview repl shell storybook");
 pub(super) static ENDLESS_WORDS: Words = Words::phrases(
     "serve, watch, runserver, uvicorn, gunicorn, nodemon, http.server, next dev, next start, \
-     vite dev, vite preview, astro dev, astro preview, wrangler dev, fastapi dev, flask run, streamlit run, \
-     poetry shell, flutter run",
+     vite dev, vite preview, astro dev, astro preview, wrangler dev, fastapi dev, flask run, \
+     streamlit run, poetry shell, flutter run",
 );
 pub(super) static ENDLESS_FLAGS: Words = Words::of("--watch --reload --port -it --follow --ui");
 /// After a server's target, as in `pnpm dev stop`, these make it return at once.
@@ -239,8 +244,10 @@ pub(super) static REVERSALS: Words =
     Words::of("no non not never don't without avoid avoids disable disables");
 pub(super) static RISKY_WORDS: Words =
     Words::of("publish unpublish upload release deploy push login nuke destroy drop prune");
-pub(super) static DESTROYING_WORDS: Words =
-    Words::of("reset wipe erase purge delete truncate rollback fresh flush uninstall rm");
+pub(super) static DESTROYING_WORDS: Words = Words::of(
+    "reset wipe erase purge downgrade dropdb rimraf delete truncate rollback fresh flush \
+     uninstall rm",
+);
 pub(super) static SERVING_WORDS: Words = Words::of("serve server start dev watch repl");
 pub(super) static SERVERS: Words =
     Words::phrases("rails s, rails server, rails c, rails dbconsole");

@@ -72,6 +72,20 @@ impl Lookup {
                 config.display()
             ));
         }
+        let holds_home = |it: &Trusted| {
+            it.config.parent().is_some_and(|it| real_path(&ambient::home()).starts_with(it))
+        };
+        if let Some(above) = trusted
+            .iter()
+            .find(|it| it.version >= Version::Two && needs_version_2(&it.config) && !holds_home(it))
+        {
+            return Err(format!(
+                "{} is trusted, but is not at the top of this folder's git checkout, which a tool \
+                 may have brought about. Start in its folder, name it with --config, or pass \
+                 --no-config",
+                above.config.display()
+            ));
+        }
         let mut unused: Vec<_> =
             unused.into_iter().chain(trusted.into_iter().map(|it| it.config)).collect();
         unused.extend(Some(project.config()).filter(|it| it.symlink_metadata().is_ok()));
@@ -99,6 +113,11 @@ fn why_unused(config: &Path) -> String {
         }
     };
     format!("not using {}: {why}", config.display())
+}
+
+/// A writer must not get a config passed over by making it look like version 1.
+fn needs_version_2(config: &Path) -> bool {
+    version_at(config) == Some(Version::Two) || trust::is_altered_version_2(config)
 }
 
 fn version_at(config: &Path) -> Option<Version> {
@@ -149,10 +168,7 @@ impl Project {
             it.version >= Version::Two
                 && self.checkout.iter().any(|own| it.config.starts_with(&own.top))
         };
-        // A writer must not get it passed over by making it look like version 1.
-        let may_be_used =
-            version_at(&config) == Some(Version::Two) || trust::is_altered_version_2(&config);
-        if may_be_used && !deleted.iter().any(is_nearer) {
+        if needs_version_2(&config) && !deleted.iter().any(is_nearer) {
             (Some(config), None)
         } else {
             (None, Some(config))

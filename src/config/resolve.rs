@@ -4,6 +4,7 @@ mod auth;
 mod cluster;
 mod environment;
 mod inherit;
+mod named;
 mod network;
 mod outside;
 mod programs;

@@ -80,6 +80,7 @@ pub(super) async fn workspace(
         also_hidden: hidden.aliases.iter().map(Into::into).collect(),
         max_output: resolved.role.max_output,
         margin: if secrets.is_empty() { 0 } else { secrets.margin() },
+        is_masked: !secrets.redacted().is_empty(),
         role: caller.tenant_role.role.to_string(),
         task_id: caller.task_id.clone(),
         session_id: caller.session_id.clone(),

@@ -51,7 +51,7 @@ macro_rules! name {
 
         impl Borrow<str> for $type {
             fn borrow(&self) -> &str {
-                &self.0
+                self.as_str()
             }
         }
 

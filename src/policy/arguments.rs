@@ -1,6 +1,6 @@
 //! Checks a call's arguments against its tool's schema.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Denial, reading};
 use crate::backends::{Action, Tool};
@@ -13,37 +13,39 @@ const MAX_NAME_BYTES: usize = 64;
 /// Cursor makes its model send this to a tool that has no arguments.
 const DUMMY: &str = "random_string";
 
-/// For the tools that this binary runs: refuses names that they do not take, and puts in defaults,
-/// so that rules and approvals see what will run. Gives the names that are only ignored.
-pub(super) fn complete(
+/// The tools that this binary runs refuse names that they do not take. Gives those that are ignored.
+pub(super) fn refuse_unknown(
     tool: &Tool,
     config: &Config,
-    arguments: &mut Value,
+    given: &Map<String, Value>,
 ) -> Result<Vec<String>, Denial> {
-    let (Value::Object(given), true) = (arguments, takes_only_its_own(tool)) else {
-        return Ok(Vec::new());
-    };
     let declared = tool.declared_arguments();
-    let unknown = given.keys().filter(|&name| !declared.contains_key(name) && name != DUMMY);
-    let unknown: Vec<_> = unknown
-        .take(MAX_REPORTED)
-        .map(|it| printable(&it[..it.floor_char_boundary(MAX_NAME_BYTES)]))
-        .collect();
-    let served = tool.definition.schema.get("properties").and_then(Value::as_object);
-    let served = served.into_iter().flatten();
+    let is_unknown = |&name: &&String| !declared.contains_key(name) && name != DUMMY;
+    let unknown = given.keys().filter(|_| takes_only_its_own(tool)).filter(is_unknown);
+    let shown = |name: &String| printable(&name[..name.floor_char_boundary(MAX_NAME_BYTES)]);
+    let unknown: Vec<_> = unknown.take(MAX_REPORTED).map(shown).collect();
     // The first release ran a tool with no arguments whatever it was sent.
     if let Some(name) = unknown.first().filter(|_| config.is_strict() || !declared.is_empty()) {
-        let names: Vec<_> = served.map(|(name, _)| format!("`{name}`")).collect();
+        let names: Vec<_> = served(tool).map(|(name, _)| format!("`{name}`")).collect();
         let names = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
         return Err(Denial::BadArguments(format!("it has no argument `{name}`; it takes {names}")));
     }
-    for (name, schema) in served {
+    Ok(unknown)
+}
+
+/// Puts in their defaults too, so that rules and approvals see what will run.
+pub(super) fn complete(tool: &Tool, arguments: &mut Value) {
+    let (Value::Object(given), true) = (arguments, takes_only_its_own(tool)) else { return };
+    for (name, schema) in served(tool) {
         match (given.get_mut(name), schema.get("default")) {
             (Some(value), _) => reading::plain_integers(value, schema),
             (None, default) => given.extend(default.map(|it| (name.clone(), it.clone()))),
         }
     }
-    Ok(unknown)
+}
+
+fn served(tool: &Tool) -> impl Iterator<Item = (&String, &Value)> {
+    tool.definition.schema.get("properties").and_then(Value::as_object).into_iter().flatten()
 }
 
 fn takes_only_its_own(tool: &Tool) -> bool {

@@ -181,11 +181,12 @@ pub(crate) fn decide<'a>(
     let (resolved, tool) = visible(caller, snapshot, name)?;
     // Even where the tool does not declare it, since most agents accept any keyword.
     arguments.retain(|name, _| !resolved.role.bind.contains_key(name));
+    let ignored = arguments::refuse_unknown(tool, &resolved.config, &arguments)?;
     let mut arguments = Value::Object(arguments);
     if resolved.role.validate {
         arguments::validate(tool, &mut arguments)?;
     }
-    let ignored = arguments::complete(tool, &resolved.config, &mut arguments)?;
+    arguments::complete(tool, &mut arguments);
     let bound = bind::bound_arguments(caller, resolved, tool)?;
     rules::check(caller, &resolved.role, name, &arguments, &bound)?;
     let permit = Permit { resolved, tool, arguments, ignored, bound, is_approved: false };

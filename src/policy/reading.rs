@@ -32,7 +32,10 @@ fn reread_at(arguments: &mut Value, place: &str, budget: &mut usize) -> Option<(
     let value = arguments.pointer_mut(place)?;
     if let Value::String(text) = value {
         *budget = budget.checked_sub(text.len())?;
-        let parsed: Value = serde_json::from_str(text).ok()?;
+        // One word may be a list's only item. Several could be one item, or one each.
+        let is_word = !text.is_empty() && !text.contains([' ', ',', '\n', '[']);
+        let only_item = || is_word.then(|| Value::from([text.clone()]));
+        let parsed: Value = serde_json::from_str(text).ok().or_else(only_item)?;
         return (!parsed.is_string() && !parsed.is_null()).then(|| *value = parsed);
     }
     let (parent, name) = place.rsplit_once('/').filter(|_| value.is_null())?;

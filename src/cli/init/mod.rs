@@ -13,6 +13,7 @@ use toml::Value;
 
 use self::survey::Survey;
 use super::output::print;
+use crate::backends::python::folder;
 use crate::config::{FILE_NAME, trust};
 use crate::model::names::is_name_character;
 use crate::sys::digest::sha256;
@@ -22,7 +23,7 @@ const FIRST_AGENT: &str = include_str!("hello_agent.py");
 const DEFAULT_FOLDER: &str = "agents";
 const USUAL_LIMITS: [&str; 3] = [
     r#"network = ["self"]  # only servers that a call starts itself; add hosts such as "pypi.org""#,
-    r#"hide = [".env", ".env.*", "!.env.example", "!.env.sample", "!.env.template"]"#,
+    r#"hide = [".env", ".env.*", "*.env", ".envrc", "!.env.example", "!.env.sample", "!.env.template"]"#,
     r#"max_output = "48KiB"  # about 12,000 tokens"#,
 ];
 
@@ -44,6 +45,12 @@ impl Init {
             Some(path) => require_agents(path)?,
             None => {
                 let agent = Path::new(DEFAULT_FOLDER).join("hello_agent.py");
+                let others = folder::list(DEFAULT_FOLDER.as_ref(), false).files.len();
+                if others > usize::from(agent.exists()) {
+                    print(format!(
+                        "The agent files already in {DEFAULT_FOLDER}/ will be tools too; if they are not meant to be, change `folders`."
+                    ))?;
+                }
                 fs::create_dir_all(DEFAULT_FOLDER)
                     .with_context(|| format!("cannot create {DEFAULT_FOLDER}"))?;
                 if !agent.exists() {

@@ -73,6 +73,11 @@ impl Survey {
         };
         survey.read = read.iter().filter(is_needed).map(|path| from_home(path)).collect();
         survey.variables = lacks.into_iter().map(|lack| lack.variable).collect();
+        // Otherwise a run that passed would end in a note that its registry was refused.
+        let has_npm = programs.iter().any(|it| it.ends_with("npm"));
+        survey
+            .variables
+            .extend(has_npm.then(|| ("npm_config_update_notifier", "false".to_owned())));
         survey
     }
 

@@ -6,17 +6,17 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 use toml::Spanned;
 
-use super::Resolver;
+use super::{Resolver, named};
 use crate::config::file::{ConfigFile, ProgramTable};
 use crate::config::paths::Expander;
 use crate::config::{ProgramTool, Version};
-use crate::model::names::{ToolName, is_name_character, suggest};
+use crate::model::names::{ToolName, is_name_character};
 use crate::model::{Effect, ToolDefinition, words};
 use crate::sys::digest::json_sha256;
 
 const RESERVED: [&str; 3] = [ProgramTool::WORKTREE, "project_root", "tenant"];
 /// Each with the letters of the options after which it takes code.
-const INTERPRETERS: [(&str, &str); 11] = [
+const INTERPRETERS: [(&str, &str); 12] = [
     ("sh", "c"),
     ("bash", "c"),
     ("dash", "c"),
@@ -24,11 +24,15 @@ const INTERPRETERS: [(&str, &str); 11] = [
     ("fish", "c"),
     ("python", "c"),
     ("node", "ep"),
+    ("npx", "c"),
     ("bun", "e"),
     ("perl", "eE"),
     ("ruby", "e"),
     ("php", "r"),
 ];
+/// Each runs the program that follows it.
+const WRAPPERS: [&str; 9] =
+    ["env", "sudo", "xargs", "nice", "nohup", "timeout", "time", "npx", "uvx"];
 
 impl Resolver<'_, '_> {
     pub(super) fn resolve_programs(&mut self, file: &ConfigFile) {
@@ -43,19 +47,7 @@ impl Resolver<'_, '_> {
         &mut self,
         names: &[Spanned<ToolName>],
     ) -> Vec<Spanned<Arc<ProgramTool>>> {
-        let mut programs = Vec::new();
-        for name in names {
-            match self.programs.get(name.get_ref()) {
-                Some(found) => programs.extend(found.clone().filter(|it| !programs.contains(it))),
-                None => {
-                    let known = self.programs.keys().map(ToolName::as_str);
-                    let hint = suggest(name.get_ref().as_str(), known);
-                    let message = format!("`programs`: there is no [programs.{name}]; {hint}");
-                    self.report.add(name.span(), message);
-                }
-            }
-        }
-        programs
+        named::pick("programs", names, &self.programs, self.report)
     }
 
     fn program(&mut self, name: &ToolName, table: &ProgramTable) -> Option<ProgramTool> {
@@ -142,8 +134,8 @@ fn check_command(table: &ProgramTable) -> Result<(), String> {
         _ if command.iter().any(|word| word.contains('\0')) => {
             Err("`command` cannot hold a NUL character".to_owned())
         }
-        _ if code_in(command).is_some_and(has_argument) => {
-            Err("an argument in that script would run as code; put it after the script, as in \
+        _ if code_in(command).any(has_argument) => {
+            Err("an argument there would run as code; put it after the script, as in \
              [\"sh\", \"-c\", 'echo \"$1\"', \"sh\", \"{name}\"]"
                 .to_owned())
         }
@@ -151,19 +143,34 @@ fn check_command(table: &ProgramTable) -> Result<(), String> {
     }
 }
 
-/// The word that an interpreter would run, as after `sh -c`, even behind a wrapper.
-fn code_in(command: &[String]) -> Option<&String> {
-    command.iter().enumerate().find_map(|(at, word)| {
+/// The words that say what an interpreter or a wrapper runs, as after `sh -c` and `env`.
+fn code_in(command: &[String]) -> impl Iterator<Item = &String> {
+    command.iter().enumerate().filter_map(|(at, word)| {
         let name = Path::new(word).file_name()?.to_str()?;
         let name = name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
-        let (_, letters) = INTERPRETERS.iter().find(|(known, _)| *known == name)?;
-        let takes_code = |option: &String| match option.strip_prefix('-') {
-            Some("-eval" | "-print") => true,
-            Some(short) => !short.starts_with('-') && short.ends_with(|it| letters.contains(it)),
-            None => false,
+        let rest = &command[at + 1..];
+        let letters = INTERPRETERS.iter().find(|(known, _)| *known == name).map(|it| it.1);
+        let takes_code =
+            |option: &String| match option.split('=').next().and_then(|it| it.strip_prefix('-')) {
+                Some("-eval" | "-print" | "-call" | "-command") => true,
+                Some(short) => {
+                    !short.starts_with('-')
+                        && short.contains(|it| letters.unwrap_or("").contains(it))
+                }
+                None => false,
+            };
+        let mut options = rest
+            .iter()
+            .take_while(|it| it.starts_with('-') && *it != "-m" || !it.contains(['.', '/', '-']));
+        let from = match letters.and_then(|_| options.position(takes_code)) {
+            Some(option) if rest[option].contains(['=', '{']) => return Some(&rest[option]),
+            Some(option) => option,
+            None => WRAPPERS.contains(&name).then_some(0)?,
         };
-        let before_script = command[at + 1..].iter().take_while(|it| !it.contains(['.', '/']));
-        let option = before_script.take_while(|it| *it != "-m").position(takes_code)?;
-        command.get(at + option + 2)
+        let is_setting = |it: &str| {
+            it.starts_with(|first: char| first == '-' || first.is_ascii_digit())
+                || letters.is_none() && it.contains('=')
+        };
+        rest[from..].iter().find(|it| !is_setting(it))
     })
 }

@@ -6,13 +6,13 @@ use std::time::Duration;
 use serde_json::json;
 use toml::Spanned;
 
-use super::Resolver;
 use super::outside::Gathered;
 use super::role::check_prefix;
+use super::{Resolver, named};
 use crate::config::file::{ConfigFile, ServerTable};
 use crate::config::values::WebUrl;
 use crate::config::{Endpoint, Server, ServerCommand, Version};
-use crate::model::names::{ServerName, suggest};
+use crate::model::names::ServerName;
 use crate::sys::digest::json_sha256;
 use crate::sys::web;
 
@@ -34,19 +34,7 @@ impl Resolver<'_, '_> {
         &mut self,
         names: &[Spanned<ServerName>],
     ) -> Vec<Spanned<Arc<Server>>> {
-        let mut servers = Vec::new();
-        for name in names {
-            match self.servers.get(name.get_ref()) {
-                Some(server) => servers.extend(server.clone().filter(|it| !servers.contains(it))),
-                None => {
-                    let known = self.servers.keys().map(ServerName::as_str);
-                    let hint = suggest(name.get_ref().as_str(), known);
-                    let message = format!("`servers`: there is no [servers.{name}]; {hint}");
-                    self.report.add(name.span(), message);
-                }
-            }
-        }
-        servers
+        named::pick("servers", names, &self.servers, self.report)
     }
 
     fn server(&mut self, name: &Spanned<ServerName>, table: &ServerTable) -> Option<Server> {

@@ -3,6 +3,8 @@
 use std::io;
 
 #[cfg(unix)]
+use nix::sys::signal::{SIGTERM, SigSet};
+#[cfg(unix)]
 use tokio::signal::unix::{Signal, SignalKind, signal};
 #[cfg(windows)]
 use tokio::signal::windows::{CtrlBreak, CtrlC, CtrlClose, ctrl_break, ctrl_c, ctrl_close};
@@ -38,10 +40,21 @@ impl Stops {
     }
 }
 
-/// Lets a process of one thread finish what it has begun: it is killed only when its grace is over.
-pub(crate) fn defer_termination() {
+/// Until this is dropped, a process of one thread outlives a SIGTERM, for as long as its grace lasts.
+#[must_use]
+pub(crate) struct Finishing(());
+
+pub(crate) fn defer_termination() -> Finishing {
     #[cfg(unix)]
-    let _ = nix::sys::signal::SigSet::from(nix::sys::signal::SIGTERM).thread_block();
+    let _ = SigSet::from(SIGTERM).thread_block();
+    Finishing(())
+}
+
+impl Drop for Finishing {
+    fn drop(&mut self) {
+        #[cfg(unix)]
+        let _ = SigSet::from(SIGTERM).thread_unblock();
+    }
 }
 
 /// SIGHUP, where there is such a thing.

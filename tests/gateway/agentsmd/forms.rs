@@ -100,6 +100,8 @@ const EVIDENCE: &[Form] = &[
     ("CI runs `make lint`. Run `make lint` first.", &["lint: make,lint"]),
     ("- `make db-reset`\n- `docker compose down -v`\n- `npm install -g x`\n- `mix test --only tag_name`", &["1 risky", "2 risky", "3 outside_root", "4 placeholder"]),
     ("```sh\ncargo run\n./gradlew :app:run\n./build/app --dump  # Prints the paths\npre-commit run --all-files\n```", &["app: ./build/app,--dump", "pre_commit_run: pre-commit,run,--all-files", "2 long_running", "3 long_running"]),
+    ("## Test\n```sh\nzapdb app_test\nrails db:schema:load\nalembic downgrade base\n```", &["3 unknown_program", "4 risky", "5 risky"]),
+    ("Run `earthly +ci` before you commit.\n## Test\n```sh\nwidgetctl all\n```", &["test: widgetctl,all", "earthly: earthly,+ci"]),
     // What only looks like a reason
     ("`cmake --build out-release` `make build-release` `make build release`", &["cmake_out_release: cmake,--build,out-release", "build_release: make,build-release", "1 risky"]),
     ("| Cmd | Needs Docker |\n|-|-|\n| `make a` | ❌ |\n\n| Cmd | Allowed |\n|-|-|\n| `make b` | ❌ |", &["a: make,a", "7 forbidden"]),

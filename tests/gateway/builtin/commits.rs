@@ -81,6 +81,70 @@ fn a_merge_is_concluded_only_once_its_conflicts_are_resolved() {
 }
 
 #[test]
+fn markers_are_refused_after_a_move_a_squash_and_half_an_edit() {
+    let project = conflict(b"ours\n", b"theirs\n");
+    let mut client = project.serve_stock("implementor");
+    assert_eq!(client.call("git_status").text(), "UU a.txt\n[a merge is under way]");
+    let mut commit = || client.call_with("git_commit", json!({"message": "Merge"}));
+    fs::rename(project.path("a.txt"), project.path("c.txt")).unwrap();
+    assert_mentions(&commit().failure(), &["conflict markers in c.txt"]);
+    fs::remove_file(project.path("c.txt")).unwrap();
+
+    project.git(&["reset", "--hard"]);
+    Run::of(project.command("git").args(["merge", "--squash", "topic"]));
+    project.write("a.txt", "ours\n||||||| base\none\n=======\ntheirs");
+    project.git(&["add", "--all"]);
+    assert_mentions(&commit().failure(), &["conflict markers in a.txt"]);
+    project.write("a.txt", "both");
+    commit().text();
+    project.write("fixture.txt", "<<<<<<< meant\n>>>>>>> so");
+    commit().text();
+}
+
+#[test]
+fn named_paths_are_committed_as_they_are_staged() {
+    let project = Project::checkout();
+    ["app/settings", "app/file"].iter().for_each(|path| project.write(path, "old"));
+    project.commit_all("Second");
+    project.git(&["rm", "--cached", "app/settings"]);
+    project.write("app/.gitignore", "settings");
+    fs::remove_file(project.path("app/file")).unwrap();
+    project.write("app/file/inside", "new");
+    project.write("a.txt", "staged outside");
+    project.git(&["add", "a.txt"]);
+
+    let paths = json!({"message": "x", "paths": ["settings", ".gitignore", "file"]});
+    project.serve_in("app", "implementor").call_with("git_commit", paths).text();
+    assert_eq!(
+        committed(&project),
+        "A\tapp/.gitignore\nD\tapp/file\nA\tapp/file/inside\nD\tapp/settings\n"
+    );
+    assert_eq!(status(&project), "M  a.txt\n");
+}
+
+#[test]
+fn what_git_would_pass_over_is_not_called_unchanged() {
+    let project = Project::checkout();
+    project.git(&["clone", ".", "../library"]);
+    project.git(&["-c", "protocol.file.allow=always", "submodule", "add", "../library", "lib"]);
+    project.commit_all("Second");
+    project.git(&["update-index", "--assume-unchanged", "a.txt"]);
+    ["lib/a.txt", "a.txt", "b.txt"].iter().for_each(|path| project.write(path, "changed"));
+    let mut client = project.serve_stock("implementor");
+    for (tool, arguments, reason) in [
+        ("git_diff", json!({"path": "lib/a.txt"}), "submodule"),
+        ("git_restore", json!({"paths": ["lib"]}), "submodule"),
+        ("git_commit", json!({"message": "x", "paths": ["lib/a.txt"]}), "submodule"),
+        ("git_restore", json!({"paths": "a.txt"}), "--assume-unchanged"),
+        ("git_commit", json!({"message": "x", "paths": ["a.txt", "b.txt"]}), "--assume-unchanged"),
+    ] {
+        assert_mentions(&client.call_with(tool, arguments).failure(), &[reason]);
+    }
+    let all = client.call_with("git_commit", json!({"message": "x"})).text();
+    assert_mentions(&all, &["b.txt", "submodule lib are not committed"]);
+}
+
+#[test]
 fn a_cherry_pick_ends_with_its_commit_in_a_linked_worktree_too() {
     let project = conflict(b"ours\n", b"theirs\n");
     project.git(&["worktree", "add", "../linked"]);

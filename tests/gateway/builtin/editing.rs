@@ -68,6 +68,7 @@ fn a_file_keeps_its_encoding_or_is_refused() {
     project.write_bytes("latin.txt", b"caf\xe9 = 8\n");
     // The second byte of this character is a backslash.
     project.write_bytes("japanese.txt", b"\x95\x5c\n");
+    project.write_bytes("mail.txt", b"\x1b$B$3\x1b(B = 3\n");
     let mut client = project.serve_stock("implementor");
 
     client.call_with("edit_file", edit("wide.ini", "8", "10 €")).text();
@@ -77,6 +78,7 @@ fn a_file_keeps_its_encoding_or_is_refused() {
         ("edit_file", edit("unmarked.ini", "8", "10"), "UTF-16"),
         ("edit_file", edit("latin.txt", "8", "é"), "not UTF-8"),
         ("edit_file", edit("japanese.txt", "\\", "/"), "not UTF-8"),
+        ("edit_file", edit("mail.txt", "3", "10"), "ISO-2022-JP"),
         ("write_file", json!({"path": "latin.txt", "content": lossy}), "not UTF-8"),
     ] {
         let path = project.path(arguments["path"].as_str().unwrap());
@@ -96,7 +98,14 @@ fn what_was_cut_or_masked_is_not_written_back() {
         let read =
             client.call_with("read_file", json!({"path": "settings", "limit": limit})).text();
         let written = client.call_with("write_file", json!({"path": "settings", "content": read}));
-        assert_mentions(&written.failure(), &[reason, "edit_file"]);
+        assert_mentions(&written.failure(), &[reason]);
+    }
+    for (tool, arguments) in [
+        ("write_file", json!({"path": "copy", "content": "token = [secret]"})),
+        ("edit_file", edit("settings", "size", "again = [secret]\nsize")),
+        ("edit_file", edit("settings", "[secret]\nsize", "")),
+    ] {
+        assert_mentions(&client.call_with(tool, arguments).failure(), &["masked"]);
     }
     client.call_with("edit_file", edit("settings", "8", "9")).text();
     assert_eq!(project.read("settings"), "token = canary-value\nsize = 9\n");
@@ -139,6 +148,7 @@ fn a_name_is_found_in_either_unicode_form() {
     assert_eq!(client.call_with("read_file", json!({"path": "café/menü.txt"})).text(), "stew");
     assert_eq!(project.read("cafe\u{301}/menu\u{308}.txt"), "stew");
     assert_eq!(client.call("list_files").text().lines().count(), 2);
+    assert_mentions(&client.call_with("find_files", json!({"pattern": "menü*"})).text(), &[".txt"]);
 }
 
 #[cfg(unix)]

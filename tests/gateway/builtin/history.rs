@@ -45,6 +45,24 @@ fn a_commit_or_an_old_file_is_shown() {
 }
 
 #[test]
+fn a_file_that_became_a_link_has_its_own_history() {
+    let project = history();
+    std::fs::remove_file(project.path("a.txt")).unwrap();
+    std::os::unix::fs::symlink("src/b.txt", project.path("a.txt")).unwrap();
+    let mut client = project.serve_stock("reviewer");
+    assert_mentions(&client.call_with("git_diff", json!({"path": "a.txt"})).text(), &["-two"]);
+    project.commit_all("Link");
+    assert_eq!(
+        client.call_with("git_show", json!({"revision": "main:a.txt"})).text(),
+        "one\ntwo\n"
+    );
+    assert_mentions(
+        &client.call_with("git_log", json!({"path": "a.txt"})).text(),
+        &["Link", "First"],
+    );
+}
+
+#[test]
 fn no_revision_is_taken_for_an_option() {
     let project = history();
     let mut client = project.serve_stock("implementor");

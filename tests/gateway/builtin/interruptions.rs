@@ -18,7 +18,11 @@ fn a_commit_that_is_staging_leaves_no_lock() {
     for interrupt in INTERRUPTIONS {
         let project = Project::checkout();
         project.write(".gitattributes", "*.slow filter=slow");
-        project.git(&["config", "filter.slow.clean", "touch .git/staging; sleep 600"]);
+        project.git(&[
+            "config",
+            "filter.slow.clean",
+            "touch .git/objects/info/tmp_obj_x .git/staging; sleep 600",
+        ]);
         project.write("big.slow", "content");
         let mut client = project.serve_stock("implementor");
         let id = client.begin_call("git_commit", json!({"message": "Big"}));
@@ -27,6 +31,9 @@ fn a_commit_that_is_staging_leaves_no_lock() {
 
         interrupt(&mut client, id);
         eventually("the lock goes", || !project.path(".git/index.lock").exists());
+        eventually("the half-written object goes", || {
+            !project.path(".git/objects/info/tmp_obj_x").exists()
+        });
         assert_eq!(
             project.git_says(&["status", "--porcelain"]),
             "?? .gitattributes\n?? big.slow\n"

@@ -103,6 +103,27 @@ fn a_mistake_in_a_program_is_told_with_its_line_and_its_fix() {
         project.config(&WORDS.replace(right, wrong));
         assert_mentions(project.tools_of("dev").usage_error(), facts);
     }
+    let with = |command: &str| {
+        let table = format!("[programs.p]\ncommand = {command}\narguments.a.type = 'string'");
+        project.config(&format!("{table}\n[roles.dev]\nprograms = ['p']"));
+        project.tools_of("dev")
+    };
+    for code in [
+        "['sh', '-c', '-e', 'echo {a}']",
+        "['npx', '-c', 'x {a}']",
+        "['node', '--eval={a}']",
+        "['env', 'A=1', '{a}']",
+    ] {
+        assert_mentions(with(code).usage_error(), &["as code"]);
+    }
+    for text in [
+        "['env', 'A={a}', 'ls']",
+        "['python3', '-m', 'pytest', '-c', '{a}']",
+        "['sh', 'x.sh', '-c', '{a}']",
+        "['npx', 'jest', '{a}']",
+    ] {
+        with(text).success();
+    }
     project.config(&WORDS.replace("./words.sh", "absent-program"));
     let checked = project.run(&["check", "--config", "rappmcp.toml"]);
     assert_mentions(&checked.refusal(), &["rappmcp.toml:1:", "absent-program"]);

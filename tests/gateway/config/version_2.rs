@@ -78,10 +78,11 @@ fn a_writer_cannot_get_it_passed_over() {
 }
 
 #[test]
-fn a_checkout_inside_its_own_is_told_that_it_is_not_used() {
+fn nor_by_making_a_subfolder_another_checkout() {
     let project = trusted(2);
     project.git(&["init", "src"]);
-    assert_mentions(&tools_in(&project, "src").stderr, &["not using", "top of this git checkout"]);
+    assert_mentions(tools_in(&project, "src").usage_error(), &["not at the top", "--no-config"]);
+    run_in(&project, "src", &["tools", "--no-config"]).success();
 }
 
 #[test]

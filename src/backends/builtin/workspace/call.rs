@@ -26,6 +26,8 @@ pub(crate) struct Context {
     pub(crate) max_output: usize,
     /// How much to send beyond each cut, so that the gateway knows a secret across it.
     pub(crate) margin: usize,
+    /// Whether what the caller reads may have values masked.
+    pub(crate) is_masked: bool,
     pub(crate) role: String,
     pub(crate) task_id: Option<String>,
     pub(crate) session_id: Option<String>,

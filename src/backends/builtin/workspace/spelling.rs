@@ -55,10 +55,13 @@ pub(super) fn real_entry(path: &Path) -> io::Result<PathBuf> {
     }
 }
 
+pub(super) fn composed(text: &str) -> String {
+    ComposingNormalizer::new_nfc().normalize(text).into_owned()
+}
+
 /// A name that was made on macOS may spell `é` as `e` and an accent, which nobody types.
 fn entry_in(folder: &Path, name: &OsStr) -> PathBuf {
-    let composed =
-        |name: &OsStr| Some(ComposingNormalizer::new_nfc().normalize(name.to_str()?).into_owned());
+    let composed = |name: &OsStr| name.to_str().map(composed);
     let twin = || {
         let wanted = composed(name)?;
         let mut names = folder.read_dir().ok()?.flatten().map(|entry| entry.file_name());

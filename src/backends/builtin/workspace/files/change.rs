@@ -68,7 +68,7 @@ impl Turn {
 
     /// Readers see a file's old content or its new, never a part of either.
     pub(super) fn rewrite(&self, files: &[Rewrite<'_>]) -> Outcome<()> {
-        os::defer_termination();
+        let _finishing = os::defer_termination();
         let top = &self.worktree.dir;
         let failed = |file: &Rewrite, error| self.worktree.failure("write", file.path, &error);
         let draft = |file: &Rewrite| {

@@ -67,6 +67,7 @@ struct Edited<'a> {
     changed: Vec<Range<usize>>,
     /// Whether answers may quote it. Under version 1, the right to edit shows no text.
     is_quotable: bool,
+    is_masked: bool,
 }
 
 pub(crate) fn edit_file(arguments: Value, context: &Context) -> Result<Excerpt, Excerpt> {
@@ -74,7 +75,7 @@ pub(crate) fn edit_file(arguments: Value, context: &Context) -> Result<Excerpt, 
     let mut turn = Turn::take(context)?;
     let path = turn.worktree.resolve_for_writing(&path)?;
     turn.extend_to([&*path].into_iter())?;
-    let mut file = Edited::open(&turn.worktree, &path, context.version >= Version::Two)?;
+    let mut file = Edited::open(&turn.worktree, &path, context.version >= Version::Two, context)?;
     let mut answer = Answer::new(context);
     let count = match file.apply([&old_text, &new_text], Reach::First) {
         Ok(count) => count,
@@ -107,7 +108,8 @@ pub(crate) fn apply_edits(arguments: Value, context: &Context) -> Result<Excerpt
 
     let (mut files, mut answer) = (BTreeMap::new(), Answer::new(context));
     for (at, (edit, path)) in edits.iter().zip(&paths).enumerate() {
-        let open = || Edited::open(&turn.worktree, path, true).map_err(|why| about(at) + &why);
+        let open =
+            || Edited::open(&turn.worktree, path, true, context).map_err(|why| about(at) + &why);
         let mut file = files.remove(path).map_or_else(open, Ok)?;
         let reach = if edit.all == Some(true) { Reach::All } else { Reach::Only };
         if let Err(refusal) = file.apply([&edit.old_text, &edit.new_text], reach) {
@@ -146,12 +148,24 @@ fn store<'a>(turn: &Turn, files: impl IntoIterator<Item = &'a Edited<'a>>) -> Ou
 struct Refusal(String, Range<usize>);
 
 impl<'a> Edited<'a> {
-    fn open(worktree: &Worktree, path: &'a Path, is_quotable: bool) -> Outcome<Self> {
+    fn open(
+        worktree: &Worktree,
+        path: &'a Path,
+        is_quotable: bool,
+        context: &Context,
+    ) -> Outcome<Self> {
         let failed = |error| worktree.failure("edit", path, &error);
         let stored = worktree.open_file(path).and_then(|file| take_at_most(file, MAX_EDITED));
         let stored = stored.map_err(failed)?;
         let text = Text::decode(&stored).map_err(failed)?;
-        Ok(Self { path, stored, text, changed: Vec::new(), is_quotable })
+        Ok(Self {
+            path,
+            stored,
+            text,
+            changed: Vec::new(),
+            is_quotable,
+            is_masked: context.is_masked,
+        })
     }
 
     /// Gives the number of occurrences, replaced or not.
@@ -161,7 +175,11 @@ impl<'a> Edited<'a> {
         if old.is_empty() {
             return refuse("`old_text` is empty; write_file replaces a whole file".into());
         }
-        if let Err(why) = self.text.admit(new) {
+        let unmasked = [old, new]
+            .into_iter()
+            .filter(|_| self.is_masked)
+            .try_for_each(|it| self.text.refuse_masks(it));
+        if let Err(why) = unmasked.and(self.text.admit(new)) {
             return refuse(format!("cannot edit {name}: {why}"));
         }
         let found = occurrences(&self.text, old);

@@ -68,7 +68,7 @@ pub(crate) fn move_file(arguments: Value, context: &Context) -> Outcome {
     if is_folder {
         check_contents(worktree, &source, &destination)?;
     }
-    os::defer_termination();
+    let _finishing = os::defer_termination();
     let _folders = NewFolders::above(top, &destination).map_err(failed)?;
     top.rename(&source, top, &destination).map_err(failed)?;
     Ok(format!("Moved {} to {shown}", source.display()).into())

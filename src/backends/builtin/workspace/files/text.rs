@@ -3,7 +3,9 @@
 use std::io;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE};
-use memchr::memchr;
+use memchr::{memchr, memmem};
+
+use crate::model::MASK;
 
 /// As in git, a NUL this early makes a file binary.
 const BINARY_WITHIN: usize = 8000;
@@ -34,6 +36,10 @@ impl Text {
         if is_binary(&bytes) {
             return Err(io::Error::other(BINARY));
         }
+        // It spells every character in ASCII's bytes, so no match can be trusted.
+        if memmem::find(&bytes, b"\x1b$B").is_some() {
+            return Err(io::Error::other("it is ISO-2022-JP; have the user convert it to UTF-8"));
+        }
         Ok(Self { is_foreign: str::from_utf8(&bytes).is_err(), bytes, marked })
     }
 
@@ -43,6 +49,14 @@ impl Text {
                        ASCII would corrupt; change only its ASCII, with edit_file, or have the \
                        user convert it";
         (!self.is_foreign || new.is_ascii()).then_some(()).ok_or(refusal)
+    }
+
+    /// Fails if `new` was copied from a result in which a value was masked.
+    pub(super) fn refuse_masks(&self, new: &str) -> Result<(), &'static str> {
+        let has_mask = |text: &[u8]| memmem::find(text, MASK).is_some();
+        let refusal = "the text has [secret], which only stands for a value that is masked in what \
+                       this role reads; edit around that value, or refer to it by its variable";
+        (!has_mask(new.as_bytes()) || has_mask(&self.bytes)).then_some(()).ok_or(refusal)
     }
 
     pub(super) fn encode(&self) -> Vec<u8> {

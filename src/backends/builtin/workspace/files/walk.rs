@@ -10,6 +10,7 @@ use ignore::WalkBuilder;
 
 use crate::backends::builtin::workspace::answer::with_note;
 use crate::backends::builtin::workspace::call::{Context, Outcome};
+use crate::backends::builtin::workspace::spelling::composed;
 use crate::backends::builtin::workspace::worktree::{Worktree, require_regular};
 use crate::executor::native::Excerpt;
 
@@ -78,9 +79,10 @@ impl Walk {
     /// Models write a glob from the top of the worktree, and from `path` too.
     fn wants(&self, path: &Path) -> bool {
         let mut spellings = [path].into_iter().chain(path.strip_prefix(&self.start));
-        self.glob
-            .iter()
-            .all(|glob| spellings.any(|it| glob.matcher.is_match(it)) != glob.is_negated)
+        self.glob.iter().all(|glob| {
+            spellings.any(|it| glob.matcher.is_match(composed(&it.to_string_lossy())))
+                != glob.is_negated
+        })
     }
 
     pub(super) fn finish(self, text: Excerpt) -> Excerpt {
@@ -103,8 +105,10 @@ impl Glob {
             false => format!("**/{body}"),
         };
         whole.extend(body.ends_with('/').then_some("**"));
-        let glob =
-            GlobBuilder::new(&whole).literal_separator(true).empty_alternates(true).build()?;
+        let glob = GlobBuilder::new(&composed(&whole))
+            .literal_separator(true)
+            .empty_alternates(true)
+            .build()?;
         Ok(Self { matcher: glob.compile_matcher(), is_negated: body != text })
     }
 }

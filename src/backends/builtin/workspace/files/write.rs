@@ -3,7 +3,6 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use memchr::memmem;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -13,7 +12,6 @@ use super::text::Text;
 use crate::backends::builtin::workspace::answer::ends_in_a_note;
 use crate::backends::builtin::workspace::call::{Context, Outcome, parse};
 use crate::backends::builtin::workspace::worktree::Worktree;
-use crate::model::MASK;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -30,14 +28,11 @@ pub(crate) fn write_file(arguments: Value, context: &Context) -> Outcome {
     let mut turn = Turn::take(context)?;
     let path = turn.worktree.resolve_for_writing(&given)?;
     turn.extend_to([&*path].into_iter())?;
-    let stored = match present_text(&turn.worktree, &path).filter(|_| !content.is_empty()) {
-        Some(present) => {
-            let failed = |why| turn.worktree.failure("write", &path, &io::Error::other(why));
-            refuse_loss(&present, &content, context).map_err(failed)?;
-            present.storing(&content)
-        }
-        None => content.into(),
-    };
+    let present = present_text(&turn.worktree, &path).filter(|_| !content.is_empty());
+    let present = present.unwrap_or_default();
+    let failed = |why| turn.worktree.failure("write", &path, &io::Error::other(why));
+    refuse_loss(&present, &content, context).map_err(failed)?;
+    let stored = present.storing(&content);
     turn.rewrite(&[Rewrite { path: &path, content: &stored, before: None }])?;
     Ok(format!("Wrote {} bytes to {}", stored.len(), path.display()).into())
 }
@@ -57,12 +52,11 @@ fn present_text(worktree: &Worktree, path: &Path) -> Option<Text> {
 
 /// What `read_file` gave may not be all that the file holds.
 fn refuse_loss(present: &Text, content: &str, context: &Context) -> Result<(), &'static str> {
-    let masks = |text: &[u8]| memmem::find_iter(text, MASK).count();
     if ends_in_a_note(content) && !ends_in_a_note(&String::from_utf8_lossy(&present.bytes)) {
         Err("`content` ends with read_file's note that there is more, so the rest would be lost; \
              use edit_file")
-    } else if context.margin > 0 && masks(content.as_bytes()) > masks(&present.bytes) {
-        Err("`content` has [secret] where a value was masked, which would be lost; use edit_file")
+    } else if context.is_masked {
+        present.refuse_masks(content).and(present.admit(content))
     } else {
         present.admit(content)
     }

@@ -3,9 +3,10 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::command::{Git, literal};
-use super::{hidden, revision};
-use crate::backends::builtin::workspace::answer::Answer;
+use super::command::Git;
+use super::names::literal;
+use super::{conflicts, hidden, revision};
+use crate::backends::builtin::workspace::answer::{Answer, with_note};
 use crate::backends::builtin::workspace::call::{Context, Outcome, parse};
 use crate::model::Version;
 
@@ -46,13 +47,18 @@ pub(crate) fn status(_: Value, context: &Context) -> Outcome {
     let hidden = hidden::among(&git, &[UNTRACKED, TRACKED, STAGED])?;
     let words = [&format[..], &[SKIP_SUBMODULE_FILES, "--", "."]].concat();
     let changes = git.run_on(&words, &hidden::excluding(&hidden))?;
-    Ok(git.noted(Answer::of(&changes, context).finish("[no changes]", "more files have changed")))
+    let text =
+        git.noted(Answer::of(&changes, context).finish("[no changes]", "more files have changed"));
+    Ok(match conflicts::under_way(&git).filter(|_| context.version >= Version::Two) {
+        Some(what) => with_note(text, &format!("{what} is under way")),
+        None => text,
+    })
 }
 
 pub(crate) fn diff(arguments: Value, context: &Context) -> Outcome {
     let diff: Diff = parse(arguments)?;
     let mut git = Git::for_reading(context)?;
-    let path = literal(&git.worktree.resolve(&diff.path.unwrap_or_default())?);
+    let path = literal(&git.resolve_to_read(&diff.path.unwrap_or_default())?);
     let base = diff.base.filter(|base| !base.is_empty());
     let since = base.map(|base| revision::merge_base(&git, &base)).transpose()?;
     if diff.untracked == Some(true) {
@@ -86,5 +92,6 @@ fn pretend_to_track(git: &mut Git, pathspec: &str) -> Outcome<()> {
         return Ok(());
     }
     git.use_scratch_index()?;
+    git.use_scratch_objects()?;
     git.run_on_listed(&["add", "--intent-to-add", "--sparse"], &names).map(drop)
 }

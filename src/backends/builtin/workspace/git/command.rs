@@ -1,35 +1,28 @@
 //! Runs the `git` program with bounded output and only the settings that we choose.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::thread;
+use std::time::{Duration, SystemTime};
 
-use bytesize::ByteSize;
 use tempfile::TempDir;
+use walkdir::WalkDir;
 
-use crate::backends::builtin::workspace::answer::{Answer, with_note};
+use crate::backends::builtin::workspace::answer::Answer;
 use crate::backends::builtin::workspace::call::{Context, Outcome};
 use crate::backends::builtin::workspace::user_git::filter_named_in;
 use crate::backends::builtin::workspace::worktree::Worktree;
-use crate::executor::native::Excerpt;
-use crate::sys::files;
-use crate::sys::paths::{real_path, with_slashes};
+use crate::sys::os;
 
-const LITERAL: &str = ":(literal)";
-const ALTERNATES: &str = "info/alternates";
-/// How the lines start in which git says that it passed over something.
-const SIGNS_OF_LOSS: [&str; 3] = ["error: ", "warning: could not ", "warning: adding embedded "];
-const MAX_NOTED_ERRORS: usize = 3;
+pub(super) const ALTERNATES: &str = "info/alternates";
 
 /// A commit's id must arrive whole, however low `max_output` is.
 const MIN_OUTPUT_BYTES: usize = 64 << 10;
-
-/// For a list of files that is of use only whole.
-const MAX_LIST_BYTES: usize = 256 << 20;
 
 const ALWAYS: &[(&str, &str)] = &[
     // The file tools can lay out a bare repository, config and all, in a folder of any name.
@@ -58,44 +51,30 @@ const READING_VARIABLES: &[(&str, &str)] = &[
 pub(super) struct Git<'a> {
     pub(super) context: &'a Context,
     pub(super) worktree: Worktree,
-    pub(super) is_subfolder: bool,
+    /// From the top of the checkout to the worktree.
+    pub(super) prefix: PathBuf,
     /// Holds this checkout's HEAD and index.
     pub(super) own_folder: PathBuf,
-    objects: PathBuf,
+    pub(super) objects: PathBuf,
     scratch: TempDir,
     /// These outrank every config file.
     overrides: Vec<(String, String)>,
     variables: Vec<(&'static str, OsString)>,
     /// What git said of errors that it went on from.
-    errors: RefCell<BTreeSet<String>>,
-}
-
-/// A path as git lists it, from the top of the worktree. It need not be UTF-8.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Name(pub(super) Vec<u8>);
-
-impl Name {
-    pub(super) fn path(&self) -> PathBuf {
-        String::from_utf8_lossy(&self.0).into_owned().into()
-    }
-}
-
-/// A pathspec that means `path`, whatever signs it holds.
-pub(super) fn literal(path: &Path) -> String {
-    format!("{LITERAL}{}", with_slashes(path))
+    pub(super) errors: RefCell<BTreeSet<String>>,
 }
 
 /// Which part of the output to keep.
 #[derive(Clone, Copy)]
-struct Window {
-    skipped_lines: usize,
-    bytes: usize,
+pub(super) struct Window {
+    pub(super) skipped_lines: usize,
+    pub(super) bytes: usize,
 }
 
-struct Ended {
+pub(super) struct Ended {
     code: Option<i32>,
-    stdout: Vec<u8>,
-    stderr: String,
+    pub(super) stdout: Vec<u8>,
+    pub(super) stderr: String,
 }
 
 impl<'a> Git<'a> {
@@ -104,11 +83,11 @@ impl<'a> Git<'a> {
         let worktree = Worktree::open(context)?;
         let scratch = TempDir::new().map_err(scratch_failure)?;
         context.git.write_config(scratch.path()).map_err(scratch_failure)?;
-        let (is_subfolder, own_folder, objects, overrides, variables, errors) = Default::default();
+        let (prefix, own_folder, objects, overrides, variables, errors) = Default::default();
         let mut git = Self {
             context,
             worktree,
-            is_subfolder,
+            prefix,
             own_folder,
             objects,
             scratch,
@@ -123,7 +102,7 @@ impl<'a> Git<'a> {
         let mut places = places.lines();
         [git.own_folder, git.objects] =
             [(); 2].map(|()| git.root().join(places.next().unwrap_or_default()));
-        git.is_subfolder = places.any(|prefix| !prefix.is_empty());
+        git.prefix = places.next().unwrap_or_default().into();
         Ok(git)
     }
 
@@ -146,23 +125,32 @@ impl<'a> Git<'a> {
         self.overrides.extend(settings.iter().map(|&(key, value)| (key.into(), value.into())));
     }
 
-    /// From here on, what git adds goes to a copy of the index and to a store of this call's own.
+    pub(super) fn is_subfolder(&self) -> bool {
+        self.prefix.file_name().is_some()
+    }
+
+    /// From here on, git works on a copy of the index.
     pub(super) fn use_scratch_index(&mut self) -> Outcome<()> {
-        let [index, objects] = ["index", "objects"].map(|name| self.scratch.path().join(name));
-        let copy = || {
-            fs::create_dir_all(objects.join("info"))?;
-            fs::write(objects.join(ALTERNATES), self.objects.as_os_str().as_encoded_bytes())?;
-            // There is none before the first file is staged.
-            let Ok(mut real) = File::open(self.own_folder.join("index")) else { return Ok(()) };
-            let mut copy = File::create(&index)?;
-            io::copy(&mut real, &mut copy)?;
+        let index = self.scratch.path().join("index");
+        // There is none before the first file is staged.
+        if let Ok(mut real) = File::open(self.own_folder.join("index")) {
+            let mut copy = File::create(&index).map_err(scratch_failure)?;
+            io::copy(&mut real, &mut copy).map_err(scratch_failure)?;
             // By this git knows which files may have changed in the moment that it was written.
-            let _ = copy.set_modified(real.metadata()?.modified()?);
-            Ok(())
-        };
-        copy().map_err(scratch_failure)?;
+            let _ = real.metadata().and_then(|it| copy.set_modified(it.modified()?));
+        }
         self.set(&[("core.splitIndex", "false")]);
         self.variables.push(("GIT_INDEX_FILE", index.into()));
+        Ok(())
+    }
+
+    /// From here on, new objects go to a store of this call's own.
+    pub(super) fn use_scratch_objects(&mut self) -> Outcome<()> {
+        let objects = self.scratch.path().join("objects");
+        let real = self.objects.as_os_str().as_encoded_bytes();
+        fs::create_dir_all(objects.join("info"))
+            .and_then(|()| fs::write(objects.join(ALTERNATES), real))
+            .map_err(scratch_failure)?;
         self.variables.push(("GIT_OBJECT_DIRECTORY", objects.into()));
         Ok(())
     }
@@ -176,42 +164,10 @@ impl<'a> Git<'a> {
         Ok(keys.iter().filter_map(|key| filter_named_in(key)).map(Into::into).collect())
     }
 
-    /// For those of `names` that have it.
-    pub(super) fn attribute(
-        &self,
-        attribute: &str,
-        names: &[Name],
-    ) -> Outcome<BTreeMap<Name, String>> {
-        if names.is_empty() {
-            return Ok(BTreeMap::new());
-        }
-        let input = File::open(self.list_file("", names)?).map_err(scratch_failure)?;
-        let words = ["check-attr", "-z", "--stdin", attribute];
-        let fields = split_whole(self.succeed(&words, input.into(), Window::WHOLE_LIST)?)?;
-        let found = fields.as_chunks().0.iter().filter(|[_, _, value]| value.0 != b"unspecified");
-        Ok(found
-            .map(|[name, _, it]| (name.clone(), String::from_utf8_lossy(&it.0).into()))
-            .collect())
-    }
-
-    /// Pathspecs for `path`, or else for the worktree. None where that is the whole checkout, since
-    /// one hides merges from a log.
-    pub(super) fn scope(&self, path: Option<&str>) -> Outcome<Vec<String>> {
-        let path = self.worktree.resolve(path.unwrap_or_default())?;
-        Ok(Vec::from_iter(
-            (self.is_subfolder || path.file_name().is_some()).then(|| literal(&path)),
-        ))
-    }
-
     pub(super) fn scratch_file(&self, name: &str, content: &[u8]) -> Outcome<PathBuf> {
         let path = self.scratch.path().join(name);
         fs::write(&path, content).map_err(scratch_failure)?;
         Ok(path)
-    }
-
-    fn list_file(&self, prefix: &str, names: &[Name]) -> Outcome<PathBuf> {
-        let entries = names.iter().flat_map(|name| [prefix.as_bytes(), &name.0, b"\0"]);
-        self.scratch_file("list", &entries.collect::<Vec<_>>().concat())
     }
 
     /// The start of its output.
@@ -222,12 +178,6 @@ impl<'a> Git<'a> {
     /// As [`Self::run`], with `pathspecs` last.
     pub(super) fn run_on(&self, words: &[&str], pathspecs: &[String]) -> Outcome<Vec<u8>> {
         self.run(&joined(words, pathspecs))
-    }
-
-    /// Likewise for `names`, which may be too many for a command line. There must be one.
-    pub(super) fn run_on_listed(&self, words: &[&str], names: &[Name]) -> Outcome<Vec<u8>> {
-        let list = format!("--pathspec-from-file={}", self.list_file(LITERAL, names)?.display());
-        self.run(&[words, &[&list, "--pathspec-file-nul"]].concat())
     }
 
     /// Its output from the line `offset`, and the number of the first line that does not fit.
@@ -245,15 +195,6 @@ impl<'a> Git<'a> {
         Ok((answer, next))
     }
 
-    /// All that it lists, each ended by a NUL, or an error.
-    pub(super) fn names(&self, words: &[&str]) -> Outcome<Vec<Name>> {
-        split_whole(self.succeed(words, Stdio::null(), Window::WHOLE_LIST)?)
-    }
-
-    pub(super) fn names_in(&self, words: &[&str], pathspecs: &[String]) -> Outcome<Vec<Name>> {
-        self.names(&joined(words, pathspecs))
-    }
-
     /// The one line that git answers with, or `None` where its exit code says no.
     pub(super) fn ask(&self, words: &[&str]) -> Outcome<Option<String>> {
         let ended = self.start(words, Stdio::null(), self.window(0))?;
@@ -261,39 +202,6 @@ impl<'a> Git<'a> {
             Some(0) => Ok(Some(String::from_utf8_lossy(&ended.stdout).trim().to_owned())),
             Some(1) => Ok(None),
             _ => Err(self.complaint(words[0], &ended)),
-        }
-    }
-
-    /// Adds the errors that git went on from, since its answer may lack something.
-    pub(super) fn noted(&self, text: Excerpt) -> Excerpt {
-        let errors = self.errors.take().into_iter().take(MAX_NOTED_ERRORS);
-        let note = errors.collect::<Vec<_>>().join("; ");
-        match note.is_empty() {
-            true => text,
-            false => with_note(text, &format!("git said: {note}{}", self.unreadable_alternates())),
-        }
-    }
-
-    /// A sentence for each store that this clone borrows from and the role cannot read. A writer
-    /// can name any folder there, so they are not granted by themselves.
-    pub(super) fn unreadable_alternates(&self) -> String {
-        let listed = files::read_text(&self.objects.join(ALTERNATES), ByteSize::kib(8));
-        let listed = listed.iter().flat_map(|it| it.lines()).filter(|it| !it.starts_with('#'));
-        let stores = listed.map(|store| real_path(&self.objects.join(store)));
-        let is_closed = |store: &PathBuf| store.is_dir() && store.read_dir().is_err();
-        let advice =
-            |store| format!("\nThis clone borrows its objects; the role's `read` needs {store:?}.");
-        stores.filter(is_closed).map(advice).collect()
-    }
-
-    /// For after a commit. Git drops these under a lock in the shared store, which a linked worktree
-    /// may not make, and then gives the next commit the picked one's author.
-    pub(super) fn end_picking(&self) {
-        if self.errors.borrow_mut().extract_if(.., |it| it.contains("packed-refs.lock")).count() > 0
-        {
-            for name in ["CHERRY_PICK_HEAD", "REVERT_HEAD", "AUTO_MERGE"] {
-                let _ = fs::remove_file(self.own_folder.join(name));
-            }
         }
     }
 
@@ -305,17 +213,12 @@ impl<'a> Git<'a> {
         Window { skipped_lines, bytes: self.context.max_read().max(MIN_OUTPUT_BYTES) }
     }
 
-    fn succeed(&self, words: &[&str], input: Stdio, window: Window) -> Outcome<Vec<u8>> {
+    pub(super) fn succeed(&self, words: &[&str], input: Stdio, window: Window) -> Outcome<Vec<u8>> {
         let ended = self.start(words, input, window)?;
         if ended.code != Some(0) {
             return Err(self.complaint(words[0], &ended));
         }
-        let errors =
-            ended.stderr.lines().filter(|it| SIGNS_OF_LOSS.iter().any(|sign| it.starts_with(sign)));
-        // Git also says that it cannot read what is hidden.
-        let errors =
-            errors.filter(|it| self.context.hide.is_empty() || !it.ends_with("Permission denied"));
-        self.errors.borrow_mut().extend(errors.take(MAX_NOTED_ERRORS).map(Into::into));
+        self.keep_errors(&ended.stderr);
         Ok(ended.stdout)
     }
 
@@ -325,10 +228,11 @@ impl<'a> Git<'a> {
         command.args(words).stdin(input).stdout(Stdio::piped());
         command.stderr(File::create(&errors).map_err(scratch_failure)?);
         let (code, stdout) =
-            run_to_end(&mut command, window).map_err(|error| match error.kind() {
-                io::ErrorKind::NotFound => "git is not on PATH; install it".to_owned(),
-                _ => format!("cannot run 'git': {error}"),
-            })?;
+            run_to_end(&mut command, window, (words[0] == "add").then_some(&*self.objects))
+                .map_err(|error| match error.kind() {
+                    io::ErrorKind::NotFound => "git is not on PATH; install it".to_owned(),
+                    _ => format!("cannot run 'git': {error}"),
+                })?;
         let (mut stderr, limit) = (Vec::new(), self.context.max_error() as u64);
         let read = File::open(&errors).and_then(|file| file.take(limit).read_to_end(&mut stderr));
         read.map_err(scratch_failure)?;
@@ -353,20 +257,17 @@ impl<'a> Git<'a> {
         }
         command
     }
-
-    fn complaint(&self, subcommand: &str, Ended { stdout, stderr, .. }: &Ended) -> String {
-        let said = format!("git {subcommand} failed: {stderr}{}", String::from_utf8_lossy(stdout));
-        format!("{}{}", said.trim_end(), self.unreadable_alternates())
-    }
-}
-
-impl Window {
-    const WHOLE_LIST: Self = Self { skipped_lines: 0, bytes: MAX_LIST_BYTES };
 }
 
 /// Drops what is outside the window, so that git still ends in its own way.
-fn run_to_end(command: &mut Command, window: Window) -> io::Result<(Option<i32>, Vec<u8>)> {
-    let mut child = command.spawn()?;
+fn run_to_end(
+    command: &mut Command,
+    window: Window,
+    filled_store: Option<&Path>,
+) -> io::Result<(Option<i32>, Vec<u8>)> {
+    let (begun, mut child) = (SystemTime::now(), command.spawn()?);
+    // Only now, since git would inherit it.
+    let _finishing = filled_store.map(|_| os::defer_termination());
     let mut stdout = Vec::new();
     if let Some(mut pipe) = child.stdout.take().map(BufReader::new) {
         let mut left = window.skipped_lines;
@@ -376,21 +277,31 @@ fn run_to_end(command: &mut Command, window: Window) -> io::Result<(Option<i32>,
         pipe.by_ref().take(window.bytes as u64 + 1).read_to_end(&mut stdout)?;
         io::copy(&mut pipe, &mut io::sink())?;
     }
-    Ok((child.wait()?.code(), stdout))
-}
-
-fn split_whole(list: Vec<u8>) -> Outcome<Vec<Name>> {
-    if list.len() > MAX_LIST_BYTES {
-        return Err("git lists too many files".into());
+    let code = child.wait()?.code();
+    if let Some(store) = filled_store.filter(|_| code.is_none()) {
+        remove_abandoned_objects(store, begun);
     }
-    let entries = list.split_inclusive(|&byte| byte == 0).filter_map(|it| it.strip_suffix(b"\0"));
-    Ok(entries.map(|entry| Name(entry.into())).collect())
+    Ok((code, stdout))
 }
 
-fn joined<'a>(words: &[&'a str], pathspecs: &'a [String]) -> Vec<&'a str> {
+/// Git that is ended by a signal removes its locks, but not the object that it was writing.
+fn remove_abandoned_objects(store: &Path, begun: SystemTime) {
+    let ended = SystemTime::now();
+    // One that still grows after this is another git's.
+    thread::sleep(Duration::from_millis(100));
+    let drafts = WalkDir::new(store).max_depth(2).into_iter().flatten();
+    for draft in drafts.filter(|it| it.file_name().as_encoded_bytes().starts_with(b"tmp_obj_")) {
+        let written = draft.metadata().ok().and_then(|it| it.modified().ok());
+        if written.is_some_and(|at| (begun - os::CLOCK_STEP..=ended).contains(&at)) {
+            let _ = fs::remove_file(draft.path());
+        }
+    }
+}
+
+pub(super) fn joined<'a>(words: &[&'a str], pathspecs: &'a [String]) -> Vec<&'a str> {
     words.iter().copied().chain(pathspecs.iter().map(String::as_str)).collect()
 }
 
-fn scratch_failure(error: io::Error) -> String {
+pub(super) fn scratch_failure(error: io::Error) -> String {
     format!("cannot use the temporary folder '{}': {error}", std::env::temp_dir().display())
 }

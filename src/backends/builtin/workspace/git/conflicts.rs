@@ -1,23 +1,42 @@
 //! Keeps a commit from recording a conflict that nobody has resolved.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufRead, BufReader};
 
-use super::command::{Git, Name};
+use super::changes::{STAGED, UNTRACKED};
+use super::command::Git;
+use super::names::Name;
 use crate::backends::builtin::workspace::call::Outcome;
 
 /// One of these exists while git waits for a commit that concludes something.
-const UNDER_WAY: [&str; 4] = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD"];
-const MARKERS: [&[u8]; 2] = [b"<<<<<<<", b">>>>>>>"];
+const UNDER_WAY: [(&str, &str); 6] = [
+    ("MERGE_HEAD", "a merge"),
+    ("CHERRY_PICK_HEAD", "a cherry-pick"),
+    ("REVERT_HEAD", "a revert"),
+    ("SQUASH_MSG", "a squashed merge"),
+    ("rebase-merge", "a rebase"),
+    ("rebase-apply", "a rebase"),
+];
+const MARKERS: [&[u8]; 3] = [b"<<<<<<<", b">>>>>>>", b"||||||| "];
 const MAX_NAMED: usize = 10;
 
+pub(super) fn under_way(git: &Git) -> Option<&'static str> {
+    UNDER_WAY.iter().find(|(name, _)| git.own_folder.join(name).exists()).map(|it| it.1)
+}
+
 pub(super) fn require_resolved(git: &Git, is_partial: bool) -> Outcome<()> {
-    let is_under_way = UNDER_WAY.iter().any(|name| git.own_folder.join(name).exists());
     let unmerged = sides(git, "--unmerged")?;
-    // Staging a file ends its conflict, whatever it holds.
-    let staged = if is_under_way { sides(git, "--resolve-undo")? } else { BTreeMap::new() };
-    let marked: Vec<_> =
-        unmerged.keys().chain(staged.keys()).filter(|it| has_markers(git, it)).collect();
+    let mut suspects: BTreeSet<_> = unmerged.keys().cloned().collect();
+    // Staging a file ends its conflict, whatever it holds. Git remembers that past the commit.
+    let settled = sides(git, "--resolve-undo")?;
+    if !settled.is_empty() {
+        suspects.extend(git.names(STAGED)?.into_iter().filter(|it| settled.contains_key(it)));
+    }
+    // A file may have been moved since its conflict.
+    if !unmerged.is_empty() || under_way(git).is_some() {
+        suspects.extend(git.names(&[UNTRACKED, &["--modified"]].concat())?);
+    }
+    let marked: Vec<_> = suspects.iter().filter(|it| has_markers(git, it)).collect();
     if !marked.is_empty() {
         return Err(format!(
             "nothing was committed, since there are conflict markers in {}; resolve them first",
@@ -40,7 +59,7 @@ pub(super) fn require_resolved(git: &Git, is_partial: bool) -> Outcome<()> {
             named(git, &doubtful)
         ));
     }
-    if is_partial && UNDER_WAY[..2].iter().any(|name| git.own_folder.join(name).exists()) {
+    if is_partial && UNDER_WAY[..2].iter().any(|(name, _)| git.own_folder.join(name).exists()) {
         return Err("a merge or a cherry-pick is committed whole; leave out `paths`".into());
     }
     Ok(())

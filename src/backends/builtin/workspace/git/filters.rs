@@ -1,6 +1,7 @@
 //! Git passes over a filter that is not set up, and would store or restore the wrong bytes.
 
-use super::command::{Git, Name};
+use super::command::Git;
+use super::names::Name;
 use crate::backends::builtin::workspace::call::Outcome;
 
 const LFS: &str = "lfs";

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::command::{Git, Name};
+use super::command::Git;
+use super::names::Name;
 use crate::backends::builtin::workspace::call::Outcome;
 
 pub(super) const NAMES: [&str; 4] = ["--name-only", "-z", "--no-renames", "--relative"];

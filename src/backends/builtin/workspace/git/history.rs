@@ -4,7 +4,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::changes::{PLAIN_DIFF, STAT};
-use super::command::{Git, literal};
+use super::command::Git;
+use super::names::literal;
 use super::{hidden, revision};
 use crate::backends::builtin::workspace::answer::{Answer, with_note};
 use crate::backends::builtin::workspace::call::{Context, Outcome, parse};
@@ -89,8 +90,11 @@ pub(crate) fn show(arguments: Value, context: &Context) -> Outcome {
             "`revision` names one commit; git_log takes a range, and git_diff a base".into()
         );
     }
-    if let Some((name, path)) = show.revision.split_once(':') {
-        return show_file(&git, name, path, show.offset);
+    // A colon may also be in `HEAD@{10:00}`.
+    let is_in_braces = |before: &str| before.matches('{').count() > before.matches('}').count();
+    let mut splits = show.revision.match_indices(':').map(|(at, _)| show.revision.split_at(at));
+    if let Some((name, path)) = splits.find(|(name, _)| !name.is_empty() && !is_in_braces(name)) {
+        return show_file(&git, name, &path[1..], show.offset);
     }
     let (id, scope) =
         (revision::commit(&git, "revision", &show.revision)?, git.scope(show.path.as_deref())?);
@@ -123,7 +127,7 @@ fn describe(
 }
 
 fn show_file(git: &Git, name: &str, path: &str, offset: Option<usize>) -> Outcome {
-    let (id, path) = (revision::commit(git, "revision", name)?, git.worktree.resolve(path)?);
+    let (id, path) = (revision::commit(git, "revision", name)?, git.resolve_to_read(path)?);
     let object = format!("{id}:./{}", with_slashes(&path));
     if git.run(&["cat-file", "-t", &object])?.trim_ascii() != b"blob" {
         return Err(format!("{} is a folder in {name}; name a file", path.display()));
@@ -147,6 +151,7 @@ pub(crate) fn blame(arguments: Value, context: &Context) -> Outcome {
     let git = Git::for_reading(context)?;
     let path = git.worktree.resolve(&blame.path)?;
     git.worktree.open_file(&path).map_err(|error| git.worktree.failure("blame", &path, &error))?;
+    git.refuse_submodule(&path)?;
     if git.run(&["ls-files", "--", &literal(&path)])?.is_empty() {
         return Err(format!("{} is in no commit yet; read_file shows it", path.display()));
     }

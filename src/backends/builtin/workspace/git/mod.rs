@@ -4,9 +4,11 @@ mod changes;
 mod command;
 mod commit;
 mod conflicts;
+mod errors;
 mod filters;
 mod hidden;
 mod history;
+mod names;
 mod restore;
 mod revision;
 

@@ -6,7 +6,8 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::command::{Git, Name, literal};
+use super::command::Git;
+use super::names::{Name, literal};
 use super::{filters, hidden, revision};
 use crate::backends::builtin::workspace::answer::Answer;
 use crate::backends::builtin::workspace::call::{Context, Outcome, parse};
@@ -56,7 +57,8 @@ pub(crate) fn restore(arguments: Value, context: &Context) -> Outcome {
 
 /// The pathspec for `given`.
 fn committed(git: &Git, head: &str, given: &str) -> Outcome<String> {
-    let path = git.worktree.resolve_name(given)?;
+    let path = git.resolve_to_change(given)?;
+    git.refuse_submodule(&path)?;
     if git.worktree.protects(&path) {
         return Err(format!("{given:?} is the gateway's config; ask the user to change it"));
     }
