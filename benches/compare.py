@@ -1,10 +1,11 @@
 """Measures rappmcp against FastMCP, and prints a Markdown table.
 
 Both serve the same tool bodies with the same interpreter to the same client, and take turns.
-Exits 1 on a wrong answer. A missed target only shows in the table.
+Exits 1 on a wrong answer.
 """
 
 import json
+import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -13,9 +14,8 @@ from functools import partial
 
 from harness import cli, processes, report
 from harness.bench import Bench
-from harness.interpreter import NewInterpreter
 from harness.messages import PROTOCOL, Failure, Requests, calls, listing
-from harness.servers import FastMcp, Rappmcp, Server
+from harness.servers import FRESH, REUSE, FastMcp, Rappmcp, Server
 from harness.timing import (
     SPACING_SECONDS,
     Turn,
@@ -25,7 +25,18 @@ from harness.timing import (
     percentile,
     throughput,
 )
-from harness.tools import ECHO, Tool, big, echoes, names, spin
+from harness.tools import (
+    ECHO,
+    MODEL,
+    PANDAS,
+    REQUESTS,
+    Tool,
+    big,
+    echoes,
+    importing_on_each_call,
+    names,
+    spin,
+)
 
 CALLS_A_TURN = 25
 CONNECTIONS = 16
@@ -37,24 +48,10 @@ class Row:
     unit: str
     ours: float
     theirs: float
-    target: float
-    # The ratio is ours to theirs, at most the target, unless one of these is set.
-    more_is_better: bool = False
-    as_speed_up: bool = False
 
     def show(self) -> None:
-        ratio = self.theirs / self.ours if self.as_speed_up else self.ours / self.theirs
-        at_least = self.more_is_better or self.as_speed_up
-        met = ratio >= self.target if at_least else ratio <= self.target
-        times = "times faster" if self.as_speed_up else "x"
-        report.row(
-            self.measure,
-            report.figure(self.ours, self.unit),
-            report.figure(self.theirs, self.unit),
-            report.figure(ratio, times),
-            f"{'at least' if at_least else 'at most'} {self.target} {times}",
-            "yes" if met else "**no**",
-        )
+        figures = (report.figure(value, self.unit) for value in (self.ours, self.theirs))
+        report.row(self.measure, *figures, report.figure(self.ours / self.theirs, "x"))
 
 
 @dataclass
@@ -62,8 +59,8 @@ class Match:
     bench: Bench
     threads: bool
 
-    def ours(self, tools: Sequence[Tool]) -> Server:
-        return Rappmcp(self.bench, tools)
+    def ours(self, tools: Sequence[Tool], folders: str = FRESH) -> Server:
+        return Rappmcp(self.bench, tools, folders)
 
     def theirs(self, tools: Sequence[Tool]) -> Server:
         return FastMcp(self.bench, tools, self.threads)
@@ -71,69 +68,114 @@ class Match:
     def both(self, tools: Sequence[Tool]) -> list[Server]:
         return [self.ours(tools), self.theirs(tools)]
 
-    def call_times(self, tool: Tool, pause: float, rounds: int, *others: Turn) -> list[list[float]]:
-        with ExitStack() as running:
-            turns: list[Turn] = []
-            for server in self.both([tool]):
-                channel, _ = running.enter_context(server.stdio())
-                channel.ask(listing([tool.name]))
-                turns.append(partial(latencies, channel, calls(tool.name), CALLS_A_TURN, pause))
-            return interleave([*turns, *others], self.bench.size(rounds, 3))
+    def all_three(self, tool: Tool) -> list[Server]:
+        return [self.ours([tool]), self.ours([tool], REUSE), self.theirs([tool])]
 
-    def start_times(self, *starts: tuple[Server, list[str]]) -> list[float]:
+    def start_times(self, *starts: tuple[Server, list[str]], is_first: bool = False) -> list[float]:
         def turn(server: Server, listed: list[str]) -> list[float]:
+            if is_first:
+                shutil.rmtree(server.folder / "home/.rappmcp/scans", ignore_errors=True)
             return [server.time_start(listed)]
 
-        return medians([partial(turn, *start) for start in starts], self.bench.size(3, 1))
+        return medians([partial(turn, *start) for start in starts], self.bench.size(5, 1))
 
-    def rates(self, tools: Sequence[Tool], requests: Requests, connections: int) -> list[float]:
+    def times_under_load(
+        self, servers: Sequence[Server], listed: list[str], requests: Requests, connections: int
+    ) -> list[float]:
+        """The milliseconds for each answer, of a server that never waits for a request."""
+
         def turn(measure: Callable[[float], float]) -> list[float]:
-            return [measure(self.bench.size(0.6, 0.3))]
+            return [1000 / measure(self.bench.size(0.6, 0.3))]
 
         with ExitStack() as running:
             turns: list[Turn] = []
-            for server in self.both(tools):
+            for server in servers:
                 token, listener = server.token(), running.enter_context(server.http())
                 channels = [listener.connect(token) for _ in range(connections)]
-                channels[0].ask(listing(names(tools)))
+                channels[0].ask(listing(listed))
                 turns.append(partial(turn, partial(throughput, channels, requests)))
-            return medians(turns, self.bench.size(5, 1))
+            return medians(turns, self.bench.size(7, 1))
 
 
-def spaced(match: Match) -> Iterator[Row]:
-    ours, theirs = match.call_times(ECHO, SPACING_SECONDS, rounds=20)
-    measure = "Trivial call over stdio, 10 ms apart, p50"
-    yield Row(measure, "ms", percentile(ours, 50), percentile(theirs, 50), 0.4)
-    yield Row("The same, p99", "ms", percentile(ours, 99), percentile(theirs, 99), 1.0)
+def paced(match: Match) -> Iterator[Row]:
+    """One folder has them all, as a real one would."""
+    tools = {
+        REQUESTS: "`requests`",
+        PANDAS: "pandas",
+        ECHO: "nothing",
+        big("Big"): "`urllib.request`, in 20 KB of code",
+    }
+    with ExitStack() as running:
+        channels = [running.enter_context(it.stdio())[0] for it in match.both(list(tools))]
+        for channel in channels:
+            channel.ask(listing(names(list(tools))))
+        for tool, imported in tools.items():
+            turns: list[Turn] = [
+                partial(latencies, it, calls(tool.name), CALLS_A_TURN, SPACING_SECONDS)
+                for it in channels
+            ]
+            samples = interleave(turns, match.bench.size(16, 3))
+            measure = f"A fresh call, 10 ms apart, to a tool that imports {imported}, p50"
+            yield Row(measure, "ms", *(percentile(each, 50) for each in samples))
+            if tool is REQUESTS:
+                yield Row("The same, p99", "ms", *(percentile(each, 99) for each in samples))
+
+
+def model(match: Match) -> Iterator[Row]:
+    slow = importing_on_each_call(MODEL)
+    with ExitStack() as running:
+        us, them = (running.enter_context(it.stdio())[0] for it in match.both([MODEL, slow]))
+        turns: list[Turn] = [
+            partial(latencies, channel, calls(tool.name), 10, SPACING_SECONDS)
+            for channel, tool in ((us, MODEL), (them, MODEL), (us, slow))
+        ]
+        ours, theirs, unshared = medians(turns, match.bench.size(8, 1))
+    yield Row("A fresh call to a tool that defines a pydantic model, p50", "ms", ours, theirs)
+    yield Row("The same, against rappmcp importing on each call", "ms", ours, unshared)
 
 
 def back_to_back(match: Match) -> Iterator[Row]:
     # A turn is long, so that spares made between turns do not flatter the figure.
-    def turn(server_calls: Callable[[int], list[float]]) -> list[float]:
-        return server_calls(match.bench.size(200, 100))
-
+    count = match.bench.size(200, 100)
     with ExitStack() as running:
-        channels = [running.enter_context(server.stdio())[0] for server in match.both([ECHO])]
-        turns = [partial(turn, partial(latencies, each, calls(ECHO.name))) for each in channels]
-        ours, theirs = medians(turns, match.bench.size(5, 1))
-    yield Row("Back to back, p50", "ms", ours, theirs, 0.8)
+        channels = [running.enter_context(it.stdio())[0] for it in match.all_three(ECHO)]
+        turns: list[Turn] = [partial(latencies, it, calls(ECHO.name), count) for it in channels]
+        fresh, kept, theirs = medians(turns, match.bench.size(7, 1))
+    yield Row("Trivial calls back to back, fresh, p50", "ms", fresh, theirs)
+    yield Row("The same with `reuse`", "ms", kept, theirs)
 
 
-def big_agent(match: Match) -> Iterator[Row]:
-    tool = big("Big")
-    interpreter = NewInterpreter(match.bench, tool)
-    samples = match.call_times(tool, SPACING_SECONDS, 8, lambda: [interpreter.time_call()])
-    ours, theirs, fresh = (percentile(each, 50) for each in samples)
-    measure = "A 20 KB agent that imports `urllib.request`, 10 ms apart, p50"
-    yield Row(measure, "ms", ours, theirs, 0.6)
-    measure = "The same, against a new interpreter for each call"
-    yield Row(measure, "ms", ours, fresh, 50, as_speed_up=True)
+def http_calls(match: Match) -> Iterator[Row]:
+    fresh, kept, theirs = match.times_under_load(
+        match.all_three(ECHO), [ECHO.name], calls(ECHO.name), CONNECTIONS
+    )
+    measure = f"Time for a call under HTTP load, {CONNECTIONS} connections, fresh"
+    yield Row(measure, "ms", fresh, theirs)
+    yield Row("The same with `reuse`", "ms", kept, theirs)
+
+
+def http_list(match: Match) -> Iterator[Row]:
+    tools = echoes(100)
+    request = listing(names(tools))
+    times = match.times_under_load(match.both(tools), names(tools), lambda: request, CONNECTIONS)
+    yield Row("Time for a `tools/list` of 100 tools under HTTP load", "ms", *times)
+
+
+def cpu_bound(match: Match) -> Iterator[Row]:
+    tool = spin()
+    times = match.times_under_load(
+        match.both([tool]), [tool.name], calls(tool.name, tool.suffix), 2
+    )
+    yield Row("Time for a CPU-bound call over HTTP, 2 in flight", "ms", *times)
 
 
 def start(match: Match) -> Iterator[Row]:
-    tools = echoes(20)
-    ours, theirs = match.start_times(*((server, names(tools)) for server in match.both(tools)))
-    yield Row("Start to a complete `tools/list`, 20 agents", "ms", ours, theirs, 0.15)
+    for count in (20, 300):
+        tools = [big(f"Big{number}") for number in range(count)]
+        starts = [(match.ours(tools), names(tools)), (match.theirs([ECHO]), [ECHO.name])]
+        measure = f"First start to a complete list, {count} agents of 20 KB, against one tool"
+        yield Row(measure, "ms", *match.start_times(*starts, is_first=True))
+        yield Row("A second start", "ms", *match.start_times(*starts))
 
 
 def start_stock(match: Match) -> Iterator[Row]:
@@ -144,16 +186,7 @@ def start_stock(match: Match) -> Iterator[Row]:
     ours, theirs = match.start_times(
         (reviewer, [tool["name"] for tool in stock]), (match.theirs([ECHO]), [ECHO.name])
     )
-    yield Row("Start, the stock reviewer, against FastMCP with one tool", "ms", ours, theirs, 0.02)
-
-
-def start_300(match: Match) -> Iterator[Row]:
-    tools = [big(f"Big{number}") for number in range(300)]
-    ours, theirs = match.start_times(
-        (match.ours(tools), names(tools)), (match.theirs([ECHO]), [ECHO.name])
-    )
-    measure = "Start, 300 agents of 20 KB, against FastMCP with one tool"
-    yield Row(measure, "ms", ours, theirs, 1.0)
+    yield Row("Start, the stock reviewer, against one tool", "ms", ours, theirs)
 
 
 def memory(match: Match) -> Iterator[Row]:
@@ -167,41 +200,20 @@ def memory(match: Match) -> Iterator[Row]:
             return processes.pss_megabytes(pid)
 
     ours, theirs = map(idle_megabytes, match.both([ECHO]))
-    measure = f"Memory (PSS of the whole process tree, idle, after {count:,} calls)"
-    yield Row(measure, "MB", ours, theirs, 0.4)
-
-
-def http_calls(match: Match) -> Iterator[Row]:
-    ours, theirs = match.rates([ECHO], calls(ECHO.name), CONNECTIONS)
-    measure = f"HTTP calls, {CONNECTIONS} connections, with a token against no auth"
-    yield Row(measure, "/s", ours, theirs, 1.5, more_is_better=True)
-
-
-def http_list(match: Match) -> Iterator[Row]:
-    tools = echoes(100)
-    request = listing(names(tools))
-    ours, theirs = match.rates(tools, lambda: request, CONNECTIONS)
-    yield Row("HTTP `tools/list` of 100 tools", "/s", ours, theirs, 10, more_is_better=True)
-
-
-def cpu_bound(match: Match) -> Iterator[Row]:
-    tool = spin()
-    ours, theirs = match.rates([tool], calls(tool.name, tool.suffix), connections=2)
-    measure = "A CPU-bound tool over HTTP, 2 in flight"
-    yield Row(measure, "/s", ours, theirs, 1.7, more_is_better=True)
+    measure = f"Memory (PSS of the whole process tree, idle, after {count:,} trivial calls)"
+    yield Row(measure, "MB", ours, theirs)
 
 
 CASES: dict[str, Callable[[Match], Iterator[Row]]] = {
-    "spaced": spaced,
+    "paced": paced,
+    "model": model,
     "back-to-back": back_to_back,
-    "big-agent": big_agent,
-    "start": start,
-    "start-stock": start_stock,
-    "start-300": start_300,
-    "memory": memory,
     "http-calls": http_calls,
     "http-list": http_list,
     "cpu-bound": cpu_bound,
+    "start": start,
+    "start-stock": start_stock,
+    "memory": memory,
 }
 
 
@@ -217,7 +229,7 @@ def main() -> None:
         match = Match(bench, threads=not options.no_threads)
         where = "in threads, its default" if match.threads else "on its event loop"
         print(f"Protocol {PROTOCOL}. FastMCP runs its tools {where}.")
-        report.header("Measure", "rappmcp", "FastMCP", "Ratio", "Target", "Met")
+        report.header("Measure", "rappmcp", "FastMCP", "Ratio")
         for name in options.only:
             for row in CASES[name](match):
                 row.show()

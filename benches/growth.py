@@ -12,11 +12,11 @@ from statistics import median
 from harness import cli, processes
 from harness.bench import Bench
 from harness.channels import Channel
-from harness.messages import Incomplete, calls, listing
+from harness.messages import Incomplete, asking, calls, listing
 from harness.report import figure, header, row
 from harness.rescans import DEPENDENTS, Rescans, counted
-from harness.servers import Rappmcp
-from harness.timing import SPACING_SECONDS, latencies, milliseconds_since, until_listed
+from harness.servers import FRESH, Rappmcp
+from harness.timing import SPACING_SECONDS, latencies, milliseconds_since, percentile, until_listed
 from harness.tools import ECHO, Tool, echoes, names, padded, write_agents
 
 COLD_TENANTS = 5
@@ -33,7 +33,7 @@ def call_time(bench: Bench, channel: Channel, tool: Tool) -> float:
 def agents(bench: Bench) -> None:
     header(
         "Agents",
-        "Start to a complete list",
+        "First start to a complete list",
         "Call, p50",
         "Scans after editing one agent",
         f"Scans after editing a module that {DEPENDENTS} import",
@@ -87,6 +87,35 @@ def tenants(bench: Bench) -> None:
                 warm += later
         times = [figure(median(samples), "ms") for samples in (cold, warm)]
         row(f"{count:,}", figure(start, "ms"), idle, figure(megabytes, "MB"), *times)
+
+
+def rotation(bench: Bench) -> None:
+    header("Tenants that call in turn, an agent and then `read_file`", "Call, p50", "p99", "PSS")
+    for count in bench.size([10, 200], [10, 70]):
+        every = [f"t{number}" for number in range(count)]
+        tables = "".join(
+            f'[tenants.{it}]\nroles = ["bench"]\nworktrees = "trees/{it}"\n' for it in every
+        )
+        server = Rappmcp(bench, [ECHO], f'{FRESH}\nworkspace = ["read_file"]\n{tables}')
+        for tenant in every:
+            (tree := server.folder / "trees" / tenant).mkdir(parents=True)
+            (tree / "note").write_text(tenant)
+        tokens = {tenant: server.token(tenant) for tenant in every}
+        with server.http() as listener:
+            samples: list[float] = []
+            for lap in range(1 + bench.size(1000, 200) // count):
+                for tenant, token in tokens.items():
+                    with ExitStack() as connection:
+                        channel = replace(listener, connections=connection).connect(token)
+                        for request in (
+                            calls(ECHO.name),
+                            asking("read_file", {"path": "note"}, tenant),
+                        ):
+                            taken = latencies(channel, request, 1, SPACING_SECONDS)
+                            samples += taken if lap else []
+            megabytes = processes.pss_megabytes(listener.pid)
+        times = [figure(percentile(samples, rank), "ms") for rank in (50, 99)]
+        row(count, *times, figure(megabytes, "MB"))
 
 
 def results(bench: Bench) -> None:
@@ -162,6 +191,7 @@ def idle(bench: Bench) -> None:
 CASES: dict[str, Callable[[Bench], None]] = {
     "agents": agents,
     "tenants": tenants,
+    "rotation": rotation,
     "results": results,
     "children": children,
     "idle": idle,

@@ -36,7 +36,7 @@ Requests = Callable[[], Request]
 
 
 def encode(request_id: int | str, method: str, **params: object) -> bytes:
-    params["_meta"] = META
+    params.setdefault("_meta", META)
     message = {"jsonrpc": "2.0", "id": request_id, "method": method, "params": params}
     return json.dumps(message, separators=(",", ":")).encode()
 
@@ -64,6 +64,24 @@ def calls(tool: str, suffix: str = "") -> Requests:
                 raise Failure(f"{tool} answered call {number} with {reply[:500]!r}")
 
         return Request(template % (number, number), headers, check)
+
+    return next_call
+
+
+def asking(tool: str, arguments: dict[str, str], expected: str, has_meta: bool = True) -> Requests:
+    """Each call is the same, and its answer must hold `expected`."""
+    headers = f"Mcp-Method: tools/call\r\nMcp-Name: {tool}\r\n".encode()
+
+    def next_call() -> Request:
+        number = next(ids)
+
+        def check(reply: bytes) -> None:
+            result = result_of(reply, number)
+            if result.get("isError") or expected not in result["content"][0]["text"]:
+                raise Failure(f"{tool} answered with {reply[:500]!r}")
+
+        params = {"name": tool, "arguments": arguments, "_meta": META if has_meta else {}}
+        return Request(encode(number, "tools/call", **params), headers, check)
 
     return next_call
 

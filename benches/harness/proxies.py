@@ -12,7 +12,8 @@ from .servers import LOOPBACK, Rappmcp, Server
 Target = list[str] | str
 
 # Given a connected client, FastMCP keeps its session. By default it opens one for each request.
-FASTMCP_PROXY = """import asyncio, sys
+FASTMCP_PROXY = """import sys
+import uvloop
 from fastmcp import Client
 from fastmcp.client.transports import StdioTransport
 from fastmcp.server import create_proxy
@@ -26,10 +27,10 @@ async def main():
             await proxy.run_async(
                 "http", show_banner=False, host=sys.argv[1], port=int(sys.argv[2]),
                 json_response=True, stateless_http=True,
-                uvicorn_config={{"access_log": False, "timeout_keep_alive": 600}},
+                uvicorn_config=dict(access_log=False, timeout_keep_alive=600, http="httptools"),
             )
 
-asyncio.run(main())
+uvloop.run(main())
 """
 
 MCP_PROXY_CONFIG = """[proxy]

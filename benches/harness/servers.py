@@ -18,6 +18,8 @@ from .tools import Tool, as_functions, write_agents
 
 LOOPBACK = "127.0.0.1"
 STOP_SECONDS = 10
+FRESH = 'folders = ["agents"]'
+REUSE = 'folders = [{ path = "agents", reuse = true }]'
 
 CONFIG = """python = {python}
 data_dir = "data"
@@ -32,18 +34,20 @@ validate = true
 """
 
 FASTMCP_SERVER = """import sys
+import uvloop
 from fastmcp import FastMCP
 
 server = FastMCP("benchmark")
 {functions}
 
 if len(sys.argv) == 1:
-    server.run(show_banner=False)
+    uvloop.run(server.run_async(show_banner=False))
 else:
-    server.run(
+    uvloop.run(server.run_async(
         "http", show_banner=False, host=sys.argv[1], port=int(sys.argv[2]), json_response=True,
-        stateless_http=True, uvicorn_config={{"access_log": False, "timeout_keep_alive": 600}},
-    )
+        stateless_http=True,
+        uvicorn_config={{"access_log": False, "timeout_keep_alive": 600, "http": "httptools"}},
+    ))
 """
 
 
@@ -117,9 +121,7 @@ class Server(ABC):
 
 
 class Rappmcp(Server):
-    def __init__(
-        self, bench: Bench, tools: Sequence[Tool], config: str = 'folders = ["agents"]'
-    ) -> None:
+    def __init__(self, bench: Bench, tools: Sequence[Tool], config: str = FRESH) -> None:
         """`config` continues the role's table."""
         super().__init__(bench)
         self.binary = str(bench.binary)

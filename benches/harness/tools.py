@@ -1,7 +1,7 @@
 """The tools that are measured, each written once and rendered for either server."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 BIG_AGENT_BYTES = 20_000
@@ -63,6 +63,20 @@ class Tool:
 
 
 ECHO = Tool("Echo")
+REQUESTS = Tool(
+    "Requests", "requests.Request('GET', 'http://h', data=text).data", prelude="import requests"
+)
+PANDAS = Tool("Pandas", "text if pandas.notna(text) else ''", prelude="import pandas")
+MODEL = Tool(
+    "Model",
+    "Message(text=text).text",
+    prelude="from pydantic import BaseModel\n\nclass Message(BaseModel):\n    text: str",
+)
+
+
+def importing_on_each_call(tool: Tool) -> Tool:
+    """A statement ahead of its imports keeps them from being done once."""
+    return replace(tool, name=f"Slow{tool.name}", prelude=f"print(end='')\n{tool.prelude}")
 
 
 def echoes(count: int) -> list[Tool]:

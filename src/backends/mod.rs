@@ -12,6 +12,7 @@ use std::time::Duration;
 
 pub(crate) use self::diagnostic::{Cause, Diagnostic};
 pub(crate) use self::tool::{Action, Origin, Parameter, Tool};
+use crate::executor::{Lease, Packages};
 use crate::sys::input::Input;
 
 /// What a source gave.
@@ -23,6 +24,11 @@ pub(crate) struct Loaded {
     pub(crate) inputs: Vec<Input>,
     /// Set when the file may not be to blame, and deserves another try although it is unchanged.
     pub(crate) retry_after: Option<Duration>,
+    /// Those that its calls find loaded.
+    pub(crate) packages: Option<Arc<Packages>>,
+    pub(crate) lease: Option<Arc<Lease>>,
+    /// The digest of its entry in the cache of scans.
+    pub(crate) cached_as: Option<String>,
 }
 
 impl Loaded {

@@ -81,6 +81,8 @@ pub(crate) struct Tool {
     pub(crate) source_sha256: String,
     /// The variables that its file says it needs. Saying so grants nothing.
     pub(crate) requires_env: Vec<String>,
+    /// Why each of its calls pays for an import.
+    pub(crate) slowness: Option<String>,
     /// Declared by the tool, but taken out of its definition.
     pub(crate) hidden_parameters: Vec<Parameter>,
     /// How its schema was changed so that clients accept it.
@@ -124,7 +126,8 @@ impl Tool {
         let listed =
             (&definition.name, &definition.description, &definition.schema, &definition.extras);
         let listed_bytes = length_within(&listed, usize::MAX).unwrap_or_default();
-        let (instructions, requires_env, hidden_parameters, repairs, derived) = Default::default();
+        let (instructions, requires_env, slowness, hidden_parameters, repairs, derived) =
+            Default::default();
         Self {
             definition,
             declared_schema,
@@ -133,6 +136,7 @@ impl Tool {
             source,
             source_sha256,
             requires_env,
+            slowness,
             hidden_parameters,
             repairs,
             listed_bytes,

@@ -21,6 +21,7 @@ use self::handle::Feeds;
 pub(crate) use self::handle::SnapshotHandle;
 pub(crate) use self::reload::ReloadStatus;
 pub(crate) use self::snapshot::{Snapshot, Stage};
+use crate::backends::python::cache::Store;
 use crate::config::{Config, Loader};
 use crate::executor::Executor;
 use crate::model::TenantRole;
@@ -36,6 +37,8 @@ struct Services {
     executor: Arc<Executor>,
     watcher: Arc<Watcher>,
     scan_timeout: Duration,
+    /// Only a server may list what an earlier one has scanned.
+    scan_store: Option<Store>,
     closed: CancellationToken,
 }
 
@@ -54,12 +57,15 @@ impl Catalog {
         executor: Arc<Executor>,
         watcher: Arc<Watcher>,
         scan_timeout: Duration,
+        scan_store: Option<Store>,
     ) -> Self {
+        executor.limit_pools(config.pool_memory);
         Self {
             services: Services {
                 executor,
                 watcher,
                 scan_timeout,
+                scan_store,
                 closed: CancellationToken::new(),
             },
             config: watch::Sender::new(config),

@@ -3,17 +3,23 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
+use tokio::sync::Semaphore;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
 
 use super::Services;
-use crate::backends::python::file::{self, RETRY_SOON};
+use crate::backends::python::cache::ScanCache;
+use crate::backends::python::environments::Environments;
+use crate::backends::python::file::{RETRY_SOON, Scan};
 use crate::backends::{Diagnostic, Loaded};
 use crate::config::Folder;
-use crate::model::Secrets;
 use crate::sandbox::{ProcessSpec, ResolvedRole};
 use crate::sys::input::Input;
+
+/// Scans that only confirm the cache let the client's first requests go ahead.
+const CONFIRM_AFTER: Duration = Duration::from_millis(200);
 
 #[derive(Clone, PartialEq, Eq)]
 pub(super) struct File {
@@ -31,7 +37,7 @@ impl File {
 }
 
 /// How a file is scanned. A change calls for another scan.
-#[derive(PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 struct Setting {
     folder: Arc<Folder>,
     spec: Arc<ProcessSpec>,
@@ -47,45 +53,42 @@ struct Pending {
     task: AbortHandle,
     source: Input,
     setting: Setting,
+    /// Its file is served from the cache meanwhile, and nothing waits for it.
+    only_confirms: bool,
 }
 
-#[derive(Default)]
 pub(super) struct Scans {
     /// A file keeps its old tools while it is scanned again, so one save is one change.
     done: HashMap<Key, Done>,
     pending: HashMap<Key, Pending>,
     tasks: JoinSet<(Key, Loaded)>,
+    /// One at a time, which leaves the other cores to calls.
+    confirming: Arc<Semaphore>,
+    pub(super) cache: Option<Arc<ScanCache>>,
+}
+
+impl Default for Scans {
+    fn default() -> Self {
+        let (done, pending, tasks, cache) = Default::default();
+        Self { done, pending, tasks, confirming: Semaphore::new(1).into(), cache }
+    }
 }
 
 impl Scans {
-    /// Forgets all but `files`, and starts the scans that they need.
+    /// Forgets all but `files`, and starts the scans that they need. Blocks.
     pub(super) fn update(&mut self, files: &[File], resolved: &ResolvedRole, services: &Services) {
-        let spec = &resolved.usual_spec;
         let mut wanted = HashSet::new();
         for file in files.iter().filter(|file| wanted.insert(file.key())) {
-            let key = file.key();
-            let setting = Setting { folder: file.folder.clone(), spec: spec.clone() };
+            let (key, spec) = (file.key(), resolved.usual_spec.clone());
+            let setting = Setting { folder: file.folder.clone(), spec };
             let is_current = match (self.pending.get(&key), self.done.get(&key)) {
-                (Some(pending), _) => pending.setting == setting && !pending.source.has_changed(),
-                (None, done) => {
-                    done.is_some_and(|done| done.setting == setting && !done.is_outdated())
+                (Some(pending), _) if !pending.only_confirms => {
+                    pending.setting == setting && !pending.source.has_changed()
                 }
+                (_, done) => done.is_some_and(|it| it.setting == setting && !it.is_outdated()),
             };
             if !is_current {
-                let source = Input::now(&file.path);
-                let is_known = self.loaded(file).is_some_and(|loaded| loaded.retry_after.is_none());
-                let scan = scan(
-                    file.clone(),
-                    spec.clone(),
-                    resolved.secrets(),
-                    services.clone(),
-                    is_known,
-                );
-                let task = self.tasks.spawn(scan);
-                if let Some(outdated) = self.pending.insert(key, Pending { task, source, setting })
-                {
-                    outdated.task.abort();
-                }
+                self.start(file, setting, resolved, services);
             }
         }
         self.done.retain(|key, _| wanted.contains(key));
@@ -93,17 +96,52 @@ impl Scans {
         unwanted.for_each(|(_, pending)| pending.task.abort());
     }
 
-    pub(super) fn is_idle(&self) -> bool {
-        self.pending.is_empty()
+    fn start(&mut self, file: &File, setting: Setting, role: &ResolvedRole, services: &Services) {
+        let (key, source) = (file.key(), Input::now(&file.path));
+        let scan = Scan {
+            folder: file.folder.clone(),
+            path: file.path.clone(),
+            spec: setting.spec.clone(),
+            secrets: role.secrets(),
+            environments: Environments::of(&role.config),
+            cache: self.cache.clone(),
+        };
+        let cached = (!self.done.contains_key(&key)).then(|| scan.cached()).flatten();
+        let turns = cached.as_ref().map(|_| self.confirming.clone());
+        let only_confirms = cached.is_some();
+        if let Some(loaded) = cached {
+            let done = Done { loaded, setting: setting.clone(), at: Instant::now() };
+            self.done.insert(key.clone(), done);
+        }
+        let is_known = self.loaded(file).is_some_and(|loaded| loaded.retry_after.is_none());
+        let (services, name) = (services.clone(), key.clone());
+        let task = self.tasks.spawn(async move {
+            let _turn = match turns {
+                Some(turns) => {
+                    tokio::time::sleep(CONFIRM_AFTER).await;
+                    turns.acquire_owned().await.ok()
+                }
+                None => None,
+            };
+            (name, Box::pin(run(scan, services, is_known)).await)
+        });
+        let outdated = self.pending.insert(key, Pending { task, source, setting, only_confirms });
+        outdated.inspect(|outdated| outdated.task.abort());
     }
 
-    /// Waits for one more scan to finish; for ever, if none is running.
+    pub(super) fn is_idle(&self) -> bool {
+        self.pending.values().all(|pending| pending.only_confirms)
+    }
+
+    /// Waits for one more scan to bring news; for ever, if none is running.
     pub(super) async fn finish_one(&mut self) {
         while let Some(joined) = self.tasks.join_next_with_id().await {
             match joined {
                 Ok((id, (key, loaded))) => {
                     if self.pending.get(&key).is_some_and(|pending| pending.task.id() == id)
-                        && let Some(Pending { setting, .. }) = self.pending.remove(&key)
+                        && let Some(Pending { setting, only_confirms, .. }) =
+                            self.pending.remove(&key)
+                        && !(only_confirms && self.has_as_cached(&key, &loaded))
                     {
                         self.done.insert(key, Done { loaded, setting, at: Instant::now() });
                         return;
@@ -113,6 +151,11 @@ impl Scans {
             }
         }
         std::future::pending().await
+    }
+
+    /// Such tools stay the same objects, and so keep their workers.
+    fn has_as_cached(&self, key: &Key, loaded: &Loaded) -> bool {
+        self.done.get(key).is_some_and(|done| done.loaded.cached_as == loaded.cached_as)
     }
 
     pub(super) fn loaded(&self, file: &File) -> Option<&Loaded> {
@@ -131,32 +174,26 @@ impl Scans {
 impl Done {
     fn is_outdated(&self) -> bool {
         self.loaded.retry_after.is_some_and(|delay| self.at.elapsed() > delay)
+            || self.loaded.packages.as_ref().is_some_and(|it| it.is_outdated())
             || self.loaded.inputs.iter().any(Input::has_changed)
     }
 }
 
 /// A passing failure of the gateway's own does not cost a known file its tools. A new file is
 /// tried once, since the first list waits for it.
-async fn scan(
-    file: File,
-    spec: Arc<ProcessSpec>,
-    secrets: Secrets,
-    services: Services,
-    is_known: bool,
-) -> (Key, Loaded) {
+async fn run(scan: Scan, services: Services, is_known: bool) -> Loaded {
     let Services { executor, scan_timeout, .. } = services;
-    let load = || file::load(&executor, &spec, &file.folder, &file.path, scan_timeout, &secrets);
-    let (started, mut loaded) = (Instant::now(), load().await);
+    let (started, mut loaded) = (Instant::now(), scan.run(&executor, scan_timeout).await);
     while is_known
         && loaded.retry_after == Some(RETRY_SOON)
         && started.elapsed() + RETRY_SOON < scan_timeout
     {
         tokio::time::sleep(RETRY_SOON).await;
-        loaded = load().await;
+        loaded = scan.run(&executor, scan_timeout).await;
     }
     for Diagnostic { reason, .. } in &mut loaded.diagnostics {
-        let hint = spec.hint(reason, false).await;
+        let hint = scan.spec.hint(reason, false).await;
         reason.extend(hint.map(|hint| format!(". {hint}")));
     }
-    (file.key(), loaded)
+    loaded
 }

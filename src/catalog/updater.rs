@@ -14,6 +14,7 @@ use super::scans::{File, Scans};
 use super::servers::Servers;
 use super::worktrees::Published;
 use super::{Services, Snapshot, Stage};
+use crate::backends::python::cache::ScanCache;
 use crate::backends::python::folder;
 use crate::backends::python::locked::Hasher;
 use crate::backends::{Diagnostic, Loaded};
@@ -145,6 +146,7 @@ impl SnapshotUpdater {
                     );
                     return self.subscription.watch([]);
                 }
+                self.scans.cache = self.scan_cache(&config);
                 self.look();
                 // A revoked tool goes at once, whatever is still being scanned.
                 return self.publish();
@@ -161,6 +163,13 @@ impl SnapshotUpdater {
                 self.publish_at.get_or_insert_with(|| Instant::now() + PARTIAL_DELAY);
             }
         }
+    }
+
+    fn scan_cache(&self, config: &Config) -> Option<Arc<ScanCache>> {
+        let Services { scan_store, executor, .. } = &self.services;
+        let has_folders = self.resolved.as_ref().is_some_and(|it| !it.role.folders.is_empty());
+        let store = scan_store.as_ref().filter(|_| has_folders)?;
+        ScanCache::of(store, config, &self.tenant_role, executor.base_class_sha256()).map(Arc::new)
     }
 
     /// When `stage` is left behind although some files or servers still hang.

@@ -9,6 +9,7 @@ use anyhow::{bail, ensure};
 use crate::backends::Loaded;
 use crate::backends::builtin::commands_file;
 use crate::backends::python::base_class::{BaseClass, Origin};
+use crate::backends::python::cache::Store;
 use crate::catalog::Catalog;
 use crate::config::{CommandsFile, Config, Loader, Problems};
 use crate::executor::Executor;
@@ -30,6 +31,8 @@ pub(super) struct Chosen {
     pub(super) tenant: Option<String>,
     pub(super) token_file: Option<PathBuf>,
     pub(super) scan_timeout: Option<Duration>,
+    /// Set by `serve`. A command that reports on tools scans them itself.
+    pub(super) scan_store: Option<Store>,
 }
 
 impl Chosen {
@@ -72,8 +75,12 @@ impl Chosen {
         findings.refuse()?;
         for (_, role) in tenant_roles.iter().filter_map(|it| config.tenant_role(it)) {
             for python in role.folders.iter().map(|folder| &folder.python) {
-                let at_its_line = |why| config.problem(&role.spans.of_python(python), why);
-                executor.check(python).await.map_err(at_its_line).map_err(Problems::from)?;
+                // Starting it would take longer than all the rest of a start from the cache.
+                if !self.scan_store.as_ref().is_some_and(|store| store.knows(python)) {
+                    let at_its_line = |why| config.problem(&role.spans.of_python(python), why);
+                    executor.check(python).await.map_err(at_its_line).map_err(Problems::from)?;
+                    self.scan_store.iter().for_each(|store| store.note(python));
+                }
             }
         }
         Ok((self.gateway(executor, watcher)?, findings))
@@ -101,7 +108,13 @@ impl Chosen {
             let why = format!("cannot write the audit log {}: {error}", audit.path.display());
             bail!(Problems::from(config.problem(&config.spans.audit_path, why)));
         }
-        let catalog = Catalog::new(config.clone(), executor.clone(), watcher, self.scan_timeout());
+        let catalog = Catalog::new(
+            config.clone(),
+            executor.clone(),
+            watcher,
+            self.scan_timeout(),
+            self.scan_store.clone(),
+        );
         Ok(Gateway::new(catalog, executor, std::mem::take(&mut self.verifier)).into())
     }
 

@@ -8,6 +8,8 @@ use clap::Args;
 use super::output::print;
 use super::selection::Selection;
 use super::{notes, progress};
+use crate::backends::python::environments::Environments;
+use crate::backends::python::environments::build::wanted;
 use crate::backends::python::locked::Hasher;
 use crate::config::{self, Options};
 use crate::sys::watcher::Watcher;
@@ -41,6 +43,12 @@ impl Lock {
             lock.add_folder(root, digests);
         }
         let before = config::Lock::read(&path).unwrap_or_else(|_| config::Lock::empty(&path));
+        let (environments, mut pinned_before) = (Environments::of(&config), before.pins());
+        for ((needs, _), (python, _)) in wanted(&config).0 {
+            let name = needs.to_string();
+            let pins = environments.pins(&needs, &python).or_else(|| pinned_before.remove(&name));
+            pins.into_iter().for_each(|pins| lock.add_pins(&name, pins));
+        }
         let snapshots = progress::every_role(&gateway.catalog, &config).await;
         for snapshot in &snapshots {
             for tool in snapshot.tools() {

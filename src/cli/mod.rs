@@ -25,6 +25,7 @@ mod run;
 mod screen;
 mod selection;
 mod serve;
+mod sync;
 mod table;
 mod token;
 mod tools;
@@ -73,7 +74,9 @@ enum Command {
     Trust(trust::Trust),
     /// Load every role, and report every problem with its file, line and fix
     Check(check::Check),
-    /// Record the digests of every tool and Python file in rappmcp.lock
+    /// Install the packages that folders and PEP 723 headers ask for, with uv
+    Sync(sync::Sync),
+    /// Record every tool, Python file and installed package in rappmcp.lock
     Lock(lock::Lock),
     /// Make keys, and issue, inspect and revoke tokens
     #[command(subcommand)]
@@ -126,6 +129,7 @@ pub(crate) fn main() -> ExitCode {
         Command::Explain(explain) => block_on(explain.run()),
         Command::Access(access) => block_on(access.run()),
         Command::ClientConfig(client_config) => block_on(client_config.run()),
+        Command::Sync(sync) => block_on(sync.run()),
         Command::Lock(lock) => block_on(lock.run()),
         Command::Token(token) => block_on(token.run()),
         Command::Init(init) => init.run(),

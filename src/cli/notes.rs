@@ -1,4 +1,4 @@
-//! What a command adds about the tools that were skipped and the limits that do not hold.
+//! What a command adds about the tools that were skipped or are slow, and the limits that do not hold.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -9,8 +9,10 @@ use crate::sandbox::ResolvedRole;
 use crate::sandbox::grant_audit::{Findings, Severity};
 
 pub(super) fn paragraphs(snapshot: &Snapshot, findings: &Findings) -> Vec<String> {
-    let lists: [(_, Vec<String>); 4] = [
+    let slow: BTreeSet<_> = snapshot.tools().iter().filter_map(|it| it.slowness.clone()).collect();
+    let lists: [(_, Vec<String>); 5] = [
         ("Skipped", snapshot.diagnostics.iter().map(ToString::to_string).collect()),
+        ("Slow", Vec::from_iter(slow)),
         ("Not enforced on this machine", Vec::from_iter(findings.lines(Severity::Gap))),
         ("Not enforced", Vec::from_iter(findings.lines(Severity::Caveat))),
         ("Warnings", Vec::from_iter(findings.lines(Severity::Warning))),

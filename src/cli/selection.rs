@@ -127,6 +127,7 @@ impl Selection {
             tenant: self.tenant,
             token_file,
             scan_timeout,
+            scan_store: None,
         })
     }
 

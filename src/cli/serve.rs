@@ -12,6 +12,7 @@ use clap::Args;
 use super::chosen::Chosen;
 use super::selection::Selection;
 use crate::backends::python::base_class::{Origin, Pin, is_offline};
+use crate::backends::python::cache::Store;
 use crate::catalog::SnapshotHandle;
 use crate::config::{Config, Environment, Location, Options, Seconds};
 use crate::identity::{Caller, revocations};
@@ -60,6 +61,7 @@ impl Serve {
             || config.tenant_roles().collect(),
             |(_, caller)| vec![caller.tenant_role.clone()],
         );
+        chosen.scan_store = Some(Store::of_this_user());
         let (gateway, findings) =
             chosen.open(tenant_roles, Watcher::new(self.poll.map(|poll| poll.0))).await?;
         findings.log();

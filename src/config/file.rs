@@ -24,7 +24,7 @@ pub(crate) use self::role::Expect;
 pub(super) use self::role::{CommandsTable, FolderTable, RoleTable};
 pub(super) use self::server::ServerTable;
 use super::Sandbox;
-use super::values::{OneOrMore, Rate, Seconds, WebUrl};
+use super::values::{OneOrMore, Rate, Seconds, Size, WebUrl};
 use crate::model::names::{Namespace, RoleName, ServerName, TenantName, ToolName};
 
 pub(super) const MAX_SIZE: ByteSize = ByteSize::mib(1);
@@ -50,6 +50,8 @@ pub(super) struct ConfigFile {
     pub(super) sandbox: Option<Spanned<Sandbox>>,
     /// Calls that run at once, in all tenants together. 8 per core by default.
     pub(super) concurrency: Option<NonZeroU16>,
+    /// What idle workers may take together, as in "4GiB". Half of the machine's memory by default.
+    pub(super) pool_memory: Option<Size>,
     /// Withhold tools that differ from `rappmcp.lock`. False by default.
     #[schemars(with = "Option<bool>")]
     pub(super) locked: Option<Spanned<bool>>,

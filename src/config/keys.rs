@@ -1,5 +1,7 @@
 //! Keys that sign and verify tokens.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use jsonwebtoken::jwk::{AlgorithmParameters, Jwk, KeyOperations, PublicKeyUse};
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header};
@@ -18,16 +20,23 @@ pub(crate) struct VerifyingKey {
     pub(crate) key: DecodingKey,
     /// Set when the key's owner allows only one.
     algorithm: Option<Algorithm>,
+    /// No other key that this process has read has the same.
+    pub(crate) serial: u64,
 }
 
 impl VerifyingKey {
+    fn new(id: Option<String>, key: DecodingKey, algorithm: Option<Algorithm>) -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self { id, key, algorithm, serial: NEXT.fetch_add(1, Ordering::Relaxed) }
+    }
+
     pub(crate) fn from_pem(pem: &str) -> Result<Self, &'static str> {
         let parsers =
             [DecodingKey::from_rsa_pem, DecodingKey::from_ec_pem, DecodingKey::from_ed_pem];
         let key = parsers.iter().find_map(|parse| parse(pem.as_bytes()).ok());
         let key = key.filter(|_| !pem.contains("PRIVATE KEY"));
         let key = key.ok_or("it is not an RSA, EC or Ed25519 public key in PEM form")?;
-        Ok(Self { id: None, key, algorithm: None })
+        Ok(Self::new(None, key, None))
     }
 
     pub(crate) fn from_secret(secret: &str) -> Result<Self, String> {
@@ -35,7 +44,7 @@ impl VerifyingKey {
             .ok()
             .filter(|_| secret.len() >= MIN_SECRET_BYTES);
         let key = key.ok_or_else(|| format!("it is shorter than {MIN_SECRET_BYTES} bytes"))?;
-        Ok(Self { id: None, key, algorithm: None })
+        Ok(Self::new(None, key, None))
     }
 
     /// `None` for a key that is not for signatures, or that anyone who can read the set could sign with.
@@ -56,7 +65,7 @@ impl VerifyingKey {
             .map(|named| named.to_string().parse())
             .transpose()
             .ok()?;
-        Some(Self { id: common.key_id.clone(), key: DecodingKey::from_jwk(jwk).ok()?, algorithm })
+        Some(Self::new(common.key_id.clone(), DecodingKey::from_jwk(jwk).ok()?, algorithm))
     }
 
     /// Whether a token with this header could be this key's.
@@ -88,11 +97,8 @@ impl SigningKey {
         let pair = Ed25519KeyPair::from_pkcs8(&der).map_err(|_| UNUSABLE)?;
         let public = pair.public_key().as_ref();
         let id = Some(sha256(public)[..KEY_ID_LENGTH].to_owned());
-        let public = VerifyingKey {
-            id,
-            key: DecodingKey::from_ed_der(public),
-            algorithm: Some(Algorithm::EdDSA),
-        };
+        let public =
+            VerifyingKey::new(id, DecodingKey::from_ed_der(public), Some(Algorithm::EdDSA));
         Ok(Self { private: EncodingKey::from_ed_der(&der), public })
     }
 

@@ -17,6 +17,8 @@ const HEADER: &str =
 
 /// Digests by path within a folder, written with `/` on every platform.
 pub(crate) type Digests = BTreeMap<String, String>;
+/// For each set of requirements, the version and the hashes of every package that it takes.
+pub(crate) type Pins = BTreeMap<String, Vec<String>>;
 
 #[derive(Debug, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -28,6 +30,8 @@ pub(crate) struct Lock {
     /// One name may stand for several tools, in different roles or tenants.
     #[serde(default)]
     tools: BTreeMap<String, BTreeSet<LockedTool>>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    packages: Pins,
     #[serde(skip)]
     dir: PathBuf,
 }
@@ -46,7 +50,8 @@ impl Lock {
 
     pub(crate) fn empty(path: &Path) -> Self {
         let dir = path.parent().unwrap_or(path).to_owned();
-        Self { version: VERSION, folders: BTreeMap::new(), tools: BTreeMap::new(), dir }
+        let (folders, tools, packages) = Default::default();
+        Self { version: VERSION, folders, tools, packages, dir }
     }
 
     pub(crate) fn read(path: &Path) -> Result<Self, String> {
@@ -65,7 +70,7 @@ impl Lock {
     }
 
     pub(crate) fn to_toml(&self) -> Result<String, toml::ser::Error> {
-        Ok(format!("{HEADER}{}", toml::to_string(self)?))
+        Ok(format!("{HEADER}{}", toml::to_string_pretty(self)?))
     }
 
     /// Empty for a folder that is not listed.
@@ -75,6 +80,14 @@ impl Lock {
 
     pub(crate) fn add_folder(&mut self, root: &Path, digests: Digests) {
         self.folders.entry(self.key(root)).or_default().extend(digests);
+    }
+
+    pub(crate) fn pins(&self) -> Pins {
+        self.packages.clone()
+    }
+
+    pub(crate) fn add_pins(&mut self, requirements: &str, pins: Vec<String>) {
+        self.packages.entry(requirements.to_owned()).or_insert(pins);
     }
 
     /// Whether one of `files` is known to define the tool `name`.

@@ -42,7 +42,7 @@ pub(crate) use self::hosting::{
 };
 pub(crate) use self::limits::{Level, Sandbox, SandboxLimits};
 pub(crate) use self::loader::{Draft, Loader};
-pub(crate) use self::lock::{Digests, Lock, LockedTool};
+pub(crate) use self::lock::{Digests, Lock, LockedTool, Pins};
 pub(crate) use self::lookup::{FILE_NAME, Location, Project};
 pub(crate) use self::options::Options;
 pub(crate) use self::outside::{Origin, Outside};
@@ -61,6 +61,7 @@ use crate::model::Python;
 use crate::model::TenantRole;
 pub(crate) use crate::model::Version;
 use crate::model::names::{RoleName, TenantName};
+use crate::sys::digest::sha256;
 use crate::sys::input::Input;
 use crate::sys::probe::{Probe, Silent};
 
@@ -91,6 +92,7 @@ pub(crate) struct Config {
     pub(crate) project_root: PathBuf,
     pub(crate) sandbox: Sandbox,
     pub(crate) concurrency: usize,
+    pub(crate) pool_memory: u64,
     /// The files whose change calls for loading it again.
     pub(crate) inputs: Vec<Input>,
     pub(crate) warnings: Vec<Spanned<String>>,
@@ -148,6 +150,10 @@ impl Quota {
 }
 
 impl Config {
+    pub(crate) fn text_sha256(&self) -> String {
+        sha256(self.source.text())
+    }
+
     pub(crate) fn tenant_roles(&self) -> impl Iterator<Item = TenantRole> {
         self.tenants.iter().flat_map(|(tenant, listed)| {
             listed
@@ -200,6 +206,10 @@ impl Config {
 
     pub(crate) fn revocations_dir(&self) -> PathBuf {
         self.data_dir.join("revoked")
+    }
+
+    pub(crate) fn environments_dir(&self) -> PathBuf {
+        self.data_dir.join("environments")
     }
 
     pub(crate) fn pythons(&self) -> impl Iterator<Item = &Python> {

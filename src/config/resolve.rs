@@ -26,7 +26,8 @@ use super::lookup::{Location, Lookup};
 use super::paths::Expander;
 use super::problem::Report;
 use super::{
-    Audit, Config, ConfigSpans, Http, Lock, Options, ProgramTool, Sandbox, Server, Span, Version,
+    Audit, Config, ConfigSpans, Http, Lock, Options, Pins, ProgramTool, Sandbox, Server, Span,
+    Version,
 };
 use crate::model::Variables;
 use crate::model::names::{RoleName, ServerName, TenantName, ToolName, suggest};
@@ -36,7 +37,7 @@ use crate::sys::digest::sha256;
 use crate::sys::files::Patience;
 use crate::sys::input::Input;
 use crate::sys::os;
-use crate::sys::os::{cores, variable_name};
+use crate::sys::os::{cores, memory, variable_name};
 use crate::sys::paths::real_path;
 use crate::sys::probe::Probe;
 
@@ -61,6 +62,8 @@ struct Resolver<'a, 'text> {
     has_tenants: bool,
     sandbox: Sandbox,
     lock: Option<Lock>,
+    /// The lock's, shared by every folder.
+    pins: Option<Arc<Pins>>,
     /// What `pass_env` picks from.
     passable: Variables,
     /// The variables that no wildcard in `pass_env` hands out.
@@ -120,6 +123,7 @@ pub(super) fn resolve(
         has_tenants,
         sandbox,
         lock: None,
+        pins: None,
         passable: Variables::default(),
         guarded: bearers.chain(["SA_AUTH_TOKEN"]).chain(outside::variables(file)).collect(),
         servers: BTreeMap::new(),
@@ -173,6 +177,7 @@ pub(super) fn resolve(
         has_tenants,
         sandbox,
         concurrency: file.concurrency.map_or(CALLS_PER_CORE * cores(), |limit| limit.get().into()),
+        pool_memory: file.pool_memory.map_or_else(|| memory() / 2, |size| size.0),
         auth,
         http: http(&file.http, cluster.is_some()),
         cluster,
@@ -275,6 +280,7 @@ impl<'a> Resolver<'a, '_> {
         if let Some((locked, path)) = locked.zip(config.map(Lock::path_beside)) {
             self.inputs.push(Input::now(&path));
             self.lock = Lock::read(&path).map_err(|why| self.report.add(locked.span(), why)).ok();
+            self.pins = self.lock.as_ref().map(|lock| lock.pins().into());
         }
     }
 

@@ -9,8 +9,8 @@ use toml::Spanned;
 
 use super::paths::Place;
 use super::{
-    Binding, Digests, Expect, Outside, Pattern, ProgramTool, Quota, RoleSpans, Rule, SandboxLimits,
-    Server,
+    Binding, Digests, Expect, Outside, Pattern, Pins, ProgramTool, Quota, RoleSpans, Rule,
+    SandboxLimits, Server,
 };
 use crate::agentsmd;
 use crate::model::names::RoleName;
@@ -54,8 +54,13 @@ pub(crate) struct Folder {
     pub(crate) recursive: bool,
     pub(crate) prefix: String,
     pub(crate) python: Python,
+    /// Whether a file's worker is kept for its caller's later calls.
+    pub(crate) reuse: bool,
     /// Under a lock, the only files that it may hold.
     pub(crate) locked: Option<Arc<Digests>>,
+    pub(crate) dependencies: Vec<String>,
+    /// Under a lock, the only packages that `sync` may have installed for it.
+    pub(crate) pins: Option<Arc<Pins>>,
 }
 
 #[derive(Debug)]

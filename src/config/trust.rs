@@ -107,13 +107,17 @@ pub(crate) fn store() -> PathBuf {
 }
 
 pub(super) fn records_dir(config: &Path) -> PathBuf {
+    store().join(sha256(place_in_repository(config).as_os_str().as_encoded_bytes()))
+}
+
+/// The same for the config of each checkout.
+pub(crate) fn place_in_repository(config: &Path) -> PathBuf {
     let config = real_place(config);
     let in_repository = config
         .parent()
         .and_then(Checkout::containing)
         .and_then(|checkout| Some(checkout.store.join(config.strip_prefix(&checkout.top).ok()?)));
-    let place = in_repository.unwrap_or(config);
-    store().join(sha256(place.as_os_str().as_encoded_bytes()))
+    in_repository.unwrap_or(config)
 }
 
 /// Resolves the folder but not the file: a link to a trusted config is in another place, where

@@ -11,6 +11,8 @@ pub(super) enum WorkerMessage {
     /// What the caller gets if the call times out. It replaces any before it.
     OutputSoFar(AnswerHead),
     Answer(AnswerHead),
+    /// From a kept worker whose code has changed. It has run nothing of this call.
+    Outdated,
 }
 
 /// The body holds `text_bytes` of text, then the structured form if there is one.

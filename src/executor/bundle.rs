@@ -1,12 +1,16 @@
 //! The Python worker, embedded, and the command line that starts it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::env;
 use std::ffi::OsString;
+use std::sync::LazyLock;
 
 use super::interpreter::Interpreter;
 use super::os::{Kind, Launch};
 use crate::model::Python;
 use crate::sandbox::ProcessSpec;
+use crate::sys::digest::sha256;
+use crate::sys::os::PYTHON_IN_ENVIRONMENT;
 
 const BOOT: &str = include_str!("worker/boot.py");
 
@@ -20,10 +24,20 @@ macro_rules! sources {
 }
 
 const SOURCES: &[(&str, &str)] = sources!(
-    "agent_classes" "annotations" "basic_agent" "boot" "call" "channel" "declared" "extras"
-    "faults" "finish" "fork_server" "functions" "host" "job" "libc" "loader" "locked" "main"
-    "packages" "preload" "scan" "spawning" "storage"
+    "agent_classes" "annotations" "basic_agent" "boot" "call" "channel" "declared" "effects"
+    "extras" "faults" "finish" "fork_server" "functions" "host" "inert" "job" "kept" "learning"
+    "libc" "loader" "locked" "main" "packages" "preload" "scan" "sources" "spawning" "storage"
 );
+
+/// A fork server's socket takes each message whole, up to about three times this.
+const MESSAGE_BYTES: usize = 64 << 10;
+
+/// Differs between builds whose scans might.
+pub(crate) static WORKER_DIGEST: LazyLock<String> = LazyLock::new(|| {
+    sha256(
+        SOURCES.iter().map(|(_, source)| *source).collect::<String>() + env!("CARGO_PKG_VERSION"),
+    )
+});
 
 /// A process to start, and what to write to it before anything else.
 pub(super) struct Startup {
@@ -35,7 +49,7 @@ pub(super) fn startup(
     spec: &ProcessSpec,
     python: &Python,
     interpreter: &Interpreter,
-    imports: &BTreeSet<String>,
+    (imports, learned): (&BTreeSet<String>, &[String]),
     hidden: Vec<OsString>,
     forks: bool,
 ) -> Startup {
@@ -46,22 +60,32 @@ pub(super) fn startup(
         "base_class": interpreter.base_class,
         "seeds_hashes": seeds_hashes,
         "imports": imports,
+        "learned": learned,
         "forks": forks,
         "ruleset": crate::sandbox::ruleset_descriptor(&spec.confinement),
     })
     .to_string();
 
-    let mut spec = with_installation(spec, Some(interpreter));
+    let mut spec = with_installation(spec, Some((python, interpreter)));
     // A schema built from a set must be the same on every start.
     if seeds_hashes {
         spec.env.set("PYTHONHASHSEED", "0");
+    }
+    let program = match &python.environment {
+        Some(environment) => environment.join(PYTHON_IN_ENVIRONMENT),
+        None => interpreter.executable.clone(),
+    };
+    if python.environment.is_some() {
+        let rest = spec.env.get("PATH").into_iter().flat_map(env::split_paths);
+        let path = env::join_paths(program.parent().map(Into::into).into_iter().chain(rest));
+        spec.env.extend(path.map(|path| ("PATH", path)));
     }
     let mut arguments: Vec<OsString> = ["-B", "-X", "utf8"].map(Into::into).into();
     if interpreter.version >= (3, 11) {
         arguments.push("-P".into());
     }
     // HOME may have moved. Packages come from the real user's, and never from the new one.
-    match &interpreter.user_base {
+    match interpreter.user_base.as_ref().filter(|_| python.environment.is_none()) {
         Some(base) => spec.env.set("PYTHONUSERBASE", base),
         None => arguments.push("-s".into()),
     }
@@ -70,24 +94,29 @@ pub(super) fn startup(
 
     Startup {
         launch: Launch {
-            program: interpreter.executable.clone(),
+            program,
             arguments,
             spec,
             hidden,
             kind: if forks { Kind::ForkServer } else { Kind::Worker },
         },
-        greeting: vec![BOOT.into(), bundle.into_bytes()],
+        greeting: [BOOT.as_bytes()]
+            .into_iter()
+            .chain(bundle.as_bytes().chunks(MESSAGE_BYTES))
+            .map(Into::into)
+            .collect(),
     }
 }
 
 /// `spec`, with the right to read what `interpreter` needs in order to run.
 pub(super) fn with_installation(
     spec: &ProcessSpec,
-    interpreter: Option<&Interpreter>,
+    interpreter: Option<(&Python, &Interpreter)>,
 ) -> ProcessSpec {
     let mut spec = spec.clone();
-    if let Some((files, interpreter)) = spec.confinement.files.as_mut().zip(interpreter) {
+    if let Some((files, (python, interpreter))) = spec.confinement.files.as_mut().zip(interpreter) {
         files.programs.extend_from_slice(&interpreter.installed_in);
+        files.programs.extend(python.environment.clone());
     }
     spec
 }

@@ -37,6 +37,20 @@ pub(super) struct Interpreter {
     pub(super) base_class: Option<BaseClassFile>,
 }
 
+/// What an environment is made from.
+pub(crate) struct Installation {
+    pub(crate) executable: PathBuf,
+    pub(crate) version: (u32, u32),
+    pub(crate) folders: Vec<PathBuf>,
+}
+
+impl Interpreter {
+    pub(super) fn installation(&self) -> Installation {
+        let (executable, folders) = (self.executable.clone(), self.installed_in.clone());
+        Installation { executable, version: self.version, folders }
+    }
+}
+
 /// The agents' base class. Read once, so that the bytes that were checked are the bytes that run.
 #[derive(Debug, Clone, Serialize)]
 pub(crate) struct BaseClassFile {
@@ -62,7 +76,7 @@ type Known = tokio::sync::Mutex<Option<Arc<Interpreter>>>;
 /// One entry for each interpreter that a config has named.
 pub(super) struct Interpreters {
     known: Mutex<HashMap<PathBuf, Arc<Known>>>,
-    base_class: Option<BaseClassFile>,
+    pub(super) base_class: Option<BaseClassFile>,
 }
 
 impl Interpreters {

@@ -1,4 +1,4 @@
-//! The worker for tools that are written in Rust: this binary again, in a fresh confined process.
+//! The worker for tools that are written in Rust: this binary again, in a confined process.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -13,7 +13,7 @@ use super::answer::{AnswerHead, WorkerMessage};
 use super::frame;
 use crate::model::{Omitted, Progress};
 
-/// The hidden subcommand that serves one call.
+/// The hidden subcommand that serves calls, one after another.
 pub(crate) const COMMAND: &str = "__tool";
 
 #[derive(Deserialize)]
@@ -48,14 +48,20 @@ impl From<String> for Excerpt {
     }
 }
 
-/// Answers the call on standard input with what `run` gives: its text, or its error.
+/// Answers each call on standard input with what `run` gives: its text, or its error.
 pub(crate) fn serve<T: DeserializeOwned>(
-    run: impl FnOnce(Job<T>) -> Result<Excerpt, Excerpt>,
+    run: impl Fn(Job<T>) -> Result<Excerpt, Excerpt>,
 ) -> ExitCode {
-    // A spare that is retired reads the end of its input.
-    let Ok(Request { call: mut job }) = frame::read_head(&mut io::stdin()) else {
-        return ExitCode::FAILURE;
-    };
+    // A worker that is retired reads the end of its input.
+    while let Ok(Request { call }) = frame::read_head(&mut io::stdin()) {
+        if answer(call, &run).is_err() {
+            return ExitCode::FAILURE;
+        }
+    }
+    ExitCode::SUCCESS
+}
+
+fn answer<T>(mut job: Job<T>, run: impl Fn(Job<T>) -> Result<Excerpt, Excerpt>) -> io::Result<()> {
     for (name, value) in std::mem::take(&mut job.bound) {
         job.arguments[name] = value;
     }
@@ -68,7 +74,7 @@ pub(crate) fn serve<T: DeserializeOwned>(
     let sent = &text.as_bytes()[..if is_blocks { text.len() } else { text.len().min(room) }];
     let omitted = Omitted { bytes: text.len() - sent.len(), margins, ..Omitted::default() };
     let head = AnswerHead { is_error, text_bytes: sent.len(), blocks: is_blocks, omitted };
-    send(&WorkerMessage::Answer(head), sent).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    send(&WorkerMessage::Answer(head), sent)
 }
 
 /// The caller gets the latest of these if the call times out.

@@ -1,32 +1,27 @@
-//! Spare workers, kept ready for each process spec that is in use.
+//! Spare and kept workers, ready for the jobs that have one process spec and import the same.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use tokio::io::AsyncWriteExt;
-use tokio::time::Instant;
+use tokio::sync::watch;
 
 use super::interpreter::Interpreter;
-use super::os::{self, ForkServer, Kind, Launch, Worker};
+use super::kept::Kept;
+use super::os::{self, ForkServer, Kind, Launch, Root, Worker};
+use super::packages::Packages;
 use super::temporary::TempFolder;
 use super::{bundle, native};
 use crate::model::{Python, Secrets};
-use crate::sandbox::Anchors;
-use crate::sandbox::ProcessSpec;
+use crate::sandbox::{Anchors, Attendance, ProcessSpec};
 use crate::sys::lane::Lane;
-use crate::sys::os::release_freed_memory;
-use crate::sys::sync::lock;
 
 /// One spare answers while the next is being made.
 const SPARES: usize = 2;
-/// Past this, the pool that was used longest ago is retired.
-const MAX_POOLS: usize = 64;
-const IDLE_LIMIT: Duration = Duration::from_secs(60);
-/// Preloaded packages can take seconds to load again.
-const IDLE_LIMIT_WITH_PRELOAD: Duration = Duration::from_secs(900);
-const IDLE_CHECK: Duration = Duration::from_secs(5);
+/// A rehearsal shortens a call's wait, but adds to the work. Under load only the work counts.
+const BUSY_FOR: Duration = Duration::from_millis(20);
 /// Import names come from agents' text; far fewer than this are standard modules.
 const MAX_IMPORTS: usize = 1000;
 
@@ -35,112 +30,16 @@ pub(super) struct Key {
     pub(super) spec: Arc<ProcessSpec>,
     /// `None` for this binary's own tools.
     pub(super) python: Option<Python>,
+    /// A heavy package makes every fork dearer, so only the files that import it share its pool.
+    pub(super) packages: Option<Arc<Packages>>,
 }
 
-impl Key {
-    fn idle_limit(&self) -> Duration {
-        if self.python.as_ref().is_some_and(|python| !python.preload.is_empty()) {
-            IDLE_LIMIT_WITH_PRELOAD
-        } else {
-            IDLE_LIMIT
-        }
-    }
-}
-
-pub(super) struct Pools {
-    forks: bool,
-    /// `None` once the executor has shut down.
-    open: Mutex<Option<HashMap<Key, Entry>>>,
-}
-
-struct Entry {
-    pool: Arc<Pool>,
-    last_used: Instant,
-}
-
-impl Entry {
-    fn in_use(&mut self) -> Arc<Pool> {
-        self.last_used = Instant::now();
-        self.pool.clone()
-    }
-}
-
-impl Pools {
-    pub(super) fn new(forks: bool) -> Arc<Self> {
-        let pools = Arc::new(Self { forks, open: Mutex::new(Some(HashMap::new())) });
-        tokio::spawn(Self::retire_idle(Arc::downgrade(&pools)));
-        pools
-    }
-
-    pub(super) async fn get(
-        &self,
-        key: Key,
-        interpreter: Option<Arc<Interpreter>>,
-        secrets: &Secrets,
-    ) -> io::Result<Arc<Pool>> {
-        let known = self.lock().as_mut().and_then(|open| Some(open.get_mut(&key)?.in_use()));
-        if let Some(pool) = &known
-            && pool.runs(interpreter.as_ref())
-            && pool.anchors.hold().await?
-        {
-            return Ok(pool.clone());
-        }
-        let spec = bundle::with_installation(&key.spec, interpreter.as_deref());
-        let lane = Lane::of(spec.tenant.as_str());
-        let prepare = move || {
-            spec.create_dirs()?;
-            io::Result::Ok((Anchors::of(&spec)?, TempFolder::of(&spec)))
-        };
-        let (anchors, temp) = lane.run(prepare).await??;
-
-        let mut guard = self.lock();
-        let open = guard.as_mut().ok_or_else(|| io::Error::other("the gateway is stopping"))?;
-        // Another job may have made one meanwhile.
-        if let Some(pool) = open.get_mut(&key).map(Entry::in_use)
-            && known.is_none_or(|outdated| !Arc::ptr_eq(&outdated, &pool))
-            && pool.runs(interpreter.as_ref())
-        {
-            return Ok(pool);
-        }
-        if open.len() >= MAX_POOLS {
-            let oldest = open.iter().min_by_key(|(_, entry)| entry.last_used);
-            oldest.map(|(key, _)| key.clone()).and_then(|key| open.remove(&key));
-        }
-        let (forks, stock) = (self.forks, tokio::sync::Mutex::default());
-        let secrets = secrets.clone();
-        let pool =
-            Arc::new(Pool { key: key.clone(), interpreter, anchors, temp, secrets, forks, stock });
-        open.insert(key, Entry { pool: pool.clone(), last_used: Instant::now() });
-        Ok(pool)
-    }
-
-    pub(super) fn close(&self) {
-        self.lock().take();
-    }
-
-    async fn retire_idle(pools: Weak<Self>) {
-        loop {
-            tokio::time::sleep(IDLE_CHECK).await;
-            let Some(pools) = pools.upgrade() else { return };
-            let retired = pools.lock().as_mut().map_or(0, |open| {
-                open.extract_if(|key, entry| entry.last_used.elapsed() >= key.idle_limit()).count()
-            });
-            if retired > 0 {
-                tokio::task::spawn_blocking(release_freed_memory);
-            }
-        }
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Option<HashMap<Key, Entry>>> {
-        lock(&self.open)
-    }
-}
-
-/// Dropping a pool ends its spares, and its fork server once the last call on it is over.
+/// Dropping a pool ends its idle workers, and its fork server once the last call on it is over.
 pub(super) struct Pool {
-    key: Key,
+    pub(super) key: Key,
     interpreter: Option<Arc<Interpreter>>,
-    anchors: Arc<Anchors>,
+    pub(super) anchors: Arc<Anchors>,
+    pub(super) kept: Kept,
     pub(super) temp: Option<Arc<TempFolder>>,
     /// Kept out of the log, should a preloaded package print them.
     secrets: Secrets,
@@ -151,19 +50,54 @@ pub(super) struct Pool {
 #[derive(Default)]
 struct Stock {
     server: Option<Arc<ForkServer>>,
-    spares: VecDeque<Worker>,
+    spares: VecDeque<Spare>,
     imports: BTreeSet<String>,
     /// The part of `imports` that the running fork server has not heard of.
     new_imports: Vec<String>,
+    /// When a job last found no spare.
+    ran_out_at: Option<Instant>,
 }
 
+/// A started one may need the network for its imports, as it would in a call.
+pub(super) struct Spare(pub(super) Worker, pub(super) Option<Attendance>);
+
 impl Pool {
-    fn runs(&self, interpreter: Option<&Arc<Interpreter>>) -> bool {
+    pub(super) async fn new(
+        key: Key,
+        interpreter: Option<Arc<Interpreter>>,
+        secrets: &Secrets,
+        forks: bool,
+    ) -> io::Result<Self> {
+        let spec =
+            bundle::with_installation(&key.spec, key.python.as_ref().zip(interpreter.as_deref()));
+        let lane = Lane::of(spec.tenant.as_str());
+        let prepare = move || {
+            spec.create_dirs()?;
+            io::Result::Ok((Anchors::of(&spec)?, TempFolder::of(&spec)))
+        };
+        let (anchors, temp) = lane.run(prepare).await??;
+        let (secrets, (kept, stock)) = (secrets.clone(), Default::default());
+        Ok(Self { key, interpreter, anchors, kept, temp, secrets, forks, stock })
+    }
+
+    /// The processes beneath which all its idle ones stand. Those being made are left out.
+    pub(super) fn roots(&self) -> Vec<Root> {
+        let mut roots = self.kept.roots();
+        if let Ok(stock) = self.stock.try_lock() {
+            roots.extend(stock.spares.iter().filter_map(|Spare(worker, _)| worker.tree.root()));
+            roots.extend(stock.server.as_ref().map(|server| server.root()));
+        }
+        roots.sort();
+        roots.dedup();
+        roots
+    }
+
+    pub(super) fn runs(&self, interpreter: Option<&Arc<Interpreter>>) -> bool {
         self.interpreter.as_ref().map(Arc::as_ptr) == interpreter.map(Arc::as_ptr)
     }
 
     /// A worker that has run nothing. Those made from now on have `imports` loaded.
-    pub(super) async fn take(&self, imports: &[String]) -> io::Result<Worker> {
+    pub(super) async fn take(&self, imports: &[String]) -> io::Result<Spare> {
         let mut stock = self.stock.lock().await;
         for name in imports {
             if stock.imports.len() < MAX_IMPORTS && !stock.imports.contains(name) {
@@ -173,7 +107,10 @@ impl Pool {
         }
         match stock.spares.pop_front() {
             Some(spare) => Ok(spare),
-            None => self.make(&mut stock).await,
+            None => {
+                stock.ran_out_at = Some(Instant::now());
+                self.make(&mut stock).await
+            }
         }
     }
 
@@ -191,74 +128,39 @@ impl Pool {
         }
     }
 
-    async fn make(&self, stock: &mut Stock) -> io::Result<Worker> {
-        let new_imports = std::mem::take(&mut stock.new_imports);
+    async fn make(&self, stock: &mut Stock) -> io::Result<Spare> {
+        let imports = std::mem::take(&mut stock.new_imports);
+        let rehearses = stock.ran_out_at.is_none_or(|at| at.elapsed() > BUSY_FOR);
         if let Some(server) = &stock.server
-            && let Ok(worker) = server.fork(&new_imports).await
+            && let Ok(worker) = server.fork(&imports, rehearses).await
         {
-            return Ok(worker);
+            return Ok(Spare(worker, None));
         }
-        let Key { spec, python } = &self.key;
+        let Key { spec, python, packages } = &self.key;
         let (Some(python), Some(interpreter)) = (python, &self.interpreter) else {
             let (program, arguments) = (os::own_program()?, vec![native::COMMAND.into()]);
-            return os::start(&Launch {
-                program,
-                arguments,
-                spec: ProcessSpec::clone(spec),
-                hidden: self.anchors.hidden(),
-                kind: Kind::OwnTool,
-            })
-            .await;
+            let (spec, hidden) = (ProcessSpec::clone(spec), self.anchors.hidden());
+            let launch = Launch { program, arguments, spec, hidden, kind: Kind::OwnTool };
+            return Ok(Spare(os::start(&launch).await?, None));
         };
         let forks = self.forks && os::CAN_FORK;
         let startup = bundle::startup(
             spec,
             python,
             interpreter,
-            &stock.imports,
+            (&stock.imports, packages.as_ref().map_or(&[], |it| &it.learned.modules)),
             self.anchors.hidden(),
             forks,
         );
         if forks {
-            let server =
-                ForkServer::start(&startup.launch, &startup.greeting, &self.secrets).await?;
-            return stock.server.insert(server).fork(&[]).await;
+            let (launch, greeting) = (&startup.launch, &startup.greeting);
+            let server = ForkServer::start(launch, greeting, &self.secrets, packages.is_some());
+            return Ok(Spare(stock.server.insert(server.await?).fork(&[], rehearses).await?, None));
         }
         let mut worker = os::start(&startup.launch).await?;
+        let secrets = || watch::channel(self.secrets.clone()).1;
+        let network = packages.as_ref().and_then(|_| worker.tree.attend("an import", secrets));
         worker.input.write_all(&startup.greeting.concat()).await?;
-        Ok(worker)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use tokio::time::sleep;
-
-    use super::*;
-
-    #[tokio::test(start_paused = true)]
-    async fn a_pool_is_retired_after_an_idle_minute_or_fifteen_with_preload() {
-        let pools = Pools::new(true);
-        let key = |preload: &[&str]| Key {
-            spec: Arc::default(),
-            python: Some(Python {
-                program: "python3".into(),
-                preload: preload.iter().map(|&name| name.into()).collect(),
-            }),
-        };
-        let none = Secrets::default();
-        let get =
-            async |preload| Arc::downgrade(&pools.get(key(preload), None, &none).await.unwrap());
-        let (plain, preloaded) = (get(&[]).await, get(&["numpy"]).await);
-        let are_alive = async |seconds| {
-            sleep(Duration::from_secs(seconds)).await;
-            [&plain, &preloaded].map(|pool| pool.upgrade().is_some())
-        };
-        assert_eq!(are_alive(59).await, [true, true]);
-        assert!(get(&[]).await.ptr_eq(&plain));
-        assert_eq!(are_alive(59).await, [true, true]);
-        assert_eq!(are_alive(7).await, [false, true]);
-        assert_eq!(are_alive(900 - 126).await, [false, true]);
-        assert_eq!(are_alive(7).await, [false, false]);
+        Ok(Spare(worker, network))
     }
 }

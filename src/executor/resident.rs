@@ -34,11 +34,25 @@ pub(crate) struct Resident {
 #[derive(Clone)]
 pub(crate) struct Exit {
     pub(crate) status: String,
+    pub(crate) is_success: bool,
     /// The end of its standard error.
     pub(crate) last_words: String,
 }
 
 impl Executor {
+    /// For a program that is asked nothing, and whose output is of no interest.
+    pub(crate) async fn run_to_end(
+        &self,
+        label: &str,
+        program: OutsideProgram,
+    ) -> io::Result<Exit> {
+        let no_secrets = watch::channel(Secrets::default()).1;
+        let (resident, mut output, input) = self.start_resident(label, program, no_secrets).await?;
+        drop(input);
+        let mut nowhere = tokio::io::sink();
+        Ok(tokio::join!(resident.exited(), tokio::io::copy(&mut output, &mut nowhere)).0)
+    }
+
     /// Gives the process, what it writes, and what it reads. `label` names it in the log.
     pub(crate) async fn start_resident(
         &self,
@@ -61,11 +75,12 @@ impl Executor {
                     status = tree.exited() => status,
                     () = announce.closed() => timeout(EXIT_GRACE, tree.exited()).await.ok().flatten(),
                 };
+                let is_success = status.is_some_and(|it| it.success());
                 let status = status.map_or("no exit status".to_owned(), |it| it.to_string());
                 let status = tree.limit_passed().map_or(status, |limit| format!("it {limit}"));
                 tree.end().await;
                 ended.cancel();
-                status
+                (status, is_success)
             };
             let silence = async {
                 tokio::select! {
@@ -74,8 +89,8 @@ impl Executor {
                     () = announce.closed() => {}
                 }
             };
-            let (status, _) = tokio::join!(live, printed.log(stderr, silence));
-            announce.send_replace(Some(Exit { status, last_words: printed.last_words }));
+            let ((status, is_success), _) = tokio::join!(live, printed.log(stderr, silence));
+            announce.send_replace(Some(Exit { status, is_success, last_words: printed.last_words }));
             // Calls that answered have made files in all that time, so these are left to grow old.
             if let Some(tenure) = tenure {
                 tenure.end(false).await;

@@ -1,69 +1,30 @@
-//! One job in flight: its deadline, and the end of its process tree whatever happens.
+//! One job in flight: the worker that takes it, its deadline, and what becomes of that worker.
 
 use std::io;
-use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::io::{AsyncWriteExt, BufReader};
-use tokio::sync::watch;
-use tokio::task::spawn_blocking;
 use tokio::time::{Instant, timeout, timeout_at};
-use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
-use super::frame::{self, Frame, FrameError};
-use super::os::{self, Input, Output, Tree, Worker};
-use super::pool::{Key, Pool};
-use super::stderr::Printed;
-use super::temporary::Tenure;
-use super::{Executor, PythonError};
+use super::frame::Frame;
+use super::kept::Owner;
+use super::packages::Packages;
+use super::pool::{Key, Pool, Spare};
+use super::process::{EXIT_GRACE, Ending, Process};
+use super::{Executor, WorkerError};
 use crate::model::network::Traffic;
-use crate::model::{Python, RawAnswer, Secrets, TreeLimit};
-use crate::sandbox::{Attendance, ProcessSpec};
-use crate::sys::lane::finished;
+use crate::model::{Python, Secrets};
+use crate::sandbox::ProcessSpec;
 
-/// A fork server may have heavy packages to preload. The job's own deadline starts afterwards.
+/// A fork server may have heavy packages to load. The job's own deadline starts afterwards.
 const STARTUP_LIMIT: Duration = Duration::from_secs(60);
-/// A worker exits right after answering. One that lingers past this is killed.
-const EXIT_GRACE: Duration = Duration::from_millis(100);
-/// Longer, since killing the worker would take its background helpers with it.
-const BACKGROUND_EXIT_GRACE: Duration = Duration::from_secs(2);
+/// For a worker with data to save, or whose background helpers would be killed along with it.
+const LONG_EXIT_GRACE: Duration = Duration::from_secs(2);
 
-/// Why a job gave no answer.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum WorkerError {
-    #[error("could not start: {0}")]
-    NotStarted(#[from] io::Error),
-    #[error("could not start: {0}")]
-    NoPython(#[from] PythonError),
-    #[error("timed out after {} s and was stopped", .after.as_secs_f64())]
-    TimedOut {
-        after: Duration,
-        /// What it had printed by then, for its caller and not for the log.
-        output: Option<Box<RawAnswer>>,
-    },
-    #[error("ended without an answer ({0})")]
-    Exited(ExitStatus),
-    #[error("{0}, and was stopped")]
-    OverLimit(TreeLimit),
-    #[error("was killed along with the process that started it")]
-    Lost,
-    #[error("sent an answer that cannot be read ({0})")]
-    Garbled(#[from] FrameError),
-}
-
-impl WorkerError {
-    pub(crate) fn take_output(&mut self) -> Option<RawAnswer> {
-        let Self::TimedOut { output, .. } = self else { return None };
-        output.take().map(|output| *output)
-    }
-
-    pub(crate) fn may_have_run(&self) -> bool {
-        !matches!(self, Self::NotStarted(_) | Self::NoPython(_))
-    }
-}
+/// Gives a job's request, for a worker that has served before or for one that has not.
+pub(super) type Wording<'a> = dyn Fn(bool) -> io::Result<Vec<u8>> + Sync + 'a;
 
 pub(super) struct Job<'a> {
     /// Names the job in the log.
@@ -72,34 +33,71 @@ pub(super) struct Job<'a> {
     /// `None` for this binary's own tools.
     pub(super) python: Option<&'a Python>,
     pub(super) imports: &'a [String],
-    pub(super) request: Vec<u8>,
+    pub(super) packages: Option<&'a Arc<Packages>>,
+    /// Set if its worker is to be kept.
+    pub(super) owner: Option<Owner>,
+    pub(super) request: &'a Wording<'a>,
     pub(super) timeout: Duration,
     /// Kept out of the log, should the job print them.
     pub(super) secrets: &'a Secrets,
     pub(super) traffic: &'a Traffic,
 }
 
+/// Dropping it cancels the job.
 pub(super) struct Running {
+    process: Process,
+    pool: Arc<Pool>,
+    owner: Option<Owner>,
+    pub(super) has_served_before: bool,
     deadline: Instant,
     timeout: Duration,
-    guard: Guard,
+    background: bool,
+    cleanups: TaskTracker,
+    _restock: Option<Restock>,
 }
 
 impl Executor {
-    pub(super) async fn start(&self, job: Job<'_>) -> Result<Running, WorkerError> {
+    pub(super) async fn start(&self, job: &Job<'_>) -> Result<Running, WorkerError> {
+        if let Some(packages) = job.packages
+            && packages.are_current(job.spec.tenant.as_str()).await.map_err(io::Error::from)?
+        {
+            match self.start_with(job, Some(packages)).await {
+                Ok(running) => return Ok(running),
+                Err(error) => tracing::warn!("{} does its own imports, as it {error}", job.label),
+            }
+            packages.do_without();
+        }
+        self.start_with(job, None).await
+    }
+
+    async fn start_with(
+        &self,
+        job: &Job<'_>,
+        packages: Option<&Arc<Packages>>,
+    ) -> Result<Running, WorkerError> {
         let interpreter = match job.python {
             Some(python) => Some(self.interpreters.resolve(python).await?),
             None => None,
         };
-        let key = Key { spec: job.spec.clone(), python: job.python.cloned() };
+        let (python, packages) = (job.python.cloned(), packages.cloned());
+        let key = Key { spec: job.spec.clone(), python, packages };
         let pool = self.pools.get(key, interpreter, job.secrets).await?;
         let hand_over = async {
-            // A worker that could not take the whole request has run nothing, so this is safe.
-            match self.hand_over(&pool, &job).await {
+            if let Some(owner) = &job.owner
+                && let Some(process) = pool.kept.take(owner).await
+                && let Ok(running) = self.hand_over(process, true, &pool, job).await
+            {
+                return Ok(running);
+            }
+            let to_spare = async || {
+                let process = self.new_process(&pool, job).await?;
+                self.hand_over(process, false, &pool, job).await
+            };
+            match to_spare().await {
                 Ok(running) => Ok(running),
                 Err(_) => {
                     pool.discard_spares().await;
-                    self.hand_over(&pool, &job).await
+                    to_spare().await
                 }
             }
         };
@@ -107,137 +105,98 @@ impl Executor {
         Ok(timeout(STARTUP_LIMIT, hand_over).await.map_err(too_slow)??)
     }
 
-    async fn hand_over(&self, pool: &Arc<Pool>, job: &Job<'_>) -> io::Result<Running> {
-        let Worker { input, output, stderr, mut tree } = pool.take(job.imports).await?;
-        tree.born().await?;
-        let background = job.spec.background;
-        let ended = CancellationToken::new();
-        let printed = Printed::by(job.label, job.secrets.clone());
-        self.cleanups
-            .spawn(log_until(ended.clone(), printed, stderr, background).in_current_span());
-        let network = tree.attend(job.label, || watch::channel(job.secrets.clone()).1);
-        network.iter().for_each(|network| network.report_to(job.traffic));
-        let mut guard = Guard {
-            process: None,
-            _network: network,
-            tenure: pool.temp.as_ref().map(|folder| folder.enter()),
-            pool: pool.clone(),
-            cleanups: self.cleanups.clone(),
-            background,
-            answered: false,
-        };
+    async fn new_process(&self, pool: &Pool, job: &Job<'_>) -> io::Result<Process> {
+        let Spare(worker, _until_attended) = pool.take(job.imports).await?;
         let process =
-            Process { input, output: BufReader::new(output), tree, ended: ended.drop_guard() };
-        let input = &mut guard.process.insert(process).input;
-        input.write_all(&job.request).await?;
-        // On Windows a write only begins, and this is where it fails.
-        input.flush().await?;
-        Ok(Running { deadline: Instant::now() + job.timeout, timeout: job.timeout, guard })
+            Process::of(worker, job.label, job.spec.background, job.secrets, &self.cleanups);
+        match job.owner {
+            // What it prints later is not this call's.
+            Some(_) => process.instrument(job.span_beyond_the_call()).await,
+            None => process.await,
+        }
+    }
+
+    async fn hand_over(
+        &self,
+        mut process: Process,
+        has_served_before: bool,
+        pool: &Arc<Pool>,
+        job: &Job<'_>,
+    ) -> io::Result<Running> {
+        let (background, cleanups) = (job.spec.background, self.cleanups.clone());
+        // Earlier calls, or their helpers, may have made files that are to stay.
+        let is_lasting = background || matches!(job.owner, Some(Owner::Subject(..)));
+        process.ending = Ending::Killed { sweeps: !is_lasting };
+        if process.tenure.is_none() {
+            process.tenure = pool.temp.as_ref().map(|folder| folder.enter());
+        }
+        let restock = job.owner.is_none().then(|| Restock(pool.clone(), cleanups.clone()));
+        process.send(&(job.request)(has_served_before)?, job.secrets, job.traffic).await?;
+        Ok(Running {
+            process,
+            pool: pool.clone(),
+            owner: job.owner.clone(),
+            has_served_before,
+            deadline: Instant::now() + job.timeout,
+            timeout: job.timeout,
+            background,
+            cleanups,
+            _restock: restock,
+        })
     }
 }
 
-async fn log_until(
-    ended: CancellationToken,
-    mut printed: Printed,
-    stderr: os::Stderr,
-    background: bool,
-) {
-    let stop = async {
-        ended.cancelled().await;
-        tokio::time::sleep(EXIT_GRACE).await;
-    };
-    if let Some(held_by_helpers) = printed.log(stderr, stop).await
-        && background
-        && let Err(error) = finished(spawn_blocking(|| os::discard_for_ever(held_by_helpers))).await
-    {
-        tracing::warn!("a background helper may fail when it prints: {error}");
+impl Job<'_> {
+    fn span_beyond_the_call(&self) -> tracing::Span {
+        tracing::warn_span!(parent: None, "kept", tenant = %self.spec.tenant)
     }
 }
 
 impl Running {
     /// The worker's next message, of at most `limit` bytes.
     pub(super) async fn receive(&mut self, limit: usize) -> Result<Frame, WorkerError> {
-        let Some(Process { output, tree, .. }) = &mut self.guard.process else {
-            return Err(WorkerError::Lost);
-        };
         let timed_out = WorkerError::TimedOut { after: self.timeout, output: None };
         // A worker that never stops sending would never let the timer below fire.
         if Instant::now() >= self.deadline {
             return Err(timed_out);
         }
-        let receive = async {
-            let mut message = std::pin::pin!(frame::read(output, limit));
-            // Children may hold the channel open, so the worker's exit ends the wait too.
-            let message = tokio::select! {
-                biased;
-                message = &mut message => message,
-                _ = tree.exited() => match timeout(EXIT_GRACE, message).await {
-                    Ok(message) => message,
-                    Err(silent) => Err(FrameError::Closed(silent.into())),
-                },
-            };
-            match message {
-                Ok(message) => Ok(message),
-                Err(FrameError::Closed(_)) => {
-                    let ended = tree.exited().await.map_or(WorkerError::Lost, WorkerError::Exited);
-                    Err(tree.limit_passed().map_or(ended, WorkerError::OverLimit))
-                }
-                Err(garbled) => Err(WorkerError::Garbled(garbled)),
+        timeout_at(self.deadline, self.process.receive(limit)).await.unwrap_or(Err(timed_out))
+    }
+
+    pub(super) async fn answered(self) {
+        let Self { mut process, pool, owner, background, cleanups, .. } = self;
+        let takes_long = background || matches!(owner, Some(Owner::Subject(..)));
+        process.ending = Ending::Dismissed(if takes_long { LONG_EXIT_GRACE } else { EXIT_GRACE });
+        let Some(owner) = owner else { return };
+        if let Owner::BuiltIn { starts_programs } = owner {
+            if starts_programs {
+                process.sweep().await;
             }
-        };
-        timeout_at(self.deadline, receive).await.unwrap_or(Err(timed_out))
+            // It has no temporary file between calls, and must hold up no sweep.
+            if let Some(tenure) = process.tenure.take() {
+                cleanups.spawn(tenure.end(false));
+            }
+        }
+        pool.kept.put(owner, process);
     }
 
-    pub(super) fn answered(mut self) {
-        self.guard.answered = true;
+    /// For a kept worker that has declined the job.
+    pub(super) async fn dismiss(mut self) {
+        self.process.ending = Ending::Dismissed(LONG_EXIT_GRACE);
+        self.process.end().await;
     }
 }
 
-struct Process {
-    input: Input,
-    output: BufReader<Output>,
-    tree: Tree,
-    /// Tells whoever logs its output that it has ended.
-    ended: DropGuard,
-}
+/// Replaces the spare that a job took, once that job is over.
+struct Restock(Arc<Pool>, TaskTracker);
 
-/// Ends the tree when dropped, which is also how a job is cancelled.
-struct Guard {
-    process: Option<Process>,
-    _network: Option<Attendance>,
-    tenure: Option<Tenure>,
-    pool: Arc<Pool>,
-    cleanups: TaskTracker,
-    background: bool,
-    answered: bool,
-}
-
-impl Drop for Guard {
+impl Drop for Restock {
     fn drop(&mut self) {
-        let Some(Process { input, mut tree, ended, .. }) = self.process.take() else { return };
-        let (pool, tenure) = (self.pool.clone(), self.tenure.take());
-        // A helper of an earlier call may have made files meanwhile.
-        let left_litter = !self.answered && !self.background;
-        let grace = match (self.answered, self.background) {
-            (false, _) => None,
-            (true, false) => Some(EXIT_GRACE),
-            (true, true) => Some(BACKGROUND_EXIT_GRACE),
-        };
-        self.cleanups.spawn(async move {
-            // Exiting and forking compete for the processor, so the reply goes out first.
+        let pool = self.0.clone();
+        self.1.spawn(async move {
+            // Forking competes for the processor, so the reply goes out first.
             tokio::task::yield_now().await;
-            drop(input);
-            let end = async {
-                if let Some(grace) = grace {
-                    let _ = timeout(grace, tree.exited()).await;
-                }
-                tree.end().await;
-                drop(ended);
-                if let Some(tenure) = tenure {
-                    tenure.end(left_litter).await;
-                }
-            };
-            tokio::join!(end, pool.restock());
+            pool.restock().await;
         });
     }
 }

@@ -10,10 +10,11 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use super::frame::Frame;
+use super::packages::Learned;
 use super::running::Job;
 use super::{Executor, WorkerError, frame};
 use crate::model::network::Traffic;
-use crate::model::{Python, Secrets};
+use crate::model::{Python, Secrets, call_variables};
 use crate::sandbox::ProcessSpec;
 use crate::sys::os::cores;
 use crate::sys::sync::PerOwner;
@@ -34,6 +35,10 @@ pub(crate) struct PythonFile {
     pub(crate) table: bool,
     /// Under a lock, the digests of the only files in `root` that may be loaded.
     pub(crate) locked: Option<Arc<BTreeMap<String, String>>>,
+    /// Whether its workers are kept.
+    pub(crate) reuse: bool,
+    /// Whether `sync` has yet to install what its header asks for.
+    pub(crate) is_unsynced: bool,
     #[serde(skip)]
     pub(crate) python: Python,
     /// Modules that it seems to import. Workers load the standard ones ahead of time.
@@ -43,17 +48,38 @@ pub(crate) struct PythonFile {
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct ScanReport {
-    pub(crate) tools: Vec<Declared>,
-    pub(crate) skipped: Vec<Skipped>,
-    pub(crate) requires_env: Vec<String>,
-    /// Other files and folders whose change could change this report.
+    pub(crate) findings: Findings,
+    pub(crate) packages: Option<Learned<PathBuf>>,
+    /// Other files and folders whose change calls for another scan.
     pub(crate) depends_on: Vec<PathBuf>,
+    /// The files that it has read besides, but for the interpreter's. `None` for too many to watch.
+    pub(crate) data: Option<Vec<PathBuf>>,
+    /// Those that it has read. `*` stands for all.
+    pub(crate) variables: Vec<String>,
+    /// Whether its working directory has mattered.
+    #[serde(default)]
+    pub(crate) is_local: bool,
     #[serde(skip)]
     pub(crate) bytecode: Vec<u8>,
 }
 
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Findings {
+    pub(crate) tools: Vec<Declared>,
+    pub(crate) skipped: Vec<Skipped>,
+    pub(crate) requires_env: Vec<String>,
+    /// Why each call pays for an import.
+    pub(crate) slowness: Option<Slowness>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Slowness {
+    pub(crate) line: Option<usize>,
+    pub(crate) reason: String,
+}
+
 /// A tool as its author declared it, not yet checked.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Declared {
     pub(crate) entry: String,
     pub(crate) name: Value,
@@ -63,7 +89,7 @@ pub(crate) struct Declared {
     pub(crate) context: Option<String>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Skipped {
     pub(crate) line: Option<usize>,
     pub(crate) reason: String,
@@ -71,7 +97,7 @@ pub(crate) struct Skipped {
 }
 
 /// The reasons for a skip that editing the file would not mend.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum SkipCause {
     MissingPackage,
@@ -81,23 +107,38 @@ pub(crate) enum SkipCause {
 
 #[derive(Serialize)]
 struct Request<'a> {
-    scan: &'a PythonFile,
+    scan: Order<'a>,
+}
+
+#[derive(Serialize)]
+struct Order<'a> {
+    #[serde(flatten)]
+    file: &'a PythonFile,
+    imports: &'a [String],
+    call_variables: [&'static str; 5],
 }
 
 /// A scan's answer, which may be long to parse.
 pub(crate) struct RawReport(Frame);
 
 impl RawReport {
-    /// A description or an error may quote the role's variables.
     pub(crate) fn parse(self, secrets: &Secrets) -> Result<ScanReport, WorkerError> {
         let (mut report, bytecode): (ScanReport, _) = self.0.decode()?;
+        report.findings.mask(secrets);
+        Ok(ScanReport { bytecode, ..report })
+    }
+}
+
+impl Findings {
+    /// A description or an error may quote the role's variables.
+    pub(crate) fn mask(&mut self, secrets: &Secrets) {
         let redacted = secrets.redacted();
-        for Declared { name, description, parameters, context, .. } in &mut report.tools {
+        for Declared { name, description, parameters, context, .. } in &mut self.tools {
             [name, description, parameters].into_iter().for_each(|it| redacted.mask_value(it));
             *context = context.as_deref().map(|text| redacted.mask(text));
         }
-        report.skipped.iter_mut().for_each(|it| it.reason = secrets.mask(&it.reason));
-        Ok(ScanReport { bytecode, ..report })
+        self.skipped.iter_mut().for_each(|it| it.reason = secrets.mask(&it.reason));
+        self.slowness.iter_mut().for_each(|it| it.reason = secrets.mask(&it.reason));
     }
 }
 
@@ -128,19 +169,25 @@ impl Executor {
         let _alive = alive.acquire().await;
         let busy = busy.acquire().await;
         let mut report = std::pin::pin!(async {
+            let request = |_| {
+                let (imports, call_variables) = (&file.imports, call_variables::ALL);
+                frame::encode(&Request { scan: Order { file, imports, call_variables } }, &[])
+            };
             let job = Job {
                 label: &file.path.to_string_lossy(),
                 spec,
                 python: Some(&file.python),
                 imports: &file.imports,
-                request: frame::encode(&Request { scan: file }, &[])?,
+                packages: None,
+                owner: None,
+                request: &request,
                 timeout,
                 secrets,
                 traffic,
             };
-            let mut running = self.start(job).await?;
+            let mut running = self.start(&job).await?;
             let report = running.receive(MAX_REPORT_BYTES).await?;
-            running.answered();
+            running.answered().await;
             Ok(RawReport(report))
         });
         let soon = tokio::time::timeout(BUSY_FOR, &mut report).await;

@@ -30,11 +30,11 @@ pub(super) struct Printed {
 }
 
 impl Printed {
-    pub(super) fn by(source: &str, secrets: Secrets) -> Self {
+    pub(super) fn by(source: &str, secrets: watch::Receiver<Secrets>) -> Self {
         Self {
             source: source.to_owned(),
             is_server: false,
-            secrets: watch::channel(secrets).1,
+            secrets,
             unsettled: Vec::new(),
             tail: VecDeque::new(),
             dropped_bytes: 0,
@@ -43,7 +43,7 @@ impl Printed {
     }
 
     pub(super) fn by_server(source: &str, secrets: watch::Receiver<Secrets>) -> Self {
-        Self { is_server: true, secrets, ..Self::by(source, Secrets::default()) }
+        Self { is_server: true, ..Self::by(source, secrets) }
     }
 
     /// Reads on, so that no process blocks on printing, until the last writer is gone or `stop`

@@ -49,11 +49,11 @@ struct State {
 enum Litter {
     UntouchedSince(SystemTime),
     /// A file's times may lag, so one that seems born just before `began` may be the job's too.
-    /// That is certain only if no other job ran then.
+    /// That is certain only if it was touched after the job before had ended.
     OfJob {
         began: SystemTime,
         ended: SystemTime,
-        followed_another: bool,
+        last_end: Option<SystemTime>,
     },
 }
 
@@ -62,7 +62,7 @@ pub(super) struct Tenure {
     folder: Arc<TempFolder>,
     number: u64,
     began: SystemTime,
-    followed_another: bool,
+    last_end: Option<SystemTime>,
 }
 
 impl TempFolder {
@@ -89,8 +89,8 @@ impl TempFolder {
         let number = state.next;
         state.next += 1;
         state.running.insert(number);
-        let followed_another = state.last_end.is_some_and(|end| end + CLOCK_STEP > began);
-        Tenure { folder: self.clone(), number, began, followed_another }
+        let last_end = state.last_end;
+        Tenure { folder: self.clone(), number, began, last_end }
     }
 
     /// Says whether the folder was ours alone.
@@ -119,13 +119,13 @@ impl TempFolder {
 impl Tenure {
     /// For when its processes are gone. With `left_litter`, they had no chance to clean up.
     pub(super) async fn end(self, left_litter: bool) {
-        let Self { began, followed_another, .. } = self;
+        let Self { began, last_end, .. } = self;
         let (folder, now) = (self.folder.clone(), SystemTime::now());
         drop(self);
         let ready: Vec<_> = {
             let state = &mut *lock(&folder.state);
             if left_litter {
-                state.due.push((state.next, Litter::OfJob { began, ended: now, followed_another }));
+                state.due.push((state.next, Litter::OfJob { began, ended: now, last_end }));
             }
             if state.last_age_check.is_none_or(|last| last + AGE_CHECK_EVERY < now) {
                 state.last_age_check = Some(now);
@@ -168,11 +168,11 @@ impl Litter {
         match self {
             // A cache that is in use must stay whole.
             Self::UntouchedSince(time) => entry.depth() == 1 && !is_touched_since(time),
-            Self::OfJob { began, ended, followed_another } => {
+            Self::OfJob { began, ended, last_end } => {
                 let born =
                     path.symlink_metadata().and_then(|it| it.created().or_else(|_| it.modified()));
                 born.is_ok_and(|born| (began - CLOCK_STEP..=ended).contains(&born))
-                    && (!followed_another || is_touched_since(began))
+                    && last_end.is_none_or(is_touched_since)
             }
         }
     }

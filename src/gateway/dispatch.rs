@@ -11,6 +11,7 @@ use crate::backends::upstream::UpstreamCall;
 use crate::config::Environment;
 use crate::executor::{Work, WorkerCall, WorkerError};
 use crate::identity::Caller;
+use crate::model::call_variables::{SESSION, SUBJECT, TASK, TIMEOUT, TRACEPARENT};
 use crate::model::{Answer, Kind, MAX_IMAGE, Operation, Reporter, Traceparent};
 use crate::policy::Permit;
 
@@ -54,7 +55,10 @@ impl Gateway {
         };
 
         let outcome = match &tool.action {
-            Action::Python(program) => in_worker(Work::Python(program)).await,
+            Action::Python(program) => {
+                let kept_for = program.file.reuse.then(|| request.caller.subject_key());
+                in_worker(Work::Python { program, kept_for }).await
+            }
             Action::Command { .. } | Action::Program(_) => {
                 let task = builtin_task::command(request, permit, spec).await?;
                 in_worker(task.into_work()?).await
@@ -103,11 +107,8 @@ impl Gateway {
 }
 
 fn call_variables(request: &Request, permit: &Permit<'_>) -> BTreeMap<&'static str, String> {
-    let mut env =
-        BTreeMap::from([("RAPPMCP_CALL_TIMEOUT", permit.timeout().as_secs_f64().to_string())]);
-    env.extend(
-        request.traceparent.as_ref().map(|parent| ("TRACEPARENT", parent.as_str().to_owned())),
-    );
+    let mut env = BTreeMap::from([(TIMEOUT, permit.timeout().as_secs_f64().to_string())]);
+    env.extend(request.traceparent.as_ref().map(|it| (TRACEPARENT, it.as_str().to_owned())));
     if let Environment::Isolated(_) = permit.resolved().role.environment {
         env.extend(caller_variables(&request.caller));
     }
@@ -116,9 +117,9 @@ fn call_variables(request: &Request, permit: &Permit<'_>) -> BTreeMap<&'static s
 
 pub(super) fn caller_variables(caller: &Caller) -> impl Iterator<Item = (&'static str, String)> {
     let all = [
-        ("RAPPMCP_SUBJECT", Some(caller.subject.clone())),
-        ("SA_TASK_ID", caller.task_id.clone()),
-        ("SA_SESSION_ID", caller.session_id.clone()),
+        (SUBJECT, Some(caller.subject.clone())),
+        (TASK, caller.task_id.clone()),
+        (SESSION, caller.session_id.clone()),
     ];
     all.into_iter().filter_map(|(name, value)| Some((name, value?)))
 }

@@ -112,9 +112,11 @@ impl Caller {
     /// What it has of its own in `role`.
     pub(crate) fn personal(&self, role: &Role) -> Personal {
         let is_apart = role.isolated().is_some_and(|own| own.state_per_subject);
-        let key =
-            || SubjectKey::new(&self.tenant_role.tenant, self.issuer.as_deref(), &self.subject);
-        Personal { worktree: self.worktree.clone(), subject: is_apart.then(key) }
+        Personal { worktree: self.worktree.clone(), subject: is_apart.then(|| self.subject_key()) }
+    }
+
+    pub(crate) fn subject_key(&self) -> SubjectKey {
+        SubjectKey::new(&self.tenant_role.tenant, self.issuer.as_deref(), &self.subject)
     }
 
     /// Has all that the role has, since no token narrows it.

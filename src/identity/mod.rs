@@ -6,6 +6,7 @@ mod key_sets;
 mod local;
 mod outside;
 pub(crate) mod revocations;
+mod signatures;
 mod token;
 mod verify;
 

@@ -1,24 +1,20 @@
 //! Checks a token's signature, audience, lifetime and revocation.
 
-use jsonwebtoken::errors::ErrorKind;
-use jsonwebtoken::{Header, Validation};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::claims::{MAX_TOKEN_BYTES, holds_control_character, now, own_name};
 use super::key_sets::KeySets;
+use super::signatures::Signatures;
 use super::{AuthError, Claims, Token, outside, revocations};
 use crate::cluster::CurrentStore;
-use crate::config::keys::VerifyingKey;
 use crate::config::{Config, IssuerKeys};
 use crate::model::TenantRole;
-
-/// For `nbf` alone: an issuer's clock may run ahead of ours.
-const CLOCK_SKEW_SECONDS: u64 = 30;
 
 #[derive(Default)]
 pub(crate) struct Verifier {
     key_sets: KeySets,
+    signatures: Signatures,
     pub(crate) store: CurrentStore,
 }
 
@@ -60,10 +56,11 @@ impl Verifier {
                     Box::pin(self.key_sets.keys_for(place, &header)).await?
                 }
             };
-            outside::token(issuer, text, &decode(text, &header, keys.iter(), &issuer.audience)?)?
+            let claims = self.signatures.claims(text, &header, keys.iter(), &issuer.audience)?;
+            outside::token(issuer, text, &claims)?
         } else if name == own_name(config) {
             let keys = config.auth.keys.iter().map(|key| &key.public);
-            own_token(config, decode(text, &header, keys, &[name])?)?
+            own_token(config, self.signatures.claims(text, &header, keys, &[name])?)?
         } else {
             return Err(AuthError::invalid("its `iss` is no issuer of this gateway"));
         };
@@ -74,37 +71,6 @@ impl Verifier {
         }
         Ok(token)
     }
-}
-
-fn decode<'a>(
-    text: &str,
-    header: &Header,
-    keys: impl Iterator<Item = &'a VerifyingKey>,
-    audience: &[String],
-) -> Result<Value, AuthError> {
-    let mut validation = Validation::new(header.alg);
-    validation.set_audience(audience);
-    validation.set_required_spec_claims(&["exp", "aud", "iss", "sub"]);
-    (validation.validate_exp, validation.validate_nbf, validation.leeway) =
-        (false, true, CLOCK_SKEW_SECONDS);
-    for key in keys.filter(|key| key.fits(header)) {
-        let why = match jsonwebtoken::decode(text, &key.key, &validation)
-            .map_err(|error| error.into_kind())
-        {
-            Ok(decoded) => return Ok(decoded.claims),
-            Err(ErrorKind::InvalidAudience) => format!(
-                "its `aud` does not include {}; have the issuer add it (in Keycloak, with an audience mapper)",
-                audience.join(" or ")
-            ),
-            Err(ErrorKind::MissingRequiredClaim(claim) | ErrorKind::InvalidClaimFormat(claim)) => {
-                format!("it has no usable `{claim}` claim")
-            }
-            Err(ErrorKind::ImmatureSignature) => "it is not valid yet".to_owned(),
-            Err(_) => continue,
-        };
-        return Err(AuthError::Invalid(why));
-    }
-    Err(AuthError::invalid("no current key of its issuer has signed it"))
 }
 
 fn own_token(config: &Config, claims: Value) -> Result<Token, AuthError> {

@@ -1,6 +1,7 @@
 //! The plain types that every layer shares.
 
 mod answer;
+pub(crate) mod call_variables;
 mod definition;
 mod hide;
 mod limits;
@@ -23,7 +24,7 @@ pub(crate) use self::hide::{HideLists, HideMatcher};
 pub(crate) use self::limits::{TreeLimit, TreeLimits};
 pub(crate) use self::network::Network;
 pub(crate) use self::progress::{Progress, Reporter};
-pub(crate) use self::python::Python;
+pub(crate) use self::python::{Python, check_requirement};
 pub(crate) use self::secrets::{Key, MASK, Secrets};
 pub(crate) use self::subject::SubjectKey;
 pub(crate) use self::tenant_role::TenantRole;

@@ -45,10 +45,12 @@ impl Anchors {
             let is_covered =
                 |path: &Path| files.readable().any(|it| it != path && path.starts_with(it));
             let granted = files.read.iter().chain(&files.programs).map(|it| &**it);
-            own.extend(
-                granted.filter(|path| !is_covered(path)).chain(files.write.iter().map(|it| &**it)),
-            );
-            settings.extend(system::readable().filter(|it| it.starts_with(SETTINGS)));
+            let (more_settings, others): (Vec<_>, Vec<_>) =
+                granted.filter(|path| !is_covered(path)).partition(|it| is_setting(it));
+            own.extend(others.into_iter().chain(files.write.iter().map(|it| &**it)));
+            settings
+                .extend(system::readable().filter(|it| is_setting(it)).map(|it| -> &Path { it }));
+            settings.extend(more_settings);
             // What a link leads to is replaced in another folder.
             own.extend(settings.iter().filter(|it| it.is_symlink() && !is_covered(&real_path(it))));
         }
@@ -102,6 +104,10 @@ impl Anchors {
         *lock(&self.settings_folders) = (hold && are_settled).then_some(folders);
         hold
     }
+}
+
+fn is_setting(path: &Path) -> bool {
+    path.parent().is_some_and(|folder| folder.starts_with(SETTINGS))
 }
 
 fn id(stamp: Option<Stamp>) -> Option<FileId> {

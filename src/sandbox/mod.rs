@@ -10,6 +10,7 @@ mod grants;
 mod hidden;
 mod hint;
 mod installation;
+pub(crate) mod installer;
 mod java;
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]

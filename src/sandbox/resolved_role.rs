@@ -239,7 +239,7 @@ fn network(of_role: &Network, purpose: &Purpose) -> Network {
     }
 }
 
-fn is_needed_by_all(name: &OsStr) -> bool {
+pub(super) fn is_needed_by_all(name: &OsStr) -> bool {
     let name = name.to_string_lossy().to_uppercase();
     matches!(name.as_str(), "PATH" | "LANG" | "LANGUAGE" | "TZ")
         || name.starts_with("LC_")

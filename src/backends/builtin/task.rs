@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::steps::Step;
 use super::workspace::Context;
-use crate::executor::{Work, WorkerError};
+use crate::executor::{Stay, Work, WorkerError};
 use crate::model::Operation;
 
 #[derive(Serialize, Deserialize)]
@@ -20,6 +20,21 @@ pub(crate) enum Task {
 impl Task {
     /// Fails for a path that is not Unicode.
     pub(crate) fn into_work(self) -> Result<Work<'static>, WorkerError> {
-        Ok(Work::Native { task: serde_json::to_value(self).map_err(io::Error::from)? })
+        let stay = self.stay();
+        Ok(Work::Native { task: serde_json::to_value(self).map_err(io::Error::from)?, stay })
+    }
+
+    fn stay(&self) -> Stay {
+        use Operation::*;
+
+        let Self::Workspace { operation, .. } = self else { return Stay::Never };
+        match operation {
+            ReadFile | WriteFile | EditFile | ApplyEdits | DeleteFile | MoveFile | ListFiles
+            | FindFiles | SearchFiles => Stay::Always,
+            GitStatus | GitDiff | GitLog | GitShow | GitBlame => Stay::OnceSwept,
+            // Hooks and filters run in the first two.
+            GitCommit | GitRestore | RunTests | PostReviewComment | StageBranch | CreateProdPr
+            | CheckPipeline | AskUser => Stay::Never,
+        }
     }
 }

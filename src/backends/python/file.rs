@@ -1,22 +1,21 @@
-//! The tools of one Python file.
+//! Loads one Python file, to learn its tools.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use bytesize::ByteSize;
-use serde_json::Value;
 
-use super::folder::{helpers_beside, is_agent_file, is_tools_module};
+use super::cache::{ScanCache, Seen};
+use super::environments::{Environments, Placement};
+use super::folder::helpers_beside;
 use super::imports;
-use crate::backends::schema::shape;
-use crate::backends::{Action, Cause, Diagnostic, Loaded, Tool};
+use super::scanned::{Facts, Scanned, describe};
+use crate::backends::{Cause, Diagnostic, Loaded};
 use crate::config::Folder;
-use crate::executor::{
-    Declared, Executor, Program, PythonFile, ScanReport, SkipCause, WorkerError,
-};
+use crate::executor::{Executor, Packages, PythonFile, ScanReport, WorkerError};
+use crate::model::Secrets;
 use crate::model::network::Traffic;
-use crate::model::{Effect, Secrets, ToolDefinition};
 use crate::sandbox::ProcessSpec;
 use crate::sys::digest::text_sha256;
 use crate::sys::files;
@@ -30,155 +29,127 @@ pub(crate) const RETRY_SOON: Duration = Duration::from_secs(1);
 /// A scan may have timed out only because the machine was busy.
 const RETRY_SLOW_FILE: Duration = Duration::from_secs(60);
 
+/// One file, for one role.
+#[derive(Clone)]
+pub(crate) struct Scan {
+    pub(crate) folder: Arc<Folder>,
+    pub(crate) path: PathBuf,
+    pub(crate) spec: Arc<ProcessSpec>,
+    pub(crate) secrets: Secrets,
+    pub(crate) environments: Environments,
+    pub(crate) cache: Option<Arc<ScanCache>>,
+}
+
 /// A file as it was read for its scan.
 struct Source {
     input: Input,
-    file: Arc<PythonFile>,
+    file: PythonFile,
+    placement: Placement,
+    /// What decides its environment.
+    records: Vec<Input>,
     digest: String,
     read_at: SystemTime,
 }
 
-pub(crate) async fn load(
-    executor: &Executor,
-    spec: &Arc<ProcessSpec>,
-    folder: &Arc<Folder>,
-    path: &Path,
-    timeout: Duration,
-    secrets: &Secrets,
-) -> Loaded {
-    let (lane, prefix) = (Lane::of(spec.tenant.as_str()), folder.prefix.clone());
-    let (folder, path) = (folder.clone(), path.to_owned());
-    let source = match lane.run_in_background(move || read(&folder, &path)).await {
-        Ok(source) => source,
-        Err(unreadable) => return unreadable,
-    };
-    let (traffic, secrets) = (Traffic::default(), secrets.clone());
-    let report = executor.scan(&source.file, spec, timeout, &secrets, &traffic).await;
-    let refusal = traffic.note(true).map(|note| secrets.mask(&note).replace('\n', " "));
-    let parsed = move || tools(source, report.and_then(|it| it.parse(&secrets)), &prefix);
-    let mut loaded = lane.run_in_background(parsed).await;
-    match (refusal, loaded.diagnostics.first_mut()) {
-        (Some(refusal), Some(skip)) => skip.reason += &format!(". {refusal}"),
-        (Some(refusal), None) => tracing::warn!("while a file was loaded: {refusal}"),
-        (None, _) => {}
+impl Scan {
+    /// What an earlier gateway found, if all that it is known to rest on is unchanged. Blocks.
+    pub(crate) fn cached(&self) -> Option<Loaded> {
+        let (mut scanned, digest) =
+            self.cache.as_ref()?.read(&self.folder, &self.path, &self.spec)?;
+        scanned.facts.findings.mask(&self.secrets);
+        Some(Loaded { cached_as: Some(digest), ..scanned.into_tools(&self.folder, &self.spec) })
     }
-    loaded
-}
 
-fn read(folder: &Folder, path: &Path) -> Result<Source, Loaded> {
-    let input = Input::now(path);
-    match files::read_at_most(path, MAX_SIZE) {
-        Ok(text) => Ok(Source {
-            input,
-            file: Arc::new(describe(folder, path, &text)),
-            digest: text_sha256(&text),
-            read_at: SystemTime::now(),
-        }),
-        Err(error) => {
+    pub(crate) async fn run(&self, executor: &Executor, timeout: Duration) -> Loaded {
+        let (lane, scan) = (Lane::of(self.spec.tenant.as_str()), self.clone());
+        let source = match lane.run_in_background(move || scan.read()).await {
+            Ok(source) => source,
+            Err(unreadable) => return *unreadable,
+        };
+        let (traffic, secrets, scan) = (Traffic::default(), &self.secrets, self.clone());
+        let report = executor.scan(&source.file, &self.spec, timeout, secrets, &traffic).await;
+        let refusal = traffic.note(true).map(|note| secrets.mask(&note).replace('\n', " "));
+        let parse = move || match report.and_then(|it| it.parse(&scan.secrets)) {
+            Ok(report) => scan.tools(source, report),
+            Err(failure) => scan.failed(source, &failure),
+        };
+        let mut loaded = lane.run_in_background(parse).await;
+        match (refusal, loaded.diagnostics.first_mut()) {
+            (Some(refusal), Some(skip)) => skip.reason += &format!(". {refusal}"),
+            (Some(refusal), None) => tracing::warn!("while a file was loaded: {refusal}"),
+            (None, _) => {}
+        }
+        loaded
+    }
+
+    fn tools(&self, source: Source, report: ScanReport) -> Loaded {
+        let Source { input, file, placement, records, digest, read_at } = source;
+        let ScanReport { findings, packages, depends_on, data, variables, is_local, bytecode } =
+            report;
+        let stamped = |paths: Vec<_>| paths.into_iter().map(|it| Input::read_since(it, read_at));
+        let learned = packages.and_then(|learned| learned.stamped(read_at));
+        let scanned = Scanned {
+            facts: Facts {
+                source: input,
+                source_sha256: digest,
+                imports: file.imports,
+                placement,
+                depends_on: stamped(depends_on).chain(records).collect(),
+                findings,
+            },
+            packages: learned.and_then(|learned| Packages::of(&self.spec.tenant, learned)),
+            bytecode: bytecode.into(),
+        };
+        let cached_as = self.cache.as_ref().and_then(|cache| {
+            let seen = Seen { data: stamped(data?).collect(), variables, is_local };
+            cache.write(&self.folder, &self.spec, &scanned, seen)
+        });
+        Loaded { cached_as, ..scanned.into_tools(&self.folder, &self.spec) }
+    }
+
+    fn failed(&self, source: Source, failure: &WorkerError) -> Loaded {
+        self.cache.iter().for_each(|cache| cache.forget(&self.folder, &self.path));
+        let (retry_after, fix) = match failure {
+            WorkerError::TimedOut { .. } => {
+                (Some(RETRY_SLOW_FILE), "; move slow work into perform(), or raise --scan-timeout")
+            }
+            WorkerError::Exited(_) | WorkerError::Garbled(_) | WorkerError::OverLimit(_) => {
+                (None, "")
+            }
+            WorkerError::NotStarted(_) | WorkerError::NoPython(_) | WorkerError::Lost => {
+                (Some(RETRY_SOON), "")
+            }
+        };
+        let mut loaded = Loaded { retry_after, ..Loaded::from(source.input) };
+        loaded.inputs.extend(source.records);
+        // The scan could not say what it imported, and the fault may be in any of it.
+        loaded.inputs.extend(helpers_beside(&self.path).into_iter().map(Input::now));
+        let reason = format!("loading it {failure}{fix}");
+        loaded.skipping(Diagnostic::new(Cause::BadFile, &self.path, reason))
+    }
+
+    fn read(&self) -> Result<Source, Box<Loaded>> {
+        let Self { folder, path, .. } = self;
+        let input = Input::now(path);
+        let bytes = files::read_at_most(path, MAX_SIZE).map_err(|error| {
             let retry_after = os::is_out_of_descriptors(&error).then_some(RETRY_SOON);
             let why = Diagnostic::new(Cause::BadFile, path, format!("cannot be read: {error}"));
-            Err(Loaded { retry_after, ..Loaded::from(input) }.skipping(why))
-        }
+            Loaded { retry_after, ..Loaded::from(input.clone()) }.skipping(why)
+        })?;
+        let text = String::from_utf8_lossy(&bytes);
+        let (placement, records) = self.environments.place(folder, &text);
+        let placement = placement.map_err(|why| {
+            let inputs = [input.clone()].into_iter().chain(records.clone()).collect();
+            Loaded { inputs, ..Loaded::default() }.skipping(Diagnostic::new(
+                Cause::MissingPackage,
+                path,
+                why,
+            ))
+        })?;
+        let mut imports = imports::of(&text);
+        imports.extend(folder.locked.as_ref().map(|_| imports::LOCKED.to_owned()));
+        imports.extend(folder.reuse.then(|| imports::KEPT.to_owned()));
+        let (file, digest) = (describe(folder, &input, &imports, &placement), text_sha256(&bytes));
+        Ok(Source { input, file, placement, records, digest, read_at: SystemTime::now() })
     }
-}
-
-fn tools(source: Source, report: Result<ScanReport, WorkerError>, prefix: &str) -> Loaded {
-    let Source { input: source, file, digest, read_at } = source;
-    let path = file.path.as_path();
-    let bad_file = |reason: String| Diagnostic::new(Cause::BadFile, path, reason);
-    let mut loaded = Loaded::from(source.clone());
-    let report = match report {
-        Ok(report) => report,
-        Err(failure) => {
-            let fix;
-            (loaded.retry_after, fix) = match failure {
-                WorkerError::TimedOut { .. } => (
-                    Some(RETRY_SLOW_FILE),
-                    "; move slow work into perform(), or raise --scan-timeout",
-                ),
-                WorkerError::Exited(_) | WorkerError::Garbled(_) | WorkerError::OverLimit(_) => {
-                    (None, "")
-                }
-                WorkerError::NotStarted(_) | WorkerError::NoPython(_) | WorkerError::Lost => {
-                    (Some(RETRY_SOON), "")
-                }
-            };
-            // The scan could not say what it imported, and the fault may be in any of it.
-            loaded.inputs.extend(helpers_beside(path).into_iter().map(Input::now));
-            return loaded.skipping(bad_file(format!("loading it {failure}{fix}")));
-        }
-    };
-
-    loaded
-        .inputs
-        .extend(report.depends_on.into_iter().map(|path| Input::read_since(path, read_at)));
-    loaded.diagnostics.extend(report.skipped.into_iter().map(|skipped| {
-        let cause = match skipped.fault {
-            Some(SkipCause::MissingPackage) => Cause::MissingPackage,
-            Some(SkipCause::Lock) => Cause::Lock,
-            Some(SkipCause::NoTable) => Cause::NoTable,
-            None => Cause::BadFile,
-        };
-        Diagnostic::new(cause, path, skipped.reason).on_line(skipped.line)
-    }));
-    let bytecode: Arc<[u8]> = report.bytecode.into();
-    for declared in report.tools {
-        match definition(&declared, prefix) {
-            Ok(definition) => {
-                let program = Program {
-                    file: file.clone(),
-                    bytecode: bytecode.clone(),
-                    entry: declared.entry,
-                };
-                let mut tool = Tool::new(
-                    definition,
-                    Action::Python(program),
-                    Some(source.clone()),
-                    digest.clone(),
-                );
-                (tool.instructions, tool.requires_env) =
-                    (declared.context, report.requires_env.clone());
-                loaded.tools.push(tool.into());
-            }
-            Err(why) => loaded.diagnostics.push(bad_file(format!("{}: {why}", declared.entry))),
-        }
-    }
-    if file.classes && loaded.tools.is_empty() && loaded.diagnostics.is_empty() {
-        let nor_table = if file.table { ", and no TOOLS table" } else { "" };
-        let reason = format!("defines no public class with a perform() method{nor_table}");
-        loaded.diagnostics.push(bad_file(reason));
-    }
-    loaded
-}
-
-fn describe(folder: &Folder, path: &Path, source: &[u8]) -> PythonFile {
-    let named_directly = path == folder.path;
-    let mut imports = imports::of(&String::from_utf8_lossy(source));
-    imports.extend(folder.locked.as_ref().map(|_| imports::LOCKED.to_owned()));
-    PythonFile {
-        locked: folder.locked.clone(),
-        path: path.to_owned(),
-        root: folder.root().to_owned(),
-        classes: named_directly || is_agent_file(path),
-        table: named_directly || is_tools_module(path),
-        python: folder.python.clone(),
-        imports,
-    }
-}
-
-fn definition(declared: &Declared, prefix: &str) -> Result<ToolDefinition, String> {
-    let name = declared.name.as_str().filter(|name| !name.is_empty());
-    let name = name.ok_or("its name must be text, and not empty")?;
-    let description = match &declared.description {
-        Value::String(text) => text.clone(),
-        Value::Null => String::new(),
-        _ => return Err("its description must be text".to_owned()),
-    };
-    Ok(ToolDefinition {
-        name: format!("{prefix}{name}").parse().map_err(|error| format!("{error}"))?,
-        description,
-        schema: Arc::new(shape::checked(&declared.parameters)?),
-        effect: declared.read_only.then_some(Effect::ReadOnly),
-        extras: None,
-    })
 }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-/// Stands for the part of the worker that enforces a lock.
+/// These stand for the parts of the worker that enforce a lock, and that keep it for later calls.
 pub(super) const LOCKED: &str = "LOCKED";
+pub(super) const KEPT: &str = "KEPT";
 
 /// More than any real file has.
 const MAX_NAMES: usize = 200;

@@ -18,7 +18,7 @@ use crate::sys::sync::lock;
 
 pub(super) struct Attempts {
     loader: Loader,
-    executor: Arc<Executor>,
+    pub(super) executor: Arc<Executor>,
     runtime: Handle,
     feeds: Arc<Feeds>,
     /// A role that is removed loses its handle, but its caller is still there when it comes back.

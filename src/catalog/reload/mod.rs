@@ -132,6 +132,7 @@ impl Reloader {
         if is_new {
             self.attempts.remember_roles_in_use();
             accepted.findings.log();
+            self.attempts.executor.limit_pools(accepted.config.pool_memory);
             self.current.send_replace(accepted.config);
         }
         self.reporter.report(&refused, Some(accepted.held_back), is_new);

@@ -137,9 +137,15 @@ pub(crate) struct FolderTable {
     /// This folder's own interpreter.
     #[schemars(with = "Option<String>")]
     pub(crate) python: Option<Spanned<String>>,
-    /// Packages to import ahead of calls.
+    /// Packages to import ahead of calls, whatever their import does.
     #[serde(default)]
     pub(crate) preload: Vec<String>,
+    /// Keep each file's worker, with its module loaded, for the same subject's later calls.
+    #[serde(default)]
+    pub(crate) reuse: bool,
+    /// Packages for `rappmcp sync` to install, as in `["httpx", "pandas>=2"]`.
+    #[serde(default)]
+    pub(crate) dependencies: Vec<String>,
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]

@@ -16,6 +16,7 @@ use crate::config::{
     CommandsFile, Environment, Expect, Folder, Place, Quota, Role, RoleSpans, Span, Version,
 };
 use crate::model::WORKSPACE_TOOLS;
+use crate::model::check_requirement;
 use crate::model::names::{RoleName, is_name_character, suggest};
 use crate::model::{Python, WorkspaceTool};
 use crate::sys::ambient;
@@ -38,6 +39,7 @@ impl Resolver<'_, '_> {
         folders.extend(self.named_folder());
         for folder in &mut folders {
             folder.locked = self.lock.as_ref().map(|lock| lock.folder(folder.root()).into());
+            folder.pins = self.pins.clone();
         }
         let listed = table.commands.iter().flatten().filter_map(|file| self.commands_file(file));
         let mut commands: Vec<_> = listed.collect();
@@ -109,7 +111,10 @@ impl Resolver<'_, '_> {
             per_tenant: false,
             recursive: self.options.recursive,
             prefix: String::new(),
-            python: Python { program: self.python.get_ref().clone(), preload: Vec::new() },
+            python: Python::new(self.python.get_ref().clone(), Vec::new()),
+            reuse: false,
+            dependencies: Vec::new(),
+            pins: None,
         })
     }
 
@@ -131,7 +136,8 @@ impl Resolver<'_, '_> {
                 Some(python) => self.paths.program(python.get_ref())?,
                 None => self.python.get_ref().clone(),
             };
-            let python = Python { program, preload: table.preload.clone() };
+            table.dependencies.iter().try_for_each(|it| check_requirement(it))?;
+            let python = Python::new(program, table.preload.clone());
             Ok(Folder {
                 path,
                 per_tenant,
@@ -139,6 +145,9 @@ impl Resolver<'_, '_> {
                 prefix: table.prefix.clone(),
                 locked: None,
                 python,
+                reuse: table.reuse,
+                dependencies: table.dependencies.clone(),
+                pins: None,
             })
         };
         check().map_err(|why| self.report.add(entry.span(), why)).ok()

@@ -79,9 +79,10 @@ proptest! {
             _ => true,
         };
         tool[field] = value;
-        let head = json!({"tools": [tool], "skipped": [], "requires_env": [], "depends_on": [], "bytecode": [1]});
+        let findings = json!({"tools": [tool], "skipped": [], "requires_env": []});
+        let head = json!({"findings": findings, "depends_on": [], "data": [], "variables": [], "bytecode": [1]});
         match finished(read::<ScanReport>(&mut &encode(&head, &[]).unwrap()[..], LIMIT)) {
-            Ok((report, _)) => prop_assert!(fits && report.tools.len() == 1 && report.bytecode.is_empty()),
+            Ok((report, _)) => prop_assert!(fits && report.findings.tools.len() == 1 && report.bytecode.is_empty()),
             Err(error) => prop_assert!(!fits && matches!(error, FrameError::Malformed(_))),
         }
     }

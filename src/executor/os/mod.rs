@@ -16,7 +16,8 @@ use serde::{Deserialize, Serialize};
 #[cfg(target_os = "linux")]
 use self::linux as platform;
 pub(super) use self::platform::{
-    Attached, CAN_FORK, ForkServer, Input, Output, Stderr, Tree, all_ended, own_program, start,
+    Attached, CAN_FORK, ForkServer, Input, Output, Root, Stderr, Tree, all_ended, memory_beneath,
+    own_program, start,
 };
 pub(crate) use self::platform::{Standby, exit_like, run_keeper};
 #[cfg(not(target_os = "linux"))]

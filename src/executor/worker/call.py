@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Awaitable, Callable
-from types import TracebackType
+from types import ModuleType, TracebackType
 from typing import Any
 
 from . import faults, loader
@@ -11,26 +11,46 @@ from .declared import TABLE_PREFIX
 from .extras import Result
 
 
-def run(job: dict[str, Any], bytecode: bytes) -> bytes:
-    path, entry = job["path"], job["entry"]
+class Code:
+    """A file's module and its agents, each made by the first call that needs it."""
+
+    def __init__(self, job: dict[str, Any], bytecode: bytes) -> None:
+        self._path, self._bytecode = job["path"], bytecode
+        self.is_unsynced: bool = job["is_unsynced"]
+        self._agents: dict[str, Any] = {}
+        self.module: ModuleType | None = None
+        self.wait_for: Callable[[Awaitable[object]], object] = _wait_for
+
+    def load(self) -> ModuleType:
+        if self.module is None:
+            self.module = loader.execute(*loader.restore(self._bytecode, self._path), self._path)
+        return self.module
+
+    def agent(self, name: str) -> Any:
+        if name not in self._agents:
+            self._agents[name] = getattr(self.load(), name)()
+        return self._agents[name]
+
+
+def run(job: dict[str, Any], code: Code) -> bytes:
+    entry = job["entry"]
     # The gateway does the cutting, and must see a secret or a character that lies across its cut.
     limit = job["max_output"] + job["margin"]
     arguments = job["arguments"] | job["bound"]
     as_text: Callable[[object], str] = str
     try:
-        module = loader.execute(*loader.restore(bytecode, path), path)
         if entry.startswith(TABLE_PREFIX):
             from . import functions
 
             as_text = functions.as_text
-            function = module.TOOLS[entry.removeprefix(TABLE_PREFIX)]
+            function = code.load().TOOLS[entry.removeprefix(TABLE_PREFIX)]
             result = functions.invoke(function, arguments)
         else:
-            result = getattr(module, entry)().perform(**arguments)
+            result = code.agent(entry).perform(**arguments)
         if type(result) is str:
             return _text(result, limit)
         if isinstance(result, Awaitable):
-            result = _wait_for(result)
+            result = code.wait_for(result)
         if isinstance(result, Result):
             return _blocks(result, limit)
         return _text(as_text(result), limit, _structured(result))
@@ -40,7 +60,7 @@ def run(job: dict[str, Any], bytecode: bytes) -> bytes:
             raise
         frames = _from_the_tool(error.__traceback__)
         sys.__excepthook__(type(error), error.with_traceback(frames), frames)
-        return _text(faults.for_caller(error), limit, is_error=True)
+        return _text(faults.for_caller(error, code.is_unsynced), limit, is_error=True)
 
 
 def _from_the_tool(frames: TracebackType | None) -> TracebackType | None:

@@ -33,8 +33,11 @@ class Channel:
     def fileno(self) -> int:
         return self._incoming
 
-    def receive(self) -> tuple[Any, bytes]:
-        head_size, body_size = _LENGTHS.unpack(self._read(_LENGTHS.size))
+    def receive(self) -> tuple[Any, bytes] | None:
+        """None once the gateway has let go."""
+        if os.getpid() != self._owner or not (first := os.read(self._incoming, _LENGTHS.size)):
+            return None
+        head_size, body_size = _LENGTHS.unpack(first + self._read(_LENGTHS.size - len(first)))
         return from_json(self._read(head_size).decode()), self._read(body_size)
 
     def send(self, frame: bytes) -> None:

@@ -35,10 +35,11 @@ def message(error: BaseException) -> str:
         return type(error).__name__
 
 
-def for_caller(error: BaseException) -> str:
+def for_caller(error: BaseException, is_unsynced: bool) -> str:
     """A KeyError's message is only the key."""
     kind = "KeyError: " if isinstance(error, KeyError) and error.args else ""
-    return f"Error: {kind}{message(error)}"
+    fix = "; run `rappmcp sync`" if is_unsynced and isinstance(error, ModuleNotFoundError) else ""
+    return f"Error: {kind}{message(error)}{fix}"
 
 
 def _cause(error: BaseException, path: str) -> tuple[str, Fault | None]:

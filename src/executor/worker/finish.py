@@ -40,6 +40,16 @@ def join_threads() -> None:
                     thread.join()
 
 
+def stop_executors() -> None:
+    """For a kept worker, whose other threads may never end. An executor's exit would wait."""
+    _each_writable(_streams(), lambda stream: stream.flush())
+    for stop in reversed(getattr(sys.modules.get("threading"), "_threading_atexits", ())):
+        try:  # noqa: SIM105
+            stop()
+        except OSError:
+            pass  # As in `join_threads`.
+
+
 def save_everything(last_host_module: str) -> None:
     atexit._run_exitfuncs()
     release(last_host_module)

@@ -6,7 +6,6 @@ import gc
 import os
 import select
 import struct
-import sys
 import time
 
 from . import job, libc, preload
@@ -30,11 +29,12 @@ def next_worker(control: int, ruleset: int | None) -> int:
         job.rehearse()
     gc.collect()
     gc.freeze()
+    libc.release_freed_memory()
     channel = server.serve()
     if ruleset is not None:
         libc.enter_own_domain(ruleset)
     # Rehearsing copies the pages that a call touches, which is no help once the call is waiting.
-    if not _has_input(channel):
+    if server.rehearses and not _has_input(channel):
         job.rehearse()
     return channel
 
@@ -55,6 +55,7 @@ def _report(status_pipe: int, number: int) -> None:
 class _Server:
     def __init__(self, control: int) -> None:
         self._control = _socket.socket(fileno=control)
+        self.rehearses = 0
         self._status_pipes: dict[int, int] = {}
         self._exits, self._exit_writer = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
         _signal.signal(_signal.SIGCHLD, lambda *_: None)
@@ -89,8 +90,9 @@ class _Server:
             time.sleep(_KEEPER_GRACE_SECONDS)
             os._exit(0)
         channel, stderr, status_pipe = _DESCRIPTORS.unpack(attached[0][2])
-        if request != b"[]":
-            preload.known_modules(from_json(request.decode()))
+        self.rehearses, imports = request[0], request[1:]
+        if imports != b"[]":
+            preload.known_modules(from_json(imports.decode()))
             gc.freeze()
         pid = os.fork()
         if not pid:
@@ -107,9 +109,7 @@ class _Server:
         libc.die_with_parent()
         libc.adopt_orphans()
         os.setpgid(0, 0)
-        # The standard `random` reseeds itself in a fork, but a preloaded numpy does not.
-        if numpy_random := sys.modules.get("numpy.random"):
-            numpy_random.seed()
+        preload.renew_randomness()
         _signal.set_wakeup_fd(-1)
         _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
         os.dup2(stderr, 1)

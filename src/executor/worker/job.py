@@ -1,4 +1,4 @@
-"""A worker's whole life: one scan or one call, then exit."""
+"""A worker's whole life: one scan, one call or, under `reuse`, many; then exit."""
 
 import gc
 import os
@@ -28,6 +28,8 @@ _REHEARSAL = pack(
             "path": _REHEARSAL_PATH,
             "root": os.path.dirname(_REHEARSAL_PATH),
             "locked": None,
+            "reuse": False,
+            "is_unsynced": False,
             "entry": "Rehearsal",
             "arguments": {"text": "x"},
             "bound": {},
@@ -43,16 +45,14 @@ _REHEARSAL = pack(
 def serve(channel: Channel) -> NoReturn:
     last_host_module = next(reversed(sys.modules))
     kind, job, bytecode = _accept(channel)
-    if kind == "call":
-        extras._channel, extras._margin = channel, job["margin"]
     reply, status = b"", 0
     try:
-        reply = scan.run(job) if kind == "scan" else call.run(job, bytecode)
+        reply = scan.run(job) if kind == "scan" else _call(channel, job, bytecode)
     except SystemExit as leaving:
         status = leaving.code & 0xFF if isinstance(leaving.code, int) else 0
     # A thread started at import would hold up a scan for ever, and a scan has no work to finish.
     if kind == "call":
-        finish.join_threads()
+        (finish.stop_executors if job["reuse"] else finish.join_threads)()
     finish.save_everything(last_host_module)
     extras._channel = None
     if reply:
@@ -69,7 +69,8 @@ def rehearse() -> None:
     channel = Channel(*ends)
     channel.send(_REHEARSAL)
     _, job, bytecode = _accept(channel)
-    channel.send(call.run(job, bytecode))
+    channel.send(_call(channel, job, bytecode))
+    extras._channel = None
     finish.release(last_host_module)
     for end in ends:
         os.close(end)
@@ -78,14 +79,26 @@ def rehearse() -> None:
     gc.freeze()
 
 
+def _call(channel: Channel, job: dict[str, Any], bytecode: bytes) -> bytes:
+    """Gives the answer, unless that has been sent."""
+    code = call.Code(job, bytecode)
+    if job["reuse"]:
+        from . import kept
+
+        kept.serve(channel, job, code)
+        return b""
+    for name, value in job["env"].items():
+        os.environ[name] = value
+    extras._channel, extras._margin = channel, job["margin"]
+    return call.run(job, code)
+
+
 def _accept(channel: Channel) -> tuple[str, dict[str, Any], bytes]:
-    request, bytecode = channel.receive()
+    request, bytecode = channel.receive() or os._exit(0)
     ((kind, job),) = request.items()
     if job["locked"] is not None:
         from . import locked
 
         locked.enforce(job["root"], job["locked"])
     host.enter(job["path"], job["root"])
-    for name, value in job.get("env", {}).items():
-        os.environ[name] = value
     return kind, job, bytecode

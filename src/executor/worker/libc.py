@@ -20,6 +20,12 @@ def flush_stdio() -> None:
     _fflush(None)
 
 
+def release_freed_memory() -> None:
+    """Each page that a fork server holds makes every fork dearer. Only glibc has this."""
+    if hasattr(_c, "malloc_trim"):
+        _c.malloc_trim(0)
+
+
 def adopt_orphans() -> None:
     """Keeps all that this process starts beneath it, so that the tree can be found and ended."""
     _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)

@@ -17,6 +17,7 @@ def main(settings: dict[str, Any]) -> None:
     host.install(settings)
     preload.packages(settings["preload"])
     preload.known_modules(settings["imports"])
+    preload.learned(settings["learned"])
     if settings["forks"]:
         from . import fork_server
 

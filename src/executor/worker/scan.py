@@ -3,11 +3,17 @@
 import os
 import sys
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from . import agent_classes, faults, host, loader, packages
+from . import agent_classes, faults, host, loader, packages, preload
 from .channel import pack
 from .declared import Tool
+from .sources import Sources
+
+if TYPE_CHECKING:
+    from .learning import Learner
+
+_MAX_DATA_FILES = 1000
 
 
 def run(job: dict[str, Any]) -> bytes:
@@ -15,14 +21,22 @@ def run(job: dict[str, Any]) -> bytes:
     package = packages.around(path)
     outside = [folder for folder in (host.outer_utils(), package and package[0]) if folder]
     beneath = tuple(os.path.join(folder, "") for folder in (job["root"], *outside))
-    depends_on = _record_python_files(beneath)
+    sources = Sources(beneath)
+    depends_on = sources.code
+    learner = _learner(job, sources)
     tools: list[Tool] = []
     skipped: list[faults.Skipped] = []
     bytecode, requires_env = b"", []
     try:
         code = loader.compile_file(path)
         bytecode = loader.dump(code, package)
-        module = loader.execute(code, package, path)
+        try:
+            module = loader.execute(code, package, path)
+        finally:
+            if learner:
+                learner.stop()
+        if learner and preload.may_be_packages(job["imports"]):
+            learner.doubt_late_imports()
         requires_env = _requires_env(module)
         if job["classes"]:
             tools = agent_classes.find(module, path, skipped)
@@ -40,8 +54,29 @@ def run(job: dict[str, Any]) -> bytes:
             depends_on.update(outside)
     if outside:
         depends_on.update(_imported_files(beneath[1:]))
-    report = {"tools": tools, "skipped": skipped, "depends_on": sorted(depends_on - {path})}
-    return pack({**report, "requires_env": requires_env}, bytecode)
+    report = {
+        "findings": {
+            "tools": tools,
+            "skipped": skipped,
+            "requires_env": requires_env,
+            "slowness": learner and learner.doubt,
+        },
+        "depends_on": sorted(depends_on - {path}),
+        "data": sorted(sources.data) if len(sources.data) <= _MAX_DATA_FILES else None,
+        "variables": sorted(set(sources.variables)),
+        "is_local": sources.is_local,
+        # Last, since it reads variables itself.
+        "packages": learner and learner.packages(),
+    }
+    return pack(report, bytecode)
+
+
+def _learner(job: dict[str, Any], sources: Sources) -> "Learner | None":
+    if job["reuse"] or not preload.may_be_packages(job["imports"]):
+        return None
+    from .learning import Learner
+
+    return Learner(job["path"], sources, job["call_variables"])
 
 
 def _requires_env(module: ModuleType) -> list[str]:
@@ -63,24 +98,3 @@ def _imported_files(beneath: tuple[str, ...]) -> list[str]:
     modules = [module for module in list(sys.modules.values()) if type(module) is ModuleType]
     files = (vars(module).get("__file__") for module in modules)
     return [file for file in files if isinstance(file, str) and file.startswith(beneath)]
-
-
-def _record_python_files(beneath: tuple[str, ...]) -> set[str]:
-    """The returned set fills with the files in these folders that are imported or read as code."""
-    seen: set[str] = set()
-
-    def observe(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and isinstance(path := arguments[0], str):
-            if path.endswith(".py") and path.startswith(beneath):
-                seen.add(path)
-        elif event == "import":
-            # A sibling with a cached .pyc is never opened.
-            seen.update(_sibling(beneath[0], arguments[0]))
-
-    sys.addaudithook(observe)
-    return seen
-
-
-def _sibling(beneath: str, module: str) -> list[str]:
-    stem = beneath + module.removeprefix("agents.").replace(".", os.sep)
-    return [path for path in (f"{stem}.py", f"{stem}{os.sep}__init__.py") if os.path.exists(path)]

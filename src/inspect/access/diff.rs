@@ -100,6 +100,8 @@ fn grants(access: &RoleAccess) -> Vec<String> {
         each("writing", &rights.write),
         each("the programs in", &rights.path),
         each("the folder", &rights.folders),
+        each("kept workers for", &rights.reuse),
+        each("the package", &rights.dependencies),
         each(
             "the commands in",
             rights.commands.iter().map(Commands::source).collect::<BTreeSet<_>>(),

@@ -43,6 +43,11 @@ pub(crate) struct CallLimits {
     /// The names of those that the role adds.
     variables: Option<Vec<String>>,
     background: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    reuse: bool,
+    /// The one that `sync` has built for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    environment: Option<PathBuf>,
     quotas: Vec<String>,
     /// Set for a server's tool. Nothing about files, network or processes applies to a URL.
     server: Option<ServerKind>,
@@ -69,6 +74,10 @@ impl CallLimits {
         if let Some(command) = server.and_then(|it| it.command()) {
             spec.grant_to_server(command);
         }
+        let file = match &tool.action {
+            Action::Python(program) => Some(&program.file),
+            _ => None,
+        };
         let confinement = &spec.confinement;
         let read = |files: &Files| {
             let own_proc = files.own_proc.then(|| OWN_PROC.into());
@@ -96,6 +105,8 @@ impl CallLimits {
                 all.map(|(name, _)| name.to_string_lossy().into_owned()).collect()
             }),
             background: spec.background,
+            reuse: file.is_some_and(|it| it.reuse),
+            environment: file.and_then(|it| it.python.environment.clone()),
             server: server.map(|it| it.command().map_or(ServerKind::Url, |_| ServerKind::Command)),
             quotas: [quota(resolved.role.quota, "role"), quota(resolved.tenant().quota, "tenant")]
                 .concat(),
@@ -121,6 +132,7 @@ impl CallLimits {
         let size = |bytes| ByteSize(bytes).to_string();
         let processes = match (self.server, self.background) {
             (Some(_), _) => "one long-lived server for the role and worktree",
+            _ if self.reuse => "a worker that is kept for this subject, with what it starts",
             (None, true) => "may outlive it",
             (None, false) => "end with it",
         };
@@ -141,6 +153,7 @@ impl CallLimits {
             rows.extend(
                 self.total_memory_bytes.map(|bytes| ("in all", size(bytes) + " of memory")),
             );
+            rows.extend(self.environment.iter().map(|it| ("packages", it.display().to_string())));
             rows.extend((!self.hide.is_empty()).then(|| ("hidden", listed(&self.hide))));
             rows.extend(self.state_per_subject.then(|| ("state", "this subject's own".to_owned())));
             rows.extend(self.secrets.iter().map(|(name, SecretRights { hosts, allow })| {

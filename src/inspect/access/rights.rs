@@ -47,6 +47,12 @@ pub(crate) struct Rights {
     pub(super) state_per_subject: bool,
     pub(super) path: BTreeSet<String>,
     pub(super) folders: BTreeSet<String>,
+    /// Those among them whose workers are kept.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) reuse: BTreeSet<String>,
+    /// Of all its folders, less the URL of any, which may hold a secret.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) dependencies: BTreeSet<String>,
     pub(super) commands: BTreeSet<Commands>,
     /// A digest of each, since a command may hold a secret.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -114,6 +120,13 @@ impl Rights {
             true => format!("the pattern with the digest {}", digest(entry.as_str().into())),
             false => entry.clone(),
         });
+        let dependencies = role.folders.iter().flat_map(|folder| &folder.dependencies);
+        let dependencies = dependencies.map(|text| match text.split_once('@') {
+            Some((name, url)) => {
+                format!("{} from the URL with the digest {}", name.trim(), digest(url.into()))
+            }
+            None => text.clone(),
+        });
         let list = own.limits.network.host_list();
         Some(Self {
             private_network: list.is_some_and(|list| list.private_network),
@@ -130,6 +143,8 @@ impl Rights {
             state_per_subject: own.state_per_subject,
             path: places(&own.path),
             folders: role.folders.iter().map(|folder| shown(&folder.path)).collect(),
+            reuse: role.folders.iter().filter(|it| it.reuse).map(|it| shown(&it.path)).collect(),
+            dependencies: dependencies.collect(),
             commands: role.commands.iter().map(|it| Commands::of(it, place(&it.place))).collect(),
             programs: programs.collect(),
             version_2: config.version >= Version::Two,

@@ -49,7 +49,8 @@ pub(crate) async fn run(
                        found from a subfolder; docs/config.md says how to move it to `version = 2`";
         report.add(Finding::note("version", message).in_config(config, None));
     }
-    let catalog = Catalog::new(config.clone(), executor.clone(), Watcher::idle(), scan_timeout);
+    let catalog =
+        Catalog::new(config.clone(), executor.clone(), Watcher::idle(), scan_timeout, None);
     let (mut scanned, mut unscanned) = (Vec::new(), Vec::new());
     for resolved in all {
         if refused.contains(&resolved.tenant_role)

@@ -51,9 +51,7 @@ fn finding(
         Cause::BadFile => {
             Finding::error("skipped", with_fix("correct the file, or move it out of the folder"))
         }
-        Cause::MissingPackage => {
-            Finding::error("skipped", with_fix("install it there, or name another `python`"))
-        }
+        Cause::MissingPackage => Finding::error("skipped", reason),
         Cause::NoCommands => {
             // Only a tenant's or a worktree's own file gets this far without being there.
             let severity = if path.exists() { Severity::Error } else { Severity::Warning };

@@ -44,6 +44,8 @@ pub(super) fn writable(resolved: &ResolvedRole, files: &Files, shared: &Controls
         (Control::Revocations, config.revocations_dir()),
     ];
     own.extend(config_files(config, files));
+    let environments = Some(config.environments_dir()).filter(|it| it.exists());
+    own.extend(environments.map(|folder| (Control::Interpreter, folder)));
     own.extend(config.audit.iter().map(|audit| (Control::AuditLog, audit.path.clone())));
     own.extend(config.auth.public_key_files.iter().map(|key| (Control::IssuerKey, key.clone())));
     let folders = resolved.tenant().roles.values().flat_map(|role| &role.folders);

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::time::Duration;
 
 /// Tells a file from another that later took its name: its volume, and its number there.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub(crate) struct FileId(pub(super) u64, pub(super) u64);
 
 /// `metadata` is that of `path`.

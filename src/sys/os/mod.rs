@@ -1,5 +1,6 @@
 //! What differs between platforms, apart from starting processes and confining them.
 
+mod capacity;
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 mod descriptors;
@@ -11,6 +12,7 @@ mod sockets;
 mod stamp;
 mod variables;
 
+pub(crate) use self::capacity::{descriptor_limit, memory};
 #[cfg(target_os = "linux")]
 pub(crate) use self::descriptors::{receive_descriptor, send_descriptor};
 pub(crate) use self::files::{
@@ -31,3 +33,5 @@ pub(crate) const CAN_CONFINE: bool = cfg!(target_os = "linux");
 /// On the usual file systems of this platform.
 pub(crate) const NAMES_IGNORE_CASE: bool = cfg!(any(target_os = "macos", windows));
 pub(crate) const DEFAULT_PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
+pub(crate) const PYTHON_IN_ENVIRONMENT: &str =
+    if cfg!(windows) { "Scripts/python.exe" } else { "bin/python" };

@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Serialize};
+
 use super::files::{FileId, changed_at, file_id};
 
 /// A file's times move in steps, so a second change within one step would not show.
@@ -11,7 +13,7 @@ pub(crate) const CLOCK_STEP: Duration = Duration::from_millis(50);
 const COARSE_CLOCK_STEP: Duration = Duration::from_secs(2);
 
 /// Differs whenever the file or folder has changed.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Stamp {
     pub(crate) id: FileId,
     size: u64,

@@ -85,7 +85,7 @@ fn a_folder_may_have_its_own_interpreter() {
 
 #[cfg(unix)]
 #[test]
-fn a_third_party_package_is_loaded_ahead_only_by_preload() {
+fn only_preload_loads_a_package_ahead_where_the_file_could_tell() {
     in_both_modes(|project| {
         project.venv_with(".venv", "heavy");
         let agent = Agent::new("Check", "return preloaded")

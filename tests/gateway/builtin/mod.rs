@@ -13,6 +13,8 @@ mod hidden;
 mod history;
 #[cfg(target_os = "linux")]
 mod interruptions;
+#[cfg(target_os = "linux")]
+mod kept;
 mod model;
 mod orchestrator;
 #[cfg(unix)]

@@ -10,3 +10,4 @@ mod process_tree;
 mod replies;
 #[cfg(unix)]
 mod result_stage;
+mod reuse;

@@ -84,7 +84,8 @@ fn a_broken_scan_report_costs_only_its_file() {
     let tool = json!({
         "entry": "Tool", "name": "Reported", "description": "", "parameters": {}, "read_only": false,
     });
-    let report = json!({"tools": [tool], "skipped": [], "requires_env": [], "depends_on": []});
+    let findings = json!({"tools": [tool], "skipped": [], "requires_env": []});
+    let report = json!({"findings": findings, "depends_on": [], "variables": []});
     let good = frame(&report, b"bytecode");
     let sending = |name: &str, bytes: &str| {
         project

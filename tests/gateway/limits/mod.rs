@@ -8,4 +8,6 @@ mod files;
 mod memory;
 mod messages;
 mod output;
+#[cfg(target_os = "linux")]
+mod pools;
 mod waiting;

@@ -86,6 +86,9 @@ fn a_sweep_waits_for_calls_and_gateways_that_may_use_the_files() {
         |name: &str| bench.project.path(&format!("../data/tenants/default/reader/tmp/{name}"));
     let make = |name: &str, then: &str| json!({"code": format!("p = Path(os.environ['TMPDIR'], '{name}')\np.touch()\n{then}")});
     let (mut first, mut second) = (bench.serve("reader"), bench.serve("reader"));
+    // A file that is made in the same tick as the scan's end might be the scan's.
+    first.value("1");
+    std::thread::sleep(Duration::from_millis(100));
     let doomed = first.begin_call("Eval", make("doomed", "time.sleep(600)"));
     eventually("it runs", || temp("doomed").exists());
     let wait = "while not data('go').exists(): time.sleep(0.01)\np.exists()";

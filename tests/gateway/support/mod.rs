@@ -108,7 +108,7 @@ fn side_by_side<Case: std::fmt::Debug + Send>(cases: [Case; 2], test: impl Fn(Ca
 }
 
 /// Strips the indentation that a multi-line literal takes from the Rust around it.
-fn dedent(text: &str) -> String {
+pub fn dedent(text: &str) -> String {
     let text = text.strip_prefix('\n').unwrap_or(text);
     let margin = text
         .lines()

@@ -1,4 +1,4 @@
-//! The built-in file, git and orchestrator tools. Each call runs in a process of its own.
+//! The built-in file, git and orchestrator tools. They run in a confined process.
 
 mod answer;
 mod call;

@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::mpsc;
-use std::time::Duration;
+use std::sync::{Mutex, mpsc};
+use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use bytesize::ByteSize;
@@ -13,14 +13,22 @@ use serde::{Deserialize, Serialize};
 
 use crate::sys::checkout::Checkout;
 use crate::sys::files;
+use crate::sys::input::Input;
 use crate::sys::paths::real_path;
+use crate::sys::sync::lock;
 
 const IDENTITY_VARIABLES: [&str; 5] =
     ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "EMAIL"];
 
 /// Who commits, and what decides which bytes are committed. Credentials stay behind.
 const CARRIED: &str = "^((user|author|committer)\\.(name|email)|user\\.useconfigonly\
-    |core\\.(autocrlf|eol|safecrlf|excludesfile|attributesfile)|safe\\.directory|filter\\..*)$";
+    |core\\.(autocrlf|eol|safecrlf|excludesfile|attributesfile)|safe\\.directory|filter\\..*\
+    |include(if)?\\..*|core\\.repositoryformatversion)$";
+/// These two are listed but not carried. Every repository has this, so it shows that git answered.
+const SIGN_OF_LIFE: &str = "core.repositoryformatversion";
+const INCLUDE: &str = "include";
+/// For a config file in a place that is not watched.
+const REMEMBER_FOR: Duration = Duration::from_secs(60);
 
 /// The settings that name a file, each with that file's default name.
 const FILE_SETTINGS: [(&str, &str); 2] =
@@ -44,14 +52,37 @@ pub(crate) struct UserGit {
 }
 
 impl UserGit {
-    /// Blocks while one `git config` runs. The repository's own settings are left for the call.
+    /// May block while one `git config` runs. The repository's own settings are left for the call.
     pub(crate) fn of_this_user(worktree: &Path) -> Self {
+        static KNOWN: Mutex<Option<(UserGit, Vec<Input>, Instant)>> = Mutex::new(None);
+        let known = lock(&KNOWN).clone();
+        if let Some((git, inputs, at)) = known
+            && at.elapsed() < REMEMBER_FOR
+            && !inputs.iter().any(Input::has_changed)
+        {
+            return git;
+        }
+        let mut inputs: Vec<_> = config_files().map(Input::now).collect();
+        let listing = list_settings(worktree).unwrap_or_default();
+        let mut settings = users_settings(&listing);
+        // What is included may be anywhere, and may depend on the repository.
+        let includes = settings.extract_if(.., |(key, _)| key.starts_with(INCLUDE)).count() > 0;
+        settings.retain(|(key, _)| key != SIGN_OF_LIFE);
+        let git = Self::with(settings, &mut inputs);
+        let holds = !includes && listing.contains(SIGN_OF_LIFE);
+        *lock(&KNOWN) = holds.then(|| (git.clone(), inputs, Instant::now()));
+        git
+    }
+
+    /// Adds the files that it reads to `inputs`.
+    fn with(mut settings: Vec<(String, String)>, inputs: &mut Vec<Input>) -> Self {
         let variable = |name: &str| Some((name.to_owned(), env::var(name).ok()?));
         let variables = IDENTITY_VARIABLES.into_iter().filter_map(variable).collect();
-        let mut settings = users_settings(&list_settings(worktree).unwrap_or_default());
         let files = FILE_SETTINGS.map(|(key, default_name)| {
             let named = settings.extract_if(.., |(name, _)| name == key).last();
             let path = locate(named.map(|(_, path)| path), default_name);
+            inputs.extend(path.iter().map(Input::now));
+            let path = path.filter(|path| path.is_file());
             let bytes = path.and_then(|path| files::read_at_most(&path, MAX_READ).ok());
             String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
         });
@@ -137,6 +168,14 @@ fn users_settings(listing: &str) -> Vec<(String, String)> {
         .collect()
 }
 
+fn config_files() -> impl Iterator<Item = PathBuf> {
+    let named =
+        ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"].map(|it| env::var_os(it).map(Into::into));
+    let in_home = env::home_dir().map(|home| home.join(".gitconfig"));
+    let usual = [in_home, locate(None, CONFIG_NAME), Some("/etc/gitconfig".into())];
+    named.into_iter().chain(usual).flatten()
+}
+
 fn locate(named: Option<String>, default_name: &str) -> Option<PathBuf> {
     let path = match named {
         Some(named) => match named.strip_prefix("~/") {
@@ -151,7 +190,7 @@ fn locate(named: Option<String>, default_name: &str) -> Option<PathBuf> {
         }
     };
     // A relative path would name a file in the worktree, which a caller may have replaced.
-    (path.is_absolute() && path.is_file()).then_some(path)
+    path.is_absolute().then_some(path)
 }
 
 /// One setting in the syntax of a config file.

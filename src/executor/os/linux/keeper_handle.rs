@@ -39,6 +39,7 @@ static AWAITED_KEEPERS: LazyLock<TaskTracker> = LazyLock::new(TaskTracker::new);
 
 /// Dropping it ends the keeper's child and all beneath it.
 pub(super) struct Keeper {
+    pub(super) pid: Pid,
     control: UnixStream,
     inbox: Mutex<Inbox>,
     /// Set under a host list.
@@ -52,7 +53,7 @@ struct Inbox {
 }
 
 /// A keeper that has not been told what to start. Dropping it ends the keeper.
-pub(super) struct Unbriefed(std::os::unix::net::UnixStream);
+pub(super) struct Unbriefed(std::os::unix::net::UnixStream, Pid);
 
 impl Unbriefed {
     /// Its child is to get this process's own streams. Blocks.
@@ -71,12 +72,11 @@ impl Unbriefed {
         prctl::set_child_subreaper(true)?;
         let (control, their_control) = std::os::unix::net::UnixStream::pair()?;
         command.stdin(OwnedFd::from(their_control));
-        spawn_supervised(command, background)?;
-        Ok(Self(control))
+        Ok(Self(control, spawn_supervised(command, background)?))
     }
 
     pub(super) async fn brief(self, launch: &Launch) -> io::Result<Keeper> {
-        let Self(control) = self;
+        let Self(control, pid) = self;
         // Other people's programs may connect as soon as they start.
         let waits_for_job = matches!(launch.kind, Kind::Server | Kind::Attached);
         let (broker, enrolment) = Broker::start(&launch.spec, waits_for_job).await?.unzip();
@@ -90,7 +90,7 @@ impl Unbriefed {
         let mut control = UnixStream::from_std(control)?;
         let brief = Brief { launch, abi: *linux::ABI, variables: variables.unwrap_or_default() };
         control.write_all((serde_json::to_string(&brief)? + "\n").as_bytes()).await?;
-        Ok(Keeper { control, inbox: Mutex::default(), broker })
+        Ok(Keeper { pid, control, inbox: Mutex::default(), broker })
     }
 }
 
@@ -179,7 +179,7 @@ fn live_keepers() -> MutexGuard<'static, BTreeSet<Pid>> {
     lock(&LIVE_KEEPERS)
 }
 
-fn spawn_supervised(mut command: Command, background: bool) -> io::Result<()> {
+fn spawn_supervised(mut command: Command, background: bool) -> io::Result<Pid> {
     let starting = STARTING.read().unwrap_or_else(PoisonError::into_inner);
     let child = command.spawn()?;
     let pid = Pid::from_raw(child.id().ok_or(io::ErrorKind::NotFound)?.cast_signed());
@@ -191,7 +191,7 @@ fn spawn_supervised(mut command: Command, background: bool) -> io::Result<()> {
     } else {
         AWAITED_KEEPERS.spawn(supervise(child, pid));
     }
-    Ok(())
+    Ok(pid)
 }
 
 async fn supervise(mut keeper: Child, pid: Pid) {

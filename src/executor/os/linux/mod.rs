@@ -11,6 +11,7 @@ mod descendants;
 mod fork_server;
 mod keeper;
 mod keeper_handle;
+mod memory;
 mod protocol;
 mod signals;
 mod tree;
@@ -29,12 +30,16 @@ pub(in crate::executor) use self::fork_server::ForkServer;
 pub(crate) use self::keeper::run as run_keeper;
 use self::keeper_handle::Keeper;
 pub(in crate::executor) use self::keeper_handle::all_ended;
+pub(in crate::executor) use self::memory::memory_beneath;
 pub(crate) use self::signals::exit_like;
 pub(in crate::executor) use self::tree::Tree;
 use super::{Kind, Launch, Worker};
 use crate::sys::os::send_descriptor;
 
 pub(in crate::executor) const CAN_FORK: bool = true;
+
+/// A keeper, as the top of a tree whose memory can be measured.
+pub(in crate::executor) type Root = nix::unistd::Pid;
 
 pub(in crate::executor) async fn start(launch: &Launch) -> io::Result<Worker> {
     let (ours, theirs) = UnixStream::pair()?;
@@ -58,8 +63,9 @@ impl ForkServer {
     pub(in crate::executor) async fn fork(
         self: &Arc<Self>,
         imports: &[String],
+        rehearses: bool,
     ) -> io::Result<Worker> {
-        let (channel, stderr, reports) = self.order_worker(imports).await?;
+        let (channel, stderr, reports) = self.order_worker(imports, rehearses).await?;
         worker(channel, stderr, Tree::forked(self.clone(), reports))
     }
 }

@@ -11,9 +11,10 @@ use tokio::net::unix::pipe;
 use tokio::sync::watch;
 
 use super::protocol::Order;
-use super::{ForkServer, Keeper};
+use super::{ForkServer, Keeper, Root};
 use crate::model::{Secrets, TreeLimit};
 use crate::sandbox::Attendance;
+use crate::sys::sync::lock;
 
 /// A fork server that has not reported a killed worker by now is stuck, and is ended too.
 const KILL_LIMIT: Duration = Duration::from_secs(5);
@@ -50,9 +51,10 @@ impl Tree {
 
     /// Waits until the worker exists.
     pub(in crate::executor) async fn born(&mut self) -> io::Result<()> {
-        if let Parent::ForkServer { reports, pid, .. } = &mut self.parent {
+        if let Parent::ForkServer { server, reports, pid } = &mut self.parent {
             let ended = || io::Error::other("the fork server ended; the gateway's log says why");
             *pid = Some(next_report(reports).await.ok_or_else(ended)?);
+            lock(&server.network_for_imports).take();
         }
         Ok(())
     }
@@ -70,6 +72,21 @@ impl Tree {
     /// For a worker that has exited, the limit that it was killed for.
     pub(in crate::executor) fn limit_passed(&self) -> Option<TreeLimit> {
         self.place().and_then(|(keeper, worker)| keeper.limit_passed_by(worker))
+    }
+
+    /// `None` for a forked worker, which stands beneath its server's.
+    pub(in crate::executor) fn root(&self) -> Option<Root> {
+        match &self.parent {
+            Parent::Keeper(keeper) => Some(keeper.pid),
+            Parent::ForkServer { .. } => None,
+        }
+    }
+
+    /// Ends the processes that have lost their parents beneath a started worker.
+    pub(in crate::executor) async fn sweep(&self) {
+        if let Parent::Keeper(keeper) = &self.parent {
+            keeper.order(Order::Sweep).await;
+        }
     }
 
     /// Its keeper, and its pid if it is not that one's child.

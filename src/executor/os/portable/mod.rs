@@ -40,13 +40,29 @@ impl ForkServer {
         _: &Launch,
         _: &[Vec<u8>],
         _: &Secrets,
+        _: bool,
     ) -> io::Result<Arc<Self>> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    pub(in crate::executor) async fn fork(self: &Arc<Self>, _: &[String]) -> io::Result<Worker> {
+    pub(in crate::executor) async fn fork(
+        self: &Arc<Self>,
+        _: &[String],
+        _: bool,
+    ) -> io::Result<Worker> {
         match **self {}
     }
+
+    pub(in crate::executor) fn root(&self) -> Root {
+        match *self {}
+    }
+}
+
+/// No memory is measured here.
+pub(in crate::executor) type Root = std::convert::Infallible;
+
+pub(in crate::executor) fn memory_beneath(_: &[Root]) -> Option<u64> {
+    None
 }
 
 pub(in crate::executor) async fn start(launch: &Launch) -> io::Result<Worker> {
@@ -85,6 +101,13 @@ impl Tree {
     pub(in crate::executor) fn limit_passed(&self) -> Option<TreeLimit> {
         None
     }
+
+    pub(in crate::executor) fn root(&self) -> Option<Root> {
+        None
+    }
+
+    /// Nothing here tells a stray from the worker. Its group ends with it.
+    pub(in crate::executor) async fn sweep(&self) {}
 
     pub(in crate::executor) async fn exited(&mut self) -> Option<ExitStatus> {
         self.child.wait().await.ok()

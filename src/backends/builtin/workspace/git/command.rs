@@ -78,8 +78,8 @@ pub(super) struct Ended {
 }
 
 impl<'a> Git<'a> {
-    /// A git that runs the repository's hooks and filters, as the user's own would.
-    pub(super) fn for_writing(context: &'a Context) -> Outcome<Self> {
+    /// It does not yet know where the repository's parts are.
+    fn new(context: &'a Context) -> Outcome<Self> {
         let worktree = Worktree::open(context)?;
         let scratch = TempDir::new().map_err(scratch_failure)?;
         context.git.write_config(scratch.path()).map_err(scratch_failure)?;
@@ -96,6 +96,12 @@ impl<'a> Git<'a> {
             errors,
         };
         git.set(ALWAYS);
+        Ok(git)
+    }
+
+    /// A git that runs the repository's hooks and filters, as the user's own would.
+    pub(super) fn for_writing(context: &'a Context) -> Outcome<Self> {
+        let mut git = Self::new(context)?;
         let places = ["--absolute-git-dir", "--git-path", "objects", "--show-prefix"];
         let places = git.run(&[&["rev-parse"][..], &places].concat())?;
         let places = String::from_utf8_lossy(&places);
@@ -108,11 +114,17 @@ impl<'a> Git<'a> {
 
     /// A git that writes nothing and runs no configured program.
     pub(super) fn for_reading(context: &'a Context) -> Outcome<Self> {
-        let mut git = Self::for_writing(context)?;
+        // Starting git is most of what a reading tool costs, so these two ask side by side.
+        let (git, filters) = thread::scope(|scope| {
+            let filters = scope.spawn(|| Self::new(context)?.filters());
+            let git = Self::for_writing(context);
+            (git, filters.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        });
+        let mut git = git?;
         git.variables.extend(READING_VARIABLES.iter().map(|&(name, value)| (name, value.into())));
         git.set(WHEN_READING);
         // No option turns filters off, so each is emptied by name.
-        for filter in git.filters()? {
+        for filter in filters? {
             let parts = [("clean", ""), ("smudge", ""), ("process", ""), ("required", "false")];
             let emptied =
                 parts.map(|(key, value)| (format!("filter.{filter}.{key}"), value.into()));

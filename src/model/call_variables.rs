@@ -1,0 +1,9 @@
+//! The variables that differ from call to call.
+
+pub(crate) const TIMEOUT: &str = "RAPPMCP_CALL_TIMEOUT";
+pub(crate) const TRACEPARENT: &str = "TRACEPARENT";
+pub(crate) const SUBJECT: &str = "RAPPMCP_SUBJECT";
+pub(crate) const TASK: &str = "SA_TASK_ID";
+pub(crate) const SESSION: &str = "SA_SESSION_ID";
+
+pub(crate) const ALL: [&str; 5] = [TIMEOUT, TRACEPARENT, SUBJECT, TASK, SESSION];
