@@ -105,7 +105,8 @@ def processes(evidence: Evidence) -> Iterator[str]:
 
 def descriptors(evidence: Evidence) -> Iterator[str]:
     if (last := evidence.last.descriptors) > (first := evidence.first.descriptors):
-        yield f"{first} at the start, and {last} at the end"
+        new = Counter(evidence.last.targets) - Counter(evidence.first.targets)
+        yield f"{first} at the start, and {last} at the end; new are {sorted(new.elements())}"
 
 
 def memory(evidence: Evidence) -> Iterator[str]:

@@ -27,6 +27,8 @@ class Holdings:
     processes: int
     descriptors: int
     megabytes: float
+    # What each descriptor leads to.
+    targets: tuple[str, ...] = ()
 
 
 class Gateway:
@@ -66,10 +68,10 @@ class Gateway:
         """Processes are all in the namespace but the soak, so one that got away counts too."""
         targets = self.descriptors()
         # The trail is opened twice at the first call, and stays open.
-        descriptors = len(targets) - min(targets.count(str(self.trail)), 2)
+        descriptors = len(targets) - min(targets.count(str(self.trail.resolve())), 2)
         kilobytes = re.findall(r"(?:RssAnon|VmSwap):\s*(\d+)", read(self.pid, "status"))
         megabytes = sum(map(int, kilobytes)) * 1024 / 1e6
-        return Holdings(len(tree(os.getpid())) - 1, descriptors, megabytes)
+        return Holdings(len(tree(os.getpid())) - 1, descriptors, megabytes, tuple(targets))
 
     def descriptors(self) -> list[str]:
         targets = []

@@ -106,7 +106,7 @@ def test_headers_and_dependencies_get_environments_and_equal_sets_share_one(shop
     shop.publish("inner", "1.0")
     shop.publish("demo", "1.0", needs="inner")
     shop.publish("demo", "2.0", needs="inner")
-    shop.agent("Old", "demo", 'dependencies = ["demo<2"]')
+    shop.agent("Old", "demo", 'dependencies = ["demo<2"]', newline="\r")
     shop.agent("New", "demo", 'requires-python = ">=3.10"', 'dependencies = ["demo"]')
     shop.agent("Twin", "inner", "dependencies = [", '  "demo",', "]", newline="\r\n")
     shop.configure()

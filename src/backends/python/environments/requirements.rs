@@ -72,7 +72,8 @@ impl fmt::Display for Requirements {
 
 /// As TOML. A block that is never closed is no header.
 fn header(source: &str) -> String {
-    let lines = source.trim_start_matches('\u{feff}').lines().map(str::trim_end);
+    let source = source.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let lines = source.split(['\r', '\n']).map(str::trim_end);
     let after = lines.skip_while(|&line| line != START).skip(1);
     let comments: Vec<_> = after.take_while(|line| line.starts_with('#')).collect();
     let end = comments.iter().rposition(|&line| line == END).unwrap_or(0);
