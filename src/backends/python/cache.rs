@@ -66,13 +66,17 @@ impl Store {
 }
 
 impl ScanCache {
-    /// `None` where a role of `config` could change it. Blocks.
+    /// `None` where a role of `config` could change it, and with tenants: finding that out would
+    /// have each tenant wait for the others' file systems. Blocks.
     pub(crate) fn of(
         store: &Store,
         config: &Config,
         tenant_role: &TenantRole,
         base_class: Option<&str>,
     ) -> Option<Self> {
+        if config.has_tenants {
+            return None;
+        }
         let folder = real_path(store.folder());
         let is_apart = |place: &Path| {
             let place = real_path(place);
