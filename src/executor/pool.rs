@@ -87,8 +87,6 @@ impl Pool {
             roots.extend(stock.spares.iter().filter_map(|Spare(worker, _)| worker.tree.root()));
             roots.extend(stock.server.as_ref().map(|server| server.root()));
         }
-        roots.sort();
-        roots.dedup();
         roots
     }
 

@@ -14,7 +14,6 @@ use crate::executor::{Declared, Findings, Lease, Packages, Program, PythonFile, 
 use crate::model::{Effect, ToolDefinition};
 use crate::sandbox::ProcessSpec;
 use crate::sys::input::Input;
-use crate::sys::text::printable;
 
 pub(super) struct Scanned {
     pub(super) facts: Facts,
@@ -78,10 +77,7 @@ impl Scanned {
             };
             Diagnostic::new(cause, path, skipped.reason + fix).on_line(skipped.line)
         }));
-        let slowness = findings.slowness.map(|slowness| {
-            let line = slowness.line.map_or(String::new(), |line| format!(":{line}"));
-            printable(&format!("{}{line}: {}", path.display(), slowness.reason))
-        });
+        let slowness = findings.slowness.map(|it| bad_file(it.reason).on_line(it.line).to_string());
         for declared in findings.tools {
             let definition = match definition(&declared, &folder.prefix) {
                 Ok(definition) => definition,
