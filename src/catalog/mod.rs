@@ -60,6 +60,7 @@ impl Catalog {
         scan_store: Option<Store>,
     ) -> Self {
         executor.limit_pools(config.pool_memory);
+        scan_store.iter().for_each(|store| store.offer_to(&config));
         Self {
             services: Services {
                 executor,

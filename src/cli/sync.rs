@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Once;
 
 use clap::Args;
 
@@ -42,7 +43,8 @@ impl Sync {
             tracing::warn!("packages are installed with no sandbox");
         }
         let (environments, executor) = (&Environments::of(&config), &Executor::new(None));
-        let builder = Builder { environments, executor, sandbox: config.sandbox };
+        let builder =
+            Builder { environments, executor, sandbox: config.sandbox, said_gaps: Once::new() };
         for ((needs, _), (python, asker)) in wanted {
             let name = needs.to_string();
             let in_use = || environments.pins(&needs, &python).filter(|_| !self.upgrade);

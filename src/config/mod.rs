@@ -30,7 +30,7 @@ mod values;
 use std::collections::BTreeMap;
 use std::num::NonZeroU16;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use secrecy::SecretString;
 use toml::Spanned;
@@ -93,6 +93,8 @@ pub(crate) struct Config {
     pub(crate) sandbox: Sandbox,
     pub(crate) concurrency: usize,
     pub(crate) pool_memory: u64,
+    /// Whether no role may write the cache of scans. Unset until all tenants' paths have answered.
+    pub(crate) spares_scan_cache: OnceLock<bool>,
     /// The files whose change calls for loading it again.
     pub(crate) inputs: Vec<Input>,
     pub(crate) warnings: Vec<Spanned<String>>,

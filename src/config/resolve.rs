@@ -184,6 +184,7 @@ pub(super) fn resolve(
         audit: audit_path.map(|path| Audit { path, arguments: file.audit.arguments }),
         data_dir: resolver.data_dir,
         state_dir: resolver.state_dir,
+        spares_scan_cache: Default::default(),
         inputs: resolver.inputs,
         remarks: resolver.remarks,
         warnings: resolver.warnings,

@@ -76,9 +76,7 @@ pub(super) fn startup(
         None => interpreter.executable.clone(),
     };
     if python.environment.is_some() {
-        let rest = spec.env.get("PATH").into_iter().flat_map(env::split_paths);
-        let path = env::join_paths(program.parent().map(Into::into).into_iter().chain(rest));
-        spec.env.extend(path.map(|path| ("PATH", path)));
+        spec.env.search_first(program.parent().map(Into::into));
     }
     let mut arguments: Vec<OsString> = ["-B", "-X", "utf8"].map(Into::into).into();
     if interpreter.version >= (3, 11) {

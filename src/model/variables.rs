@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fmt;
+use std::path::PathBuf;
+use std::{env, fmt};
 
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +25,13 @@ impl Variables {
 
     pub(crate) fn remove(&mut self, name: &str) {
         self.0.remove(&os::variable_name(name));
+    }
+
+    /// Puts `folders` ahead of the others in `PATH`.
+    pub(crate) fn search_first(&mut self, folders: impl IntoIterator<Item = PathBuf>) {
+        let rest = self.get("PATH").into_iter().flat_map(env::split_paths);
+        let joined = env::join_paths(folders.into_iter().chain(rest));
+        self.extend(joined.map(|path| ("PATH", path)));
     }
 
     /// In every value.

@@ -194,11 +194,7 @@ impl ResolvedRole {
         let mut env = Variables::default();
         env.extend(env::vars_os().filter(|(name, _)| is_needed_by_all(name)));
         env.extend(own.variables.iter());
-        let first = own.path.iter().filter_map(|place| place.within(worktree));
-        let rest = env.get("PATH").into_iter().flat_map(env::split_paths);
-        if let Ok(joined) = env::join_paths(first.chain(rest)) {
-            env.set("PATH", joined);
-        }
+        env.search_first(own.path.iter().filter_map(|place| place.within(worktree)));
         env.set("RAPPMCP_TENANT", self.tenant_role.tenant.as_str());
         env.set("SA_ROLE", self.tenant_role.role.as_str());
         env.set("SA_PROJECT_ROOT", &self.config.project_root);

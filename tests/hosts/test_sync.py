@@ -202,3 +202,12 @@ def test_one_set_that_cannot_be_built_says_why_and_costs_no_other(shop):
     assert "absent_agent.py: uv failed" in said
     assert "demo>5" in said
     assert (shop.call("Good"), len(shop.environments())) == ("1.0", 1)
+
+
+def test_it_says_once_what_an_older_kernel_cannot_confine(shop):
+    shop.publish("demo", "1.0")
+    shop.agent("Demo", "demo", 'dependencies = ["demo"]')
+    shop.configure()
+    shop.site.variables["RAPPMCP_LANDLOCK_ABI"] = "4"
+    assert shop.run("sync").count("not enforced: that a call cannot signal") == 1
+    assert shop.call("Demo").endswith("1.0")

@@ -63,26 +63,27 @@ impl Store {
     pub(crate) fn note(&self, python: &Python) {
         self.write(&installation(python), b"", b"");
     }
+
+    /// Lets `config` use it, unless a role could change it. Blocks on every tenant's file systems.
+    pub(crate) fn offer_to(&self, config: &Config) {
+        let folder = real_path(self.folder());
+        let is_apart = |place: &Path| {
+            let place = real_path(place);
+            !folder.starts_with(&place) && !place.starts_with(&folder)
+        };
+        config.spares_scan_cache.get_or_init(|| writable_places(config).into_iter().all(is_apart));
+    }
 }
 
 impl ScanCache {
-    /// `None` where a role of `config` could change it, and with tenants: finding that out would
-    /// have each tenant wait for the others' file systems. Blocks.
+    /// `None` unless [`Store::offer_to`] has let `config` use it.
     pub(crate) fn of(
         store: &Store,
         config: &Config,
         tenant_role: &TenantRole,
         base_class: Option<&str>,
     ) -> Option<Self> {
-        if config.has_tenants {
-            return None;
-        }
-        let folder = real_path(store.folder());
-        let is_apart = |place: &Path| {
-            let place = real_path(place);
-            !folder.starts_with(&place) && !place.starts_with(&folder)
-        };
-        writable_places(config).into_iter().all(is_apart).then(|| Self {
+        config.spares_scan_cache.get()?.then(|| Self {
             store: store.clone(),
             owner: format!("{:?}", (&config.path, tenant_role)),
             setting: format!("{:?}", (&*WORKER_DIGEST, base_class, config.text_sha256())),

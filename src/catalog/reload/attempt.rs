@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use tokio::runtime::Handle;
 
 use super::hold_back::{Accepted, Vetting};
+use crate::backends::python::cache::Store;
 use crate::catalog::{Catalog, Feeds};
 use crate::config::{Config, Draft, Loader, Problems};
 use crate::executor::Executor;
@@ -19,6 +20,7 @@ use crate::sys::sync::lock;
 pub(super) struct Attempts {
     loader: Loader,
     pub(super) executor: Arc<Executor>,
+    scan_store: Option<Store>,
     runtime: Handle,
     feeds: Arc<Feeds>,
     /// A role that is removed loses its handle, but its caller is still there when it comes back.
@@ -39,6 +41,7 @@ impl Attempts {
         Self {
             loader,
             executor: catalog.services.executor.clone(),
+            scan_store: catalog.services.scan_store.clone(),
             runtime: Handle::current(),
             feeds: catalog.feeds.clone(),
             ever_in_use: Mutex::default(),
@@ -93,7 +96,9 @@ impl Attempts {
     fn vet(&self, old: &Arc<Config>, draft: Draft, probe: &Probe) -> Result<Accepted, Problems> {
         let served = (!self.loader.options().remote).then(|| lock(&self.ever_in_use).clone());
         let check_python = &|python: &Python| self.check_python(python);
-        Vetting { old, served: served.as_ref(), probe, check_python }.vet(draft)
+        let accepted = Vetting { old, served: served.as_ref(), probe, check_python }.vet(draft)?;
+        self.scan_store.iter().for_each(|store| store.offer_to(&accepted.config));
+        Ok(accepted)
     }
 
     /// As a task, since the runtime may stop meanwhile, and its timers then panic on other threads.

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
+use crate::support::tenants::{self, Settings};
 use crate::support::{Agent, Client, Project, eventually};
 
 /// A scan cannot end while this file is there, so a list that comes meanwhile is from the cache.
-const GATE: &str = "while __import__(os.name).access(data('gate'), 0) and 'RAPPMCP_SUBJECT' not in os.environ: time.sleep(0.01)";
+const GATE: &str = "while 'RAPPMCP_SUBJECT' not in os.environ and __import__(os.name).access(data('gate'), 0): time.sleep(0.01)";
 
 /// Goes round `os`, which a scan watches.
 const UNSEEN: &str = "str(__import__(os.name).access('flag', 0))";
@@ -133,6 +134,24 @@ fn no_role_can_write_it_and_it_is_not_used_where_a_config_says_that_one_may() {
     assert_eq!(description(&mut project.serve("dev")), "False");
     project.write("flag", "");
     assert_eq!(description(&mut project.serve("dev")), "True");
+}
+
+#[test]
+fn tenants_use_it_unless_one_of_them_may_write_it() {
+    let project = tenants::two_tenants();
+    project.agent("agents", described("", UNSEEN));
+    let serve = ["serve", "--config", "rappmcp.toml", "--role", "dev", "--tenant", "acme"];
+    let first_list = || description(&mut project.connect(&serve));
+    assert_eq!(first_list(), "False");
+    project.write("srv/acme/flag", "");
+    assert_eq!(first_list(), "False");
+
+    let cache = project.path("../home/.rappmcp/scans");
+    let globex = &format!("override.ops.write = [{cache:?}]");
+    tenants::configure(&project, &Settings { globex, ..Settings::default() });
+    assert_eq!(first_list(), "True");
+    fs::remove_file(project.path("srv/acme/flag")).unwrap();
+    assert_eq!(first_list(), "False");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use bytesize::ByteSize;
 use cap_std::fs::{Dir, File};
@@ -19,11 +20,11 @@ pub(crate) struct Worktree {
     /// Files are opened through this, so a link swapped in after a check still cannot lead out.
     pub(super) dir: Dir,
     /// Where `.git` leads, which can be a folder of another name in the worktree.
-    store: Option<PathBuf>,
+    pub(super) store: Option<PathBuf>,
     hide: HideMatcher,
     also_hidden: HashSet<PathBuf>,
-    /// The configs and the links that lead to them, each in its [`plain_path`].
-    protected: Vec<PathBuf>,
+    /// The configs and the links that lead to them, each in its [`plain_path`]. Only writers ask.
+    protected: LazyLock<Vec<PathBuf>, Box<dyn FnOnce() -> Vec<PathBuf> + Send>>,
     /// Whether an error may name another file.
     suggests: bool,
 }
@@ -42,11 +43,8 @@ impl Worktree {
         let inside =
             context.also_hidden.iter().filter_map(|it| Path::new(it).strip_prefix(top).ok());
         let also_hidden = inside.map(Into::into).collect();
-        let steps = context.protected.iter().flat_map(|config| {
-            let links = config.ancestors().filter(|step| step.is_symlink()).map(real_entry);
-            links.chain([real_path(config)]).flatten()
-        });
-        let protected = steps.map(|step| plain_path(&step)).collect();
+        let configs = context.protected.clone();
+        let protected = LazyLock::new(Box::new(move || with_their_links(&configs)) as Box<_>);
         let suggests = context.version >= Version::Two;
         Ok(Self { store: store_of(&root), root, dir, hide, also_hidden, protected, suggests })
     }
@@ -156,6 +154,14 @@ pub(super) fn require_regular(metadata: &cap_std::fs::Metadata) -> io::Result<()
     } else {
         Err(io::Error::other("it is not a regular file"))
     }
+}
+
+fn with_their_links(configs: &[PathBuf]) -> Vec<PathBuf> {
+    let steps = configs.iter().flat_map(|config| {
+        let links = config.ancestors().filter(|step| step.is_symlink()).map(real_entry);
+        links.chain([real_path(config)]).flatten()
+    });
+    steps.map(|step| plain_path(&step)).collect()
 }
 
 fn store_of(root: &Path) -> Option<PathBuf> {

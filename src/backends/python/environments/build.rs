@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 
 use anyhow::{Context, bail, ensure};
 
@@ -55,6 +56,7 @@ pub(crate) struct Builder<'a> {
     pub(crate) environments: &'a Environments,
     pub(crate) executor: &'a Executor,
     pub(crate) sandbox: Sandbox,
+    pub(crate) said_gaps: Once,
 }
 
 impl Builder<'_> {
@@ -161,6 +163,8 @@ impl Builder<'_> {
             "`sandbox` is \"required\", and this machine cannot enforce {}",
             gaps.join("; ")
         );
+        self.said_gaps
+            .call_once(|| gaps.iter().for_each(|it| tracing::warn!("not enforced: {it}")));
         let named = named.iter().flat_map(|&(flag, path)| [OsStr::new(flag), path.as_os_str()]);
         let words = words.split(' ').chain(["--quiet", "--no-python-downloads", "--color=never"]);
         let arguments: Vec<OsString> = words.map(OsStr::new).chain(named).map(Into::into).collect();

@@ -41,7 +41,7 @@ struct Diff {
 }
 
 pub(crate) fn status(_: Value, context: &Context) -> Outcome {
-    let git = Git::for_reading(context)?;
+    let git = Git::for_status(context)?;
     // The same lines as `--porcelain`, but with paths that the file tools take.
     let format = ["status", "--short", "--no-branch", "--untracked-files=normal"];
     let hidden = hidden::among(&git, &[UNTRACKED, TRACKED, STAGED])?;

@@ -4,20 +4,18 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::thread;
-use std::time::{Duration, SystemTime};
 
 use tempfile::TempDir;
-use walkdir::WalkDir;
 
+use super::process::{Window, run_to_end};
 use crate::backends::builtin::workspace::answer::Answer;
 use crate::backends::builtin::workspace::call::{Context, Outcome};
 use crate::backends::builtin::workspace::user_git::filter_named_in;
 use crate::backends::builtin::workspace::worktree::Worktree;
-use crate::sys::os;
 
 pub(super) const ALTERNATES: &str = "info/alternates";
 
@@ -62,13 +60,6 @@ pub(super) struct Git<'a> {
     variables: Vec<(&'static str, OsString)>,
     /// What git said of errors that it went on from.
     pub(super) errors: RefCell<BTreeSet<String>>,
-}
-
-/// Which part of the output to keep.
-#[derive(Clone, Copy)]
-pub(super) struct Window {
-    pub(super) skipped_lines: usize,
-    pub(super) bytes: usize,
 }
 
 pub(super) struct Ended {
@@ -120,17 +111,29 @@ impl<'a> Git<'a> {
             let git = Self::for_writing(context);
             (git, filters.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
-        let mut git = git?;
-        git.variables.extend(READING_VARIABLES.iter().map(|&(name, value)| (name, value.into())));
-        git.set(WHEN_READING);
+        Ok(git?.restrained(filters?))
+    }
+
+    /// Likewise, but it knows only [`Self::own_folder`], which mostly takes no start of git.
+    pub(super) fn for_status(context: &'a Context) -> Outcome<Self> {
+        let mut git = Self::new(context)?;
+        let Some(store) = git.worktree.store.clone() else { return Self::for_reading(context) };
+        git.own_folder = store;
+        let filters = git.filters()?;
+        Ok(git.restrained(filters))
+    }
+
+    fn restrained(mut self, filters: BTreeSet<String>) -> Self {
+        self.variables.extend(READING_VARIABLES.iter().map(|&(name, value)| (name, value.into())));
+        self.set(WHEN_READING);
         // No option turns filters off, so each is emptied by name.
-        for filter in filters? {
+        for filter in filters {
             let parts = [("clean", ""), ("smudge", ""), ("process", ""), ("required", "false")];
             let emptied =
                 parts.map(|(key, value)| (format!("filter.{filter}.{key}"), value.into()));
-            git.overrides.extend(emptied);
+            self.overrides.extend(emptied);
         }
-        Ok(git)
+        self
     }
 
     pub(super) fn set(&mut self, settings: &[(&str, &str)]) {
@@ -268,45 +271,6 @@ impl<'a> Git<'a> {
             command.env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
         command
-    }
-}
-
-/// Drops what is outside the window, so that git still ends in its own way.
-fn run_to_end(
-    command: &mut Command,
-    window: Window,
-    filled_store: Option<&Path>,
-) -> io::Result<(Option<i32>, Vec<u8>)> {
-    let (begun, mut child) = (SystemTime::now(), command.spawn()?);
-    // Only now, since git would inherit it.
-    let _finishing = filled_store.map(|_| os::defer_termination());
-    let mut stdout = Vec::new();
-    if let Some(mut pipe) = child.stdout.take().map(BufReader::new) {
-        let mut left = window.skipped_lines;
-        while left > 0 && pipe.skip_until(b'\n')? > 0 {
-            left -= 1;
-        }
-        pipe.by_ref().take(window.bytes as u64 + 1).read_to_end(&mut stdout)?;
-        io::copy(&mut pipe, &mut io::sink())?;
-    }
-    let code = child.wait()?.code();
-    if let Some(store) = filled_store.filter(|_| code.is_none()) {
-        remove_abandoned_objects(store, begun);
-    }
-    Ok((code, stdout))
-}
-
-/// Git that is ended by a signal removes its locks, but not the object that it was writing.
-fn remove_abandoned_objects(store: &Path, begun: SystemTime) {
-    let ended = SystemTime::now();
-    // One that still grows after this is another git's.
-    thread::sleep(Duration::from_millis(100));
-    let drafts = WalkDir::new(store).max_depth(2).into_iter().flatten();
-    for draft in drafts.filter(|it| it.file_name().as_encoded_bytes().starts_with(b"tmp_obj_")) {
-        let written = draft.metadata().ok().and_then(|it| it.modified().ok());
-        if written.is_some_and(|at| (begun - os::CLOCK_STEP..=ended).contains(&at)) {
-            let _ = fs::remove_file(draft.path());
-        }
     }
 }
 

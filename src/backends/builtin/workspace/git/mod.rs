@@ -9,6 +9,7 @@ mod filters;
 mod hidden;
 mod history;
 mod names;
+mod process;
 mod restore;
 mod revision;
 

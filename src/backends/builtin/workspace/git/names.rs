@@ -5,7 +5,8 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use super::command::{Git, Window, joined, scratch_failure};
+use super::command::{Git, joined, scratch_failure};
+use super::process::Window;
 use crate::backends::builtin::workspace::call::Outcome;
 use crate::sys::paths::with_slashes;
 
