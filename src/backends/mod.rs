@@ -4,6 +4,7 @@ pub(crate) mod builtin;
 mod diagnostic;
 pub(crate) mod python;
 mod schema;
+mod served;
 mod tool;
 pub(crate) mod upstream;
 
@@ -12,13 +13,17 @@ use std::time::Duration;
 
 pub(crate) use self::diagnostic::{Cause, Diagnostic};
 pub(crate) use self::tool::{Action, Origin, Parameter, Tool};
+use self::upstream::Resources;
 use crate::executor::{Lease, Packages};
 use crate::sys::input::Input;
 
 /// What a source gave.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Loaded {
     pub(crate) tools: Vec<Arc<Tool>>,
+    pub(crate) prompts: Vec<Arc<Tool>>,
+    /// For each server, what stands for its instructions and resources, with those resources.
+    pub(crate) readers: Vec<(Arc<Tool>, Option<Arc<Resources>>)>,
     pub(crate) diagnostics: Vec<Diagnostic>,
     /// The file itself, and all else whose change calls for loading it again.
     pub(crate) inputs: Vec<Input>,

@@ -8,22 +8,19 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 use jsonschema::Validator;
 use serde_json::{Map, Value, json};
 
-use super::schema::{cost, repair};
-use super::upstream::Upstream;
+use super::served::Served;
+use super::upstream::{Target, Upstream};
 use crate::agentsmd::Step;
 use crate::config::{CommandsFile, LockedTool, ProgramTool};
 use crate::executor::Program;
 use crate::model::names::{ServerName, TenantName, ToolName};
 use crate::model::network::{Destination, Host};
-use crate::model::{Effect, Kind, Secrets, ToolDefinition, WorkspaceTool};
+use crate::model::{Effect, Extras, Kind, Offer, Secrets, ToolDefinition, WorkspaceTool};
 use crate::sandbox::{Purpose, ResolvedRole};
 use crate::sys::digest::json_sha256;
 use crate::sys::input::Input;
 use crate::sys::json::length_within;
 use crate::sys::lane::Stalled;
-use crate::sys::sync::lock;
-
-const SHORT_SCHEMA_BYTES: usize = 4096;
 
 /// Where a tool comes from.
 #[derive(PartialEq, Eq)]
@@ -49,21 +46,11 @@ impl fmt::Display for Origin<'_> {
 #[derive(Clone)]
 pub(crate) enum Action {
     Python(Program),
-    Command {
-        file: Arc<CommandsFile>,
-        line: usize,
-        steps: Vec<Step>,
-    },
+    Command { file: Arc<CommandsFile>, line: usize, steps: Vec<Step> },
     Program(Arc<ProgramTool>),
     Workspace(&'static WorkspaceTool),
-    Chat {
-        url: String,
-    },
-    /// With the server's own name for the tool.
-    Server {
-        upstream: Arc<Upstream>,
-        name: String,
-    },
+    Chat { url: String },
+    Server { upstream: Arc<Upstream>, target: Target },
 }
 
 #[derive(Clone)]
@@ -71,7 +58,9 @@ pub(crate) struct Tool {
     /// As it is served.
     pub(crate) definition: ToolDefinition,
     /// As its author wrote it.
-    declared_schema: Arc<Map<String, Value>>,
+    pub(super) declared_schema: Arc<Map<String, Value>>,
+    /// What arguments are checked against, where clients are shown less.
+    pub(super) checked_schema: Option<Arc<Map<String, Value>>>,
     /// Its part of the server's instructions.
     pub(crate) instructions: Option<String>,
     pub(crate) action: Action,
@@ -89,19 +78,18 @@ pub(crate) struct Tool {
     pub(crate) repairs: Vec<String>,
     /// About the length of its entry in a list.
     pub(crate) listed_bytes: usize,
-    derived: Derived,
+    pub(super) derived: Derived,
 }
 
 /// What is dear to work out, kept from its first use. A copy of the tool starts afresh.
 #[derive(Default)]
-struct Derived {
+pub(super) struct Derived {
     fingerprint: OnceLock<Option<LockedTool>>,
-    /// By the names of the hidden parameters. `None` where the tool is served as it is.
-    served: Mutex<HashMap<Vec<String>, Served>>,
-    validator: OnceLock<Result<Validator, String>>,
+    unmarked: OnceLock<Option<Arc<Tool>>>,
+    /// By the names of the hidden parameters.
+    pub(super) served: Mutex<HashMap<Vec<String>, Served>>,
+    pub(super) validator: OnceLock<Result<Validator, String>>,
 }
-
-type Served = Result<Option<Arc<Tool>>, String>;
 
 impl Clone for Derived {
     fn clone(&self) -> Self {
@@ -131,6 +119,7 @@ impl Tool {
         Self {
             definition,
             declared_schema,
+            checked_schema: None,
             instructions,
             action,
             source,
@@ -181,7 +170,7 @@ impl Tool {
 
     /// Whether it runs on another machine, or at least out of the gateway's hands.
     pub(crate) fn is_remote(&self) -> bool {
-        matches!(&self.action, Action::Server { upstream, .. } if !upstream.is_command())
+        matches!(&self.action, Action::Server { upstream, .. } if upstream.server().remote().is_some())
     }
 
     /// What it may be given, and so might quote.
@@ -200,9 +189,51 @@ impl Tool {
         }
     }
 
+    pub(crate) fn target(&self) -> Option<&Target> {
+        if let Action::Server { target, .. } = &self.action { Some(target) } else { None }
+    }
+
+    /// A server's prompts and resources are reached as tools are.
+    pub(crate) fn offer(&self) -> Offer {
+        match self.target() {
+            Some(Target::Prompt { .. }) => Offer::Prompt,
+            Some(Target::Resources) => Offer::Resource,
+            _ => Offer::Tool,
+        }
+    }
+
+    /// Whether it is the gateway's own tool for signing in to a server.
+    pub(crate) fn signs_in(&self) -> bool {
+        matches!(self.target(), Some(Target::SignIn))
+    }
+
+    pub(crate) fn name_in_lock(&self) -> String {
+        match self.offer() {
+            Offer::Tool => self.name().to_owned(),
+            Offer::Prompt => format!("prompt:{}", self.name()),
+            Offer::Resource => format!("server:{}", self.name()),
+        }
+    }
+
     /// What the lock holds of it. `None` for a tool that is part of the binary.
     pub(crate) fn fingerprint(&self) -> Option<LockedTool> {
         self.derived.fingerprint.get_or_init(|| self.take_fingerprint()).clone()
+    }
+
+    /// As a lock of the first release knows it, where that differs.
+    pub(crate) fn without_marks(&self) -> Option<&Arc<Self>> {
+        let strip = || {
+            let extras = self.definition.extras.as_deref().filter(|it| it.marks.is_some())?;
+            let extras = Some(Extras { marks: None, ..extras.clone() }.into());
+            Some(
+                Self {
+                    definition: ToolDefinition { extras, ..self.definition.clone() },
+                    ..self.clone()
+                }
+                .into(),
+            )
+        };
+        self.derived.unmarked.get_or_init(strip).as_ref()
     }
 
     fn take_fingerprint(&self) -> Option<LockedTool> {
@@ -212,77 +243,11 @@ impl Tool {
         if let Some(extras) = extras {
             definition["extras"] = json!(extras);
         }
-        (self.origin() != Origin::BuiltIn).then(|| LockedTool {
+        (self.origin() != Origin::BuiltIn && !self.signs_in()).then(|| LockedTool {
             definition_sha256: json_sha256(definition),
             source_sha256: self.source_sha256.clone(),
         })
     }
-
-    /// This tool as a role serves it: without the parameters that are `hidden`, and with a schema
-    /// that clients accept. Fails with the reason if there is no such schema.
-    pub(crate) fn for_role(
-        self: &Arc<Self>,
-        hidden: impl Fn(&str) -> bool,
-    ) -> Result<Arc<Self>, String> {
-        let names = self.declared_arguments().keys().filter(|name| hidden(name)).cloned().collect();
-        let served =
-            lock(&self.derived.served).entry(names).or_insert_with(|| self.prepare(hidden)).clone();
-        Ok(served?.unwrap_or_else(|| self.clone()))
-    }
-
-    fn prepare(&self, hidden: impl Fn(&str) -> bool) -> Served {
-        let mut schema = Map::clone(&self.declared_schema);
-        let hidden_parameters = take_parameters(&mut schema, hidden);
-        cost::check(&schema)?;
-        let repairs = repair::repair(&mut schema)?;
-        if hidden_parameters.is_empty() && repairs.is_empty() {
-            return Ok(None);
-        }
-        let definition = ToolDefinition { schema: schema.into(), ..self.definition.clone() };
-        Ok(Some(Self { definition, hidden_parameters, repairs, ..self.clone() }.into()))
-    }
-
-    /// Whether [`Self::validator`] has yet to compile a schema that is long, or may expand.
-    pub(crate) fn is_slow_to_compile(&self) -> bool {
-        let schema = &*self.definition.schema;
-        let expands = |text: String| {
-            text.contains("$ref")
-                || text.contains("\"pattern\":\"")
-                || text.contains("patternProperties")
-        };
-        self.derived.validator.get().is_none()
-            && (length_within(schema, SHORT_SCHEMA_BYTES).is_none()
-                || serde_json::to_string(schema).is_ok_and(expands))
-    }
-
-    /// Compiled on first use. The library is built without resolvers, so no `$ref` is fetched.
-    pub(crate) fn validator(&self) -> Result<&Validator, &str> {
-        let compile = || {
-            let schema = Value::Object(Map::clone(&self.definition.schema));
-            jsonschema::validator_for(&schema).map_err(|error| error.to_string())
-        };
-        self.derived.validator.get_or_init(compile).as_ref().map_err(String::as_str)
-    }
-}
-
-fn take_parameters(
-    schema: &mut Map<String, Value>,
-    wanted: impl Fn(&str) -> bool,
-) -> Vec<Parameter> {
-    let mut taken = Vec::new();
-    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
-        taken.extend(properties.iter().filter(|(name, _)| wanted(name)).map(|(name, property)| {
-            Parameter { name: name.clone(), required: property["required"] == true }
-        }));
-        properties.retain(|name, _| !wanted(name));
-    }
-    if let Some(Value::Array(required)) = schema.get_mut("required") {
-        for parameter in &mut taken {
-            parameter.required |=
-                required.extract_if(.., |name| *name == parameter.name).count() > 0;
-        }
-    }
-    taken
 }
 
 /// The tool itself reports a URL that makes no sense.

@@ -8,10 +8,11 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
+use super::subjects::News;
 use super::updater::{self, Feed, PARTIAL_DELAY};
 use super::{Services, Snapshot, Stage};
 use crate::config::Config;
-use crate::model::TenantRole;
+use crate::model::{Subject, TenantRole};
 use crate::sys::lane::Stalled;
 use crate::sys::sync::lock;
 
@@ -28,6 +29,7 @@ pub(crate) struct SnapshotHandle {
     pub(super) feeds: Arc<Feeds>,
     pub(super) tenant_role: TenantRole,
     pub(super) own_worktree: Option<PathBuf>,
+    pub(super) subject: Subject,
 }
 
 impl SnapshotHandle {
@@ -92,11 +94,17 @@ impl SnapshotHandle {
         // Whoever waits when the gateway stops is dropped.
         while !self.services.closed.is_cancelled() {
             let config = configs.borrow_and_update().clone();
-            let mut feed = self.feed(&config);
+            let (mut feed, mut news) = (self.feed(&config), News::default());
             let snapshot = match feed.as_mut().map(|it| it.published.borrow_and_update().clone()) {
                 None => Some(Snapshot::of_no_role().into()),
                 Some(published) if published.shared.is_under(&config) => {
-                    Some(published.seen_from(self.own_worktree.as_deref()).await)
+                    let mut snapshot = published.seen_from(self.own_worktree.as_deref()).await;
+                    if !snapshot.subjects.servers.is_empty() {
+                        let patience = self.services.scan_timeout / 2;
+                        (snapshot, news) =
+                            Box::pin(snapshot.seen_by(&self.subject, patience)).await;
+                    }
+                    Some(snapshot)
                 }
                 // It may hold what the config has just taken away.
                 Some(_) => None,
@@ -107,7 +115,7 @@ impl SnapshotHandle {
             tokio::select! {
                 Ok(()) = configs.changed() => {}
                 Some(_) = async { Some(feed.as_mut()?.published.changed().await) } => {}
-                else => break,
+                () = news.arrived() => {}
             }
         }
         std::future::pending().await

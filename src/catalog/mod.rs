@@ -3,29 +3,34 @@
 mod commands;
 mod departures;
 mod handle;
+mod library;
 mod reload;
 mod scans;
 mod servers;
 mod snapshot;
+mod subjects;
 mod updater;
 mod worktrees;
 
+use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
+use url::Url;
 
 use self::handle::Feeds;
 pub(crate) use self::handle::SnapshotHandle;
 pub(crate) use self::reload::ReloadStatus;
 pub(crate) use self::snapshot::{Snapshot, Stage};
 use crate::backends::python::cache::Store;
+use crate::cluster::CurrentStore;
 use crate::config::{Config, Loader};
 use crate::executor::Executor;
-use crate::model::TenantRole;
 use crate::model::names::RoleName;
+use crate::model::{Subject, TenantRole};
 use crate::sandbox::{Personal, ProcessSpec, Purpose, ResolvedRole, grant_audit};
 use crate::sys::lane::Stalled;
 use crate::sys::sync::lock;
@@ -39,7 +44,18 @@ struct Services {
     scan_timeout: Duration,
     /// Only a server may list what an earlier one has scanned.
     scan_store: Option<Store>,
+    stores: CurrentStore,
+    /// Where the gateway serves HTTP, if it does.
+    listening_at: Arc<OnceLock<SocketAddr>>,
     closed: CancellationToken,
+}
+
+impl Services {
+    fn own_url(&self, config: &Config) -> Option<Url> {
+        let address = self.listening_at.get()?;
+        let on_loopback = || address.ip().is_loopback().then(|| format!("http://{address}/mcp"));
+        config.http.public_url.clone().or_else(on_loopback)?.parse().ok()
+    }
 }
 
 pub(crate) struct Catalog {
@@ -58,6 +74,7 @@ impl Catalog {
         watcher: Arc<Watcher>,
         scan_timeout: Duration,
         scan_store: Option<Store>,
+        stores: CurrentStore,
     ) -> Self {
         executor.limit_pools(config.pool_memory);
         scan_store.iter().for_each(|store| store.offer_to(&config));
@@ -67,6 +84,8 @@ impl Catalog {
                 watcher,
                 scan_timeout,
                 scan_store,
+                stores,
+                listening_at: Arc::default(),
                 closed: CancellationToken::new(),
             },
             config: watch::Sender::new(config),
@@ -91,6 +110,15 @@ impl Catalog {
         Ok(())
     }
 
+    pub(crate) fn listen_at(&self, address: SocketAddr) {
+        self.services.listening_at.get_or_init(|| address);
+    }
+
+    /// The gateway's `/mcp`, if it serves HTTP where browsers can reach it.
+    pub(crate) fn own_url(&self) -> Option<Url> {
+        self.services.own_url(&self.config())
+    }
+
     pub(crate) fn reload_status(&self) -> ReloadStatus {
         lock(&self.reload_status).clone()
     }
@@ -100,6 +128,7 @@ impl Catalog {
         &self,
         tenant_role: &TenantRole,
         own_worktree: Option<&Path>,
+        subject: Subject,
     ) -> SnapshotHandle {
         let handle = SnapshotHandle {
             services: self.services.clone(),
@@ -107,6 +136,7 @@ impl Catalog {
             feeds: self.feeds.clone(),
             tenant_role: tenant_role.clone(),
             own_worktree: own_worktree.map(Into::into),
+            subject,
         };
         handle.feed(&self.config());
         handle

@@ -1,17 +1,19 @@
-//! Keeps one role's upstream servers running, and knows their tools.
+//! Keeps one role's upstream servers running, and knows what they offer.
 
 use std::sync::Arc;
 
 use futures_util::future::select_all;
-use serde_json::Value;
 use tokio::sync::watch;
 use tokio_util::sync::DropGuard;
 
 use super::Services;
-use crate::backends::Action;
-use crate::backends::upstream::{ServerTools, Upstream, definitions};
-use crate::backends::{Cause, Diagnostic, Loaded, Tool};
+use crate::backends::python::cache::Store;
+use crate::backends::upstream::oauth::Vault;
+use crate::backends::upstream::{Listing, Offers, Surroundings, Upstream};
+use crate::backends::{Cause, Diagnostic, Loaded};
+use crate::config::Server;
 use crate::sandbox::ResolvedRole;
+use crate::sys::digest::sha256;
 
 #[derive(Default)]
 pub(super) struct Servers {
@@ -21,13 +23,11 @@ pub(super) struct Servers {
 }
 
 struct Running {
-    upstream: Arc<Upstream>,
-    listing: watch::Receiver<ServerTools>,
-    /// Where the config defines it, with no reason yet.
-    place: Diagnostic,
-    /// The listing that `tools` was made from.
-    listed: Arc<[Value]>,
-    tools: Vec<Result<Arc<Tool>, String>>,
+    offers: Offers,
+    /// `None` if it is personal.
+    listing: Option<watch::Receiver<Listing>>,
+    /// The name under which its listing is kept for the next run.
+    entry: String,
     _retire: DropGuard,
 }
 
@@ -35,7 +35,7 @@ impl Servers {
     /// Starts the servers that are new or changed, and retires those that `resolved` no longer has.
     pub(super) fn update(&mut self, resolved: &ResolvedRole, services: &Services) {
         let mut before = std::mem::take(self).running;
-        let ResolvedRole { config, role, usual_spec, .. } = resolved;
+        let ResolvedRole { config, role, .. } = resolved;
         for server in &role.servers {
             let path = config.path.clone().unwrap_or_default();
             let place =
@@ -49,28 +49,46 @@ impl Servers {
                 self.withheld.push(Diagnostic { cause: Cause::Lock, reason, ..place });
                 continue;
             }
-            let old = before.extract_if(.., |it| it.upstream.server().name == server.name).next();
+            let around = Surroundings {
+                executor: services.executor.clone(),
+                vault: Vault::of(config, &services.stores),
+                own_url: services.own_url(config),
+            };
+            let old =
+                before.extract_if(.., |it| it.offers.upstream.server().name == server.name).next();
             self.running.push(match old {
-                Some(old) if old.upstream.is(server, usual_spec) => {
-                    old.upstream.update_secrets(resolved);
-                    Running { place, ..old }
+                Some(mut old) if old.offers.upstream.carries_on_as(server, resolved, &around) => {
+                    old.offers.place = place;
+                    old
                 }
                 old => {
-                    // Calls that come during the restart wait for it, rather than find no tool.
-                    let tools = old.map(|old| old.listed).unwrap_or_default();
-                    let (sender, listing) =
-                        watch::channel(ServerTools { tools, ..ServerTools::default() });
+                    let entry = entry_name(server, resolved);
+                    // Calls that come during a restart wait for it, rather than find no tool.
+                    let tools = old.map(|old| Listing {
+                        tools: old.offers.listing.tools,
+                        ..Listing::default()
+                    });
+                    let store = services
+                        .scan_store
+                        .as_ref()
+                        .filter(|_| config.spares_scan_cache.get() == Some(&true));
+                    let known =
+                        tools.or_else(|| serde_json::from_slice(&store?.read(&entry)?.0).ok());
                     let retired = services.closed.child_token();
                     let upstream = Upstream::start(
                         server.clone(),
                         resolved,
-                        services.executor.clone(),
-                        sender,
+                        &around,
+                        known.unwrap_or_default(),
                         retired.clone(),
                     );
-                    let (upstream, _retire) = (upstream.into(), retired.drop_guard());
-                    let (listed, tools) = Default::default();
-                    Running { upstream, listing, place, listed, tools, _retire }
+                    let listing = upstream.shared_listing();
+                    Running {
+                        offers: Offers::none(upstream.into(), place),
+                        listing,
+                        entry,
+                        _retire: retired.drop_guard(),
+                    }
                 }
             });
         }
@@ -78,44 +96,63 @@ impl Servers {
 
     /// Waits for news of any server; for ever, if there is none.
     pub(super) async fn changed(&mut self) {
-        let news = self.running.iter_mut().map(|running| Box::pin(running.listing.changed()));
-        if news.len() == 0 || select_all(news).await.0.is_err() {
-            std::future::pending().await
-        }
+        any_changed(self.running.iter_mut().flat_map(|running| &mut running.listing)).await;
     }
 
     pub(super) fn all_tried(&self) -> bool {
-        self.running.iter().all(|running| running.listing.borrow().tried)
+        self.running
+            .iter()
+            .flat_map(|running| &running.listing)
+            .all(|listing| listing.borrow().tried)
     }
 
-    /// Their tools and errors.
-    pub(super) fn loaded(&mut self) -> Loaded {
-        let mut loaded = Loaded { diagnostics: self.withheld.clone(), ..Loaded::default() };
-        for running in &mut self.running {
-            let ServerTools { tools, error, .. } = running.listing.borrow().clone();
-            if !Arc::ptr_eq(&tools, &running.listed) {
-                (running.tools, running.listed) = (tools_of(&running.upstream, &tools), tools);
-            }
-            let name = &running.upstream.server().name;
-            let error = error.map(|error| Err(format!("the server `{name}` {error}")));
-            for outcome in running.tools.iter().cloned().chain(error) {
-                match outcome {
-                    Ok(tool) => loaded.tools.push(tool),
-                    Err(reason) => {
-                        loaded.diagnostics.push(Diagnostic { reason, ..running.place.clone() });
-                    }
+    /// What they offer to everyone, and those that offer each subject its own. Blocks.
+    pub(super) fn loaded(&mut self) -> (Loaded, Vec<Offers>) {
+        let (mut loaded, mut personal) =
+            (Loaded { diagnostics: self.withheld.clone(), ..Loaded::default() }, Vec::new());
+        for Running { offers, listing, entry, .. } in &mut self.running {
+            let Some(listing) = listing.as_ref().map(|it| it.borrow().clone()) else {
+                personal.push(offers.clone());
+                continue;
+            };
+            if !offers.is_from(&listing) {
+                if listing.tried && listing.error.is_none() {
+                    Store::of_this_user().write(
+                        entry,
+                        &serde_json::to_vec(&listing).unwrap_or_default(),
+                        b"",
+                    );
                 }
+                offers.update(listing);
             }
+            offers.add_to(&mut loaded);
         }
-        loaded
+        (loaded, personal)
     }
 }
 
-fn tools_of(upstream: &Arc<Upstream>, listed: &[Value]) -> Vec<Result<Arc<Tool>, String>> {
-    let server = upstream.server();
-    let tool = |(definition, name)| {
-        let action = Action::Server { upstream: upstream.clone(), name };
-        Arc::new(Tool::new(definition, action, None, server.sha256.clone()))
-    };
-    definitions::load(server, listed).into_iter().map(|defined| defined.map(tool)).collect()
+pub(super) async fn any_changed<'a>(
+    listings: impl Iterator<Item = &'a mut watch::Receiver<Listing>>,
+) {
+    let news: Vec<_> = listings.map(|listing| Box::pin(listing.changed())).collect();
+    if news.is_empty() || select_all(news).await.0.is_err() {
+        std::future::pending().await
+    }
+}
+
+/// The same in every worktree. A change of the config, or of the server's credentials, starts afresh.
+fn entry_name(
+    server: &Arc<Server>,
+    ResolvedRole { config, tenant_role, .. }: &ResolvedRole,
+) -> String {
+    let headers = server.remote().into_iter().flat_map(|it| &it.headers).map(|it| &it.value.0);
+    let credentials = (
+        Vec::from_iter(server.variables.iter()),
+        Vec::from_iter(headers),
+        server.remote().map(|it| it.url.as_str()),
+    );
+    sha256(format!(
+        "{:?}",
+        (&config.path, config.text_sha256(), tenant_role, &server.name, credentials)
+    ))
 }

@@ -6,10 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::commands::Commands;
+use super::library::Library;
+use super::subjects::Subjects;
 use crate::backends::builtin::definitions;
+use crate::backends::upstream::Offers;
 use crate::backends::{Cause, Diagnostic, Loaded, Origin, Parameter, Tool};
 use crate::config::Config;
 use crate::config::Environment;
+use crate::model::Offer;
 use crate::model::names::ToolName;
 use crate::sandbox::ResolvedRole;
 
@@ -23,6 +27,8 @@ pub(crate) struct Snapshot {
     pub(crate) resolved: Option<ResolvedRole>,
     pub(crate) diagnostics: Vec<Diagnostic>,
     pub(crate) stage: Stage,
+    pub(crate) library: Library,
+    pub(super) subjects: Subjects,
     /// Tools that have just gone, while files are still changing. A call to one waits.
     pub(super) unsettled: HashSet<ToolName>,
     pub(super) commands: Commands,
@@ -94,8 +100,24 @@ impl Snapshot {
 
     pub(super) fn with_commands(&self, commands: Commands) -> Self {
         let loaded = [self.scanned.clone(), self.listed.clone()];
-        let unsettled = self.unsettled.clone();
-        Self { unsettled, ..Self::assemble(self.resolved.clone(), loaded, commands, self.stage) }
+        let (unsettled, subjects) =
+            (self.unsettled.clone(), Subjects::of(self.subjects.servers.clone()));
+        Self {
+            unsettled,
+            subjects,
+            ..Self::assemble(self.resolved.clone(), loaded, commands, self.stage)
+        }
+    }
+
+    /// These come after what everyone has, so that no subject's server takes one of those names.
+    pub(super) fn with_offers(&self, offers: &[Offers], stage: Stage) -> Self {
+        let mut listed = Loaded::clone(&self.listed);
+        offers.iter().for_each(|offers| offers.add_to(&mut listed));
+        let (loaded, unsettled) = ([self.scanned.clone(), listed.into()], self.unsettled.clone());
+        Self {
+            unsettled,
+            ..Self::assemble(self.resolved.clone(), loaded, self.commands.clone(), stage)
+        }
     }
 
     pub(super) fn is_under(&self, config: &Arc<Config>) -> bool {
@@ -110,9 +132,49 @@ impl Snapshot {
         self.by_name.get(name).map(|&index| &self.tools[index])
     }
 
+    /// What a request for a tool's or a prompt's name, or for a URI, would run.
+    pub(crate) fn find(&self, offer: Offer, name: &str) -> Option<&Arc<Tool>> {
+        match offer {
+            Offer::Tool => self.tool(name),
+            Offer::Prompt => self.library.prompt(name),
+            Offer::Resource => self.library.reader_of(name),
+        }
+    }
+
+    /// All that a lock covers.
+    pub(crate) fn everything(&self) -> impl Iterator<Item = &Arc<Tool>> {
+        self.tools.iter().chain(&self.library.prompts).chain(&self.library.readers)
+    }
+
     fn add(&mut self, loaded: &Loaded) {
         self.diagnostics.extend_from_slice(&loaded.diagnostics);
         loaded.tools.iter().for_each(|tool| self.offer(tool));
+        for prompt in &loaded.prompts {
+            let served = self.as_served(prompt).map_err(|why| self.withhold(prompt, why)).ok();
+            if !self.library.add_prompt(&prompt.definition.name, served) {
+                let why = format!("its name is taken; give {} a `prefix`", prompt.origin());
+                self.withhold(prompt, (Cause::NameTaken, why));
+            }
+        }
+        for (reader, resources) in &loaded.readers {
+            if self.as_served(reader).map_err(|why| self.withhold(reader, why)).is_ok() {
+                self.library.readers.push(reader.clone());
+                self.library.resources.extend(resources.clone());
+            }
+        }
+    }
+
+    fn withhold(&mut self, tool: &Tool, (cause, why): (Cause, String)) {
+        let path = tool.source.as_ref().map(|source| source.path.clone());
+        let path = path.or_else(|| self.resolved.as_ref()?.config.path.clone()).unwrap_or_default();
+        let (tool, why) = match tool.offer() {
+            Offer::Tool => (Some(tool.definition.name.clone()), why),
+            Offer::Prompt => (None, format!("the prompt `{}`: {why}", tool.name())),
+            Offer::Resource => {
+                (None, format!("the instructions and resources of {}: {why}", tool.origin()))
+            }
+        };
+        self.diagnostics.push(Diagnostic { tool, ..Diagnostic::new(cause, path, why) });
     }
 
     /// The first to offer a name keeps it, even when withheld: no other must slip into its place.
@@ -141,14 +203,7 @@ impl Snapshot {
                 self.by_name.insert(tool.definition.name.clone(), self.tools.len());
                 self.tools.push(tool);
             }
-            Err((cause, why)) => {
-                let path = tool.source.as_ref().map(|source| source.path.clone());
-                let path = path
-                    .or_else(|| self.resolved.as_ref()?.config.path.clone())
-                    .unwrap_or_default();
-                let tool = Some(tool.definition.name.clone());
-                self.diagnostics.push(Diagnostic { tool, ..Diagnostic::new(cause, path, why) });
-            }
+            Err(why) => self.withhold(tool, why),
         }
     }
 
@@ -158,13 +213,17 @@ impl Snapshot {
             .as_ref()
             .filter(|resolved| matches!(resolved.role.environment, Environment::Isolated(_)));
         let Some(ResolvedRole { config, role, .. }) = in_role else { return Ok(tool.clone()) };
-        if let Some(lock) = &config.lock
-            && tool.fingerprint().is_some_and(|found| !lock.has_tool(tool.name(), &found))
-        {
+        let is_reviewed = |tool: &&Arc<Tool>| {
+            let found = config.lock.as_ref().and_then(|lock| Some((lock, tool.fingerprint()?)));
+            found.is_none_or(|(lock, found)| lock.has_tool(&tool.name_in_lock(), &found))
+        };
+        let Some(tool) =
+            Some(tool).filter(is_reviewed).or_else(|| tool.without_marks().filter(is_reviewed))
+        else {
             let why = "its definition or its source differs from rappmcp.lock; review it, then run \
                        `rappmcp lock`";
             return Err((Cause::Lock, why.to_owned()));
-        }
+        };
         // A withheld file is not scanned, so it cannot claim the name of a tool that it replaces.
         let may_be_replaced =
             tool.origin() == Origin::BuiltIn && !self.scanned.diagnostics.is_empty();
@@ -177,9 +236,7 @@ impl Snapshot {
                        the skipped files";
             return Err((Cause::Lock, why.to_owned()));
         }
-        let served = tool
-            .for_role(|name| role.bind.contains_key(name))
-            .map_err(|why| (Cause::Schema, why))?;
+        let served = tool.for_role(&role.bind).map_err(|why| (Cause::Schema, why))?;
 
         match served.hidden_parameters.iter().find(|it| role.bind[&it.name].holds_auth_token()) {
             Some(Parameter { name, .. }) if tool.is_remote() => {

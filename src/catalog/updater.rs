@@ -12,6 +12,7 @@ use super::commands::Commands;
 use super::departures::Departures;
 use super::scans::{File, Scans};
 use super::servers::Servers;
+use super::subjects::Subjects;
 use super::worktrees::Published;
 use super::{Services, Snapshot, Stage};
 use crate::backends::python::cache::ScanCache;
@@ -255,11 +256,13 @@ impl SnapshotUpdater {
             (_, false) if !is_past(Stage::Scanned) => Stage::Scanned,
             _ => Stage::Settled,
         };
-        let loaded = [scanned.into(), self.servers.loaded().into()];
+        let (listed, personal) = self.servers.loaded();
+        let loaded = [scanned.into(), listed.into()];
         let commands =
             self.resolved.as_ref().map(|it| Commands::load(it, None, &[&previous.commands]));
         let mut snapshot =
             Snapshot::assemble(self.resolved.clone(), loaded, commands.unwrap_or_default(), stage);
+        snapshot.subjects = Subjects::of(personal);
         if self.resolved.as_ref().is_some_and(|it| previous.is_under(&it.config)) {
             let from_files = previous.tools().iter().filter(|tool| tool.source.is_some());
             let gone = from_files.filter(|tool| snapshot.tool(tool.name()).is_none());

@@ -8,15 +8,14 @@ use clap::Args;
 
 use super::arguments::json_object;
 use super::output::{EXIT_NO, print};
-use super::progress;
 use super::selection::{Opened, Selection};
+use super::{progress, questions};
 use crate::catalog::{Snapshot, Stage};
 use crate::config::Options;
-use crate::gateway::{Approval, Question, Reply, Request};
+use crate::gateway::{Approval, Reply, Request};
 use crate::mcp::wire;
-use crate::model::{Progress, Traceparent};
+use crate::model::{Method, Offer, Traceparent};
 use crate::sys::ambient::variable;
-use crate::sys::workload::Workload;
 
 #[derive(Args)]
 pub(super) struct Call {
@@ -59,20 +58,16 @@ impl Call {
             Approval::CannotAsk("there is no terminal to ask on. Run this in one.")
         };
         let mut request = Request {
-            caller: caller.clone(),
-            credential,
-            tool: self.tool.clone(),
             traceparent,
             approval,
-            progress: Progress::channel().0,
-            workload: Workload::new(caller.tenant_role.tenant.as_str(), 0),
-            is_backed_up: None,
+            asker: io::stdin().is_terminal().then(questions::asker),
+            ..Request::new(caller, credential, Method::CallTool, self.tool.clone())
         };
         let outcome = loop {
             match gateway.call(request.clone(), arguments.clone()).await {
                 Reply::Answer(answer) => break Ok(answer),
-                Reply::Unknown(unknown) => break Err(unknown),
-                Reply::Ask(question) => request.approval = ask(question),
+                Reply::Ask(question) => request.approval = questions::approval(question),
+                _ => break Err(wire::unknown(Offer::Tool, &self.tool).message),
             }
         };
         gateway.shut_down().await;
@@ -99,14 +94,5 @@ impl Call {
             }
         }
         Ok(if result.is_error == Some(true) { EXIT_NO.into() } else { ExitCode::SUCCESS })
-    }
-}
-
-fn ask(Question { id, text, .. }: Question) -> Approval {
-    eprint!("{text}\n\nType yes to run it: ");
-    let answer = io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
-    Approval::Answered {
-        question: id,
-        accepted: matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"),
     }
 }

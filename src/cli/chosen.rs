@@ -114,6 +114,7 @@ impl Chosen {
             watcher,
             self.scan_timeout(),
             self.scan_store.clone(),
+            self.verifier.store.clone(),
         );
         Ok(Gateway::new(catalog, executor, std::mem::take(&mut self.verifier)).into())
     }

@@ -51,13 +51,15 @@ impl Lock {
         }
         let snapshots = progress::every_role(&gateway.catalog, &config).await;
         for snapshot in &snapshots {
-            for tool in snapshot.tools() {
-                tool.fingerprint().into_iter().for_each(|it| lock.add_tool(tool.name(), it));
+            for tool in snapshot.everything() {
+                tool.fingerprint()
+                    .into_iter()
+                    .for_each(|it| lock.add_tool(&tool.name_in_lock(), it));
             }
             // A server that is down just now keeps the tools that were reviewed.
             let servers = snapshot.resolved.iter().flat_map(|resolved| &resolved.role.servers);
             for sha256 in servers.map(|server| &server.get_ref().sha256) {
-                if snapshot.tools().iter().all(|tool| tool.source_sha256 != *sha256) {
+                if snapshot.everything().all(|tool| tool.source_sha256 != *sha256) {
                     let reviewed = before.tools_from(sha256).into_iter();
                     reviewed.for_each(|(name, tool)| lock.add_tool(name, tool.clone()));
                 }

@@ -21,6 +21,7 @@ mod notes;
 mod output;
 mod piping;
 mod progress;
+mod questions;
 mod run;
 mod screen;
 mod selection;

@@ -10,6 +10,7 @@ use tokio::time::timeout;
 use super::screen::takes_escapes;
 use crate::catalog::{Catalog, Snapshot, SnapshotHandle};
 use crate::config::Config;
+use crate::model::Subject;
 
 /// Also how long a scan may take before anything is shown.
 const REFRESH: Duration = Duration::from_millis(500);
@@ -24,7 +25,7 @@ pub(super) async fn scanned(handle: &SnapshotHandle) -> Arc<Snapshot> {
 pub(super) async fn every_role(catalog: &Catalog, config: &Config) -> Vec<Arc<Snapshot>> {
     let mut snapshots = Vec::new();
     for tenant_role in config.tenant_roles() {
-        snapshots.push(scanned(&catalog.snapshots(&tenant_role, None)).await);
+        snapshots.push(scanned(&catalog.snapshots(&tenant_role, None, Subject::local())).await);
     }
     snapshots
 }

@@ -11,13 +11,12 @@ use clap::Args;
 use super::selection::Selection;
 use crate::config::Options;
 use crate::executor::os::{Standby, exit_like};
-use crate::gateway::{Approval, Command, NotRun, Request};
+use crate::gateway::{Command, NotRun, Request};
 use crate::inspect::refusals;
-use crate::model::{Progress, Traceparent};
+use crate::model::{Method, Traceparent};
 use crate::sandbox::ResolvedRole;
 use crate::sys::ambient::variable;
 use crate::sys::text::printable;
-use crate::sys::workload::Workload;
 
 /// What the audit trail has in place of a tool.
 const NAME: &str = "run";
@@ -60,14 +59,8 @@ impl Run {
             .filter(|resolved| resolved.role.isolated().is_some())
             .context("a command needs a role to run in; name one with --role")?;
         let request = Request {
-            workload: Workload::new(caller.tenant_role.tenant.as_str(), 0),
-            caller,
-            credential,
-            tool: NAME.to_owned(),
             traceparent: variable("TRACEPARENT").and_then(|text| Traceparent::parse(&text)),
-            approval: Approval::CannotAsk(""),
-            progress: Progress::channel().0,
-            is_backed_up: None,
+            ..Request::new(caller, credential, Method::CallTool, NAME.to_owned())
         };
         let program = self.words.remove(0);
         let name = printable(&program.to_string_lossy());

@@ -65,6 +65,12 @@ impl Serve {
         let (gateway, findings) =
             chosen.open(tenant_roles, Watcher::new(self.poll.map(|poll| poll.0))).await?;
         findings.log();
+        let mut listener = None;
+        if let Some(address) = &address {
+            gateway
+                .catalog
+                .listen_at(listener.insert(mcp::http::bind(address).await?).local_addr()?);
+        }
         if chosen.base_class.origin == Origin::BuiltIn
             && config.pythons().next().is_some()
             && !is_offline()
@@ -89,15 +95,16 @@ impl Serve {
             gateway.verifier.store.clone(),
         ));
 
-        let served = match (address, local) {
+        let served = match (listener, local) {
+            (None, None) => Ok(()),
             (None, Some((credential, caller))) => {
                 mcp::stdio::serve(gateway.clone(), credential, caller.tenant_role.tenant.clone())
                     .await
             }
-            (address, local) => {
+            (Some(listener), local) => {
                 let everyone = local.map(|(credential, _)| credential);
                 os::allow_many_connections();
-                mcp::http::serve(gateway.clone(), &address.unwrap_or_default(), everyone).await
+                mcp::http::serve(gateway.clone(), listener, everyone).await
             }
         };
         gateway.shut_down().await;

@@ -22,7 +22,7 @@ pub(super) use self::outside::{OutsideTable, Redaction, SecretTable, TextOr};
 pub(super) use self::program::ProgramTable;
 pub(crate) use self::role::Expect;
 pub(super) use self::role::{CommandsTable, FolderTable, RoleTable};
-pub(super) use self::server::ServerTable;
+pub(super) use self::server::{OAuthSetting, OAuthTable, ServerTable};
 use super::Sandbox;
 use super::values::{OneOrMore, Rate, Seconds, Size, WebUrl};
 use crate::model::names::{Namespace, RoleName, ServerName, TenantName, ToolName};

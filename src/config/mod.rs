@@ -52,7 +52,10 @@ pub(crate) use self::program::ProgramTool;
 pub(crate) use self::role::{CommandsFile, Environment, Folder, IsolatedEnv, Role};
 pub(crate) use self::rule::Rule;
 pub(crate) use self::schema::editor_schema;
-pub(crate) use self::server::{Endpoint, Server, ServerCommand};
+pub(crate) use self::server::{
+    Concealed, Endpoint, Grant, Header, OAuth, Per, Remote, Renamed, SUBJECT_MARK, Server,
+    ServerCommand,
+};
 pub(crate) use self::source::Snippet;
 use self::source::Source;
 pub(crate) use self::spans::{ConfigSpans, RoleSpans, Span};
@@ -118,6 +121,11 @@ pub(crate) struct Tenant {
 }
 
 impl Tenant {
+    /// Each as often as a role has it.
+    pub(crate) fn servers(&self) -> impl Iterator<Item = &Arc<Server>> {
+        self.roles.values().flat_map(|role| &role.servers).map(Spanned::get_ref)
+    }
+
     /// Whether its roles' grants can be worked out without hanging.
     pub(crate) fn answers(&self, probe: &Probe) -> Result<(), Silent> {
         let mut paths: Vec<PathBuf> = self.worktree.iter().chain(&self.env_file).cloned().collect();
@@ -208,6 +216,15 @@ impl Config {
 
     pub(crate) fn revocations_dir(&self) -> PathBuf {
         self.data_dir.join("revoked")
+    }
+
+    pub(crate) fn sign_ins_dir(&self) -> PathBuf {
+        self.data_dir.join("sign-ins")
+    }
+
+    /// Each as often as a role has it.
+    pub(crate) fn servers(&self) -> impl Iterator<Item = &Arc<Server>> {
+        self.tenants.values().flat_map(Tenant::servers)
     }
 
     pub(crate) fn environments_dir(&self) -> PathBuf {

@@ -8,6 +8,7 @@ mod named;
 mod network;
 mod outside;
 mod programs;
+mod remote;
 mod role;
 mod servers;
 mod spans;

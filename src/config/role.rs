@@ -10,7 +10,7 @@ use toml::Spanned;
 use super::paths::Place;
 use super::{
     Binding, Digests, Expect, Outside, Pattern, Pins, ProgramTool, Quota, RoleSpans, Rule,
-    SandboxLimits, Server,
+    SandboxLimits, Server, Span,
 };
 use crate::agentsmd;
 use crate::model::names::RoleName;
@@ -28,6 +28,10 @@ pub(crate) struct Role {
     pub(crate) servers: Vec<Spanned<Arc<Server>>>,
     /// `None` lets every name through.
     pub(crate) tools: Option<Spanned<Vec<Spanned<Pattern>>>>,
+    /// Where it is asked for.
+    pub(crate) read_only_tools: Option<Span>,
+    pub(crate) prompts: Vec<Spanned<Pattern>>,
+    pub(crate) resources: Vec<String>,
     pub(crate) deny: Vec<Spanned<Pattern>>,
     pub(crate) approve: Vec<Spanned<Pattern>>,
     pub(crate) rules: Vec<Rule>,
@@ -139,7 +143,11 @@ impl Role {
     }
 
     pub(crate) fn timeout_for(&self, tool: &str) -> Duration {
-        let special = self.timeouts.iter().find(|(pattern, _)| pattern.get_ref().matches(tool));
+        self.timeout_where(|pattern| pattern.matches(tool))
+    }
+
+    pub(crate) fn timeout_where(&self, matches: impl Fn(&Pattern) -> bool) -> Duration {
+        let special = self.timeouts.iter().find(|(pattern, _)| matches(pattern.get_ref()));
         special.map_or(self.timeout, |&(_, timeout)| timeout)
     }
 }

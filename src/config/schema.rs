@@ -7,7 +7,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema, schema_for};
 use serde_json::Value;
 
-use super::file::{ConfigFile, NetworkSetting, TextOr};
+use super::file::{ConfigFile, NetworkSetting, OAuthSetting, OAuthTable, TextOr};
 use super::values::{OneOrMore, PathOr, Pattern, Rate, Seconds, Size, WebUrl};
 use super::{Binding, Rule};
 use crate::model::names::{RoleName, ServerName, StateName, TenantName, ToolName};
@@ -98,6 +98,20 @@ describe! {
         },
         "required": ["tool", "require"],
         "additionalProperties": false
+    }
+}
+
+impl JsonSchema for OAuthSetting {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "OAuthSetting".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "anyOf": [{ "type": "boolean" }, generator.subschema_for::<OAuthTable>()] })
     }
 }
 

@@ -1,6 +1,7 @@
 //! The form in which a worker sends its progress and its answer.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::model::{Answer, Content, Omitted, Progress, RawAnswer};
 
@@ -10,9 +11,18 @@ pub(super) enum WorkerMessage {
     Progress(Progress),
     /// What the caller gets if the call times out. It replaces any before it.
     OutputSoFar(AnswerHead),
+    /// It waits for a [`Response`].
+    Ask(Value),
     Answer(AnswerHead),
     /// From a kept worker whose code has changed. It has run nothing of this call.
     Outdated,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Response {
+    Answered(Value),
+    Unasked(String),
 }
 
 /// The body holds `text_bytes` of text, then the structured form if there is one.
@@ -47,7 +57,8 @@ impl AnswerHead {
         };
         let is_own_form = structured.is_empty() && text.len() <= max_output;
         let structured = serde_json::from_slice(if is_own_form { text } else { structured }).ok();
-        let answer = Answer { content, structured, is_error: self.is_error };
+        let structured = structured.map(Value::Object);
+        let answer = Answer { content, structured, meta: None, is_error: self.is_error };
         Ok(RawAnswer { answer, omitted: self.omitted })
     }
 }

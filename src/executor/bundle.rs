@@ -92,6 +92,7 @@ pub(super) fn startup(
 
     Startup {
         launch: Launch {
+            start_dir: None,
             program,
             arguments,
             spec,

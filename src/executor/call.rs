@@ -8,18 +8,18 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::answer::{AnswerHead, WorkerMessage};
+use super::answer::{AnswerHead, Response, WorkerMessage};
 use super::kept::{Lease, Owner};
 use super::running::{Job, Wording};
 use super::{Executor, Packages, PythonFile, WorkerError, frame};
 use crate::model::network::Traffic;
-use crate::model::{RawAnswer, Reporter, Secrets, SubjectKey};
+use crate::model::{Asker, RawAnswer, Reporter, Secrets, SubjectKey, Unasked};
 use crate::sandbox::ProcessSpec;
 use crate::sys::json::Size;
 use crate::sys::workload::Workload;
 
 /// Allowance for a frame's head, beside the output that it carries.
-const HEAD_BYTES: usize = 64 * 1024;
+const HEAD_BYTES: usize = 128 * 1024;
 /// A worker sends a margin at a few cuts, or one that JSON's escapes have lengthened.
 const MARGINS: usize = 8;
 
@@ -80,6 +80,8 @@ pub(crate) struct WorkerCall<'a> {
     pub(crate) image_room: usize,
     #[serde(skip)]
     pub(crate) progress: Reporter,
+    #[serde(skip)]
+    pub(crate) asker: Option<Asker>,
     /// Kept out of the log, should the tool print them.
     #[serde(skip)]
     pub(crate) secrets: &'a Secrets,
@@ -132,6 +134,9 @@ impl Executor {
             match running.receive(limit).await.and_then(|frame| Ok(frame.decode()?)) {
                 Ok((WorkerMessage::Progress(report), _)) => call.progress.report(report),
                 Ok((WorkerMessage::OutputSoFar(head), body)) => so_far = Some((head, body)),
+                Ok((WorkerMessage::Ask(question), _)) => {
+                    Box::pin(running.respond(call.ask(question))).await?;
+                }
                 Ok((WorkerMessage::Answer(head), body)) => {
                     running.answered().await;
                     return call.decode(head, &body).await;
@@ -182,6 +187,11 @@ impl WorkerCall<'_> {
         };
         let call = Order { call: self, code, margin: self.secrets.margin() };
         frame::encode(&Request { call }, bytecode.unwrap_or_default())
+    }
+
+    async fn ask(&self, question: Value) -> Response {
+        let answer = async { self.asker.as_ref().ok_or(Unasked::Unsupported)?.ask(question).await };
+        answer.await.map_or_else(|why| Response::Unasked(why.to_string()), Response::Answered)
     }
 
     async fn decode(&self, head: AnswerHead, body: &[u8]) -> Result<RawAnswer, WorkerError> {

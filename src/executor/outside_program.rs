@@ -15,6 +15,8 @@ pub(crate) struct OutsideProgram {
     pub(crate) program: PathBuf,
     pub(crate) arguments: Vec<OsString>,
     pub(crate) spec: ProcessSpec,
+    /// In place of the spec's own folder.
+    pub(crate) start_dir: Option<PathBuf>,
     /// Whether it may read what it is installed with, beyond the role's grants.
     pub(crate) reads_own_installation: bool,
 }
@@ -35,18 +37,25 @@ impl OutsideProgram {
         self.spec.create_dirs()?;
         let found = self.locate()?;
         if self.reads_own_installation {
-            self.spec.grant_installation(&found, &self.arguments);
+            let start = self.start_dir.clone().unwrap_or_default();
+            let paths: Vec<_> = self.arguments.iter().map(|it| start.join(it).into()).collect();
+            self.spec.grant_installation(&found, &paths);
+        }
+        if let Some(missing) = self.start_dir.as_ref().filter(|it| !it.is_dir()) {
+            return Err(io::Error::other(format!(
+                "its `cwd`, {missing:?}, is not a folder; create it"
+            )));
         }
         // An observer is to see the refusal for itself.
         if !self.spec.confinement.brokered.as_ref().is_some_and(|it| it.observes) {
             self.check_access(&found)?;
         }
-        let Self { program, arguments, spec, .. } = self;
+        let Self { program, arguments, spec, start_dir, .. } = self;
         let (anchors, tenure) = (Anchors::of(&spec)?, TempFolder::of(&spec).map(|it| it.enter()));
         // Programs show the name that they were called by.
         let program =
             if kind == Kind::Attached && crate::sys::os::CAN_CONFINE { program } else { found };
-        let launch = Launch { program, arguments, spec, hidden: anchors.hidden(), kind };
+        let launch = Launch { program, arguments, spec, start_dir, hidden: anchors.hidden(), kind };
         Ok(Prepared { launch, anchors, tenure })
     }
 

@@ -138,7 +138,8 @@ impl Pool {
         let (Some(python), Some(interpreter)) = (python, &self.interpreter) else {
             let (program, arguments) = (os::own_program()?, vec![native::COMMAND.into()]);
             let (spec, hidden) = (ProcessSpec::clone(spec), self.anchors.hidden());
-            let launch = Launch { program, arguments, spec, hidden, kind: Kind::OwnTool };
+            let launch =
+                Launch { program, arguments, spec, start_dir: None, hidden, kind: Kind::OwnTool };
             return Ok(Spare(os::start(&launch).await?, None));
         };
         let forks = self.forks && os::CAN_FORK;

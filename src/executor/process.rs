@@ -87,8 +87,12 @@ impl Process {
     ) -> io::Result<()> {
         self.secrets.send_replace(secrets.clone());
         self.network.iter().for_each(|network| network.report_to(traffic));
+        self.write(request).await
+    }
+
+    pub(super) async fn write(&mut self, frame: &[u8]) -> io::Result<()> {
         let Parts { input, .. } = self.parts.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
-        input.write_all(request).await?;
+        input.write_all(frame).await?;
         // On Windows a write only begins, and this is where it fails.
         input.flush().await
     }

@@ -8,7 +8,8 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
-use super::frame::Frame;
+use super::answer::Response;
+use super::frame::{self, Frame};
 use super::kept::Owner;
 use super::packages::Packages;
 use super::pool::{Key, Pool, Spare};
@@ -161,6 +162,17 @@ impl Running {
             return Err(timed_out);
         }
         timeout_at(self.deadline, self.process.receive(limit)).await.unwrap_or(Err(timed_out))
+    }
+
+    /// The deadline runs on while a person thinks.
+    pub(super) async fn respond(
+        &mut self,
+        response: impl Future<Output = Response>,
+    ) -> Result<(), WorkerError> {
+        let send = async { self.process.write(&frame::encode(&response.await, &[])?).await };
+        let timed_out = WorkerError::TimedOut { after: self.timeout, output: None };
+        // One that cannot be written to has ended, as its next message will show.
+        timeout_at(self.deadline, send).await.map(drop).map_err(|_| timed_out)
     }
 
     pub(super) async fn answered(self) {

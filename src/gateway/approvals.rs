@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use crate::cluster::questions::Questions;
 use crate::cluster::{Store, Unavailable, subject_key};
 use crate::identity::Caller;
-use crate::model::TenantRole;
+use crate::model::{Offer, TenantRole};
 use crate::policy::{Permit, Unapproved};
 use crate::sys::digest::json_sha256;
 use crate::sys::sync::lock;
@@ -19,7 +19,7 @@ use crate::sys::sync::lock;
 /// How long a person has to answer.
 pub(crate) const ANSWER_WITHIN: Duration = Duration::from_secs(600);
 /// Past this, a caller's oldest question lapses.
-const MAX_OPEN_PER_CALLER: usize = 256;
+pub(super) const MAX_OPEN_PER_CALLER: usize = 256;
 
 /// What a request brings towards an approval that it may turn out to need.
 #[derive(Clone)]
@@ -87,8 +87,12 @@ impl Approvals {
             )
         });
         let (tool, arguments) = (call.tool(), call.arguments());
+        let name = match tool.offer() {
+            Offer::Tool => call.name().to_owned(),
+            offer => format!("the {} {}", offer.as_str(), visible(call.name())),
+        };
         let call_sha256 = json_sha256(json!([
-            tool.name(),
+            name,
             tool.source_sha256,
             arguments,
             caller.worktree,
@@ -105,11 +109,14 @@ impl Approvals {
                     }
                     None => self.open(asker, id.clone(), call_sha256),
                 }
-                let (name, role) = (tool.name(), &caller.tenant_role.role);
-                let text = format!(
-                    "Run {name} as the role {role}, with exactly these arguments?\n\n{}",
-                    visible(&format!("{arguments:#}"))
-                );
+                let role = &caller.tenant_role.role;
+                let text = match tool.offer() {
+                    Offer::Resource => format!("Read {name} as the role {role}?"),
+                    _ => format!(
+                        "Run {name} as the role {role}, with exactly these arguments?\n\n{}",
+                        visible(&format!("{arguments:#}"))
+                    ),
+                };
                 Err(NotApproved::Asked(Question { id, text, arguments: call.into_arguments() }))
             }
             Approval::Answered { question, accepted } => {

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::hidden_uris;
 use super::record::Record;
-use super::result::ResultStage;
+use super::result::{IMAGE_ROOM, ResultStage};
 use super::{CallError, Gateway, Request, builtin_task};
 use crate::backends::Action;
 use crate::backends::builtin::Task;
@@ -12,12 +13,10 @@ use crate::config::Environment;
 use crate::executor::{Work, WorkerCall, WorkerError};
 use crate::identity::Caller;
 use crate::model::call_variables::{SESSION, SUBJECT, TASK, TIMEOUT, TRACEPARENT};
-use crate::model::{Answer, Kind, MAX_IMAGE, Operation, Reporter, Traceparent};
+use crate::model::{Answer, Kind, Method, Operation, Reporter, Traceparent};
 use crate::policy::Permit;
 
 const READ_FILE: Kind = Kind::File(Operation::ReadFile);
-/// An image costs a model by its pixels, so it does not count against `max_output`.
-const IMAGE_ROOM: usize = MAX_IMAGE.0 as usize / 3 * 4 + 1024;
 
 impl Gateway {
     pub(super) async fn dispatch(
@@ -34,7 +33,9 @@ impl Gateway {
         let Record { secrets, traffic, .. } = &*record;
         let max_output = resolved.role.max_output;
         let shows_images = matches!(tool.action, Action::Workspace(it) if it.kind == READ_FILE);
-        let image_room = if shows_images { IMAGE_ROOM } else { 0 };
+        let is_app = request.method == Method::ReadResource && request.name.starts_with("ui://");
+        let image_room = if shows_images || is_app { IMAGE_ROOM } else { 0 };
+        let asker = request.asker.as_ref().map(|asker| asker.masking(secrets));
         let progress = || Reporter::new(&request.progress, secrets.clone());
         let in_worker = |work| {
             self.executor.call(WorkerCall {
@@ -48,6 +49,7 @@ impl Gateway {
                 max_output,
                 image_room,
                 progress: progress(),
+                asker: asker.clone(),
                 secrets,
                 traffic,
                 workload,
@@ -70,18 +72,30 @@ impl Gateway {
                 in_worker(task.into_work()?).await
             }
             Action::Chat { url } => in_worker(Task::Chat { url: url.clone() }.into_work()?).await,
-            Action::Server { upstream, name } => {
+            Action::Server { upstream, target } => {
                 let call = UpstreamCall {
-                    tool: name,
+                    target,
+                    method: &request.method,
+                    name: &request.name,
+                    subject: request.caller.as_subject(),
                     arguments: permit.all_arguments(),
                     spec,
                     timeout: permit.timeout(),
                     progress: progress(),
+                    asker: asker.clone(),
+                    responses: request.responses.as_ref(),
+                    updates: request.updates.clone(),
                     traceparent: request.traceparent.as_ref().map(Traceparent::as_str),
                     traffic,
                     workload,
                 };
-                Ok(Box::pin(upstream.call(call)).await?.into())
+                let mut answer = Box::pin(upstream.call(call)).await?;
+                hidden_uris::remove(&mut answer, request, permit);
+                // The first release passed none on, and an upgrade shows a role nothing new.
+                answer.meta.take_if(|_| {
+                    resolved.role.resources.is_empty() && !resolved.config.is_strict()
+                });
+                Ok(answer.into())
             }
         };
 

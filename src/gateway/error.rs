@@ -1,14 +1,15 @@
 //! The ways in which a call ends without an answer from its tool.
 
-use super::Question;
 use super::admission::Busy;
 use super::approvals::NotApproved;
+use super::{Reply, Request};
 use crate::backends::upstream::UpstreamError;
 use crate::executor::WorkerError;
 use crate::identity::AuthError;
-use crate::model::{Answer, Content, Secrets};
+use crate::model::{Answer, Content, Method, Secrets};
 use crate::policy::Denial;
 use crate::sys::lane::Stalled;
+use crate::sys::text::printable;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum CallError {
@@ -42,25 +43,23 @@ impl From<WorkerError> for CallError {
     }
 }
 
-/// A tool that is absent, or hidden from the caller, who cannot tell which.
-#[derive(Debug, thiserror::Error)]
-#[error("Unknown tool: {0}")]
-pub(crate) struct UnknownTool(String);
-
-/// What a caller gets.
-pub(crate) enum Reply {
-    Answer(Answer),
-    Unknown(UnknownTool),
-    /// The call is to be made again, with the person's answer.
-    Ask(Question),
-}
-
 impl CallError {
-    /// What the caller of the tool `name` is told, with a `note` on what its sandbox refused.
-    pub(super) fn for_caller(self, name: &str, note: Option<String>, secrets: &Secrets) -> Reply {
+    /// What the caller is told, with a `note` on what its sandbox refused.
+    pub(super) fn for_caller(
+        self,
+        request: &Request,
+        note: Option<String>,
+        secrets: &Secrets,
+    ) -> Reply {
+        let name = printable(request.short_name());
         let mut text = match self {
-            Self::Denied(denial) if denial.is_hidden() => {
-                return Reply::Unknown(UnknownTool(name.to_owned()));
+            Self::Denied(denial) if denial.is_hidden() => return Reply::Unknown,
+            Self::Upstream(UpstreamError::Absent) => return Reply::Unknown,
+            Self::Denied(denial) if request.method != Method::CallTool => {
+                return Reply::Invalid(format!(
+                    "{name} is refused: {}",
+                    secrets.mask(&denial.to_string())
+                ));
             }
             Self::NotApproved(NotApproved::Asked(question)) => return Reply::Ask(question),
             Self::Cancelled => {
@@ -88,6 +87,9 @@ impl CallError {
                     _ => notice,
                 }
             }
+            refusal if request.method != Method::CallTool => {
+                format!("{name} cannot be had: {}", secrets.mask(&refusal.to_string()))
+            }
             refusal => format!("{name} was not run: {}", secrets.mask(&refusal.to_string())),
         };
         text.extend(note.map(|note| format!("\n{note}")));
@@ -97,7 +99,7 @@ impl CallError {
     /// One word for the audit trail and the metrics.
     pub(super) fn outcome(&self) -> &'static str {
         match self {
-            Self::Denied(Denial::Absent) => "absent",
+            Self::Denied(Denial::Absent) | Self::Upstream(UpstreamError::Absent) => "absent",
             Self::Denied(denial) if denial.is_hidden() => "hidden",
             Self::Denied(_) | Self::Lapsed(_) => "denied",
             Self::NotApproved(NotApproved::Asked(_)) => "approval_asked",

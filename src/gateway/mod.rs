@@ -5,10 +5,14 @@ mod approvals;
 pub(crate) mod audit;
 mod builtin_task;
 mod calls;
+mod conversations;
 mod dispatch;
 mod error;
+mod following;
+mod hidden_uris;
 mod metrics;
 mod record;
+mod request;
 mod result;
 mod run;
 
@@ -16,7 +20,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
-use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
 use tracing::Instrument;
 
@@ -25,27 +28,25 @@ use self::approvals::Approvals;
 pub(crate) use self::approvals::{ANSWER_WITHIN, Approval, Question};
 use self::audit::Trail;
 use self::calls::{CallId, Calls, Registration};
+use self::conversations::Conversations;
 use self::error::CallError;
-pub(crate) use self::error::Reply;
+pub(crate) use self::following::Following;
 use self::metrics::Metrics;
 use self::record::Record;
+pub(crate) use self::request::{Reply, Request};
 pub(crate) use self::run::{Command, NotRun, Ran};
 use crate::catalog::{Catalog, Snapshot, SnapshotHandle, Stage};
 use crate::cluster::Store;
 use crate::executor::Executor;
 use crate::identity::{AuthError, Caller, Credential, Verifier};
-use crate::model::TenantRole;
-use crate::model::Traceparent;
-use crate::model::{Answer, Progress};
+use crate::model::{Answer, Offer, Progress, TenantRole};
 use crate::policy::{self, Decision};
 use crate::sandbox::ResolvedRole;
 use crate::sys::lane::Stalled;
-use crate::sys::workload::{HEAVY_BYTES, Workload};
+use crate::sys::workload::HEAVY_BYTES;
 
 /// How soon a stream ends once its token has expired or been revoked.
 const CREDENTIAL_RECHECK: Duration = Duration::from_secs(1);
-/// A caller can ask for any name at all. No tool's is this long.
-const MAX_NAME_BYTES: usize = 128;
 /// How long shutting down waits for calls to end, and then for their audit lines.
 const SHUTDOWN_WAIT: Duration = Duration::from_secs(1);
 
@@ -57,27 +58,24 @@ pub(crate) struct Gateway {
     pub(crate) calls: Calls,
     executor: Arc<Executor>,
     approvals: Approvals,
+    conversations: Conversations,
     trail: Trail,
-}
-
-#[derive(Clone)]
-pub(crate) struct Request {
-    pub(crate) caller: Arc<Caller>,
-    /// What the caller showed, to be checked again if the call has to wait.
-    pub(crate) credential: Arc<Credential>,
-    pub(crate) tool: String,
-    pub(crate) traceparent: Option<Traceparent>,
-    pub(crate) approval: Approval,
-    pub(crate) progress: mpsc::Sender<Progress>,
-    pub(crate) workload: Workload,
-    /// While this is set, the caller has too many answers left to read, and no call starts.
-    pub(crate) is_backed_up: Option<watch::Receiver<bool>>,
 }
 
 impl Gateway {
     pub(crate) fn new(catalog: Catalog, executor: Arc<Executor>, verifier: Verifier) -> Self {
-        let (admission, metrics, approvals, trail, calls) = Default::default();
-        Self { catalog, verifier, admission, metrics, executor, approvals, trail, calls }
+        let (admission, metrics, approvals, conversations, trail, calls) = Default::default();
+        Self {
+            catalog,
+            verifier,
+            admission,
+            metrics,
+            executor,
+            approvals,
+            conversations,
+            trail,
+            calls,
+        }
     }
 
     pub(crate) async fn identify(&self, credential: &Credential) -> Result<Arc<Caller>, AuthError> {
@@ -85,7 +83,7 @@ impl Gateway {
     }
 
     pub(crate) fn snapshots(&self, caller: &Caller) -> SnapshotHandle {
-        self.catalog.snapshots(&caller.tenant_role, caller.worktree.as_deref())
+        self.catalog.snapshots(&caller.tenant_role, caller.worktree.as_deref(), caller.as_subject())
     }
 
     /// Resolves once `credential` is no longer accepted.
@@ -118,7 +116,7 @@ impl Gateway {
             let note = outcome.as_ref().err().and_then(|_| record.traffic_note());
             let secrets = record.secrets.clone();
             record.finish(&outcome).await;
-            let explain = |error: CallError| error.for_caller(&request.tool, note, &secrets);
+            let explain = |error: CallError| error.for_caller(&request, note, &secrets);
             outcome.map_or_else(explain, Reply::Answer)
         };
         workload.carry(call.instrument(span)).await
@@ -131,12 +129,12 @@ impl Gateway {
         registration: &Registration<'_>,
         record: &mut Record<'_>,
     ) -> Result<Answer, CallError> {
-        let Request { caller, tool, approval, progress, .. } = request;
+        let Request { caller, method, name, approval, progress, .. } = request;
         let (handle, cluster) = (self.snapshots(caller), self.cluster());
         let snapshot = snapshot_for_call(&handle, request).await?;
         snapshot.resolved.iter().for_each(|resolved| record.secrets = resolved.secrets());
-        snapshot.tool(tool).inspect(|tool| record.concerns(tool));
-        let mut permit = match policy::decide(caller, &snapshot, tool, arguments)? {
+        snapshot.find(method.offer(), name).inspect(|tool| record.concerns(tool));
+        let mut permit = match policy::decide(caller, &snapshot, method, name, arguments)? {
             Decision::Run(permit) => permit,
             Decision::Ask(call) => {
                 self.approvals.settle(caller, call, approval, cluster.as_deref()).await?
@@ -189,39 +187,29 @@ impl Gateway {
     }
 }
 
-impl Request {
-    fn short_name(&self) -> &str {
-        &self.tool[..self.tool.floor_char_boundary(MAX_NAME_BYTES)]
-    }
-
-    /// Says whether it had to wait.
-    async fn wait_for_reader(&self) -> bool {
-        let Some(is_backed_up) = self.is_backed_up.as_ref().filter(|it| *it.borrow()) else {
-            return false;
-        };
-        let _ = is_backed_up.clone().wait_for(|is_backed_up| !is_backed_up).await;
-        true
-    }
-}
-
 /// A call right after a save runs the saved code, even if the watcher has not woken yet.
 async fn snapshot_for_call(
     handle: &SnapshotHandle,
     request: &Request,
 ) -> Result<Arc<Snapshot>, Stalled> {
-    let Request { caller, tool, workload, .. } = request;
+    let (Request { caller, name, workload, .. }, offer) = (request, request.method.offer());
     // A server that is slow to start holds up only the calls that may be for it.
     let is_known = |snapshot: &Snapshot| match snapshot.stage {
-        Stage::Scanned => policy::visible(caller, snapshot, tool).is_ok(),
+        // Which server a URI belongs to depends on them all.
+        Stage::Scanned => {
+            offer != Offer::Resource && policy::visible(caller, snapshot, offer, name).is_ok()
+        }
         stage => stage >= Stage::Settled,
     };
     let mut snapshot = handle.in_time(is_known).await?;
     // A hidden tool is not waited for, since the wait would show that it exists.
-    let role = snapshot.resolved.as_ref().map(|resolved| &resolved.role);
-    if let Some(role) = role.filter(|role| policy::lets_through(caller, role, tool).is_ok()) {
+    let role =
+        snapshot.resolved.as_ref().map(|resolved| &resolved.role).filter(|_| offer == Offer::Tool);
+    if let Some(role) = role.filter(|role| policy::lets_through(caller, role, offer, name).is_ok())
+    {
         let validates = role.validate;
-        snapshot = handle.refreshed(snapshot, tool).await?;
-        if validates && snapshot.tool(tool).is_some_and(|tool| tool.is_slow_to_compile()) {
+        snapshot = handle.refreshed(snapshot, name).await?;
+        if validates && snapshot.tool(name).is_some_and(|tool| tool.is_slow_to_compile()) {
             workload.add(HEAVY_BYTES).await;
         }
     }

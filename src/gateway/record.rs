@@ -12,7 +12,7 @@ use crate::backends::Tool;
 use crate::gateway::audit::{self, Event, Queued, Verdict};
 use crate::gateway::metrics::CallLabels;
 use crate::model::network::Traffic;
-use crate::model::{Answer, Secrets};
+use crate::model::{Answer, Method, Secrets};
 use crate::policy::{Denial, Permit};
 use crate::sys::digest::json_sha256;
 
@@ -52,7 +52,8 @@ impl<'a> Record<'a> {
                     .iter()
                     .map(|it| json!({ "role": it.role, "jti": it.jti }))
                     .collect(),
-                tool: request.short_name(),
+                method: (request.method != Method::CallTool).then(|| request.method.as_str()),
+                tool: request.short_name().into(),
                 source_sha256: None,
                 arguments_sha256: json_sha256(arguments()),
                 arguments: settings.arguments.then(arguments),
@@ -151,6 +152,9 @@ impl<'a> Record<'a> {
     fn queue(&mut self, event: Event, verdict: &Verdict) -> io::Result<Option<Queued>> {
         let Some((path, call)) = &mut self.audit else { return Ok(None) };
         call.arguments.iter_mut().for_each(|it| self.secrets.redacted().mask_value(it));
+        if call.method.is_some() {
+            call.tool = self.secrets.mask(&call.tool).into();
+        }
         self.gateway.trail.record(path, event, call, verdict).map(Some).inspect_err(|error| {
             tracing::error!("cannot write the audit log {}: {error}", path.display());
         })

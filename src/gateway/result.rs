@@ -4,10 +4,13 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::model::network::Traffic;
-use crate::model::{Answer, Content, Omitted, RawAnswer, Secrets};
+use crate::model::{Answer, Content, MAX_IMAGE, Omitted, RawAnswer, Secrets};
 use crate::sandbox::ProcessSpec;
 use crate::sys::json::length_within;
 
+/// An image costs a model by its pixels, and an App is not for the model at all, so neither counts
+/// against `max_output`.
+pub(super) const IMAGE_ROOM: usize = MAX_IMAGE.0 as usize / 3 * 4 + 1024;
 const NO_STRUCTURED_CONTENT: &str = "[The structured content is left out: max_output.]";
 const BLOCK_TYPES: [&str; 5] = ["text", "image", "audio", "resource", "resource_link"];
 
@@ -42,10 +45,12 @@ impl ResultStage<'_> {
 
     /// One step, since text is masked as it is cut: a secret may lie across the cut.
     pub(super) fn redact_and_limit(&self, RawAnswer { answer, omitted }: RawAnswer) -> Answer {
-        let Answer { content, mut structured, mut is_error } = answer;
+        let Answer { content, mut structured, mut meta, mut is_error } = answer;
         // An error may quote a bound secret by accident. A tool that returns one means to.
         let secrets = if is_error { self.secrets } else { &self.secrets.redacted() };
-        structured.iter_mut().for_each(|fields| secrets.mask_fields(fields));
+        structured.iter_mut().for_each(|value| secrets.mask_value(value));
+        meta.iter_mut().for_each(|fields| secrets.mask_fields(fields));
+        meta.take_if(|it| length_within(it, IMAGE_ROOM).is_none());
         let too_large = structured.take_if(|it| length_within(it, self.max_output).is_none());
         let lost_structured = omitted.structured || too_large.is_some();
 
@@ -65,7 +70,7 @@ impl ResultStage<'_> {
                 add_line(&mut content, NO_STRUCTURED_CONTENT);
             }
         }
-        Answer { content, structured, is_error }
+        Answer { content, structured, meta, is_error }
     }
 
     /// Also says whether it had to cut.
@@ -117,7 +122,10 @@ impl ResultStage<'_> {
 
 /// Only text can be cut, so blocks that do not fit become text.
 fn as_text(blocks: &[Value]) -> String {
-    let text = |block: &Value| match (block["text"].as_str(), block["type"].as_str()) {
+    let text = |block: &Value| match (
+        block["text"].as_str().or(block["resource"]["text"].as_str()),
+        block["type"].as_str(),
+    ) {
         (Some(text), _) => text.to_owned(),
         (None, kind) => {
             format!("[A block of type {} is left out: max_output.]", kind.unwrap_or("?"))

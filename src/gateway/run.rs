@@ -111,8 +111,13 @@ impl Gateway {
         slot.start();
         let Command { standby, program, arguments, timeout, .. } = command;
         let reads_own_installation = resolved.config.version >= Version::Two;
-        let program =
-            OutsideProgram { program: program.into(), arguments, spec, reads_own_installation };
+        let program = OutsideProgram {
+            program: program.into(),
+            arguments,
+            spec,
+            start_dir: None,
+            reads_own_installation,
+        };
         let (traffic, observed) = (&record.traffic, &mut ran.observed);
         let job = AttachedJob { standby, program, timeout, secrets, traffic, observed };
         Ok(self.executor.run_attached(job).await?)

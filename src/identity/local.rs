@@ -3,9 +3,8 @@
 use super::{AuthError, Caller, Choice, checked_worktree};
 use crate::config::Config;
 use crate::config::Role;
-use crate::model::SubjectKey;
-use crate::model::TenantRole;
 use crate::model::names::{RoleName, TenantName, suggest};
+use crate::model::{Subject, SubjectKey, TenantRole};
 use crate::sandbox::Personal;
 use crate::sys::ambient::{path_variable, variable};
 
@@ -115,6 +114,10 @@ impl Caller {
         Personal { worktree: self.worktree.clone(), subject: is_apart.then(|| self.subject_key()) }
     }
 
+    pub(crate) fn as_subject(&self) -> Subject {
+        Subject { issuer: self.issuer.clone(), name: self.subject.clone() }
+    }
+
     pub(crate) fn subject_key(&self) -> SubjectKey {
         SubjectKey::new(&self.tenant_role.tenant, self.issuer.as_deref(), &self.subject)
     }
@@ -122,7 +125,7 @@ impl Caller {
     /// Has all that the role has, since no token narrows it.
     pub(crate) fn with_whole_role(tenant_role: TenantRole) -> Self {
         let (issuer, tool_limits, task_id, session_id, worktree, delegated_by) = Default::default();
-        let subject = "local".to_owned();
+        let subject = Subject::local().name;
         Self {
             tenant_role,
             issuer,

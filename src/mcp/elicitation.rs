@@ -1,43 +1,55 @@
-//! Puts the gateway's question to the person, as each era of the protocol does it.
+//! Puts a question to the person, as each era of the protocol does it.
 
 use rmcp::RoleServer;
 use rmcp::model::{
-    CallToolRequestParams, ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction,
-    ElicitationSchema, InputRequest, InputRequiredResult, ProtocolVersion,
+    ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction, ElicitationSchema,
+    InputRequest, InputRequiredResult, ProtocolVersion,
 };
 use rmcp::service::RequestContext;
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use crate::gateway::{ANSWER_WITHIN, Approval, Question};
+use crate::model::{Modes, Questions, Responses};
 
 const INPUT_NAME: &str = "approval";
+/// Begins the `requestState` of a call that is running, which tells it from an approval's.
+pub(super) const PAUSED: &str = "paused.";
 
-/// What `request` brings: an answer, or else whether its client could get one.
+/// What a request brings: an answer, or else whether its client could get one.
 pub(super) fn approval(
-    request: &CallToolRequestParams,
+    state: Option<&String>,
+    responses: Option<&Map<String, Value>>,
     context: &RequestContext<RoleServer>,
     has_session: bool,
 ) -> Approval {
-    if let Some(question) = request.request_state.clone() {
-        let answer = request.input_responses.as_ref().and_then(|answers| answers.get(INPUT_NAME));
+    if let Some(question) = state.cloned() {
+        let answer = responses.and_then(|answers| answers.get(INPUT_NAME));
         return answered(
             question,
             answer.and_then(|answer| ElicitResult::deserialize(answer).ok()),
         );
     }
-    // A capability that names neither mode stands for forms.
-    let declared = context.client_capabilities().and_then(|capabilities| capabilities.elicitation);
     if !is_modern(context) && !has_session {
         Approval::CannotAsk(
             "with `sessions = false` an older client cannot be asked for one. Use a client of protocol 2026-07-28.",
         )
-    } else if declared.is_some_and(|modes| modes.form.is_some() || modes.url.is_none()) {
+    } else if modes(context).is_some_and(|modes| modes.form) {
         Approval::CanAsk
     } else {
         Approval::CannotAsk(
             "this client cannot ask for one. Use a client that supports elicitation.",
         )
     }
+}
+
+pub(super) fn modes(context: &RequestContext<RoleServer>) -> Option<Modes> {
+    let declared = context.client_capabilities()?.elicitation?;
+    // A capability that names neither mode stands for forms.
+    Some(Modes {
+        form: declared.form.is_some() || declared.url.is_none(),
+        url: declared.url.is_some(),
+    })
 }
 
 pub(super) fn is_modern(context: &RequestContext<RoleServer>) -> bool {
@@ -47,9 +59,18 @@ pub(super) fn is_modern(context: &RequestContext<RoleServer>) -> bool {
 }
 
 /// A modern client repeats the call with the answer.
-pub(super) fn input_required(Question { id, text, .. }: Question) -> InputRequiredResult {
-    let request = InputRequest::Elicitation(ElicitRequest::new(form(text)));
-    InputRequiredResult::new(Some([(INPUT_NAME.to_owned(), request)].into()), Some(id))
+pub(super) fn for_approval(Question { id, text, .. }: Question) -> InputRequiredResult {
+    input_required(id, [(INPUT_NAME.to_owned(), form(text))].into())
+}
+
+pub(super) fn for_answers(id: &str, questions: Questions) -> InputRequiredResult {
+    input_required(format!("{PAUSED}{id}"), questions)
+}
+
+fn input_required(state: String, questions: Questions) -> InputRequiredResult {
+    let request =
+        |(name, question)| (name, InputRequest::Elicitation(ElicitRequest::new(question)));
+    InputRequiredResult::new(Some(questions.into_iter().map(request).collect()), Some(state))
 }
 
 /// An older client is asked while its call waits.
@@ -61,6 +82,18 @@ pub(super) async fn ask(
         id,
         context.peer.create_elicitation_with_timeout(form(text), Some(ANSWER_WITHIN)).await.ok(),
     )
+}
+
+pub(super) async fn ask_each(
+    questions: Questions,
+    context: &RequestContext<RoleServer>,
+) -> Option<Responses> {
+    let mut responses = Responses::new();
+    for (name, question) in questions {
+        let response = context.peer.create_elicitation_with_timeout(question, Some(ANSWER_WITHIN));
+        responses.insert(name, response.await.ok()?);
+    }
+    Some(responses)
 }
 
 /// A form with no fields: the only choice is to accept it or not.

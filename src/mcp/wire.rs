@@ -1,14 +1,47 @@
 //! Our types as MCP's.
 
-use rmcp::model::{
-    CacheScope, CallToolResult, ContentBlock, ListToolsResult, Tool, ToolAnnotations,
-};
-use serde_json::Value;
+mod library;
 
+use rmcp::ErrorData;
+use rmcp::model::{
+    CacheScope, CallToolResult, ContentBlock, ListToolsResult, ServerCapabilities, Tool,
+    ToolAnnotations,
+};
+use serde_json::json;
+
+pub(crate) use self::library::{
+    completion, prompt, prompt_list, resource, resource_list, template_list, unless_failed,
+};
 use crate::catalog::Snapshot;
 use crate::identity::Caller;
-use crate::model::{Answer, Content, Effect, ToolDefinition};
+use crate::model::{Answer, Content, Effect, Offer, ToolDefinition};
 use crate::policy;
+
+pub(super) fn capabilities(has_prompts: bool, has_resources: bool) -> ServerCapabilities {
+    let mut all = ServerCapabilities::builder()
+        .enable_completions()
+        .enable_prompts()
+        .enable_prompts_list_changed()
+        .enable_resources()
+        .enable_resources_list_changed()
+        .enable_resources_subscribe()
+        .enable_tools()
+        .enable_tool_list_changed()
+        .build();
+    all.prompts.take_if(|_| !has_prompts);
+    all.resources.take_if(|_| !has_resources);
+    all.completions.take_if(|_| !has_prompts && !has_resources);
+    all
+}
+
+/// For what is absent or hidden, alike.
+pub(crate) fn unknown(offer: Offer, name: &str) -> ErrorData {
+    let text = format!("Unknown {}: {name}", offer.as_str());
+    match offer {
+        Offer::Resource => ErrorData::resource_not_found(text, Some(json!({ "uri": name }))),
+        _ => ErrorData::invalid_params(text, None),
+    }
+}
 
 /// Always one page, since some clients never ask for a second.
 pub(crate) fn tool_list(caller: &Caller, snapshot: &Snapshot) -> ListToolsResult {
@@ -27,14 +60,17 @@ fn tool(definition: &ToolDefinition) -> Tool {
     if let Some(extras) = extras {
         tool.title.clone_from(&extras.title);
         tool.annotations.clone_from(&extras.annotations);
-        tool.output_schema.clone_from(&extras.output_schema);
+        let marks = extras.marks.clone().unwrap_or_default();
+        tool.output_schema = extras.output_schema.clone().or(marks.output_schema);
+        (tool.icons, tool.meta) = (marks.icons, marks.meta);
     }
     tool
 }
 
 pub(super) fn instructions(caller: &Caller, snapshot: &Snapshot) -> Option<String> {
-    let parts: Vec<&str> =
-        policy::view(caller, snapshot).filter_map(|tool| tool.instructions.as_deref()).collect();
+    let of_tools = policy::view(caller, snapshot).filter_map(|tool| tool.instructions.as_deref());
+    let of_servers = snapshot.library.readers.iter().map(|reader| &*reader.definition.description);
+    let parts: Vec<&str> = of_tools.chain(of_servers.filter(|text| !text.is_empty())).collect();
     (!parts.is_empty()).then(|| parts.join("\n\n"))
 }
 
@@ -51,7 +87,8 @@ pub(crate) fn call_result(answer: Answer) -> CallToolResult {
             )));
         }
     };
-    result.structured_content = answer.structured.map(Value::Object);
+    result.structured_content = answer.structured;
+    result.meta = answer.meta.map(Into::into);
     result.is_error = Some(answer.is_error);
     result
 }

@@ -5,14 +5,16 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Answer {
     pub(crate) content: Content,
-    pub(crate) structured: Option<Map<String, Value>>,
+    pub(crate) structured: Option<Value>,
+    /// For the client and its apps, and not for the model.
+    pub(crate) meta: Option<Map<String, Value>>,
     pub(crate) is_error: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Content {
     Text(String),
     /// As the tool wrote them, not yet checked.
@@ -39,8 +41,12 @@ pub(crate) struct Omitted {
 }
 
 impl Answer {
+    pub(crate) fn of(content: Content) -> Self {
+        Self { content, structured: None, meta: None, is_error: false }
+    }
+
     pub(crate) fn error(text: String) -> Self {
-        Self { content: Content::Text(text), structured: None, is_error: true }
+        Self { is_error: true, ..Self::of(Content::Text(text)) }
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use rmcp::model::ToolAnnotations;
-use serde::{Deserialize, Serialize};
+use rmcp::model::{Icon, MetaObject, Prompt, ToolAnnotations};
+use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::names::ToolName;
@@ -20,12 +20,25 @@ pub(crate) struct ToolDefinition {
 }
 
 /// What else an upstream server says of a tool, to be passed on.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Extras {
     pub(crate) title: Option<String>,
     pub(crate) annotations: Option<ToolAnnotations>,
     pub(crate) output_schema: Option<Arc<Map<String, Value>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) marks: Option<Marks>,
+}
+
+/// The part of [`Extras`] that a lock of the first release does not cover.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub(crate) struct Marks {
+    pub(crate) icons: Option<Vec<Icon>>,
+    pub(crate) meta: Option<MetaObject>,
+    /// One that is not of an object.
+    pub(crate) output_schema: Option<Arc<Map<String, Value>>>,
+    /// Where the definition is a prompt's.
+    pub(crate) prompt: Option<Prompt>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

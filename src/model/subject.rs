@@ -1,4 +1,4 @@
-//! The name under which something is kept for one subject.
+//! Who is behind a call, and the name under which something is kept for them.
 
 use std::fmt;
 
@@ -8,6 +8,23 @@ use super::names::TenantName;
 use crate::sys::digest::json_sha256;
 
 const DIGITS: usize = 32;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Subject {
+    /// `None` for whoever started this process.
+    pub(crate) issuer: Option<String>,
+    pub(crate) name: String,
+}
+
+impl Subject {
+    pub(crate) fn local() -> Self {
+        Self { issuer: None, name: "local".to_owned() }
+    }
+
+    pub(crate) fn key(&self, tenant: &TenantName) -> SubjectKey {
+        SubjectKey::new(tenant, self.issuer.as_deref(), &self.name)
+    }
+}
 
 /// A digest, since a subject is anyone's text, and two issuers may use the same.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -5,6 +5,7 @@ use std::ops::Range;
 use toml::Spanned;
 
 use crate::config::{Pattern, Rule};
+use crate::model::Offer;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Denial {
@@ -12,6 +13,12 @@ pub(crate) enum Denial {
     Absent,
     #[error("no pattern in `tools` matches it")]
     NotListed(Range<usize>),
+    #[error("no pattern in `{}s` matches it", .0.as_str())]
+    NotNamed(Offer),
+    #[error("the role has `read_only_tools`, and it is not marked read-only")]
+    NotReadOnly(Range<usize>),
+    #[error("a server could read its URI as another")]
+    Misleading,
     #[error("it matches `{}` in `deny`", .0.get_ref().as_str())]
     Denied(Spanned<Pattern>),
     #[error("the token's `tools` leaves it out")]
@@ -33,13 +40,22 @@ pub(crate) enum Denial {
 impl Denial {
     /// Whether the caller must not learn more than that there is no such tool.
     pub(crate) fn is_hidden(&self) -> bool {
-        matches!(self, Self::Absent | Self::NotListed(_) | Self::Denied(_) | Self::OutsideToken)
+        matches!(
+            self,
+            Self::Absent
+                | Self::NotListed(_)
+                | Self::NotNamed(_)
+                | Self::NotReadOnly(_)
+                | Self::Misleading
+                | Self::Denied(_)
+                | Self::OutsideToken
+        )
     }
 
     /// Where in the config the reason is written.
     pub(crate) fn span(&self) -> Option<Range<usize>> {
         match self {
-            Self::NotListed(tools) => Some(tools.clone()),
+            Self::NotListed(key) | Self::NotReadOnly(key) => Some(key.clone()),
             Self::Denied(pattern) => Some(pattern.span()),
             Self::BrokenRule { rule, .. } => Some(rule.require.span()),
             _ => None,

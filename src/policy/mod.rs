@@ -3,22 +3,27 @@
 mod arguments;
 mod bind;
 mod denial;
+mod filter;
+mod name;
 mod reading;
 mod rules;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
 use toml::Spanned;
 
 pub(crate) use self::denial::Denial;
+pub(crate) use self::filter::{
+    lets_effect_through, lets_through, may_match, prompts, resources, templates, view, visible,
+};
+use self::name::Name;
 use crate::backends::builtin::steps;
 use crate::backends::{Action, Tool};
 use crate::catalog::Snapshot;
-use crate::config::{Pattern, Role};
+use crate::config::Pattern;
 use crate::identity::Caller;
-use crate::model::Kind;
+use crate::model::{Kind, Method};
 use crate::sandbox::ResolvedRole;
 
 pub(crate) enum Decision<'a> {
@@ -36,6 +41,10 @@ pub(crate) struct Unapproved<'a> {
 impl<'a> Unapproved<'a> {
     pub(crate) fn tool(&self) -> &Tool {
         self.permit.tool
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        self.permit.name
     }
 
     pub(crate) fn arguments(&self) -> &Value {
@@ -56,16 +65,20 @@ impl<'a> Unapproved<'a> {
 pub(crate) struct Permit<'a> {
     resolved: &'a ResolvedRole,
     tool: &'a Tool,
+    method: &'a Method,
+    /// The tool's or the prompt's, or a URI.
+    name: &'a str,
     /// As the caller gave them, in the reading that fits the tool.
     arguments: Value,
     /// The names among them that the tool takes no notice of.
     ignored: Vec<String>,
     /// As the role binds them. These may be secret.
     bound: Map<String, Value>,
+    deadline: Duration,
     is_approved: bool,
 }
 
-impl Permit<'_> {
+impl<'a> Permit<'a> {
     pub(crate) fn resolved(&self) -> &ResolvedRole {
         self.resolved
     }
@@ -94,12 +107,12 @@ impl Permit<'_> {
     }
 
     /// Decides again, for a call that waited while the config or the files changed.
-    pub(crate) fn renew<'a>(
+    pub(crate) fn renew(
         self,
         caller: &Caller,
         snapshot: &'a Snapshot,
     ) -> Result<Permit<'a>, Denial> {
-        match decide(caller, snapshot, self.tool.name(), into_object(self.arguments))? {
+        match decide(caller, snapshot, self.method, self.name, into_object(self.arguments))? {
             Decision::Run(permit) => Ok(permit),
             Decision::Ask(again)
                 if self.is_approved
@@ -113,9 +126,8 @@ impl Permit<'_> {
     }
 
     pub(crate) fn timeout(&self) -> Duration {
-        let deadline = self.resolved.role.timeout_for(self.tool.name());
         let asked = self.asked_seconds().and_then(|it| Duration::try_from_secs_f64(it).ok());
-        asked.map_or(deadline, |asked| asked.min(deadline))
+        asked.map_or(self.deadline, |asked| asked.min(self.deadline))
     }
 
     /// Only `run_command` lets its caller shorten the deadline.
@@ -136,62 +148,48 @@ impl Permit<'_> {
     }
 }
 
-/// The tools that a caller can see, in a stable order.
-pub(crate) fn view<'a>(
-    caller: &Caller,
-    snapshot: &'a Snapshot,
-) -> impl Iterator<Item = &'a Arc<Tool>> {
-    snapshot.tools().iter().filter(|tool| visible(caller, snapshot, tool.name()).is_ok())
-}
-
-/// The one filter, which listing and calling both go through.
-pub(crate) fn visible<'a>(
-    caller: &Caller,
-    snapshot: &'a Snapshot,
-    name: &str,
-) -> Result<(&'a ResolvedRole, &'a Tool), Denial> {
-    let (resolved, tool) =
-        snapshot.resolved.as_ref().zip(snapshot.tool(name)).ok_or(Denial::Absent)?;
-    lets_through(caller, &resolved.role, name)?;
-    Ok((resolved, tool))
-}
-
-/// Whether the caller would see a tool of this name, if a source offered one.
-pub(crate) fn lets_through(caller: &Caller, role: &Role, name: &str) -> Result<(), Denial> {
-    let Role { tools, deny, .. } = role;
-    if let Some(pattern) = first_match(deny, name) {
-        return Err(Denial::Denied(pattern.clone()));
-    }
-    if let Some(tools) = tools.as_ref().filter(|tools| first_match(tools.get_ref(), name).is_none())
-    {
-        return Err(Denial::NotListed(tools.span()));
-    }
-    if !caller.tool_limits.iter().all(|patterns| patterns.iter().any(|it| it.matches(name))) {
-        return Err(Denial::OutsideToken);
-    }
-    Ok(())
-}
-
 pub(crate) fn decide<'a>(
     caller: &Caller,
     snapshot: &'a Snapshot,
-    name: &str,
+    method: &'a Method,
+    name: &'a str,
     mut arguments: Map<String, Value>,
 ) -> Result<Decision<'a>, Denial> {
-    let (resolved, tool) = visible(caller, snapshot, name)?;
+    let (resolved, tool) = visible(caller, snapshot, method.offer(), name)?;
+    let (role, matched) = (&resolved.role, Name::of(method.offer(), name)?);
+    if let Method::Complete(_, argument) = method
+        && role.bind.contains_key(argument)
+    {
+        return Err(Denial::BadArguments("the role sets that argument".to_owned()));
+    }
     // Even where the tool does not declare it, since most agents accept any keyword.
-    arguments.retain(|name, _| !resolved.role.bind.contains_key(name));
+    arguments.retain(|name, _| !role.bind.contains_key(name));
     let ignored = arguments::refuse_unknown(tool, &resolved.config, &arguments)?;
     let mut arguments = Value::Object(arguments);
-    if resolved.role.validate {
+    // These come with half-typed arguments, or while nobody is there to approve them.
+    let is_incidental = matches!(method, Method::Complete(..) | Method::Subscribe);
+    if role.validate && !is_incidental {
         arguments::validate(tool, &mut arguments)?;
     }
     arguments::complete(tool, &mut arguments);
     let bound = bind::bound_arguments(caller, resolved, tool)?;
-    rules::check(caller, &resolved.role, name, &arguments, &bound)?;
-    let permit = Permit { resolved, tool, arguments, ignored, bound, is_approved: false };
+    if !tool.signs_in() {
+        rules::check(caller, role, &matched, &arguments, &bound)?;
+    }
+    let deadline = role.timeout_where(|pattern| matched.may_match(pattern));
+    let permit = Permit {
+        resolved,
+        tool,
+        method,
+        name,
+        arguments,
+        ignored,
+        bound,
+        deadline,
+        is_approved: false,
+    };
     permit.check_command().map_err(Denial::BadArguments)?;
-    Ok(match first_match(&resolved.role.approve, name) {
+    Ok(match matched.first_in(&role.approve).filter(|_| !is_incidental) {
         Some(because) => Decision::Ask(Unapproved { permit, because }),
         None => Decision::Run(permit),
     })

@@ -3,17 +3,18 @@
 use serde_json::{Map, Value};
 
 use super::Denial;
+use super::name::Name;
 use crate::config::Role;
 use crate::identity::Caller;
 
 pub(super) fn check(
     caller: &Caller,
     role: &Role,
-    tool: &str,
+    name: &Name<'_>,
     given: &Value,
     bound: &Map<String, Value>,
 ) -> Result<(), Denial> {
-    let mut rules = role.rules_for(tool).peekable();
+    let mut rules = role.rules.iter().filter(|rule| name.may_match(rule.tool.get_ref())).peekable();
     if rules.peek().is_none() {
         return Ok(());
     }
@@ -22,7 +23,8 @@ pub(super) fn check(
         .into_iter()
         .flatten()
         .chain(bound)
-        .map(|(name, value)| (name.clone(), value.clone()));
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .chain(name.uri.as_ref().map(|uri| ("uri".to_owned(), uri.as_str().into())));
     let variables = [
         ("args", arguments.collect()),
         ("role", caller.tenant_role.role.as_str().into()),

@@ -69,7 +69,12 @@ impl ProcessSpec {
     pub(crate) fn grant_to_server(&mut self, command: &ServerCommand) {
         let found = command.reads_own_installation.then(|| self.find_program(&command.program));
         if let Some(found) = found.flatten() {
-            self.grant_installation(&found, &command.arguments(&self.cwd));
+            let start = command.start_dir(&self.cwd).unwrap_or_default();
+            let arguments = command.arguments(&self.cwd).into_iter();
+            self.grant_installation(
+                &found,
+                &Vec::from_iter(arguments.map(|it| start.join(it).into())),
+            );
         }
     }
 

@@ -12,6 +12,7 @@ pub(crate) mod paths;
 pub(crate) mod probe;
 #[cfg(test)]
 pub(crate) mod properties;
+#[cfg(target_os = "linux")]
 pub(crate) mod side_runtime;
 pub(crate) mod sync;
 pub(crate) mod text;

@@ -7,7 +7,6 @@ use std::{io, thread};
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
-use tokio_util::task::AbortOnDropHandle;
 
 /// For its tasks to take leave of their peers.
 const LAST_WORDS: Duration = Duration::from_secs(2);
@@ -39,13 +38,6 @@ impl SideRuntime {
     }
 
     /// The tasks that `future` starts stay on that thread.
-    pub(crate) async fn run<F>(&self, future: F) -> F::Output
-    where
-        F: Future<Output: Send> + Send + 'static,
-    {
-        super::lane::finished(AbortOnDropHandle::new(self.spawn(future))).await
-    }
-
     pub(crate) fn spawn<F>(&self, future: F) -> JoinHandle<F::Output>
     where
         F: Future<Output: Send> + Send + 'static,

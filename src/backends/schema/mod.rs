@@ -1,5 +1,7 @@
 //! Makes a declared schema fit to serve, or says why it is not.
 
+pub(super) mod branches;
+pub(super) mod checker;
 pub(super) mod cost;
 pub(super) mod repair;
 pub(super) mod shape;

@@ -1,71 +1,109 @@
 //! One sloppy schema can end a client's whole conversation. This repairs those whose meaning is
 //! plain, and refuses those that clients are known to reject.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::{Map, Value};
 
 use crate::model::names::is_name_character;
 
-const COMBINATORS: [&str; 3] = ["oneOf", "anyOf", "allOf"];
 const MAX_KEY_LENGTH: usize = 64;
+/// These have their own rules for what is repaired here.
+const OLD_DRAFTS: [&str; 4] = ["draft-04", "draft-06", "draft-07", "2019-09"];
+
+/// As in `[\w-\.]`. JavaScript takes it for a hyphen, and stricter engines for a range.
+static HYPHEN_AFTER_CLASS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(\[(?:[^\]\\]|\\.)*?\\[wdsWDS])-([^\]])").expect("the pattern is fixed")
+});
 
 type Schema = Map<String, Value>;
 
-/// Says what it repaired, or why the tool cannot be listed.
+/// Says what it repaired.
 pub(in crate::backends) fn repair(root: &mut Schema) -> Result<Vec<String>, String> {
-    if let Some(keyword) = COMBINATORS.iter().find(|keyword| root.contains_key(**keyword)) {
-        return Err(format!(
-            "its schema has `{keyword}` at the root, which Claude Code rejects; move it into a property"
-        ));
-    }
+    let named = root.get("$schema").and_then(Value::as_str).unwrap_or_default();
+    let draft = OLD_DRAFTS.into_iter().find(|draft| named.contains(draft));
     let mut repairs = Vec::new();
-    visit(root, &mut repairs)?;
+    visit(root, draft, &mut repairs)?;
     repairs.sort();
     repairs.dedup();
     Ok(repairs)
 }
 
-fn visit(schema: &mut Schema, repairs: &mut Vec<String>) -> Result<(), String> {
+/// Names further in may be anything.
+pub(in crate::backends) fn check_argument_names(root: &Schema) -> Result<(), String> {
+    let mut keys =
+        root.get("properties").and_then(Value::as_object).into_iter().flat_map(Map::keys);
+    let is_portable = |key: &&String| {
+        (1..=MAX_KEY_LENGTH).contains(&key.len())
+            && key.chars().all(|c| is_name_character(c) || c == '.')
+    };
+    keys.find(|key| !is_portable(key)).map_or(Ok(()), |key| {
+        Err(format!(
+            "Claude Code rejects its argument name {key:?}; use 1 to {MAX_KEY_LENGTH} ASCII letters, digits, `_`, `.` and `-`"
+        ))
+    })
+}
+
+/// Only these keywords hold schemas. A `default` or an `enum` holds data that may look like one.
+pub(super) fn each_inner(schema: &mut Schema) -> impl Iterator<Item = &mut Schema> {
+    let inner = schema.iter_mut().flat_map(|(keyword, value)| match (keyword.as_str(), value) {
+        (
+            "properties" | "patternProperties" | "dependentSchemas" | "$defs" | "definitions",
+            Value::Object(named),
+        ) => named.values_mut().collect(),
+        ("oneOf" | "anyOf" | "allOf" | "prefixItems" | "items", Value::Array(listed)) => {
+            listed.iter_mut().collect()
+        }
+        ("items" | "contains" | "additionalItems" | "unevaluatedItems", one)
+        | ("additionalProperties" | "unevaluatedProperties" | "propertyNames", one)
+        | ("not" | "if" | "then" | "else", one) => vec![one],
+        _ => Vec::new(),
+    });
+    inner.filter_map(Value::as_object_mut)
+}
+
+fn visit(
+    schema: &mut Schema,
+    draft: Option<&str>,
+    repairs: &mut Vec<String>,
+) -> Result<(), String> {
+    if draft.is_none() && schema.get("items").is_some_and(Value::is_array) {
+        let (first, rest) = (schema.shift_remove("items"), schema.shift_remove("additionalItems"));
+        schema.extend(first.map(|it| ("prefixItems".to_owned(), it)));
+        schema.insert("items".to_owned(), rest.unwrap_or(Map::new().into()));
+        repairs.push("a list of `items` is served as `prefixItems`".to_owned());
+    }
+    if draft != Some(OLD_DRAFTS[0]) {
+        repair_bounds(schema, repairs);
+    }
     repair_type(schema, repairs)?;
     // A property's own has been lifted already. Anywhere else it has no meaning.
     if schema.get("required").is_some_and(Value::is_boolean) {
         schema.shift_remove("required");
         repairs.push("a true or false `required` outside a property is left out".to_owned());
     }
-    let mut keys =
-        schema.get("properties").and_then(Value::as_object).into_iter().flat_map(Map::keys);
-    let is_portable = |key: &&String| {
-        (1..=MAX_KEY_LENGTH).contains(&key.len())
-            && key.chars().all(|c| is_name_character(c) || c == '.')
-    };
-    if let Some(key) = keys.find(|key| !is_portable(key)) {
-        return Err(format!(
-            "Claude Code rejects its argument name {key:?}; use 1 to {MAX_KEY_LENGTH} ASCII letters, digits, `_`, `.` and `-`"
-        ));
-    }
     lift_required(schema, repairs);
-    // Only these keywords hold schemas. A `default` or an `enum` holds data that may look like one.
-    for (keyword, value) in schema {
-        let inner: Vec<&mut Value> = match (keyword.as_str(), value) {
-            (
-                "properties" | "patternProperties" | "dependentSchemas" | "$defs" | "definitions",
-                Value::Object(named),
-            ) => named.values_mut().collect(),
-            ("oneOf" | "anyOf" | "allOf" | "prefixItems" | "items", Value::Array(listed)) => {
-                listed.iter_mut().collect()
-            }
-            ("items" | "contains" | "additionalItems" | "unevaluatedItems", one)
-            | ("additionalProperties" | "unevaluatedProperties" | "propertyNames", one)
-            | ("not" | "if" | "then" | "else", one) => vec![one],
-            _ => continue,
-        };
-        inner
-            .into_iter()
-            .filter_map(Value::as_object_mut)
-            .try_for_each(|inner| visit(inner, repairs))?;
+    if let Some(Value::String(pattern)) = schema.get_mut("pattern")
+        && let Cow::Owned(escaped) = HYPHEN_AFTER_CLASS.replace_all(pattern, r"$1\-$2")
+    {
+        *pattern = escaped;
+        repairs.push("a `-` after a class such as `\\w` in a `pattern` is escaped".to_owned());
     }
-    Ok(())
+    each_inner(schema).try_for_each(|inner| visit(inner, draft, repairs))
+}
+
+/// Draft 4 said with true or false whether a bound itself is allowed.
+fn repair_bounds(schema: &mut Schema, repairs: &mut Vec<String>) {
+    for (flag, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
+        let Some(&Value::Bool(is_exclusive)) = schema.get(flag) else { continue };
+        schema.shift_remove(flag);
+        let moved = is_exclusive.then(|| schema.shift_remove(bound)).flatten();
+        schema.extend(moved.map(|number| (flag.to_owned(), number)));
+        repairs.push(format!("a true or false `{flag}` is served as a number"));
+    }
 }
 
 fn repair_type(schema: &mut Schema, repairs: &mut Vec<String>) -> Result<(), String> {

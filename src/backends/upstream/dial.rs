@@ -1,206 +1,154 @@
-//! Starts a command or reaches a URL, and shakes hands in whichever protocol era it speaks.
+//! Starts a command or reaches a URL, for one worktree or subject.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::redirect;
-use rmcp::RoleClient;
-use rmcp::model::{ClientConfig, Implementation, ProtocolVersion};
-use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt};
-use rmcp::transport::async_rw::AsyncRwTransport;
-use rmcp::transport::common::client_side_sse::ExponentialBackoff;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::transport::{StreamableHttpClientTransport, Transport};
-use tokio::sync::watch;
-use url::Url;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use tokio::time::{Instant, timeout};
 
-use super::MAX_MESSAGE;
-use super::connection::Session;
-use super::connection::{Connection, Peer, last_gasp};
-use super::error::ConnectionError;
-use super::tap::{Events, Tap};
-use crate::config::{Endpoint, Server, ServerCommand};
-use crate::executor::{Executor, OutsideProgram};
-use crate::model::Secrets;
+use super::connection::Connection;
+use super::error::{ConnectionError, Kind};
+use super::greeting::Greeter;
+use super::oauth::Account;
+use super::rpc::web::{Link, Web};
+use super::rpc::{Inbox, Pipe, Transport};
+use super::settings::Settings;
+use crate::config::{Endpoint, Header, Remote, SUBJECT_MARK, ServerCommand};
+use crate::executor::OutsideProgram;
+use crate::model::{Modes, Subject};
 use crate::sandbox::ProcessSpec;
-use crate::sys::side_runtime::SideRuntime;
-use crate::sys::web;
 
-const MAX_REDIRECTS: usize = 5;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Shorter than the 5 s after which Node and uvicorn close a connection. One that is closed just
-/// as a call is written to it would lose the call, which cannot be sent again.
-const KEEP_ALIVE: Duration = Duration::from_secs(2);
-/// Resuming a broken stream asks only for its rest, and so runs nothing again.
-const STREAM_RESUMPTIONS: usize = 2;
+/// Beside all that is not ASCII.
+const ESCAPED_IN_SUBJECTS: &AsciiSet = &CONTROLS.add(b'%').add(b' ');
+/// Some servers answer a request for their stream only once they have something to send.
+const STREAM_WAIT: Duration = Duration::from_secs(1);
 
 /// All that it takes to reach one instance of a server.
-#[derive(Clone)]
 pub(super) struct Address {
-    pub(super) server: Arc<Server>,
+    pub(super) settings: Arc<Settings>,
     pub(super) spec: Arc<ProcessSpec>,
-    pub(super) executor: Arc<Executor>,
-    pub(super) secrets: watch::Sender<Secrets>,
-    /// rmcp parses a server's messages in tasks of its own, which must not hold up other tenants.
-    pub(super) has_own_thread: bool,
+    pub(super) subject: Subject,
+    link: Option<Result<Arc<Link>, ConnectionError>>,
 }
 
 impl Address {
+    pub(super) fn new(settings: Arc<Settings>, spec: Arc<ProcessSpec>, subject: Subject) -> Self {
+        let link = settings.server.remote().map(|remote| link(&settings, remote, &subject));
+        Self { settings, spec, subject, link }
+    }
+
+    pub(super) fn account(&self) -> Option<&Arc<Account>> {
+        self.link.as_ref()?.as_ref().ok()?.account.as_ref()
+    }
+
     pub(super) async fn dial(&self) -> Result<Connection, ConnectionError> {
-        match &self.server.endpoint {
-            Endpoint::Url { url, bearer_env } => self.reach(url, bearer_env.as_deref()).await,
-            Endpoint::Command(command) => {
-                let outcome = match self.start(command, any_era()).await {
-                    Err(NoHandshake { instead: Some(era), .. }) => self.start(command, era).await,
-                    outcome => outcome,
-                };
-                outcome.map_err(|failed| failed.why)
+        let Settings { server, wanted, .. } = &*self.settings;
+        let any = Modes { form: server.elicitation, url: server.elicitation };
+        let (capabilities, deadline) =
+            (&self.settings.capabilities(any), Instant::now() + server.start_timeout);
+        let mut transport = self.connect().await?;
+        let mut greeting =
+            Greeter { transport: &transport, capabilities, deadline }.in_any_era().await;
+        // Older SDKs exit on a first request that they do not know.
+        if matches!(transport, Transport::Pipe(_))
+            && greeting.as_ref().is_err_and(|it| it.kind == Kind::Lost)
+        {
+            transport = self.connect().await?;
+            greeting = Greeter { transport: &transport, capabilities, deadline }.initialize().await;
+        }
+        let greeting = greeting?;
+        if let Transport::Web(web) = &transport
+            && !greeting.is_modern
+        {
+            let has_begun = web.listen();
+            if server.elicitation || wanted.resources {
+                let _ = timeout(STREAM_WAIT, has_begun).await;
             }
+        }
+        Ok(Connection::new(transport, greeting, self.settings.clone()))
+    }
+
+    async fn connect(&self) -> Result<Transport, ConnectionError> {
+        match (&self.settings.server.endpoint, self.link.clone()) {
+            (Endpoint::Command(command), _) => self.start(command).await,
+            (_, Some(link)) => Ok(Transport::Web(Web::new(link?, Inbox::new(&self.spec.tenant)))),
+            (_, None) => Err(Kind::NotSent.saying(
+                "lacks a value for its `command` or `url`; set the variable that it names",
+            )),
         }
     }
 
-    async fn start(
-        &self,
-        command: &ServerCommand,
-        lifecycle: ClientLifecycleMode,
-    ) -> Result<Connection, NoHandshake> {
+    async fn start(&self, command: &ServerCommand) -> Result<Transport, ConnectionError> {
+        let Settings { server, secrets, executor, .. } = &*self.settings;
         let mut spec = ProcessSpec::clone(&self.spec);
-        spec.env.extend(self.server.variables.iter());
-        self.secrets.borrow().withhold_keys(&mut spec.env);
-        let label = format!("the server `{}`", self.server.name);
+        spec.env.extend(server.variables.iter());
+        secrets.borrow().withhold_keys(&mut spec.env);
         let program = OutsideProgram {
             program: command.program.clone(),
             arguments: command.arguments(&spec.cwd),
+            start_dir: command.start_dir(&spec.cwd),
             spec,
             reads_own_installation: command.reads_own_installation,
         };
-        let started = self.executor.start_resident(&label, program, self.secrets.subscribe());
-        let (process, output, input) = started.await.map_err(|error| NoHandshake {
-            why: format!("cannot start: {error}").into(),
-            instead: None,
-        })?;
-        let transport = || AsyncRwTransport::new(output, input).with_max_line_length(MAX_MESSAGE);
-        let thread = self.thread().map_err(|why| NoHandshake { why, instead: None })?;
-        let events = Arc::<Events>::default();
-        match shake_hands(transport, &events, lifecycle, thread).await {
-            Ok(session) => Ok(self.connection(session, events, Peer::Process(process.into()))),
-            // Older SDKs exit on a first request that they do not know.
-            Err(error) if events.closed.is_cancelled() || is_unsent(&error) => Err(NoHandshake {
-                why: last_gasp(&process).await,
-                instead: Some(ClientLifecycleMode::Initialize),
-            }),
-            // rmcp takes 10 s of silence for an older server, but a modern one may just be slow.
-            Err(error) => Err(NoHandshake {
-                why: ConnectionError::of_handshake(&error).masked(&self.secrets.borrow()),
-                instead: matches!(*error, ClientInitializeError::JsonRpcError(_))
-                    .then(|| ClientLifecycleMode::Discover { preferred_versions: modern() }),
-            }),
-        }
+        let label = format!("the server `{}`", server.name);
+        let started = executor.start_resident(&label, program, secrets.subscribe()).await;
+        let (process, output, input) =
+            started.map_err(|error| Kind::NotSent.saying(format!("cannot start: {error}")))?;
+        Ok(Transport::Pipe(Pipe::new(process, output, input, Inbox::new(&self.spec.tenant))))
     }
+}
 
-    async fn reach(
-        &self,
-        url: &Url,
-        bearer_env: Option<&str>,
-    ) -> Result<Connection, ConnectionError> {
-        let bearer = bearer_env.map(|name| self.bearer(name)).transpose()?;
-        let settings = web::client_for(url.as_str())
-            .redirect(within_origin_of(url))
-            .connect_timeout(CONNECT_TIMEOUT)
-            .pool_idle_timeout(KEEP_ALIVE);
-        let client = web::build(settings)
-            .await
-            .map_err(|error| format!("cannot be reached ({})", web::innermost(&error)))?;
-        let mut resumption = ExponentialBackoff::default();
-        resumption.max_times = Some(STREAM_RESUMPTIONS);
-        let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
-            // Admission has bounded them already.
-            .max_concurrent_requests(u16::MAX.into())
-            .max_json_response_size(MAX_MESSAGE)
-            .max_sse_event_size(MAX_MESSAGE);
-        (config.auth_header, config.retry_config) = (bearer, Arc::new(resumption));
-        let transport = || StreamableHttpClientTransport::with_client(client, config);
-        let events = Arc::default();
-        match shake_hands(transport, &events, any_era(), self.thread()?).await {
-            Ok(session) => Ok(self.connection(session, events, Peer::Remote)),
-            Err(error) => Err(ConnectionError::of_handshake(&error).masked(&self.secrets.borrow())),
-        }
+fn link(
+    settings: &Settings,
+    remote: &Remote,
+    subject: &Subject,
+) -> Result<Arc<Link>, ConnectionError> {
+    let mut headers: HeaderMap =
+        remote.headers.iter().filter_map(|it| header(it, settings, subject)).collect();
+    if let Some(name) = &remote.bearer_env {
+        headers.insert(
+            AUTHORIZATION,
+            bearer(name, settings).map_err(|why| Kind::NotSent.saying(why))?,
+        );
     }
+    let account =
+        Account::of(&settings.server, &settings.tenant_role.tenant, subject, &settings.vault);
+    Ok(Link::new(remote.url.clone(), settings.client.clone(), headers, account).into())
+}
 
-    fn bearer(&self, name: &str) -> Result<String, ConnectionError> {
-        let token = self.server.variables.get(name).and_then(|value| value.to_str());
-        match token.map(str::trim) {
-            Some(token) if token.contains(|it: char| !it.is_ascii_graphic()) => Err(format!(
+fn header(
+    header: &Header,
+    settings: &Settings,
+    subject: &Subject,
+) -> Option<(HeaderName, HeaderValue)> {
+    let mut text = header.value.0.clone();
+    if header.is_written {
+        let subject = utf8_percent_encode(&subject.name, ESCAPED_IN_SUBJECTS).to_string();
+        text = text.replace("{tenant}", settings.tenant_role.tenant.as_str());
+        text = text
+            .replace("{role}", settings.tenant_role.role.as_str())
+            .replace(SUBJECT_MARK, &subject);
+    }
+    let mut value = HeaderValue::try_from(text).ok()?;
+    value.set_sensitive(true);
+    Some((header.name.parse().ok()?, value))
+}
+
+fn bearer(name: &str, settings: &Settings) -> Result<HeaderValue, String> {
+    let token = settings.server.variables.get(name).and_then(|value| value.to_str());
+    let token = token.map(str::trim).filter(|token| !token.is_empty()).ok_or_else(|| {
+        format!(
+            "has no token: set {name} for the gateway, or with tenants in the tenant's `env_file`"
+        )
+    })?;
+    let value = HeaderValue::try_from(format!("Bearer {token}")).ok();
+    let mut value =
+        value.filter(|_| token.bytes().all(|it| it.is_ascii_graphic())).ok_or_else(|| {
+            format!(
                 "has no usable token: {name} must hold the token alone, with no \"Bearer\" or space"
-            )),
-            Some(token) if !token.is_empty() => Ok(token.to_owned()),
-            _ => Err(format!(
-                "has no token: set {name} for the gateway, or with tenants in the tenant's `env_file`"
-            )),
-        }
-        .map_err(ConnectionError::from)
-    }
-
-    fn thread(&self) -> Result<Option<SideRuntime>, ConnectionError> {
-        let thread = self.has_own_thread.then(SideRuntime::start).transpose();
-        thread.map_err(|error| format!("cannot be given a thread: {error}").into())
-    }
-
-    fn connection(&self, session: Session, events: Arc<Events>, peer: Peer) -> Connection {
-        Connection::new(self.server.name.clone(), session, events, peer, self.secrets.subscribe())
-    }
-}
-
-struct NoHandshake {
-    why: ConnectionError,
-    /// The greeting that a fresh process may take better.
-    instead: Option<ClientLifecycleMode>,
-}
-
-fn modern() -> Vec<ProtocolVersion> {
-    vec![ProtocolVersion::V_2026_07_28]
-}
-
-fn is_unsent(error: &ClientInitializeError) -> bool {
-    matches!(error, ClientInitializeError::TransportError { .. })
-}
-
-fn any_era() -> ClientLifecycleMode {
-    ClientLifecycleMode::Auto {
-        preferred_versions: modern(),
-        legacy_version: Some(ProtocolVersion::V_2025_11_25),
-    }
-}
-
-/// Declares no capabilities, so that the server asks for no sampling, roots or input.
-async fn shake_hands<T: Transport<RoleClient> + 'static>(
-    transport: impl FnOnce() -> T + Send + 'static,
-    events: &Arc<Events>,
-    lifecycle: ClientLifecycleMode,
-    thread: Option<SideRuntime>,
-) -> Result<Session, Box<ClientInitializeError>> {
-    let mut config = ClientConfig::default();
-    config.client_info = Implementation::new("rappmcp", env!("CARGO_PKG_VERSION"));
-    config.protocol_version = ProtocolVersion::V_2025_11_25;
-    let events = events.clone();
-    let serve =
-        async { config.serve_with_lifecycle(Tap::new(transport(), events), lifecycle).await };
-    let client = match &thread {
-        Some(thread) => thread.run(serve).await,
-        None => serve.await,
-    };
-    Ok(Session(client?, thread))
-}
-
-fn within_origin_of(url: &Url) -> redirect::Policy {
-    let origin = url.origin();
-    redirect::Policy::custom(move |attempt| {
-        if attempt.url().origin() != origin {
-            attempt.error("it redirects to another origin; if you trust that one, put it in `url`")
-        } else if attempt.previous().len() > MAX_REDIRECTS {
-            attempt.error("it redirects in a loop")
-        } else {
-            attempt.follow()
-        }
-    })
+            )
+        })?;
+    value.set_sensitive(true);
+    Ok(value)
 }

@@ -2,20 +2,14 @@
 
 use std::time::Duration;
 
-use rmcp::ServiceError;
-use rmcp::service::ClientInitializeError;
-use rmcp::transport::DynamicTransportError;
-use rmcp::transport::streamable_http_client::StreamableHttpError;
+use serde_json::Value;
 
-use super::MAX_MESSAGE;
+use super::rpc::MAX_MESSAGE;
 use crate::model::Secrets;
 use crate::model::names::ServerName;
-use crate::sys::web;
 
 /// How much of a server's own words is quoted.
 const MAX_QUOTE: usize = 400;
-
-const BAD_CREDENTIALS: &str = "refused the gateway's credentials; check its `bearer_env`";
 
 /// Why a call got no answer.
 #[derive(Debug, thiserror::Error)]
@@ -26,11 +20,27 @@ pub(crate) enum UpstreamError {
     TimedOut(Duration),
     #[error("got no answer: its server `{server}` {why}")]
     Unanswered { server: ServerName, why: String },
+    /// The server has no such resource.
+    #[error("its server does not have it")]
+    Absent,
+}
+
+/// Why one request got no result.
+pub(super) enum Failure {
+    Refused(RpcError),
+    Broken(ConnectionError),
+}
+
+pub(super) struct RpcError {
+    pub(super) code: i64,
+    pub(super) message: String,
+    pub(super) data: Value,
 }
 
 /// Why a server cannot be used.
 #[derive(Debug, Clone)]
 pub(super) struct ConnectionError {
+    pub(super) kind: Kind,
     /// Continues the words "the server".
     pub(super) summary: String,
     /// For the operator alone: what a server says as it fails may hold its secrets.
@@ -38,96 +48,93 @@ pub(super) struct ConnectionError {
     pub(super) hint: Option<String>,
 }
 
-impl<T: Into<String>> From<T> for ConnectionError {
-    fn from(summary: T) -> Self {
-        Self::quoting(summary, "")
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// The request cannot have run, as with the four below.
+    NotSent,
+    /// The server no longer has the session.
+    Forgotten,
+    /// It has asked for a pause.
+    Busy,
+    SignedOut,
+    /// It takes no such request from the gateway.
+    Forbidden,
+    /// It answered, but not in MCP.
+    Garbled,
+    /// The connection or the process ended.
+    Lost,
+}
+
+impl RpcError {
+    pub(super) const NO_SUCH_METHOD: i64 = -32601;
+    pub(super) const INVALID_PARAMS: i64 = -32602;
+    pub(super) const NO_SUCH_RESOURCE: i64 = -32002;
+    pub(super) const UNSUPPORTED_VERSION: i64 = -32022;
+
+    pub(super) fn of(mut error: Value) -> Self {
+        let message = error["message"].as_str().or(error.as_str()).map(str::to_owned);
+        Self {
+            code: error["code"].as_i64().unwrap_or_default(),
+            message: message.unwrap_or_else(|| error.to_string()),
+            data: error.get_mut("data").map(Value::take).unwrap_or_default(),
+        }
+    }
+}
+
+impl Kind {
+    pub(super) fn saying(self, summary: impl Into<String>) -> ConnectionError {
+        ConnectionError { kind: self, summary: summary.into(), words: String::new(), hint: None }
+    }
+
+    pub(super) fn may_have_run(self) -> bool {
+        matches!(self, Self::Garbled | Self::Lost)
+    }
+}
+
+impl From<ConnectionError> for Failure {
+    fn from(error: ConnectionError) -> Self {
+        Self::Broken(error)
+    }
+}
+
+impl From<Failure> for ConnectionError {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Refused(it) => Kind::Garbled.saying("refused a request").quoting(&it.message),
+            Failure::Broken(error) => error,
+        }
     }
 }
 
 impl ConnectionError {
-    pub(super) fn quoting(summary: impl Into<String>, words: &str) -> Self {
-        Self { summary: summary.into(), words: words.trim().to_owned(), hint: None }
+    pub(super) fn not_mcp() -> Self {
+        Kind::Garbled.saying("sent an answer that is not MCP")
+    }
+
+    pub(super) fn too_large() -> Self {
+        Kind::Garbled.saying(format!("sent a message over the limit of {} MiB", MAX_MESSAGE >> 20))
+    }
+
+    pub(super) fn quoting(self, words: &str) -> Self {
+        Self { words: words.trim().to_owned(), ..self }
     }
 
     /// An error page may quote the request's headers, and a program its variables.
-    pub(super) fn masked(self, secrets: &Secrets) -> Self {
-        Self { words: secrets.mask(&self.words), ..self }
-    }
-
-    pub(super) fn in_full(&self) -> String {
-        let Self { summary, words, hint } = self;
+    pub(super) fn in_full(&self, secrets: &Secrets) -> String {
+        let Self { summary, words, hint, .. } = self;
+        let words = secrets.mask(words);
         let end = &words[words.ceil_char_boundary(words.len().saturating_sub(MAX_QUOTE))..];
-        let mut text = summary.clone();
+        let mut text = secrets.mask(summary);
         text.extend((!end.is_empty()).then(|| format!(", saying {end:?}")));
         text.extend(hint.as_ref().map(|hint| format!(". {hint}")));
         text
     }
 
-    pub(super) fn of_handshake(error: &ClientInitializeError) -> Self {
-        match error {
-            ClientInitializeError::LegacyFallbackFailed { fallback, .. } => {
-                Self::of_handshake(fallback)
-            }
-            ClientInitializeError::TransportError { error, .. } => Self::of_transport(error),
-            ClientInitializeError::ConnectionClosed(_) => "closed the connection".into(),
-            other => Self::quoting("did not complete the MCP handshake", &other.to_string()),
+    pub(super) fn of_call(self, server: &ServerName) -> UpstreamError {
+        let (server, why) = (server.clone(), self.summary);
+        match self.kind.may_have_run() {
+            true => UpstreamError::Unanswered { server, why },
+            false => UpstreamError::NotSent { server, why },
         }
     }
-
-    pub(super) fn of_request(error: &ServiceError) -> Self {
-        match error {
-            ServiceError::TransportSend(error) => Self::of_transport(error),
-            ServiceError::TransportClosed => "closed the connection".into(),
-            ServiceError::ResponseTooLarge { .. } => Self::too_large(),
-            ServiceError::McpError(error) => Self::quoting("refused a request", &error.message),
-            other => Self::quoting("sent an answer that is not MCP", &other.to_string()),
-        }
-    }
-
-    fn of_transport(error: &DynamicTransportError) -> Self {
-        match http_error(error) {
-            Some(StreamableHttpError::Client(error)) if error.is_redirect() => {
-                format!("was not followed: {}", web::innermost(error)).into()
-            }
-            Some(StreamableHttpError::Client(error)) if error.is_connect() => {
-                format!("cannot be reached ({})", web::innermost(error)).into()
-            }
-            Some(StreamableHttpError::Client(error)) => {
-                format!("dropped the request ({})", web::innermost(error)).into()
-            }
-            Some(StreamableHttpError::HttpStatus(error)) => {
-                format!("answered with the HTTP status {}", error.status).into()
-            }
-            Some(
-                StreamableHttpError::AuthRequired(_) | StreamableHttpError::InsufficientScope(_),
-            ) => BAD_CREDENTIALS.into(),
-            // rmcp gives the other statuses only as text.
-            Some(StreamableHttpError::UnexpectedServerResponse(text))
-                if let Some(status) = text.strip_prefix("HTTP ").and_then(|it| it.get(..3)) =>
-            {
-                let summary = match status {
-                    "401" | "403" => format!("{BAD_CREDENTIALS} (HTTP status {status})"),
-                    _ => format!("answered with the HTTP status {status}"),
-                };
-                Self::quoting(summary, text)
-            }
-            Some(StreamableHttpError::ResponseBodyTooLarge { .. }) => Self::too_large(),
-            Some(other) => Self::quoting("sent an answer that is not MCP", &other.to_string()),
-            None => format!("closed the connection ({})", error.error).into(),
-        }
-    }
-
-    fn too_large() -> Self {
-        format!("sent a message over the limit of {} MiB", MAX_MESSAGE >> 20).into()
-    }
-}
-
-/// Whether no byte of the request can have reached the server.
-pub(super) fn never_left(error: &ServiceError) -> bool {
-    let ServiceError::TransportSend(error) = error else { return false };
-    matches!(http_error(error), Some(StreamableHttpError::Client(error)) if error.is_connect())
-}
-
-fn http_error(error: &DynamicTransportError) -> Option<&StreamableHttpError<reqwest::Error>> {
-    error.error.downcast_ref()
 }

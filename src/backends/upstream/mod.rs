@@ -1,170 +1,237 @@
-//! Other MCP servers, as one role reaches them. Knows nothing of policy or callers.
+//! Other MCP servers, as one role reaches them. Knows nothing of policy.
 
 mod answer;
 mod connection;
-pub(crate) mod definitions;
+mod definitions;
 mod dial;
 mod error;
+mod exchange;
+mod greeting;
 mod instance;
-mod tap;
+mod instances;
+mod listing;
+pub(crate) mod oauth;
+mod offers;
+mod resources;
+mod rpc;
+mod settings;
+mod sign_in;
+mod subscription;
+mod supervisor;
 
-use std::collections::HashMap;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use serde_json::{Map, Value};
-use tokio::sync::watch;
-use tokio::time::{Instant, timeout_at};
+use tokio::sync::{Semaphore, watch};
+use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
+use url::Url;
 
-use self::dial::Address;
-use self::error::ConnectionError;
+pub(crate) use self::definitions::Target;
 pub(crate) use self::error::UpstreamError;
+use self::error::{ConnectionError, Failure, Kind, RpcError};
+pub(crate) use self::exchange::UpstreamCall;
 use self::instance::Instance;
-use crate::config::Endpoint;
+use self::instances::Instances;
+pub(crate) use self::listing::Listing;
+pub(crate) use self::offers::Offers;
+pub(crate) use self::resources::Resources;
+pub(crate) use self::settings::Surroundings;
+use self::settings::{Settings, Wanted, secrets_of};
+use self::subscription::Subscription;
 use crate::config::Server;
-use crate::executor::Executor;
-use crate::model::Answer;
-use crate::model::network::Traffic;
-use crate::model::{Reporter, Secrets};
-use crate::sandbox::ProcessSpec;
-use crate::sandbox::ResolvedRole;
+use crate::model::{Answer, Content, Method, Offer, Secrets, Subject};
+use crate::sandbox::{ProcessSpec, ResolvedRole};
 use crate::sys::sync::lock;
-use crate::sys::workload::Workload;
 
-const MAX_MESSAGE: usize = 16 << 20;
-/// Processes of one server and role, beside the one in the default worktree.
-const MAX_WORKTREES: usize = 64;
-
-/// What is known of a server's tools.
-#[derive(Clone, Default)]
-pub(crate) struct ServerTools {
-    /// As it last sent them, unchecked. They outlast the connection.
-    pub(crate) tools: Arc<[Value]>,
-    /// Why it is down, if it is.
-    pub(crate) error: Option<String>,
-    /// Whether the first attempt to start it is over.
-    pub(crate) tried: bool,
-}
-
-pub(crate) struct UpstreamCall<'a> {
-    /// The server's own name for it.
-    pub(crate) tool: &'a str,
-    pub(crate) arguments: Map<String, Value>,
-    /// The role's, in the caller's worktree.
-    pub(crate) spec: &'a Arc<ProcessSpec>,
-    pub(crate) timeout: Duration,
-    pub(crate) progress: Reporter,
-    pub(crate) traceparent: Option<&'a str>,
-    pub(crate) traffic: &'a Traffic,
-    pub(crate) workload: &'a Workload,
-}
+/// For one server and role.
+const MAX_SUBSCRIPTIONS: usize = 1024;
+/// How long a list waits for a subject's session that was idle, or has just been signed in.
+const WAKE_WAIT: Duration = Duration::from_secs(5);
 
 pub(crate) struct Upstream {
-    address: Address,
-    /// Lists the tools, and takes the calls of the default worktree, or all calls to a URL.
-    usual: Arc<Instance>,
-    elsewhere: Mutex<HashMap<Arc<ProcessSpec>, Arc<Instance>>>,
-    retired: CancellationToken,
+    settings: Arc<Settings>,
+    instances: Instances,
+    state_per_subject: bool,
+    own_url: Mutex<Option<Url>>,
+    room_for_subscriptions: Arc<Semaphore>,
 }
 
 impl Upstream {
-    /// Starts it at once, and keeps `listing` current until `retired` is cancelled. Calls that
-    /// are running by then go on.
+    /// Starts it at once unless it is personal, and keeps its listing current until `retired` is
+    /// cancelled. Calls that are running by then go on.
     pub(crate) fn start(
         server: Arc<Server>,
         resolved: &ResolvedRole,
-        executor: Arc<Executor>,
-        listing: watch::Sender<ServerTools>,
+        around: &Surroundings,
+        known: Listing,
         retired: CancellationToken,
     ) -> Self {
-        let address = Address {
-            secrets: watch::Sender::new(secrets_of(&server, resolved)),
-            server,
-            spec: resolved.usual_spec.clone(),
-            executor,
-            has_own_thread: resolved.config.has_tenants,
-        };
-        let usual = Instance::start(address.clone(), Some(listing), &retired);
-        Self { address, usual, elsewhere: Mutex::default(), retired }
+        let settings = Arc::new(Settings::new(server, resolved, around));
+        Self {
+            instances: Instances::start(
+                settings.clone(),
+                resolved.usual_spec.clone(),
+                known,
+                retired,
+            ),
+            settings,
+            state_per_subject: has_state_per_subject(resolved),
+            own_url: around.own_url.clone().into(),
+            room_for_subscriptions: Semaphore::new(MAX_SUBSCRIPTIONS).into(),
+        }
     }
 
-    /// For a server that stays through a reload, which may have changed its role's secrets.
-    pub(crate) fn update_secrets(&self, resolved: &ResolvedRole) {
-        self.address.secrets.send_replace(secrets_of(self.server(), resolved));
+    /// Takes over what a reload has changed, unless it would have to start again for that.
+    pub(crate) fn carries_on_as(
+        &self,
+        server: &Server,
+        resolved: &ResolvedRole,
+        around: &Surroundings,
+    ) -> bool {
+        let Settings { wanted, vault, secrets, .. } = &*self.settings;
+        let is_same = self.server() == server
+            && (!self.is_command() || self.instances.usual_spec == resolved.usual_spec)
+            && (server.oauth().is_none() || *vault == around.vault)
+            && *wanted == Wanted::by(&resolved.role)
+            && self.state_per_subject == has_state_per_subject(resolved);
+        if is_same {
+            secrets.send_replace(secrets_of(server, resolved));
+            lock(&self.own_url).clone_from(&around.own_url);
+        }
+        is_same
     }
 
     /// What the server is given, and so might quote.
     pub(crate) fn secrets(&self) -> Secrets {
-        self.address.secrets.borrow().clone()
+        self.settings.secrets.borrow().clone()
     }
 
     pub(crate) fn server(&self) -> &Server {
-        &self.address.server
+        &self.settings.server
     }
 
     pub(crate) fn is_command(&self) -> bool {
         self.server().command().is_some()
     }
 
-    /// Whether starting `server` under `spec` would give the same.
-    pub(crate) fn is(&self, server: &Server, spec: &Arc<ProcessSpec>) -> bool {
-        self.server() == server && self.usually_serves(spec)
+    /// `None` if it is personal.
+    pub(crate) fn shared_listing(&self) -> Option<watch::Receiver<Listing>> {
+        self.instances.usual.as_ref()?.listing.clone()
     }
 
-    /// The call is sent at most once. Dropping the future asks the server to stop it.
-    pub(crate) async fn call(&self, call: UpstreamCall<'_>) -> Result<Answer, UpstreamError> {
-        let (server, limit) = (&self.server().name, call.timeout);
-        let not_sent = |why: ConnectionError| UpstreamError::NotSent {
-            server: server.clone(),
-            why: why.summary,
-        };
-        let deadline = Instant::now() + limit;
-        let instance = self.instance(call.spec).map_err(not_sent)?;
+    /// Of a personal server, with the time at which it was first asked for.
+    pub(crate) async fn listing_for(
+        &self,
+        subject: &Subject,
+    ) -> Option<(watch::Receiver<Listing>, Instant)> {
+        let instance = self.instances.get(&self.instances.usual_spec, subject).ok()?;
         let visit = instance.visit();
-        let connection = timeout_at(deadline, visit.connection()).await;
-        let connection = connection.unwrap_or_else(|_| Err("is still starting; try again".into()));
-        let connection = connection.map_err(not_sent)?;
-        let outcome = timeout_at(deadline, connection.call(call)).await;
-        let outcome = outcome.unwrap_or(Err(UpstreamError::TimedOut(limit)));
-        outcome.inspect_err(|_| connection.doubt())
+        let account = instance.address.account().filter(|_| instance.is_signed_out());
+        if instance.is_idle() || async { Some(account?.has_news().await) }.await == Some(true) {
+            let _ = timeout(WAKE_WAIT, visit.connection()).await;
+        }
+        Some((instance.listing.clone()?, instance.created))
     }
 
-    fn usually_serves(&self, spec: &Arc<ProcessSpec>) -> bool {
-        !self.is_command() || self.address.spec == *spec
+    /// A request is sent again only if the server says that it has not run it, or wants more input.
+    /// Dropping the future asks the server to stop.
+    pub(crate) async fn call(&self, mut call: UpstreamCall<'_>) -> Result<Answer, UpstreamError> {
+        let (name, deadline) = (&self.server().name, Instant::now() + call.timeout);
+        let instance = self.instance_for(&call).map_err(|error| error.of_call(name))?;
+        call.asker.take_if(|_| !self.server().elicitation);
+        let outcome = match call.target {
+            Target::SignIn => Box::pin(self.sign_in(&instance, &call)).await.map_err(Failure::from),
+            _ => self.relay(&instance, &mut call, deadline).await?,
+        };
+        let is_missing =
+            |code| matches!(code, RpcError::NO_SUCH_RESOURCE | RpcError::INVALID_PARAMS);
+        match outcome {
+            Ok(answer) => Ok(answer),
+            Err(Failure::Refused(error)) => match call.method {
+                Method::ReadResource | Method::Subscribe if is_missing(error.code) => {
+                    Err(UpstreamError::Absent)
+                }
+                Method::Complete(..) if error.code == RpcError::NO_SUCH_METHOD => {
+                    Ok(Answer::of(Content::Blocks(Vec::new())))
+                }
+                _ => Ok(answer::of_refusal(&error, self.server().elicitation)),
+            },
+            Err(Failure::Broken(mut error)) => {
+                if error.kind == Kind::SignedOut {
+                    error.summary += &Box::pin(self.how_to_sign_in(&instance)).await;
+                }
+                Err(error.of_call(name))
+            }
+        }
     }
 
-    fn instance(&self, spec: &Arc<ProcessSpec>) -> Result<Arc<Instance>, ConnectionError> {
-        if self.usually_serves(spec) {
-            return Ok(self.usual.clone());
-        }
-        let mut instances = lock(&self.elsewhere);
-        if let Some(instance) = instances.get(spec) {
-            return Ok(instance.clone());
-        }
-        if instances.len() >= MAX_WORKTREES {
-            let unused = instances.iter().filter_map(|(key, it)| Some((it.unused_since()?, key)));
-            let Some((_, oldest)) = unused.min_by_key(|(since, _)| *since) else {
-                let why = format!(
-                    "is busy in {MAX_WORKTREES} worktrees or subjects' states, the limit; try again"
-                );
-                return Err(why.into());
+    async fn relay(
+        &self,
+        instance: &Arc<Instance>,
+        call: &mut UpstreamCall<'_>,
+        deadline: Instant,
+    ) -> Result<Result<Answer, Failure>, UpstreamError> {
+        let (visit, mut may_try_again) = (instance.visit(), true);
+        loop {
+            let starting = |_| Err(Kind::NotSent.saying("is still starting; try again"));
+            let connection =
+                match timeout_at(deadline, visit.connection()).await.unwrap_or_else(starting) {
+                    Ok(connection) => connection,
+                    Err(error) => return Ok(Err(error.into())),
+                };
+            // An older server does not say whose question it is, so it must serve only this subject.
+            call.asker.take_if(|_| {
+                !connection.greeting.is_modern && instance.address.subject != call.subject
+            });
+            let outcome = async {
+                let Some(updates) = call.updates.clone() else {
+                    return Ok(answer::of(
+                        call.method,
+                        call.exchange(&connection, deadline).await?,
+                    )?);
+                };
+                let full = |_| {
+                    Kind::NotSent
+                        .saying(format!("has {MAX_SUBSCRIPTIONS} subscriptions, the limit"))
+                };
+                let _room =
+                    self.room_for_subscriptions.clone().try_acquire_owned().map_err(full)?;
+                let (uri, connection) = (call.name.to_owned(), connection.clone());
+                Subscription { uri, updates, connection, visit: instance.visit(), _room }
+                    .begin()
+                    .await?;
+                Ok(Answer::of(Content::Blocks(Vec::new())))
             };
-            let oldest = oldest.clone();
-            instances.remove(&oldest);
+            let outcome = timeout_at(deadline, outcome).await;
+            match &outcome {
+                Ok(Err(Failure::Broken(it)))
+                    if it.kind == Kind::Forgotten && std::mem::take(&mut may_try_again) =>
+                {
+                    continue;
+                }
+                Ok(Ok(_) | Err(Failure::Broken(ConnectionError { kind: Kind::Busy, .. }))) => {}
+                Ok(Err(Failure::Refused(_))) if call.method.offer() == Offer::Resource => {}
+                // A refusal is also how some servers say that they have forgotten the session.
+                _ => connection.doubt(),
+            }
+            return outcome.map_err(|_| UpstreamError::TimedOut(call.timeout));
         }
-        let address = Address { spec: spec.clone(), ..self.address.clone() };
-        let instance = Instance::start(address, None, &self.retired);
-        instances.insert(spec.clone(), instance.clone());
-        Ok(instance)
+    }
+
+    fn instance_for(&self, call: &UpstreamCall<'_>) -> Result<Arc<Instance>, ConnectionError> {
+        let asks_blindly =
+            self.server().elicitation && !self.settings.is_modern.load(Ordering::Relaxed);
+        let is_apart = self.server().is_personal()
+            || self.state_per_subject && !self.is_command()
+            || asks_blindly;
+        let spec: &Arc<ProcessSpec> =
+            if self.is_command() { call.spec } else { &self.instances.usual_spec };
+        self.instances.get(spec, &if is_apart { call.subject.clone() } else { Subject::local() })
     }
 }
 
-fn secrets_of(server: &Server, resolved: &ResolvedRole) -> Secrets {
-    let bearer = match &server.endpoint {
-        Endpoint::Url { bearer_env, .. } => bearer_env.as_ref(),
-        Endpoint::Command(_) => None,
-    };
-    let bearer = bearer.and_then(|name| server.variables.get(name)?.to_str());
-    resolved.secrets().and(&Secrets::of(bearer))
+fn has_state_per_subject(resolved: &ResolvedRole) -> bool {
+    resolved.role.isolated().is_some_and(|own| own.state_per_subject)
 }

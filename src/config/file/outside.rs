@@ -2,18 +2,19 @@
 
 use schemars::JsonSchema;
 use serde::de::{self, DeserializeOwned};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use toml::Spanned;
 
 /// A number, a boolean or a string, as the text that it stands for; or a table.
-#[derive(Clone)]
+#[derive(Clone, Serialize)]
+#[serde(untagged)]
 pub(crate) enum TextOr<T> {
     Text(String),
     Table(T),
 }
 
 /// A value that is kept out of the config, and masked wherever it shows. It needs `from` or `file`.
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct OutsideTable {
     /// The variable that holds it: the gateway's, or with tenants the tenant's.
@@ -63,6 +64,15 @@ impl SecretTable {
             file,
             prefix: self.prefix.or(parent.prefix),
             allow: self.allow.or(parent.allow),
+        }
+    }
+}
+
+impl<T> TextOr<T> {
+    pub(crate) fn table(&self) -> Option<&T> {
+        match self {
+            Self::Text(_) => None,
+            Self::Table(table) => Some(table),
         }
     }
 }

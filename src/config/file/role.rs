@@ -43,7 +43,15 @@ pub(crate) struct RoleTable {
     /// Globs for the tools that it gets. All by default.
     #[schemars(with = "Option<Vec<Pattern>>")]
     pub(crate) tools: Option<Spanned<Vec<Spanned<Pattern>>>>,
-    /// Globs for tools that it does not get, whatever `tools` says. Adds to its parent's.
+    /// Give it only the tools that declare themselves read-only. False by default.
+    #[schemars(with = "Option<bool>")]
+    pub(crate) read_only_tools: Option<Spanned<bool>>,
+    /// Globs for the prompts of its servers that it gets. None by default.
+    #[schemars(with = "Option<Vec<Pattern>>")]
+    pub(crate) prompts: Option<Vec<Spanned<Pattern>>>,
+    /// The URIs of its servers' resources that it gets, as in "docs://*". None by default.
+    pub(crate) resources: Option<Vec<String>>,
+    /// Globs for tools, prompts and URIs that it does not get, whatever else says. Adds to its parent's.
     #[schemars(with = "Vec<Pattern>")]
     pub(crate) deny: Vec<Spanned<Pattern>>,
     /// Globs for tools whose every call a person must confirm. Adds to its parent's.
@@ -209,6 +217,9 @@ impl RoleTable {
             programs: self.programs.or(parent.programs),
             servers: self.servers.or(parent.servers),
             tools: self.tools.or(parent.tools),
+            read_only_tools: self.read_only_tools.or(parent.read_only_tools),
+            prompts: self.prompts.or(parent.prompts),
+            resources: self.resources.or(parent.resources),
             deny: [parent.deny, self.deny].concat(),
             approve: [parent.approve, self.approve].concat(),
             rules: [parent.rules, self.rules].concat(),

@@ -101,10 +101,7 @@ impl Resolver<'_, '_> {
         gathered: &mut Gathered,
     ) {
         for (name, value) in env.into_iter().flatten() {
-            let value = match value {
-                TextOr::Text(text) => Some(text.clone()),
-                TextOr::Table(table) => self.outside_text(name, table, gathered),
-            };
+            let value = self.text_or_outside(name, value, gathered);
             let text = name.get_ref();
             if !is_variable(text) || value.as_ref().is_some_and(|it| it.contains('\0')) {
                 self.report

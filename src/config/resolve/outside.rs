@@ -25,7 +25,7 @@ pub(super) struct Gathered {
     pub(super) keys: Vec<Key>,
     origins: BTreeMap<String, Origin>,
     unset: Vec<Spanned<String>>,
-    problems: Vec<Spanned<String>>,
+    pub(super) problems: Vec<Spanned<String>>,
 }
 
 impl Gathered {
@@ -49,12 +49,10 @@ pub(super) fn is_variable(name: &str) -> bool {
 
 /// The variables that any value in `file` comes from.
 pub(super) fn variables(file: &ConfigFile) -> impl Iterator<Item = &str> {
-    let of_roles = file.role_tables().map(|role| &role.env);
-    let tables = of_roles.chain(file.servers.values().map(|server| &server.env));
-    let in_env = tables.flatten().flat_map(BTreeMap::values).filter_map(|value| match value {
-        TextOr::Table(table) => table.from.as_deref(),
-        TextOr::Text(_) => None,
-    });
+    let of_roles = file.role_tables().flat_map(|role| &role.env).flat_map(BTreeMap::values);
+    let of_servers = file.servers.values().flat_map(|server| server.values_from_outside());
+    let tables = of_roles.filter_map(TextOr::table).chain(of_servers);
+    let in_env = tables.filter_map(|table| table.from.as_deref());
     let secrets = file.role_tables().flat_map(|role| &role.secrets);
     let secrets = secrets.filter(|(_, secret)| secret.file.is_none());
     in_env.chain(secrets.map(|(name, secret)| secret.from.as_deref().unwrap_or(name.get_ref())))
@@ -62,12 +60,16 @@ pub(super) fn variables(file: &ConfigFile) -> impl Iterator<Item = &str> {
 
 impl Resolver<'_, '_> {
     /// The value of `name` with its prefix, unless it is missing.
-    pub(super) fn outside_text(
+    pub(super) fn text_or_outside(
         &mut self,
         name: &Spanned<String>,
-        table: &OutsideTable,
+        value: &TextOr<OutsideTable>,
         gathered: &mut Gathered,
     ) -> Option<String> {
+        let table = match value {
+            TextOr::Text(text) => return Some(text.clone()),
+            TextOr::Table(table) => table,
+        };
         let value = self.fetch(name, table.from.as_deref(), table.file.as_deref(), gathered)?;
         let text = format!("{}{value}", table.prefix);
         gathered.values.push(value);

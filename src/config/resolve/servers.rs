@@ -8,13 +8,12 @@ use toml::Spanned;
 
 use super::outside::Gathered;
 use super::role::check_prefix;
-use super::{Resolver, named};
-use crate::config::file::{ConfigFile, ServerTable};
-use crate::config::values::WebUrl;
-use crate::config::{Endpoint, Server, ServerCommand, Version};
+use super::{Resolver, named, remote};
+use crate::config::file::{ConfigFile, OutsideTable, ServerTable, TextOr};
+use crate::config::paths::Expander;
+use crate::config::{Concealed, Endpoint, Server, ServerCommand, Version};
 use crate::model::names::ServerName;
 use crate::sys::digest::json_sha256;
-use crate::sys::web;
 
 /// `npx` and `uvx` may have a package to download first.
 const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(60);
@@ -43,9 +42,16 @@ impl Resolver<'_, '_> {
         {
             self.report.add(prefix.span(), why);
         }
+        let mut gathered = Gathered::default();
         let (endpoint, written) = match (&table.command, &table.url) {
-            (Some(command), None) => (self.command(command, table), json!(command.get_ref())),
-            (None, Some(url)) => (self.url(name.get_ref(), url, table), json!(url.get_ref().1)),
+            (Some(command), None) => {
+                let (words, cwd) = (command.get_ref(), table.cwd.as_ref().map(Spanned::get_ref));
+                let written = cwd.map_or_else(|| json!(words), |cwd| json!([words, cwd]));
+                (self.command(command, table, &mut gathered), written)
+            }
+            (None, Some(url)) => {
+                (self.remote(name.get_ref(), url, table, &mut gathered), json!(url.get_ref()))
+            }
             _ => {
                 let message = format!("[servers.{name}] needs exactly one of `command` and `url`");
                 self.report.add(name.span(), message);
@@ -54,7 +60,6 @@ impl Resolver<'_, '_> {
         };
         let pass_env = table.pass_env.as_deref().unwrap_or_default();
         let mut variables = self.passed(pass_env);
-        let mut gathered = Gathered::default();
         self.set_variables(table.env.as_ref(), &mut variables, &mut gathered);
         gathered.name_after(name.get_ref());
         self.servers_values.insert(name.get_ref().clone(), gathered);
@@ -65,64 +70,66 @@ impl Resolver<'_, '_> {
         Some(Server {
             name: name.get_ref().clone(),
             prefix: table.prefix.clone().map(Spanned::into_inner).unwrap_or_default(),
+            renamed: table.tools.clone(),
+            instructions: table.instructions,
+            elicitation: table.elicitation,
             endpoint: endpoint?,
             sha256: json_sha256(written),
+            credentials_sha256: remote::credentials_sha256(table),
             variables,
             variable_names: set.chain(passed).chain(table.bearer_env.clone()).collect(),
             start_timeout: table.start_timeout.map_or(DEFAULT_START_TIMEOUT, |limit| limit.0),
         })
     }
 
-    fn command(&mut self, command: &Spanned<Vec<String>>, table: &ServerTable) -> Option<Endpoint> {
-        let check = || {
-            if table.bearer_env.is_some() {
-                return Err(
-                    "`bearer_env` goes with `url`; for a command, use `pass_env`".to_owned()
-                );
-            }
-            let [program, arguments @ ..] = command.get_ref().as_slice() else {
-                return Err("`command` is empty; list a program and its arguments".to_owned());
-            };
-            if command.get_ref().iter().any(|word| word.contains('\0')) {
-                return Err("`command` cannot hold a NUL character".to_owned());
-            }
-            Ok(Endpoint::Command(ServerCommand {
-                program: self.paths.program(program)?,
-                arguments: arguments.iter().map(|text| self.paths.argument(text)).collect(),
-                idle_timeout: table.idle_timeout.map_or(DEFAULT_IDLE_TIMEOUT, |limit| limit.0),
-                reads_own_installation: self.version >= Version::Two,
-            }))
-        };
-        check().map_err(|why| self.report.add(command.span(), why)).ok()
-    }
-
-    fn url(
+    fn command(
         &mut self,
-        name: &ServerName,
-        written: &Spanned<WebUrl>,
+        command: &Spanned<Vec<TextOr<OutsideTable>>>,
         table: &ServerTable,
+        gathered: &mut Gathered,
     ) -> Option<Endpoint> {
-        let (url, bearer_env) = (written.get_ref().0.clone(), table.bearer_env.clone());
-        let mistake = if table.env.is_some() || table.pass_env.is_some() {
-            "`env` and `pass_env` go with `command`; a URL gets a token through `bearer_env`"
-        } else if table.idle_timeout.is_some() {
-            "`idle_timeout` goes with `command`; a URL has no process to stop"
-        } else if !url.username().is_empty() || url.password().is_some() {
-            "`url` cannot hold a user or a password; name a variable with `bearer_env`"
-        } else if bearer_env.as_deref() == Some("RAPPMCP_TOKEN") {
-            "`bearer_env` cannot be the caller's own token; give the server a token of its own"
-        } else {
-            let warning = format!("[servers.{name}] sends its token unencrypted; use https://");
-            let warning = Spanned::new(written.span(), warning);
-            if bearer_env.is_some()
-                && !web::is_private_channel(&url)
-                && !self.warnings.contains(&warning)
-            {
-                self.warnings.push(warning);
-            }
-            return Some(Endpoint::Url { url, bearer_env });
+        let program = program_of(command.get_ref(), table).and_then(|it| self.paths.program(it));
+        let program = program.map_err(|why| self.report.add(command.span(), why)).ok()?;
+        let cwd = table.cwd.as_ref().and_then(|text| self.expand(text, Expander::place));
+        let argument = |(index, word): (usize, &TextOr<OutsideTable>)| {
+            let name = Spanned::new(command.span(), format!("command[{index}]"));
+            let parts = match word {
+                TextOr::Text(text) => self.paths.argument(text),
+                TextOr::Table(_) => vec![self.text_or_outside(&name, word, gathered)?],
+            };
+            Some(parts.into_iter().map(Concealed).collect())
         };
-        self.report.add(written.span(), mistake);
-        None
+        let arguments: Vec<_> =
+            command.get_ref().iter().enumerate().skip(1).map(argument).collect();
+        let Some(arguments) = arguments.into_iter().collect() else {
+            return Some(Endpoint::Incomplete);
+        };
+        Some(Endpoint::Command(ServerCommand {
+            program,
+            arguments,
+            cwd,
+            idle_timeout: table.idle_timeout.map_or(DEFAULT_IDLE_TIMEOUT, |limit| limit.0),
+            reads_own_installation: self.version >= Version::Two,
+        }))
     }
+}
+
+fn program_of<'a>(
+    words: &'a [TextOr<OutsideTable>],
+    table: &ServerTable,
+) -> Result<&'a str, String> {
+    let has_nul = |word: &_| matches!(word, TextOr::Text(text) if text.contains('\0'));
+    Err(match words.first() {
+        _ if table.bearer_env.is_some() => {
+            "`bearer_env` goes with `url`; for a command, use `pass_env`"
+        }
+        _ if table.headers.is_some() || table.oauth().is_some() => {
+            "`headers` and `oauth` go with `url`; for a command, use `env`"
+        }
+        _ if words.iter().any(has_nul) => "`command` cannot hold a NUL character",
+        None => "`command` is empty; list a program and its arguments",
+        Some(TextOr::Table(_)) => "`command` must start with the program's name, in quotes",
+        Some(TextOr::Text(program)) => return Ok(program),
+    }
+    .to_owned())
 }

@@ -11,10 +11,10 @@ use crate::model::names::is_name_character;
 const HARMLESS: &[&str] = &[
     "add_workspace", "allow", "approve", "arguments", "audit", "auth", "background", "cluster",
     "commands", "concurrency", "cwd", "data_dir", "default_role", "delegates", "deny", "drain",
-    "env_file", "expect", "extends", "folders", "hide", "hosts", "http", "idle_timeout", "issuers",
-    "key_file", "level", "locked", "max_output", "memory", "metrics", "namespace", "network",
+    "elicitation", "env_file", "expect", "extends", "folders", "hide", "hosts", "http", "idle_timeout", "issuers",
+    "instructions", "key_file", "level", "locked", "max_output", "memory", "metrics", "namespace", "network",
     "path", "pool_memory", "prefix", "preload", "private_network", "processes", "programs", "public_key_file",
-    "python", "rate", "read", "read_only", "recursive", "require_pinned_kernel", "reuse", "roles", "rules",
+    "prompts", "python", "rate", "read", "read_only", "read_only_tools", "resources", "recursive", "require_pinned_kernel", "reuse", "roles", "rules",
     "sandbox", "servers", "sessions", "start_timeout", "state", "state_per_subject", "stdin",
     "strict", "tenant", "tenants", "timeout", "timeouts", "tool", "tools", "total_memory",
     "validate", "version", "workspace", "worktrees", "write",
@@ -22,7 +22,7 @@ const HARMLESS: &[&str] = &[
 /// Other settings whose name is worth showing on a line that does not parse.
 #[rustfmt::skip]
 const SENSITIVE: &[&str] = &[
-    "bind", "command", "env", "file", "from", "override", "pass_env", "redact", "require", "secrets",
+    "bind", "command", "env", "file", "from", "headers", "oauth", "override", "pass_env", "redact", "require", "secrets",
     "url",
 ];
 /// Their keys are names that the author chose, each for a table of settings.

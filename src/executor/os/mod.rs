@@ -36,6 +36,8 @@ pub(super) struct Launch {
     pub(super) program: PathBuf,
     pub(super) arguments: Vec<OsString>,
     pub(super) spec: ProcessSpec,
+    /// In place of the spec's own folder.
+    pub(super) start_dir: Option<PathBuf>,
     /// Resolved paths that the kernel is to keep it from reading.
     pub(super) hidden: Vec<OsString>,
     pub(super) kind: Kind,
@@ -58,7 +60,9 @@ pub(super) enum Kind {
 impl Launch {
     fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
-        command.args(&self.arguments).current_dir(&self.spec.cwd);
+        command
+            .args(&self.arguments)
+            .current_dir(self.start_dir.as_ref().unwrap_or(&self.spec.cwd));
         command.env_clear().envs(self.spec.env.iter());
         command
     }

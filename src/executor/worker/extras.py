@@ -1,11 +1,12 @@
 """What a tool gets from `import rappmcp`."""
 
-from collections.abc import Iterable
+import _thread
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .channel import Channel, pack
 
-__all__ = ["Result", "progress"]
+__all__ = ["Answer", "CannotAsk", "Result", "ask", "progress"]
 
 _MAX_MESSAGE = 1000
 _INFINITY = float("inf")
@@ -14,6 +15,9 @@ _INFINITY = float("inf")
 _channel: Channel | None = None
 # How far the gateway must see past its cut of a message.
 _margin = 0
+# Held while a question waits, since its answer is the channel's next frame.
+_asking = _thread.allocate_lock()
+_FIELD_TYPES: dict[object, str] = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
 
 class Result:
@@ -47,3 +51,51 @@ def progress(done: float, total: float | None = None, message: str | None = None
             "message": None if message is None else str(message)[: _MAX_MESSAGE + _margin],
         }
         _channel.send(pack({"progress": report}))
+
+
+class CannotAsk(RuntimeError):
+    """Nobody can be asked, or the question is not one that MCP allows."""
+
+
+class Answer(dict[str, Any]):
+    """The fields that the person filled in. It is true if they accepted, even with no fields."""
+
+    def __init__(self, action: str, content: Mapping[str, Any]) -> None:
+        super().__init__(content)
+        self.action = action
+
+    def __bool__(self) -> bool:
+        return self.action == "accept"
+
+
+def ask(message: str, fields: Mapping[str, Any] | None = None) -> Answer:
+    """Waits for the person behind the caller to answer.
+
+    `fields` is the JSON Schema of a form, or maps each name to a type, a list of choices or a schema.
+    """
+    question = {"message": str(message), "requestedSchema": _form(fields or {})}
+    with _asking:
+        if _channel:
+            _channel.send(pack({"ask": question}))
+        response, _ = _channel and _channel.receive() or ({}, b"")
+    if "answered" not in response:
+        raise CannotAsk(response.get("unasked", "only a running call's own process can ask"))
+    return Answer(response["answered"]["action"], response["answered"].get("content", {}))
+
+
+def _form(fields: Mapping[str, Any]) -> Mapping[str, Any]:
+    if fields.get("type") == "object":
+        return {"properties": {}, **fields}
+    schemas = {name: _field(name, field) for name, field in fields.items()}
+    required = [name for name, schema in schemas.items() if "default" not in schema]
+    return {"type": "object", "properties": schemas, "required": required}
+
+
+def _field(name: str, field: object) -> Mapping[str, Any]:
+    if isinstance(field, dict):
+        return field
+    if isinstance(field, list | tuple):
+        return {"type": "string", "enum": list(field)}
+    if field in _FIELD_TYPES:
+        return {"type": _FIELD_TYPES[field]}
+    raise TypeError(f"the field {name!r} must be str, int, float, bool, a list or a JSON Schema")

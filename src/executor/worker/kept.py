@@ -22,10 +22,14 @@ def serve(channel: Channel, job: dict[str, Any], code: call.Code) -> None:
         began = time.time_ns()
         extras._channel, extras._margin = channel, job["margin"]
         reply = call.run(job, code)
-        extras._channel = None
+        with extras._asking:
+            extras._channel = None
         files.add_new(began)
         channel.send(reply)
-        if (frame := channel.receive()) is None:
+        # A tool that stopped waiting has left its question's answer unread.
+        while (frame := channel.receive()) and "call" not in frame[0]:
+            pass
+        if frame is None:
             return
         if not code.module or files.have_changed():
             channel.send(_OUTDATED)

@@ -3,6 +3,7 @@
 mod file;
 mod writer;
 
+use std::borrow::Cow;
 use std::io;
 use std::path::Path;
 
@@ -35,7 +36,10 @@ pub(crate) struct CallFacts<'a> {
     pub(crate) task_id: Option<&'a str>,
     pub(crate) session_id: Option<&'a str>,
     pub(crate) delegated_by: Vec<Value>,
-    pub(crate) tool: &'a str,
+    /// Unless it is `tools/call`. Then `tool` is a prompt's name, or a URI.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) method: Option<&'static str>,
+    pub(crate) tool: Cow<'a, str>,
     pub(crate) source_sha256: Option<String>,
     pub(crate) arguments_sha256: String,
     #[serde(skip_serializing_if = "Option::is_none")]

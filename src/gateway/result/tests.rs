@@ -88,7 +88,7 @@ proptest! {
                         Value::from(blocks).to_string().len()
                     }
                 };
-                let structured = answer.structured.map_or(0, |it| Value::from(it).to_string().len());
+                let structured = answer.structured.map_or(0, |it| it.to_string().len());
                 prop_assert!(size.max(structured) <= max_output);
                 prop_assert_eq!(answer.is_error, is_error);
             }

@@ -1,8 +1,10 @@
 //! Orchestrator tools that a role has, although this machine does not serve them.
 
 use crate::catalog::Snapshot;
-use crate::config::Config;
-use crate::model::WorkspaceTool;
+use crate::config::{Config, Role};
+use crate::identity::Caller;
+use crate::model::{Offer, WorkspaceTool};
+use crate::policy::{self, Denial};
 use crate::sandbox::ResolvedRole;
 
 /// Whether SA_SERVER_URL, rather than the config, decides that the tool is served.
@@ -15,8 +17,18 @@ pub(super) fn needs_orchestrator(config: &Config, spec: &WorkspaceTool) -> bool 
 pub(crate) fn dormant<'a>(
     resolved: &'a ResolvedRole,
     snapshot: &'a Snapshot,
-) -> impl Iterator<Item = &'a str> {
+) -> impl Iterator<Item = &'static WorkspaceTool> {
     let specs =
         resolved.role.workspace.iter().filter(|spec| needs_orchestrator(&resolved.config, spec));
-    specs.map(|spec| -> &str { spec.name }).filter(|name| snapshot.tool(name).is_none())
+    specs.copied().filter(|spec| snapshot.tool(spec.name).is_none())
+}
+
+/// Whether the caller would see it, if it were served.
+pub(crate) fn lets_through(
+    caller: &Caller,
+    role: &Role,
+    spec: &WorkspaceTool,
+) -> Result<(), Denial> {
+    policy::lets_through(caller, role, Offer::Tool, spec.name)?;
+    policy::lets_effect_through(role, Some(spec.effect))
 }

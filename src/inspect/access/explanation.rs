@@ -10,6 +10,7 @@ use crate::backends::Action;
 use crate::catalog::Snapshot;
 use crate::identity::Caller;
 use crate::model::names::{RoleName, TenantName, suggest};
+use crate::model::{Method, Offer};
 use crate::policy::{self, Decision, Denial};
 use crate::sandbox::ResolvedRole;
 
@@ -55,15 +56,14 @@ impl Explanation {
         arguments: Option<Map<String, Value>>,
     ) -> Self {
         let arguments_judged = arguments.is_some();
-        let seen = policy::visible(caller, snapshot, name).map(|(_, tool)| tool);
+        let seen = policy::visible(caller, snapshot, Offer::Tool, name).map(|(_, tool)| tool);
         let tool = seen.as_ref().ok().copied();
         let verdict = match arguments {
-            Some(arguments) => {
-                policy::decide(caller, snapshot, name, arguments).map(|it| match it {
+            Some(arguments) => policy::decide(caller, snapshot, &Method::CallTool, name, arguments)
+                .map(|it| match it {
                     Decision::Run(_) => None,
                     Decision::Ask(call) => Some(call.because),
-                })
-            }
+                }),
             None => seen.map(|_| policy::first_match(&resolved.role.approve, name)),
         };
         let because = match &verdict {

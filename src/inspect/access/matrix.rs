@@ -8,7 +8,7 @@ use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::dormant::{dormant, needs_orchestrator};
+use super::dormant::{dormant, lets_through, needs_orchestrator};
 use super::rights::{Rights, portable};
 use crate::backends::Action;
 use crate::catalog::Snapshot;
@@ -115,7 +115,8 @@ impl RoleAccess {
             )
         });
         let dormant = dormant(resolved, snapshot)
-            .filter(|name| policy::lets_through(&caller, role, name).is_ok());
+            .filter(|&it| lets_through(&caller, role, it).is_ok())
+            .map(|it| it.name);
         let tools = served.chain(dormant.map(|name| (name, true)));
         let tools = tools.filter_map(|(name, needs_orchestrator)| {
             let approval = policy::first_match(&role.approve, name).is_some();

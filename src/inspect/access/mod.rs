@@ -9,5 +9,5 @@ pub(crate) mod matrix;
 mod network;
 mod rights;
 
-pub(crate) use self::dormant::dormant;
+pub(crate) use self::dormant::{dormant, lets_through};
 pub(super) use self::rights::{as_written, portable};

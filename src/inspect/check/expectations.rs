@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use super::finding::Finding;
 use super::scanned::Scanned;
 use crate::config::Pattern;
-use crate::inspect::access::dormant;
+use crate::inspect::access::{dormant, lets_through};
+use crate::model::Offer;
 use crate::model::names::suggest;
 use crate::policy;
 
@@ -31,10 +32,10 @@ fn lacking(scanned: &Scanned, pattern: &Pattern) -> Vec<String> {
         )];
     }
     let describe = |name: &str| {
-        let denial = if dormant(&scanned.resolved, &scanned.snapshot).any(|it| it == name) {
-            policy::lets_through(&scanned.caller, &scanned.resolved.role, name).err()?
-        } else {
-            policy::visible(&scanned.caller, &scanned.snapshot, name).err()?
+        let denial = match dormant(&scanned.resolved, &scanned.snapshot).find(|it| it.name == name)
+        {
+            Some(spec) => lets_through(&scanned.caller, &scanned.resolved.role, spec).err()?,
+            None => policy::visible(&scanned.caller, &scanned.snapshot, Offer::Tool, name).err()?,
         };
         let why = match denial.span().and_then(|span| scanned.resolved.config.line(&span)) {
             Some(line) => format!("{denial} (line {line}); change that, or `expect`"),
@@ -52,7 +53,8 @@ fn having(scanned: &Scanned, pattern: &Pattern) -> Vec<String> {
         )
     };
     let dormant = dormant(&scanned.resolved, &scanned.snapshot)
-        .filter(|name| policy::lets_through(&scanned.caller, &scanned.resolved.role, name).is_ok());
+        .filter(|spec| lets_through(&scanned.caller, &scanned.resolved.role, spec).is_ok())
+        .map(|spec| spec.name);
     scanned
         .served()
         .map(|tool| tool.name())

@@ -25,7 +25,7 @@ use self::scanned::Scanned;
 use crate::catalog::{Catalog, Snapshot, SnapshotHandle};
 use crate::config::{Config, Version};
 use crate::executor::Executor;
-use crate::model::TenantRole;
+use crate::model::{Subject, TenantRole};
 use crate::sandbox::ResolvedRole;
 use crate::sys::watcher::Watcher;
 
@@ -49,8 +49,14 @@ pub(crate) async fn run(
                        found from a subfolder; docs/config.md says how to move it to `version = 2`";
         report.add(Finding::note("version", message).in_config(config, None));
     }
-    let catalog =
-        Catalog::new(config.clone(), executor.clone(), Watcher::idle(), scan_timeout, None);
+    let catalog = Catalog::new(
+        config.clone(),
+        executor.clone(),
+        Watcher::idle(),
+        scan_timeout,
+        None,
+        Default::default(),
+    );
     let (mut scanned, mut unscanned) = (Vec::new(), Vec::new());
     for resolved in all {
         if refused.contains(&resolved.tenant_role)
@@ -63,7 +69,9 @@ pub(crate) async fn run(
         } else {
             let exposed = exposure::check(&resolved).await;
             exposed.into_iter().for_each(|finding| report.add_for(&resolved, finding));
-            let snapshot = wait_for_scans(&catalog.snapshots(&resolved.tenant_role, None)).await;
+            let snapshot =
+                wait_for_scans(&catalog.snapshots(&resolved.tenant_role, None, Subject::local()))
+                    .await;
             scanned.push(Scanned::new(resolved, snapshot));
         }
     }

@@ -8,6 +8,7 @@ mod metadata;
 mod origin;
 mod replay;
 mod sessions;
+mod sign_in;
 mod streams;
 
 use std::io;
@@ -28,6 +29,7 @@ use self::replay::BoundedSessions;
 use self::sessions::Sessions;
 use super::budget::Budgets;
 use super::handler::{Ending, Handler};
+use crate::backends::upstream::oauth::{CALLBACK_PATH, DOCUMENT_PATH, START_PATH};
 use crate::gateway::Gateway;
 use crate::identity::Credential;
 use crate::sys::os::Stops;
@@ -52,14 +54,13 @@ struct Server {
 /// Returns after a signal, once the calls in flight have finished or a second signal has come.
 pub(crate) async fn serve(
     gateway: Arc<Gateway>,
-    address: &[std::net::SocketAddr],
+    main: TcpListener,
     everyone: Option<Arc<Credential>>,
 ) -> io::Result<()> {
     let mut stops = Stops::listen()?;
     let server = Arc::new(Server::new(gateway.clone(), everyone));
     let Ending { streams, calls } = &server.ending;
     let _end_calls_on_return = calls.drop_guard_ref();
-    let main = bind(address).await?;
     if let Some(address) = gateway.catalog.config().http.metrics {
         let metrics = bind(&[address]).await?;
         tracing::info!("metrics on http://{}/metrics", metrics.local_addr()?);
@@ -101,7 +102,7 @@ pub(crate) async fn serve(
     }
 }
 
-async fn bind(address: &[std::net::SocketAddr]) -> io::Result<TcpListener> {
+pub(crate) async fn bind(address: &[std::net::SocketAddr]) -> io::Result<TcpListener> {
     TcpListener::bind(address)
         .await
         .map_err(|error| io::Error::other(format!("cannot listen on {address:?}: {error}")))
@@ -134,6 +135,9 @@ fn routes(server: Arc<Server>) -> Router {
         .route("/mcp/", any(endpoint::handle))
         .route("/mcp/{*tenant_role}", any(endpoint::handle))
         .route("/token", post(exchange::handle))
+        .route(&format!("/{START_PATH}"), get(sign_in::start))
+        .route(&format!("/{CALLBACK_PATH}"), get(sign_in::callback))
+        .route(&format!("/{DOCUMENT_PATH}"), get(sign_in::document))
         .route(METADATA_PATH, get(metadata::handle))
         .route(&format!("{METADATA_PATH}/mcp"), get(metadata::handle))
         .route(&format!("{METADATA_PATH}/mcp/{{*tenant_role}}"), get(metadata::handle))

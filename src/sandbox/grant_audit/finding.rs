@@ -59,6 +59,7 @@ pub(crate) enum Flaw {
 pub(crate) enum Secret {
     SigningKey,
     ValueFile,
+    SignIns,
     AuditLog,
     OfOtherTenant(TenantName),
     TenantEnvFile,
@@ -95,7 +96,10 @@ impl Finding {
             Flaw::Setting(_) | Flaw::Remark(_) | Flaw::NoBroker(_) | Flaw::Unset(_) => {
                 Severity::Warning
             }
-            Flaw::Reads { secret: Secret::SigningKey | Secret::ValueFile, .. } => Severity::Refusal,
+            Flaw::Reads {
+                secret: Secret::SigningKey | Secret::ValueFile | Secret::SignIns,
+                ..
+            } => Severity::Refusal,
             // One person's repository often holds all the rest, but a shared gateway's must not.
             Flaw::Reads { .. } | Flaw::Writes { .. } if config.has_tenants => Severity::Refusal,
             Flaw::Reads { .. } | Flaw::Writes { .. } => Severity::Warning,

@@ -88,6 +88,7 @@ fn audit(
     }
     let (owned, shared) = (TenantPaths::of(config), shared_code(config.tenants.values()));
     let value_files = ValueFiles::of(config);
+    let sign_ins = config.servers().any(|it| it.oauth().is_some()).then(|| config.sign_ins_dir());
     for resolved in tenant_roles.into_iter().filter_map(|it| ResolvedRole::of(config, &it)) {
         let confinement = &resolved.usual_spec.confinement;
         let mut flaws: Vec<_> =
@@ -109,7 +110,7 @@ fn audit(
             Finding::new(config, Some(resolved.tenant_role.clone()), flaw, unset.span())
         }));
         if let Some(files) = &with_servers(&resolved).confinement.files {
-            flaws.extend(secrets::of_gateway(config, files));
+            flaws.extend(secrets::of_gateway(config, sign_ins.as_ref(), files));
             flaws.extend(value_files.readable(files));
             flaws.extend(owned.of_others(&resolved.tenant_role.tenant, files, owners));
             flaws.extend(secrets::of_other_roles(&resolved, files));

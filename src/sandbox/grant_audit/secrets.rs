@@ -95,8 +95,10 @@ impl ValueFiles {
     }
 }
 
-pub(super) fn of_gateway(config: &Config, files: &Files) -> Vec<Flaw> {
+/// `sign_ins` is their folder, if the config has any.
+pub(super) fn of_gateway(config: &Config, sign_ins: Option<&PathBuf>, files: &Files) -> Vec<Flaw> {
     let keys = config.auth.key_files.iter().map(|key| (Secret::SigningKey, key));
+    let keys = keys.chain(sign_ins.map(|folder| (Secret::SignIns, folder)));
     let log = config.audit.iter().filter(|_| config.has_tenants);
     readable(files, keys.chain(log.map(|audit| (Secret::AuditLog, &audit.path))))
 }

@@ -104,6 +104,9 @@ fn readable(secret: &Secret, path: &Path) -> String {
     match secret {
         Secret::SigningKey => format!("the signing key {path}; {UNGRANT}"),
         Secret::ValueFile => format!("the secret in {path}; {UNGRANT}"),
+        Secret::SignIns => {
+            format!("the servers' OAuth tokens in {path}; {UNGRANT}, as with `data_dir`")
+        }
         Secret::AuditLog => format!("every tenant's audit log {path}; {UNGRANT}"),
         Secret::OfOtherTenant(owner) => {
             format!("{path}, which belongs to the tenant {owner}; {UNGRANT}")

@@ -34,7 +34,7 @@ impl Store {
     }
 
     /// The head and the body.
-    pub(super) fn read(&self, name: &str) -> Option<(Vec<u8>, Vec<u8>)> {
+    pub(crate) fn read(&self, name: &str) -> Option<(Vec<u8>, Vec<u8>)> {
         let bytes = files::read_at_most(&self.0.join(name), MAX_ENTRY).ok()?;
         let (digest, rest) = bytes.strip_prefix(FORMAT)?.split_first_chunk::<32>()?;
         let (length, content) =
@@ -45,7 +45,7 @@ impl Store {
     }
 
     /// A failure costs the next start only time.
-    pub(super) fn write(&self, name: &str, head: &[u8], body: &[u8]) {
+    pub(crate) fn write(&self, name: &str, head: &[u8], body: &[u8]) {
         let path = self.0.join(name);
         if is_younger(&path, RENEW_AFTER) && self.read(name).is_some_and(|known| known.0 == head) {
             return;

@@ -168,7 +168,13 @@ impl Builder<'_> {
         let named = named.iter().flat_map(|&(flag, path)| [OsStr::new(flag), path.as_os_str()]);
         let words = words.split(' ').chain(["--quiet", "--no-python-downloads", "--color=never"]);
         let arguments: Vec<OsString> = words.map(OsStr::new).chain(named).map(Into::into).collect();
-        let uv = OutsideProgram { program, arguments, spec, reads_own_installation: true };
+        let uv = OutsideProgram {
+            program,
+            arguments,
+            spec,
+            start_dir: None,
+            reads_own_installation: true,
+        };
         let exit = self.executor.run_to_end("uv", uv).await.context("cannot start uv")?;
         ensure!(exit.is_success, "uv failed ({}):\n{}", exit.status, exit.last_words.trim_end());
         Ok(())

@@ -1,0 +1,122 @@
+//! Matches a resource's URI against patterns, in every way that a server might read it.
+
+use icu_normalizer::ComposingNormalizerBorrowed;
+use percent_encoding::percent_decode_str;
+
+pub(crate) const MAX_URI_BYTES: usize = 8 << 10;
+const MAX_DECODINGS: usize = 3;
+const SEPARATORS: [char; 8] = ['/', '\\', ':', ';', '?', '#', '=', '&'];
+
+/// Decoded, and with no step that climbs.
+pub(crate) struct PlainUri(String);
+
+impl PlainUri {
+    /// `None` for one that a server could read as something that it does not look like.
+    pub(crate) fn of(uri: &str) -> Option<Self> {
+        let plain = Some(uri).filter(|it| it.len() <= MAX_URI_BYTES).and_then(decoded)?;
+        let is_dots = |step: &str| step.contains('.') && step.trim_matches(['.', ' ']).is_empty();
+        let misleads = plain.contains(char::is_control)
+            || plain.trim() != plain
+            || folded(&plain).split(SEPARATORS).any(is_dots);
+        (!misleads).then_some(Self(plain))
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// A server may ignore a query or a fragment, so it must match without them too.
+    pub(crate) fn is_surely_in(&self, pattern: &str) -> bool {
+        decoded(pattern).is_some_and(|pattern| {
+            fits(&pattern, &self.0) && fits(before_query(&pattern), before_query(&self.0))
+        })
+    }
+
+    pub(crate) fn may_be_in(&self, pattern: &str) -> bool {
+        let pattern = decoded(pattern).unwrap_or_else(|| pattern.to_owned());
+        let readings = [&*self.0, before_query(&self.0)];
+        let (uris, loose) = (readings.map(loosened), loosened(&pattern));
+        readings.iter().any(|uri| fits(&pattern, uri))
+            || uris.iter().any(|uri| fits(&loose, uri) || fits(&loose, &format!("{uri}/")))
+    }
+}
+
+/// Whether `uri` has the fixed parts of an RFC 6570 template.
+pub(crate) fn is_from_template(uri: &str, template: &str) -> bool {
+    fits(&expand(template, |_| Some("*")), uri)
+}
+
+/// Each expression for which there is no `value` stays.
+pub(crate) fn expand<'a>(template: &str, value: impl Fn(&str) -> Option<&'a str>) -> String {
+    let mut parts = template.split('{');
+    let mut expanded = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let (expression, rest) = part.split_once('}').unwrap_or((part, ""));
+        match value(expression.trim_matches(['+', '#', '.', '/', ';', '?', '&', '*'])) {
+            Some("*") => expanded.push('*'),
+            Some(value) => {
+                let lead = expression.get(..1).filter(|it| matches!(*it, "/" | "." | "#" | "?"));
+                expanded.extend([lead.unwrap_or_default(), value]);
+            }
+            None => expanded.extend(["{", expression, "}"]),
+        }
+        expanded += rest;
+    }
+    expanded
+}
+
+fn decoded(text: &str) -> Option<String> {
+    let mut text = text.to_owned();
+    for _ in 0..=MAX_DECODINGS {
+        let next = percent_decode_str(&text).decode_utf8().ok()?;
+        if next == text {
+            return Some(text);
+        }
+        text = next.into_owned();
+    }
+    None
+}
+
+fn before_query(uri: &str) -> &str {
+    // In a template, `{?name}` and `{#name}` begin one.
+    let end = uri.find(['?', '#']).unwrap_or(uri.len());
+    uri[..end].strip_suffix('{').unwrap_or(&uri[..end])
+}
+
+fn folded(text: &str) -> String {
+    ComposingNormalizerBorrowed::new_nfkc().normalize(text).to_lowercase()
+}
+
+/// Without all that some parser or file system overlooks.
+fn loosened(uri: &str) -> String {
+    let uri = folded(uri).replace('\\', "/");
+    let (scheme, rest) = uri.split_once(':').unwrap_or(("", &uri));
+    let mut steps: Vec<_> = rest.split('/').collect();
+    if let ["", "", authority, ..] = &mut steps[..] {
+        let host = authority.rsplit('@').next().unwrap_or_default();
+        let host = host.trim_end_matches(|it: char| it.is_ascii_digit());
+        let whole = authority.rsplit('@').next().unwrap_or_default();
+        *authority = if scheme == "file" && whole != "*" {
+            ""
+        } else {
+            host.strip_suffix(':').unwrap_or(whole)
+        };
+    }
+    let steps = steps.iter().filter_map(|step| step.split(';').next());
+    let steps = steps.map(|step| step.trim_end_matches(['.', ' '])).filter(|step| !step.is_empty());
+    let path = steps.collect::<Vec<_>>().join("/");
+    if uri.contains(':') { format!("{scheme}:{path}") } else { path }
+}
+
+/// Only `*` is special, since the other signs of a glob are at home in URIs.
+fn fits(pattern: &str, text: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = text.strip_prefix(first).and_then(|text| text.strip_suffix(last));
+    let after =
+        |text| middle.split('*').try_fold(text, |it: &str, part| Some(it.split_once(part)?.1));
+    between.and_then(after).is_some()
+}
+
+#[cfg(test)]
+mod tests;
