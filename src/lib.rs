@@ -14,6 +14,7 @@ mod config;
 mod executor;
 mod gateway;
 mod identity;
+mod import;
 mod inspect;
 mod mcp;
 mod model;

@@ -40,6 +40,10 @@ impl Chosen {
         self.scan_timeout.unwrap_or(DEFAULT_SCAN_TIMEOUT)
     }
 
+    pub(super) fn has_token(&self) -> bool {
+        self.token_file.is_some() || token_variable().is_some()
+    }
+
     /// Who started this process.
     pub(super) async fn identify(&self) -> anyhow::Result<(Arc<Credential>, Arc<Caller>)> {
         let (config, tenant) = (&self.config, self.tenant.clone());

@@ -1,6 +1,6 @@
 //! `rappmcp client-config`
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -10,7 +10,8 @@ use serde_json::json;
 
 use super::output::print;
 use super::selection::Selection;
-use crate::config::{Location, Options};
+use crate::config::{Location, Options, Origin};
+use crate::model::names::is_name_character;
 use crate::sandbox::ResolvedRole;
 
 /// A client must wait a little longer than the gateway, to hear why a call was stopped.
@@ -90,6 +91,10 @@ impl ClientConfig {
         if matches!(self.client, Client::Cursor | Client::Vscode) {
             server["type"] = "stdio".into();
         }
+        let variables = variables(&resolved);
+        if self.client == Client::Codex && !variables.is_empty() {
+            server["env_vars"] = json!(variables);
+        }
         eprintln!("Add this to {}:", self.client.file());
         match self.client {
             Client::Codex => {
@@ -109,6 +114,30 @@ impl ClientConfig {
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// Those that the role takes from the gateway's environment. Codex passes on only what it is told to.
+fn variables(resolved: &ResolvedRole) -> BTreeSet<String> {
+    let Some(own) = resolved.role.isolated().filter(|_| !resolved.config.has_tenants) else {
+        return BTreeSet::new();
+    };
+    let servers = || resolved.role.servers.iter().map(|server| server.get_ref());
+    let patterns = own.pass_env.iter().chain(servers().flat_map(|server| &server.pass_env));
+    let passed = patterns.flat_map(|pattern| {
+        let is_name = pattern.as_str().chars().all(is_name_character);
+        let set = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        set.filter(|name| pattern.matches(name)).chain(is_name.then(|| pattern.as_str().to_owned()))
+    });
+    let outside = own.outside.origins.values().filter_map(|origin| match origin {
+        Origin::Variable(name) => Some(name.clone()),
+        Origin::File(_) => None,
+    });
+    let redacted = own.outside.redact.iter().filter(|entry| !entry.starts_with('/')).cloned();
+    passed
+        .chain(outside)
+        .chain(redacted)
+        .chain(servers().filter_map(|it| it.remote()?.bearer_env.clone()))
+        .collect()
 }
 
 fn text(path: &Path) -> anyhow::Result<String> {

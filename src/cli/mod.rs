@@ -12,11 +12,13 @@ mod config_schema;
 mod explain;
 mod generate_agentsmd;
 mod generate_mcp;
+mod import;
 mod init;
 mod kernel;
 mod list_commands;
 mod lock;
 mod logging;
+mod login;
 mod notes;
 mod output;
 mod piping;
@@ -71,6 +73,12 @@ enum Command {
     ClientConfig(client_config::ClientConfig),
     /// Write a first rappmcp.toml here
     Init(init::Init),
+    /// Turn an MCP client's list of servers into a role that has them
+    Import(import::Import),
+    /// Sign in to a server with OAuth
+    Login(login::Login),
+    /// Delete a sign-in, and ask its provider to revoke it
+    Logout(login::SignIn),
     /// Trust the rappmcp.toml that is found here, as it is now
     Trust(trust::Trust),
     /// Load every role, and report every problem with its file, line and fix
@@ -134,6 +142,9 @@ pub(crate) fn main() -> ExitCode {
         Command::Lock(lock) => block_on(lock.run()),
         Command::Token(token) => block_on(token.run()),
         Command::Init(init) => init.run(),
+        Command::Import(import) => import.run(),
+        Command::Login(login) => block_on(login.run()),
+        Command::Logout(sign_in) => block_on(sign_in.log_out()),
         Command::Kernel(kernel) => block_on(kernel.run()),
         Command::ListCommands(list) => list.run(),
         Command::GenerateMcp(generate) => generate.run(),

@@ -42,6 +42,7 @@ impl Tools {
             print(
                 [table(&caller, &snapshot)]
                     .into_iter()
+                    .chain(library(&caller, &snapshot))
                     .chain(notes)
                     .collect::<Vec<_>>()
                     .join("\n\n"),
@@ -49,6 +50,24 @@ impl Tools {
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+fn library(caller: &Caller, snapshot: &Snapshot) -> impl Iterator<Item = String> {
+    let prompts =
+        policy::prompts(caller, snapshot).map(|it| [it.name(), &it.definition.description]);
+    let resources = policy::resources(caller, snapshot).map(|it| [&*it.uri, &it.name]);
+    let templates = policy::templates(caller, snapshot).map(|it| [&*it.uri_template, &it.name]);
+    let lists = [
+        (["PROMPT", "DESCRIPTION"], Vec::from_iter(prompts)),
+        (["RESOURCE", "NAME"], resources.chain(templates).collect()),
+    ];
+    lists.into_iter().filter(|(_, rows)| !rows.is_empty()).map(|(headings, rows)| {
+        let mut table = Table::new(headings);
+        for row in rows {
+            table.add(row.map(|text| Cell::plain(text.trim().lines().next().unwrap_or_default())));
+        }
+        table.clipped(Screen::of_stdout())
+    })
 }
 
 fn table(caller: &Caller, snapshot: &Snapshot) -> String {

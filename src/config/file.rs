@@ -27,7 +27,7 @@ use super::Sandbox;
 use super::values::{OneOrMore, Rate, Seconds, Size, WebUrl};
 use crate::model::names::{Namespace, RoleName, ServerName, TenantName, ToolName};
 
-pub(super) const MAX_SIZE: ByteSize = ByteSize::mib(1);
+pub(crate) const MAX_SIZE: ByteSize = ByteSize::mib(1);
 
 /// Which tools each role gets, and what its calls may use. Paths are relative to this file.
 #[derive(Default, Deserialize, JsonSchema)]

@@ -60,6 +60,11 @@ impl Loader {
         report.finish(config)
     }
 
+    /// Whether it would load if its file held `text`.
+    pub(crate) fn check(&self, text: &str) -> Result<(), Problems> {
+        self.resolve(text, Patience::Brief).1.finish(())
+    }
+
     /// For a reload, which goes on without the tenants that have a problem. Adds the files that
     /// were read to `inputs`, whatever comes of it.
     pub(crate) fn draft(&self, inputs: &mut Vec<Input>) -> Result<Draft, Problems> {

@@ -36,7 +36,7 @@ use secrecy::SecretString;
 use toml::Spanned;
 
 pub(crate) use self::binding::{Binding, Fact};
-pub(crate) use self::file::Expect;
+pub(crate) use self::file::{Expect, MAX_SIZE};
 pub(crate) use self::hosting::{
     Audit, Auth, Cluster, Http, Issuer, IssuerKeys, IssuerTenants, KeySetPlace,
 };
@@ -59,6 +59,7 @@ pub(crate) use self::server::{
 pub(crate) use self::source::Snippet;
 use self::source::Source;
 pub(crate) use self::spans::{ConfigSpans, RoleSpans, Span};
+pub(crate) use self::stock::is_stock_role;
 pub(crate) use self::values::{Pattern, Rate, Seconds, WebUrl};
 use crate::model::Python;
 use crate::model::TenantRole;

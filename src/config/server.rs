@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::Place;
+use super::{Pattern, Place};
 use crate::model::Variables;
 use crate::model::names::{ServerName, ToolName};
 
@@ -32,6 +32,7 @@ pub(crate) struct Server {
     pub(crate) credentials_sha256: BTreeMap<String, String>,
     /// A command's own variables, or the one that holds a URL's token.
     pub(crate) variables: Variables,
+    pub(crate) pass_env: Vec<Pattern>,
     /// The names and patterns that those were asked for by.
     pub(crate) variable_names: Vec<String>,
     pub(crate) start_timeout: Duration,

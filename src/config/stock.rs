@@ -25,6 +25,10 @@ pub(super) fn role(name: &str) -> Option<&'static RoleTable> {
     FILE.roles.get(name.strip_prefix(PREFIX)?).map(Spanned::get_ref)
 }
 
+pub(crate) fn is_stock_role(name: &str) -> bool {
+    FILE.roles.contains_key(name)
+}
+
 /// A tool from PATH may replace a stock tool, but must not hand that name to a role without it.
 /// The later tools' names were free before, and stay so.
 pub(super) fn deny_other_roles_tools(role: &mut Role) {

@@ -61,7 +61,7 @@ impl Trusted {
     }
 }
 
-pub(super) fn covers(config: &Path, text: &str) -> bool {
+pub(crate) fn covers(config: &Path, text: &str) -> bool {
     let digest = text_sha256(text.as_bytes());
     of(config).any(|trusted| trusted.sha256 == digest)
 }

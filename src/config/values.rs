@@ -101,6 +101,11 @@ impl Pattern {
         self.wildcard.as_ref().map_or(self.text == name, |glob| glob.is_match(name))
     }
 
+    /// Every URI has a colon, and no tool's name has.
+    pub(crate) fn may_be_for_uris(&self) -> bool {
+        self.text.contains(':') || self.text.starts_with('*')
+    }
+
     pub(crate) fn as_str(&self) -> &str {
         &self.text
     }

@@ -40,10 +40,6 @@ impl Reporter {
         Self { caller: caller.downgrade(), secrets }
     }
 
-    pub(crate) fn is_over(&self) -> bool {
-        self.caller.strong_count() == 0
-    }
-
     pub(crate) fn report(&self, progress: Progress) {
         let Some(caller) = self.caller.upgrade() else { return };
         let message = progress.message.map(|text| {

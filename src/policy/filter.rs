@@ -9,7 +9,7 @@ use super::{Denial, first_match};
 use crate::backends::Tool;
 use crate::backends::upstream::Resources;
 use crate::catalog::Snapshot;
-use crate::config::{Pattern, Role};
+use crate::config::Role;
 use crate::identity::Caller;
 use crate::model::{Effect, Offer};
 use crate::sandbox::ResolvedRole;
@@ -115,9 +115,4 @@ pub(crate) fn lets_effect_through(role: &Role, effect: Option<Effect>) -> Result
 
 fn refuse_denied(role: &Role, name: &Name<'_>) -> Result<(), Denial> {
     name.first_in(&role.deny).map_or(Ok(()), |pattern| Err(Denial::Denied(pattern.clone())))
-}
-
-/// Whether `pattern` would restrict what has this name.
-pub(crate) fn may_match(pattern: &Pattern, offer: Offer, name: &str) -> bool {
-    Name::of(offer, name).is_ok_and(|name| name.may_match(pattern))
 }

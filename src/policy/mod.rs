@@ -15,7 +15,7 @@ use toml::Spanned;
 
 pub(crate) use self::denial::Denial;
 pub(crate) use self::filter::{
-    lets_effect_through, lets_through, may_match, prompts, resources, templates, view, visible,
+    lets_effect_through, lets_through, prompts, resources, templates, view, visible,
 };
 use self::name::Name;
 use crate::backends::builtin::steps;

@@ -1,11 +1,11 @@
 //! The matrix and its changes, for a person to read.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::cli::screen::{BAD, CAUTION, GOOD, HEADING, Screen};
 use crate::cli::table::{Cell, Table};
 use crate::inspect::access::diff::{Change, Diff};
-use crate::inspect::access::matrix::{Matrix, Roles, ToolAccess};
+use crate::inspect::access::matrix::{Matrix, RoleAccess, Roles, ToolAccess};
 use crate::model::names::{RoleName, TenantName, ToolName};
 use crate::sys::text::printable;
 
@@ -19,10 +19,18 @@ pub(super) fn tables(matrix: &Matrix, has_tenants: bool, screen: Screen) -> Stri
     let mut paragraphs = Vec::new();
     for (tenant, roles) in &matrix.tenants {
         paragraphs.extend(has_tenants.then(|| screen.paint(HEADING, &format!("Tenant {tenant}"))));
-        paragraphs.extend([table(roles, screen), delegations(roles, screen)]);
+        paragraphs.extend([
+            Some(table("TOOL", roles, |it| &it.tools, screen))
+                .filter(|it| !it.is_empty())
+                .unwrap_or("No tools.".into()),
+            table("PROMPT", roles, |it| &it.prompts, screen),
+            resources(roles, screen),
+            delegations(roles, screen),
+        ]);
     }
     let roles = matrix.tenants.values().flat_map(Roles::values);
-    let marks: BTreeSet<_> = roles.flat_map(|role| role.tools.values()).map(mark).collect();
+    let marks: BTreeSet<_> =
+        roles.flat_map(|role| role.tools.values().chain(role.prompts.values())).map(mark).collect();
     let legend = LEGEND.iter().filter(|(sign, _)| marks.iter().any(|mark| mark.contains(sign)));
     let legend = legend.map(|(sign, meaning)| screen.labelled(sign, 7, meaning));
     paragraphs.push(legend.collect::<Vec<_>>().join("\n"));
@@ -30,14 +38,19 @@ pub(super) fn tables(matrix: &Matrix, has_tenants: bool, screen: Screen) -> Stri
     paragraphs.join("\n\n")
 }
 
-fn table(roles: &Roles, screen: Screen) -> String {
-    let names: BTreeSet<_> = roles.values().flat_map(|role| role.tools.keys()).collect();
+fn table(
+    heading: &str,
+    roles: &Roles,
+    listed: fn(&RoleAccess) -> &BTreeMap<ToolName, ToolAccess>,
+    screen: Screen,
+) -> String {
+    let names: BTreeSet<_> = roles.values().flat_map(|role| listed(role).keys()).collect();
     if names.is_empty() {
-        return "No tools.".to_owned();
+        return String::new();
     }
-    let mut table = Table::new(["TOOL"].into_iter().chain(roles.keys().map(RoleName::as_str)));
+    let mut table = Table::new([heading].into_iter().chain(roles.keys().map(RoleName::as_str)));
     for name in names {
-        let cells = roles.values().map(|role| match role.tools.get(name) {
+        let cells = roles.values().map(|role| match listed(role).get(name) {
             Some(tool) if tool.is_guarded() => Cell::new(&mark(tool), CAUTION),
             Some(tool) => Cell::new(&mark(tool), GOOD),
             None => Cell::plain("-"),
@@ -55,6 +68,21 @@ fn mark(tool: &ToolAccess) -> String {
         (false, true) => "rules+ask",
     };
     format!("{word}{}", if tool.needs_orchestrator { "*" } else { "" })
+}
+
+fn resources(roles: &Roles, screen: Screen) -> String {
+    let joined =
+        |items: &BTreeSet<String>| Vec::from_iter(items.iter().map(String::as_str)).join(", ");
+    let lines = roles.iter().filter_map(|(role, access)| {
+        let resources = access.resources.as_ref()?;
+        let under = (!resources.guards.is_empty())
+            .then(|| format!(", under {}", joined(&resources.guards)));
+        let text =
+            format!("{role} reads {}{}", joined(&resources.patterns), under.unwrap_or_default());
+        Some(screen.labelled("", 2, &printable(&text)))
+    });
+    let lines = Vec::from_iter(lines);
+    if lines.is_empty() { String::new() } else { format!("Resources:\n{}", lines.join("\n")) }
 }
 
 fn delegations(roles: &Roles, screen: Screen) -> String {

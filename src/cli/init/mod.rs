@@ -80,7 +80,7 @@ fn require_agents(path: PathBuf) -> anyhow::Result<PathBuf> {
         _ if path.is_dir() => return Ok(path),
         Some("py") => return Ok(path),
         Some("json" | "jsonc" | "toml") => {
-            "then add a client's servers to the config as [servers.NAME] tables"
+            "then add a client's servers with `rappmcp import FILE --write`"
         }
         Some("md") => "which serves the commands of an AGENTS.md by itself",
         _ => "or name your agents",

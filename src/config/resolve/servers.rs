@@ -77,6 +77,7 @@ impl Resolver<'_, '_> {
             sha256: json_sha256(written),
             credentials_sha256: remote::credentials_sha256(table),
             variables,
+            pass_env: pass_env.to_vec(),
             variable_names: set.chain(passed).chain(table.bearer_env.clone()).collect(),
             start_timeout: table.start_timeout.map_or(DEFAULT_START_TIMEOUT, |limit| limit.0),
         })

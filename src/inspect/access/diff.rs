@@ -63,6 +63,7 @@ fn beyond(wider: &Matrix, other: &Matrix) -> Vec<Change> {
 }
 
 const DELEGATED_TOOL: &str = "through delegation, the tool";
+const RESOURCES: &str = "the resources";
 const READ: &str = "reading";
 const PRIVATE_ADDRESSES: &str = "private addresses for its hosts";
 
@@ -78,18 +79,11 @@ fn level(level: Level) -> Vec<String> {
 fn grants(access: &RoleAccess) -> Vec<String> {
     let rights = &access.rights;
     let delegated: BTreeSet<_> = access.reaches.values().flatten().collect();
-    let servers = rights.servers.iter().flat_map(|(name, server)| {
-        let variables =
-            server.variables.iter().map(move |it| format!("{name} with the variable {it}"));
-        let own =
-            server.reads_own_installation.then(|| format!("{name} with its own installation"));
-        [format!("{name} with the digest {}", server.digest)]
-            .into_iter()
-            .chain(own)
-            .chain(variables)
-    });
+    let servers = rights.servers.iter().flat_map(|(name, server)| server.grants(name));
     [
         each("the tool", access.tools.keys()),
+        each("the prompt", access.prompts.keys()),
+        each(RESOURCES, access.resources.iter().flat_map(|it| &it.patterns)),
         each("whatever was skipped in", &access.skipped),
         level(rights.level),
         rights.network.grants(),
@@ -136,6 +130,9 @@ fn implied(access: &RoleAccess, asker: &RoleAccess) -> Vec<String> {
     let unguarded = access.tools.iter().filter(|(_, tool)| !tool.is_guarded());
     let mut implied =
         [each(DELEGATED_TOOL, unguarded.map(|(name, _)| name)), each(READ, &rights.write)].concat();
+    if access.resources.as_ref().is_some_and(|it| it.patterns.contains("*")) {
+        implied.extend(each(RESOURCES, asker.resources.iter().flat_map(|it| &it.patterns)));
+    }
     implied.extend(level(asker.rights.level.min(rights.level)));
     implied.extend(rights.network.implied(&asker.rights.network));
     if let NetworkRights::All(true) | NetworkRights::Ports(_) = rights.network {
@@ -151,13 +148,26 @@ fn implied(access: &RoleAccess, asker: &RoleAccess) -> Vec<String> {
 /// The checks that `theirs` puts on calls and `ours` does not.
 fn missing_guards(ours: &RoleAccess, theirs: &RoleAccess) -> Vec<String> {
     let mut missing = Vec::new();
-    for (name, tool) in &ours.tools {
-        let Some(guarded) = theirs.tools.get(name) else { continue };
+    let tools = ours.tools.iter().map(|(name, it)| (name.to_string(), it, theirs.tools.get(name)));
+    let prompts = ours
+        .prompts
+        .iter()
+        .map(|(name, it)| (format!("the prompt {name}"), it, theirs.prompts.get(name)));
+    for (name, tool, guarded) in tools.chain(prompts) {
+        let Some(guarded) = guarded else { continue };
         if guarded.approval && !tool.approval {
             missing.push(format!("calling {name} without approval"));
         }
         let rules = guarded.rules.difference(&tool.rules);
         missing.extend(rules.map(|rule| format!("calling {name} without the rule `{rule}`")));
+    }
+    if let Some((ours, theirs)) = ours.resources.as_ref().zip(theirs.resources.as_ref()) {
+        missing.extend(
+            theirs
+                .guards
+                .difference(&ours.guards)
+                .map(|it| format!("reading resources without {it}")),
+        );
     }
     let (ours, theirs) = (&ours.rights, &theirs.rights);
     missing.extend(ours.commands.iter().flat_map(|it| it.beyond(&theirs.commands)));

@@ -12,7 +12,7 @@ use super::dormant::{dormant, lets_through, needs_orchestrator};
 use super::rights::{Rights, portable};
 use crate::backends::Action;
 use crate::catalog::Snapshot;
-use crate::config::{Config, Sandbox};
+use crate::config::{Config, Role, Sandbox};
 use crate::identity::Caller;
 use crate::identity::delegation::MAX_DEPTH;
 use crate::model::names::{RoleName, TenantName, ToolName};
@@ -36,6 +36,10 @@ pub(crate) struct Matrix {
 #[serde(deny_unknown_fields)]
 pub(crate) struct RoleAccess {
     pub(crate) tools: BTreeMap<ToolName, ToolAccess>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) prompts: BTreeMap<ToolName, ToolAccess>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) resources: Option<ResourceAccess>,
     /// Files that did not load whole, and so may offer more elsewhere.
     pub(super) skipped: BTreeSet<String>,
     pub(super) rights: Rights,
@@ -55,6 +59,15 @@ pub(crate) struct ToolAccess {
     /// Served only where SA_SERVER_URL is set, which is not for the config to say.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub(crate) needs_orchestrator: bool,
+}
+
+/// A server need not list its resources, so the config is all that there is to go by.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ResourceAccess {
+    pub(crate) patterns: BTreeSet<String>,
+    /// Each `deny`, `approve` and rule whose pattern could match a URI.
+    pub(crate) guards: BTreeSet<String>,
 }
 
 impl Matrix {
@@ -118,22 +131,45 @@ impl RoleAccess {
             .filter(|&it| lets_through(&caller, role, it).is_ok())
             .map(|it| it.name);
         let tools = served.chain(dormant.map(|name| (name, true)));
-        let tools = tools.filter_map(|(name, needs_orchestrator)| {
+        let guarded = |(name, needs_orchestrator): (&str, bool)| {
             let approval = policy::first_match(&role.approve, name).is_some();
             let rules = role.rules_for(name).map(|rule| rule.require.to_string()).collect();
             Some((name.parse().ok()?, ToolAccess { approval, rules, needs_orchestrator }))
-        });
+        };
         let skipped =
             snapshot.diagnostics.iter().filter(|it| it.cause.may_hide_tools() && it.path.is_file());
         let delegates =
             role.delegates.iter().filter(|&to| resolved.tenant().roles.contains_key(to));
         Some(Self {
-            tools: tools.collect(),
+            tools: tools.filter_map(guarded).collect(),
+            prompts: policy::prompts(&caller, snapshot)
+                .filter_map(|it| guarded((it.name(), false)))
+                .collect(),
+            resources: ResourceAccess::of(role),
             skipped: skipped.map(|it| portable(config, &it.path)).collect(),
             rights: Rights::of(resolved)?,
             delegates: delegates.cloned().collect(),
             reaches: BTreeMap::new(),
         })
+    }
+}
+
+impl ResourceAccess {
+    fn of(role: &Role) -> Option<Self> {
+        let denied =
+            role.deny.iter().map(|it| (it, format!("the `deny` of {}", it.get_ref().as_str())));
+        let approved =
+            role.approve.iter().map(|it| (it, format!("approval of {}", it.get_ref().as_str())));
+        let ruled = role.rules.iter().map(|it| {
+            (&it.tool, format!("the rule `{}` on {}", it.require, it.tool.get_ref().as_str()))
+        });
+        let guards = denied
+            .chain(approved)
+            .chain(ruled)
+            .filter(|(pattern, _)| pattern.get_ref().may_be_for_uris());
+        let patterns = BTreeSet::from_iter(role.resources.iter().cloned());
+        (!patterns.is_empty())
+            .then(|| Self { patterns, guards: guards.map(|(_, words)| words).collect() })
     }
 }
 

@@ -85,6 +85,56 @@ pub(super) struct ServerRights {
     pub(super) variables: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) reads_own_installation: bool,
+    /// A digest of each header and of `oauth`, as they are written.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) credentials: BTreeMap<String, String>,
+    /// The name that each renamed tool is served under.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) renamed: BTreeMap<String, ToolName>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) instructions: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) elicitation: bool,
+}
+
+impl ServerRights {
+    fn of(server: &Server) -> Self {
+        let short = |sha256: &String| sha256[..DIGEST_LENGTH].to_owned();
+        let renamed =
+            server.renamed.iter().filter_map(|(own, it)| Some((own.clone(), it.name.clone()?)));
+        Self {
+            digest: short(&server.sha256),
+            variables: server.variable_names.iter().cloned().collect(),
+            reads_own_installation: server.command().is_some_and(|it| it.reads_own_installation),
+            credentials: server
+                .credentials_sha256
+                .iter()
+                .map(|(name, it)| (name.clone(), short(it)))
+                .collect(),
+            renamed: renamed.collect(),
+            instructions: server.instructions,
+            elicitation: server.elicitation,
+        }
+    }
+
+    pub(super) fn grants(&self, name: &ServerName) -> Vec<String> {
+        let switches = [
+            (self.reads_own_installation, "its own installation"),
+            (self.instructions, "its instructions"),
+            (self.elicitation, "its questions"),
+        ];
+        let all = [format!("the digest {}", self.digest)]
+            .into_iter()
+            .chain(switches.into_iter().filter(|it| it.0).map(|it| it.1.to_owned()))
+            .chain(self.variables.iter().map(|it| format!("the variable {it}")))
+            .chain(
+                self.credentials
+                    .iter()
+                    .map(|(what, digest)| format!("{what} of the digest {digest}")),
+            )
+            .chain(self.renamed.iter().map(|(own, served)| format!("its tool {own} as {served}")));
+        all.map(|what| format!("{name} with {what}")).collect()
+    }
 }
 
 impl Rights {
@@ -100,14 +150,10 @@ impl Rights {
             let template = binding.value(|fact| Some(format!("{{{fact:?}}}"))).unwrap_or_default();
             (name.clone(), digest(template))
         });
-        let servers = role.servers.iter().map(|server| {
-            let Server { name, sha256, variable_names, .. } = &**server.get_ref();
-            let variables = variable_names.iter().cloned().collect();
-            let reads_own_installation =
-                server.get_ref().command().is_some_and(|it| it.reads_own_installation);
-            let digest = sha256[..DIGEST_LENGTH].to_owned();
-            (name.clone(), ServerRights { digest, variables, reads_own_installation })
-        });
+        let servers = role
+            .servers
+            .iter()
+            .map(|it| (it.get_ref().name.clone(), ServerRights::of(it.get_ref())));
         let programs = role.programs.iter().map(|program| {
             let program = program.get_ref();
             (program.definition.name.clone(), program.sha256[..DIGEST_LENGTH].to_owned())

@@ -12,11 +12,30 @@ use crate::config::Pattern;
 use crate::model::names::suggest;
 use crate::sandbox::ResolvedRole;
 
+const TOOLS: &str = "`tools`";
+const PROMPTS: &str = "`prompts`";
+
 /// A pattern, and where it is written.
 struct Use<'a> {
     place: &'static str,
     pattern: &'a Pattern,
     span: Range<usize>,
+}
+
+impl Use<'_> {
+    fn matches_in(&self, scanned: &Scanned) -> bool {
+        let matches = |name: &str| self.pattern.matches(name);
+        let tool = || scanned.offered().any(matches);
+        let prompt = || scanned.snapshot.library.prompts.iter().any(|it| matches(it.name()));
+        // A server need not list its resources.
+        let resource =
+            !scanned.resolved.role.resources.is_empty() && self.pattern.may_be_for_uris();
+        match self.place {
+            TOOLS => tool(),
+            PROMPTS => prompt(),
+            _ => tool() || prompt() || resource,
+        }
+    }
 }
 
 /// Roles share a pattern by `extends` and across tenants, and it is of use if it matches in one.
@@ -26,7 +45,7 @@ pub(super) fn check(scanned: &[Scanned], unscanned: &[ResolvedRole], report: &mu
     let mut idle = Vec::new();
     for scanned_role in scanned {
         for it in uses(&scanned_role.resolved) {
-            if scanned_role.offered().any(|name| it.pattern.matches(name)) {
+            if it.matches_in(scanned_role) {
                 useful.insert(it.span);
             } else {
                 idle.push((scanned_role, it));
@@ -37,11 +56,17 @@ pub(super) fn check(scanned: &[Scanned], unscanned: &[ResolvedRole], report: &mu
     idle.sort_by_key(|(_, it)| it.span.start);
     for sharing in idle.chunk_by(|(_, one), (_, next)| one.span == next.span) {
         let Use { place, pattern, span } = &sharing[0].1;
-        let names: BTreeSet<&str> =
-            sharing.iter().flat_map(|(scanned_role, _)| scanned_role.offered()).collect();
+        let roles = sharing.iter().map(|(scanned_role, _)| scanned_role);
+        let (kind, names): (_, BTreeSet<&str>) = match *place {
+            PROMPTS => (
+                "prompt",
+                roles.flat_map(|it| &it.snapshot.library.prompts).map(|it| it.name()).collect(),
+            ),
+            _ => ("tool", roles.flat_map(|it| it.offered()).collect()),
+        };
         let text = pattern.as_str();
         let message = format!(
-            "`{text}` in {place} matches no tool; correct it or remove it ({})",
+            "`{text}` in {place} matches no {kind}; correct it or remove it ({})",
             suggest(text, names)
         );
         for (Scanned { resolved, .. }, _) in sharing {
@@ -59,8 +84,9 @@ fn uses<'a>(resolved: &'a ResolvedRole) -> Vec<Use<'a>> {
     };
     let timeouts = role.timeouts.iter().map(|(pattern, _)| pattern);
     let timeouts = timeouts.filter(|it| !it.span().is_empty()).map(under("`timeouts`"));
-    let tools = role.tools.iter().flat_map(Spanned::get_ref).map(under("`tools`"));
+    let tools = role.tools.iter().flat_map(Spanned::get_ref).map(under(TOOLS));
     tools
+        .chain(role.prompts.iter().filter(|it| it.get_ref().as_str() != "*").map(under(PROMPTS)))
         .chain(role.deny.iter().map(under("`deny`")))
         .chain(role.approve.iter().map(under("`approve`")))
         .chain(role.rules.iter().map(|rule| &rule.tool).map(under("a rule's `tool`")))

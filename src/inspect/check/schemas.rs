@@ -33,8 +33,14 @@ pub(super) fn check(scanned: &Scanned) -> Vec<Finding> {
 fn check_tool(tool: &Tool, server: &str) -> Vec<Finding> {
     let name = tool.name();
     let repaired = tool.repairs.iter().map(|repair| {
-        let message = format!("`{name}` is repaired: {repair}; write it that way in the file");
-        Finding::warning("schema", message)
+        match tool.target() {
+            // Only its server's author could write it otherwise.
+            Some(_) => Finding::note("schema", format!("`{name}` is repaired: {repair}")),
+            None => Finding::warning(
+                "schema",
+                format!("`{name}` is repaired: {repair}; write it that way in the file"),
+            ),
+        }
     });
     let mut found: Vec<_> = repaired.collect();
     if let Err(why) = tool.validator() {
