@@ -53,15 +53,14 @@ fn a_schema_whose_meaning_is_plain_is_repaired() {
 fn a_schema_that_would_end_the_conversation_is_withheld_with_the_reason() {
     let at_root = |keyword: &str| json!({"type": "object", keyword: [{"required": ["a"]}]});
     let cases = [
-        ("One", at_root("oneOf"), "`oneOf` at the root"),
-        ("Any", at_root("anyOf"), "`anyOf` at the root"),
-        ("All", at_root("allOf"), "`allOf` at the root"),
         ("Dollar", object(json!({"$filter": {}})), "$filter"),
-        ("Nested", object(json!({"a": object(json!({"first name": {}}))})), "first name"),
+        ("Spaced", object(json!({"first name": {}})), "first name"),
         ("Long", object(json!({"k".repeat(65): {}})), "1 to 64"),
         ("Dated", object(json!({"when": {"type": "datetime"}})), "\"datetime\""),
     ];
-    let fine = object(json!({"k".repeat(64): {}, "a.b-c_9": at_root("oneOf")}));
+    let fine = object(
+        json!({"k".repeat(64): {}, "a.b-c_9": at_root("oneOf"), "a": object(json!({"$gt": {}}))}),
+    );
     let project = Project::new();
     project.agent("agents", taking("Fine", &fine));
     project.agent("agents", taking("Bound", &object(json!({"$top": {}}))));

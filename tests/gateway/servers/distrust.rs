@@ -72,15 +72,13 @@ fn no_token_reaches_a_caller_in_an_error_or_a_url_by_a_binding() {
 }
 
 #[test]
-fn a_wider_log_filter_shows_a_servers_url_only_if_it_names_the_library() {
+fn the_widest_log_filter_shows_no_key_in_a_servers_url() {
     let project = Project::new();
     let web = StandIn::command(&project, "web", Era::Modern).on_http();
     project.config(&(web.table("").replace("/mcp", "/mcp?key=hush") + &role("dev", &["web"], "")));
     drop(web);
-    let log = |filter| {
-        let mut tools = project.rappmcp(&["tools", "--config", "rappmcp.toml", "--role", "dev"]);
-        Run::of(tools.env("RAPPMCP_LOG", filter)).stderr
-    };
-    assert_omits(&log("warn"), &["hush"]);
-    assert_mentions(&log("rmcp=warn"), &["hush"]);
+    let mut tools = project.rappmcp(&["tools", "--config", "rappmcp.toml", "--role", "dev"]);
+    let log = Run::of(tools.env("RAPPMCP_LOG", "trace")).stderr;
+    assert_mentions(&log, &["`web` cannot be reached"]);
+    assert_omits(&log, &["hush"]);
 }

@@ -166,14 +166,13 @@ fn nonsense_costs_only_the_line_the_tool_or_the_call() {
             json!(7),
             json!({"description": "no name", "inputSchema": {"type": "object"}}),
             json!({"name": "text_schema", "inputSchema": "none"}),
-            json!({"name": "one_of", "inputSchema": {"type": "object", "oneOf": [{}]}}),
             tool(&"long".repeat(20)),
         ];
         up.script(json!({"tools": ([&unusable[..], &[tool("act"), tool("act"), tool("a.b/c")]].concat())}));
         let mut client = serve(project, up, "");
         assert_eq!(client.names(), ["act", "a_b_c"]);
         assert_eq!(client.call("a_b_c").text(), "up a.b/c");
-        client.await_log(&["text_schema", "one_of"]);
+        client.await_log(&["text_schema", "longlong"]);
 
         let lines = [
             "Listening on stdio",
@@ -194,7 +193,7 @@ fn nonsense_costs_only_the_line_the_tool_or_the_call() {
         }
 
         let held = up.hold(&mut client, "bystander");
-        let asking = json!({"resultType": "input_required", "requestState": "more"});
+        let asking = json!({"resultType": "input_required"});
         for result in
             [json!(7), json!({"content": "text"}), json!({"content": [{"type": "smell"}]}), asking]
         {

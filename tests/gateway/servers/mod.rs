@@ -5,8 +5,13 @@
 mod controls;
 mod distrust;
 mod failures;
+mod habits;
+mod importing;
+mod library;
 #[cfg(target_os = "linux")]
 mod processes;
+mod questions;
 mod relay;
 mod remote;
+mod settings;
 mod setup;

@@ -29,6 +29,7 @@ pub struct Client {
     /// The result of `initialize` or of `server/discover`.
     pub greeting: Value,
     era: Era,
+    capabilities: Value,
     gateway: Child,
     stdout: Receiver<String>,
     stderr: Receiver<String>,
@@ -40,7 +41,12 @@ pub struct Client {
 
 impl Client {
     pub fn connect(command: &mut Command, era: Era) -> Self {
+        Self::connect_with(command, era, json!({}))
+    }
+
+    pub fn connect_with(command: &mut Command, era: Era, capabilities: Value) -> Self {
         let mut client = Self::start(command, era);
+        client.capabilities = capabilities;
         match era {
             Era::Legacy => client.initialize("2025-11-25"),
             Era::Modern => {
@@ -61,6 +67,7 @@ impl Client {
         Self {
             greeting: Value::Null,
             era,
+            capabilities: json!({}),
             stdout: lines_of(gateway.stdout.take().unwrap()),
             stderr: lines_of(gateway.stderr.take().unwrap()),
             gateway,
@@ -74,7 +81,7 @@ impl Client {
     pub fn initialize(&mut self, version: &str) {
         let params = json!({
             "protocolVersion": version,
-            "capabilities": {},
+            "capabilities": self.capabilities,
             "clientInfo": {"name": "tests", "version": "1"},
         });
         self.greeting = self.request("initialize", params).result().clone();
@@ -110,6 +117,35 @@ impl Client {
         self.reply(id)
     }
 
+    /// Gives `answer` to each question, as the era has it. Also returns the questions.
+    #[track_caller]
+    pub fn call_answering(
+        &mut self,
+        name: &str,
+        arguments: Value,
+        answer: &Value,
+    ) -> (Reply, Vec<Value>) {
+        let mut call = json!({"name": name, "arguments": arguments});
+        let (mut id, mut questions) = (self.send("tools/call", call.clone()), Vec::new());
+        loop {
+            self.receive_until("a reply or a question", |it| !it.replies.is_empty());
+            let (number, message) = self.replies.drain().next().unwrap();
+            if message["method"] == "elicitation/create" {
+                questions.push(message["params"].clone());
+                self.write(&json!({"jsonrpc": "2.0", "id": number, "result": answer}));
+                continue;
+            }
+            assert_eq!(number, id, "{message}");
+            let Some(asked) = message["result"]["inputRequests"].as_object() else {
+                return (Reply(message), questions);
+            };
+            questions.extend(asked.values().map(|it| it["params"].clone()));
+            call["inputResponses"] = asked.keys().map(|key| (key, answer.clone())).collect();
+            call["requestState"] = message["result"]["requestState"].clone();
+            id = self.send("tools/call", call.clone());
+        }
+    }
+
     pub fn begin_call(&mut self, name: &str, arguments: Value) -> u64 {
         self.send("tools/call", json!({"name": name, "arguments": arguments}))
     }
@@ -130,7 +166,7 @@ impl Client {
             let meta = &mut params["_meta"];
             meta["io.modelcontextprotocol/protocolVersion"] = json!("2026-07-28");
             meta["io.modelcontextprotocol/clientInfo"] = json!({"name": "tests", "version": "1"});
-            meta["io.modelcontextprotocol/clientCapabilities"] = json!({});
+            meta["io.modelcontextprotocol/clientCapabilities"] = self.capabilities.clone();
         }
         self.last_id += 1;
         let id = self.last_id;
@@ -230,7 +266,7 @@ impl Client {
     }
 
     #[track_caller]
-    fn receive_notification(&mut self, method: &str) {
+    pub fn receive_notification(&mut self, method: &str) {
         self.receive_until(method, |client| !client.notifications(method).is_empty());
     }
 

@@ -60,7 +60,7 @@ impl Gateway {
     /// A client of `/mcp` that has said nothing yet. An empty token sends no `Authorization`.
     pub fn client(&self, era: Era, token: &str) -> HttpClient {
         let (path, token) = ("/mcp".to_owned(), token.to_owned());
-        HttpClient { port: self.port, era, path, token, session: None }
+        HttpClient { port: self.port, era, path, token, session: None, capabilities: json!({}) }
     }
 
     #[track_caller]
@@ -91,11 +91,16 @@ pub struct HttpClient {
     pub path: String,
     pub token: String,
     pub session: Option<String>,
+    capabilities: Value,
 }
 
 impl HttpClient {
     pub fn at(self, path: &str) -> Self {
         Self { path: path.to_owned(), ..self }
+    }
+
+    pub fn taking_questions(self) -> Self {
+        Self { capabilities: json!({"elicitation": {"form": {}}}), ..self }
     }
 
     pub fn with_token(&self, token: &str) -> Self {
@@ -117,8 +122,7 @@ impl HttpClient {
     /// `initialize` or `server/discover`.
     pub fn greeting(&self) -> Request {
         let client = json!({"name": "tests", "version": "1"});
-        let params =
-            json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
+        let params = json!({"protocolVersion": "2025-11-25", "capabilities": self.capabilities, "clientInfo": client});
         match self.era {
             Era::Legacy => self.message("initialize", params),
             Era::Modern => self.message("server/discover", json!({})),
@@ -175,7 +179,7 @@ impl HttpClient {
             let meta = &mut params["_meta"];
             meta["io.modelcontextprotocol/protocolVersion"] = json!("2026-07-28");
             meta["io.modelcontextprotocol/clientInfo"] = json!({"name": "tests", "version": "1"});
-            meta["io.modelcontextprotocol/clientCapabilities"] = json!({});
+            meta["io.modelcontextprotocol/clientCapabilities"] = self.capabilities.clone();
             request = request.header("Mcp-Method", method);
             if let Some(name) = params["name"].as_str() {
                 request = request.header("Mcp-Name", name);

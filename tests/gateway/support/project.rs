@@ -27,7 +27,7 @@ pub fn python() -> &'static str {
 pub struct Project {
     root: PathBuf,
     variables: Vec<(String, String)>,
-    era: Era,
+    pub era: Era,
     _scratch: TempDir,
 }
 
@@ -112,6 +112,13 @@ impl Project {
 
     pub fn serve(&self, role: &str) -> Client {
         self.connect(&["serve", "--config", "rappmcp.toml", "--role", role])
+    }
+
+    /// To a client that can be asked questions.
+    pub fn serve_asking(&self, role: &str) -> Client {
+        let mut serve = self.rappmcp(&["serve", "--config", "rappmcp.toml", "--role", role]);
+        let modes = serde_json::json!({"elicitation": {"form": {}, "url": {}}});
+        Client::connect_with(&mut serve, self.era, modes)
     }
 
     pub fn connect(&self, args: &[&str]) -> Client {

@@ -32,6 +32,12 @@ impl Reply {
         structured.unwrap_or_else(|| panic!("no structured content in {}", self.0))
     }
 
+    /// The message of a request that was answered with a JSON-RPC error.
+    #[track_caller]
+    pub fn error(&self) -> &str {
+        self.0["error"]["message"].as_str().unwrap_or_else(|| panic!("no error in {}", self.0))
+    }
+
     /// Compares the whole error, since a hidden tool must answer exactly as an absent one does.
     #[track_caller]
     pub fn assert_unknown_tool(&self, name: &str) {

@@ -3,14 +3,18 @@
 Usage: upstream_server.py SCRIPT.json Legacy|Modern stdio|http [ANYTHING...]
 
 The script is read again for each request. It may hold `tools`, `page` (their number on a page),
-`start` ("wait" or "exit"), `fragile` (exit on a modern greeting), `release` and, for HTTP, `drop`
-and `redirect`. Every tool does the same: it takes its arguments, in order, as the steps in `Call`.
+`cursors` (of the later pages), `prompts`, `resources`, `resourceTemplates`, `answers` (a reply for
+a method, a URI or a prompt), `start` ("wait" or "exit"), `fragile` (exit on a modern greeting),
+`release` and, for HTTP, `drop`, `redirect`, `cookie` and `stale` (the reply to a lost session).
+Every tool does the same: it takes its arguments, in order, as the steps in `Call`.
 The record is SCRIPT.jsonl in RAPPMCP_DATA_DIR.
 """
 
 import contextlib
 import json
 import os
+import queue
+import re
 import select
 import signal
 import socket
@@ -31,9 +35,17 @@ META = "io.modelcontextprotocol/"
 # Nothing waits longer, so a failed test leaves no process for long.
 LIFETIME = 90
 POLL = 0.01
+LISTS = {
+    "tools/list": "tools",
+    "prompts/list": "prompts",
+    "resources/list": "resources",
+    "resources/templates/list": "resourceTemplates",
+}
 
 cancelled: set[Any] = set()
 sessions: set[str] = set()
+questions: dict[str, queue.Queue[Json]] = {}
+has_paused = threading.Event()
 listeners: list[tuple["Wire", Json]] = []
 wedged = threading.Event()
 stubborn = threading.Event()
@@ -61,14 +73,20 @@ def text(words: str) -> Json:
     return {"content": [{"type": "text", "text": words}]}
 
 
+def tell_all(notice: str, **params: Any) -> None:
+    for wire, meta in listeners:
+        with contextlib.suppress(OSError, ValueError):
+            send(wire, method=f"notifications/{notice}", params={**params, "_meta": meta})
+
+
 class Call:
     """Each `do_` method is a step. One that returns something ends the call with that answer."""
 
     def __init__(self, wire: Wire, request: Json) -> None:
-        self.wire, self.id, self.params = wire, request["id"], request["params"]
+        self.wire, self.id, self.params = wire, request["id"], request.get("params") or {}
 
-    def run(self) -> Json:
-        for name, value in self.params.get("arguments", {}).items():
+    def run(self, steps: Json) -> Json:
+        for name, value in steps.items():
             try:
                 answer: Json | None = getattr(self, f"do_{name}", lambda _: None)(value)
             except OSError as error:
@@ -79,6 +97,31 @@ class Call:
 
     def do_answer(self, answer: Json) -> Json:
         return answer
+
+    def do_raw(self, reply: str) -> Json:
+        self.wire.line(reply.replace("ID", json.dumps(self.id)))
+        return {}
+
+    def do_nothing(self, _: Any) -> Json:
+        return {}
+
+    def do_ask(self, question: Json) -> Json:
+        """Answers with what it is told."""
+        request = {"method": "elicitation/create", "params": question}
+        if not MODERN:
+            questions[name := os.urandom(8).hex()] = queue.Queue()
+            send(self.wire, id=name, **request)
+            response = questions[name].get()
+            return {"result": text(json.dumps(response.get("result") or response["error"]))}
+        if self.params.get("requestState") == "own state":
+            return {"result": text(json.dumps(self.params["inputResponses"]["only"]))}
+        wanted = {"inputRequests": {"only": request}, "requestState": "own state"}
+        return {"result": {"resultType": "input_required", **wanted}}
+
+    def do_rounds(self, count: int) -> Json | None:
+        done = int(self.params.get("requestState", 0))
+        again = {"resultType": "input_required", "requestState": str(done + 1)}
+        return {"result": again} if done < count else None
 
     def do_size(self, size: int) -> Json:
         return {"result": text("x" * size)}
@@ -114,9 +157,11 @@ class Call:
         print(words_and_times[0] * words_and_times[1], file=sys.stderr, flush=True)
 
     def do_changed(self, _: Any) -> None:
-        for wire, meta in listeners:
-            with contextlib.suppress(OSError, ValueError):
-                send(wire, method="notifications/tools/list_changed", params={"_meta": meta})
+        tell_all("tools/list_changed")
+
+    def do_updated(self, uris: list[str]) -> None:
+        for uri in uris:
+            tell_all("resources/updated", uri=uri)
 
     def do_exit(self, code: int) -> None:
         os._exit(code)
@@ -145,14 +190,34 @@ class Call:
         sessions.clear()
 
     def do_status(self, status: int) -> Json:
+        return self.do_http((status, "scripted", {}))
+
+    def do_http(self, reply: tuple[int, str, dict[str, str]]) -> Json:
         assert isinstance(self.wire, Http)
-        self.wire.whole(status, "scripted", {})
+        self.wire.whole(reply[0], reply[1].replace("ID", json.dumps(self.id)), reply[2])
         return {}
+
+    def do_pause(self, seconds: int) -> Json | None:
+        """Only the first time."""
+        if has_paused.is_set():
+            return None
+        has_paused.set()
+        return self.do_http((429, "", {"Retry-After": str(seconds)}))
 
     def do_drop(self, _: Any) -> Json:
         assert isinstance(self.wire, Http)
         self.wire.drop()
         return {}
+
+
+def page(key: str, cursor: str | None) -> Json:
+    now = script()
+    items = now.get(key, [])
+    size = now.get("page", len(items) or 1)
+    cursors = [None, *(now.get("cursors") or map(str, range(size, len(items), size)))]
+    number = cursors.index(cursor)
+    more = {"nextCursor": cursors[number + 1]} if number + 1 < len(cursors) else {}
+    return {key: items[number * size :][:size], **more}
 
 
 def answer(wire: Wire, request: Json) -> Json:
@@ -166,6 +231,9 @@ def answer(wire: Wire, request: Json) -> Json:
     cache = {"ttlMs": 3_600_000, "cacheScope": "private"} if MODERN else {}
     if method == "server/discover" and script().get("fragile"):
         os._exit(1)
+    answers = script().get("answers", {})
+    if steps := answers.get(params.get("uri") or params.get("name")) or answers.get(method):
+        return Call(wire, request).run(steps)
     if (META + "protocolVersion" in params.get("_meta", {})) != MODERN:
         return {"error": {"code": -32601, "message": "a request of the other era"}}
     if method == "server/discover":
@@ -176,25 +244,31 @@ def answer(wire: Wire, request: Json) -> Json:
     if method == "subscriptions/listen":
         meta = {META + "subscriptionId": request["id"]}
         listeners.append((wire, meta))
-        accepted = {"_meta": meta, "notifications": {"toolsListChanged": True}}
+        accepted = {"_meta": meta, "notifications": params["notifications"]}
         send(wire, method="notifications/subscriptions/acknowledged", params=accepted)
         record("listening")
         time.sleep(LIFETIME)
-    if method == "tools/list":
-        now, start = script(), int(params.get("cursor") or 0)
-        end = start + now.get("page", len(now["tools"]))
-        more = {"nextCursor": str(end)} if end < len(now["tools"]) else {}
-        return {"result": {"tools": now["tools"][start:end], **more, **cache}}
+    if method in LISTS:
+        return {"result": {**page(LISTS[method], params.get("cursor")), **cache}}
     if method == "tools/call":
-        return Call(wire, request).run()
+        return Call(wire, request).run(params.get("arguments", {}))
+    if method == "prompts/get":
+        [block] = text(f"{params['name']} {json.dumps(params['arguments'])}")["content"]
+        return {"result": {"messages": [{"role": "assistant", "content": block}]}}
+    if method == "resources/read":
+        return {"result": {"contents": [{"uri": params["uri"], "text": SCRIPT.stem}]}}
+    if method in {"resources/subscribe", "resources/unsubscribe"}:
+        return {"result": {}}
     return {"error": {"code": -32601, "message": "no such method"}}
 
 
 def receive(wire: Wire, message: Json, **facts: Any) -> None:
     method = message.get("method")
-    record(method or "response", **message, **facts)
+    record(method or "response", time=time.time(), **message, **facts)
     if method == "notifications/cancelled":
         cancelled.add(message["params"]["requestId"])
+    elif not method and message["id"] in questions:
+        questions[message["id"]].put(message)
     elif method and "id" in message and not wedged.is_set() and (reply := answer(wire, message)):
         if MODERN and isinstance(reply.get("result"), dict):
             reply["result"].setdefault("resultType", "complete")
@@ -243,6 +317,7 @@ class Http(BaseHTTPRequestHandler):
             time.sleep(LIFETIME)
 
     def do_DELETE(self) -> None:
+        record("goodbye")
         self.whole(200, "", {})
 
     def named_headers(self) -> dict[str, str]:
@@ -255,14 +330,16 @@ class Http(BaseHTTPRequestHandler):
             self.drop()
         elif "redirect" in now and self.path == "/mcp":
             self.whole(307, "", {"Location": now["redirect"]})
+        elif "cookie" in now and now["cookie"] not in self.headers.get("cookie", ""):
+            self.whole(307, "", {"Location": self.path, "Set-Cookie": f"{now['cookie']}; Path=/"})
         elif self.session and self.session not in sessions:
-            self.whole(404, "", {})
+            self.whole(*now.get("stale", (404, "", {})))
         else:
             return True
         return False
 
     def line(self, text: str) -> None:
-        if not self.streaming and text.startswith('{"jsonrpc": "2.0", "id"'):
+        if not self.streaming and re.match(r'{"jsonrpc": "2.0", "id": \d', text):
             session = {"Mcp-Session-Id": self.session} if self.session else {}
             return self.whole(200, text, {"Content-Type": "application/json", **session})
         if not self.streaming:
