@@ -42,10 +42,12 @@ impl Tool {
         take_parameters(&mut schema, hidden, &mut hidden_parameters);
         cost::check(&schema)?;
         let mut repairs = repair::repair(&mut schema)?;
-        let checked_schema = branches::are_in(&schema).then(|| Arc::new(schema.clone()));
-        if checked_schema.is_some() {
+        let whole_schema = branches::are_in(&schema).then(|| Arc::new(schema.clone()));
+        if whole_schema.is_some() {
             branches::flatten(&mut schema);
-            repairs.push("the branches at its root are served as one object".to_owned());
+            repairs.push(
+                "the branches at its root are shown to some clients as one object".to_owned(),
+            );
         }
         if self.offer() == Offer::Tool {
             repair::check_argument_names(&schema)?;
@@ -55,7 +57,7 @@ impl Tool {
         }
         let definition = ToolDefinition { schema: schema.into(), ..self.definition.clone() };
         Ok(Some(
-            Self { definition, checked_schema, hidden_parameters, repairs, ..self.clone() }.into(),
+            Self { definition, whole_schema, hidden_parameters, repairs, ..self.clone() }.into(),
         ))
     }
 
@@ -86,7 +88,7 @@ impl Tool {
     }
 
     fn schema_to_check(&self) -> &Map<String, Value> {
-        self.checked_schema.as_ref().unwrap_or(&self.definition.schema)
+        self.whole_schema.as_ref().unwrap_or(&self.definition.schema)
     }
 }
 

@@ -60,7 +60,7 @@ pub(crate) struct Tool {
     /// As its author wrote it.
     pub(super) declared_schema: Arc<Map<String, Value>>,
     /// What arguments are checked against, where clients are shown less.
-    pub(super) checked_schema: Option<Arc<Map<String, Value>>>,
+    pub(crate) whole_schema: Option<Arc<Map<String, Value>>>,
     /// Its part of the server's instructions.
     pub(crate) instructions: Option<String>,
     pub(crate) action: Action,
@@ -119,7 +119,7 @@ impl Tool {
         Self {
             definition,
             declared_schema,
-            checked_schema: None,
+            whole_schema: None,
             instructions,
             action,
             source,

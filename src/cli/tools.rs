@@ -36,7 +36,7 @@ impl Tools {
         gateway.shut_down().await;
         let notes = notes::paragraphs(&snapshot, &findings);
         if self.json {
-            print(serde_json::to_string_pretty(&wire::tool_list(&caller, &snapshot))?)?;
+            print(serde_json::to_string_pretty(&wire::tool_list(&caller, &snapshot, false))?)?;
             notes.iter().for_each(|note| eprintln!("{note}"));
         } else {
             print(

@@ -44,9 +44,20 @@ pub(crate) fn unknown(offer: Offer, name: &str) -> ErrorData {
 }
 
 /// Always one page, since some clients never ask for a second.
-pub(crate) fn tool_list(caller: &Caller, snapshot: &Snapshot) -> ListToolsResult {
-    let tools = policy::view(caller, snapshot).map(|tool| self::tool(&tool.definition)).collect();
-    ListToolsResult::with_all_items(tools).with_ttl_ms(0).with_cache_scope(CacheScope::Private)
+pub(crate) fn tool_list(
+    caller: &Caller,
+    snapshot: &Snapshot,
+    takes_branches: bool,
+) -> ListToolsResult {
+    let tools = policy::view(caller, snapshot).map(|served| {
+        let mut tool = tool(&served.definition);
+        if let Some(whole) = served.whole_schema.clone().filter(|_| takes_branches) {
+            tool.input_schema = whole;
+        }
+        tool
+    });
+    let list = ListToolsResult::with_all_items(tools.collect());
+    list.with_ttl_ms(0).with_cache_scope(CacheScope::Private)
 }
 
 fn tool(definition: &ToolDefinition) -> Tool {

@@ -32,8 +32,8 @@ class Connection:
         return as_sent(await self.client.call_tool(name, arguments))
 
 
-def connect(server: mcp.StdioServerParameters) -> AbstractAsyncContextManager[Connection]:
-    return connect_over(mcp.stdio_client(server))
+def connect(server: mcp.StdioServerParameters, **options: Any) -> AbstractAsyncContextManager[Connection]:
+    return connect_over(mcp.stdio_client(server), **options)
 
 
 @asynccontextmanager
@@ -47,9 +47,9 @@ async def connect_http(url: str, token: str | None = None) -> AsyncIterator[Conn
 
 
 @asynccontextmanager
-async def connect_over(transport: Any) -> AsyncIterator[Connection]:
+async def connect_over(transport: Any, **options: Any) -> AsyncIterator[Connection]:
     if IS_MODERN:
-        async with mcp.Client(transport) as client:
+        async with mcp.Client(transport, **options) as client:
             yield Connection(client, client.protocol_version, client.instructions)
     else:
         async with transport as (read, write, *_), mcp.ClientSession(read, write) as session:

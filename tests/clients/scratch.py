@@ -4,6 +4,7 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import Any
 
 import anyio
 import pytest
@@ -28,7 +29,9 @@ def worktree(tmp_path: Path) -> Path:
 
 
 @asynccontextmanager
-async def serving(worktree: Path, *arguments: str, **variables: str) -> AsyncIterator[Connection]:
+async def serving(
+    worktree: Path, *arguments: str, options: dict[str, Any] | None = None, **variables: str
+) -> AsyncIterator[Connection]:
     server = StdioServerParameters(
         command=str(REPOSITORY / "target/debug/rappmcp"),
         args=["serve", *arguments],
@@ -41,5 +44,5 @@ async def serving(worktree: Path, *arguments: str, **variables: str) -> AsyncIte
         },
     )
     with anyio.fail_after(PATIENCE_SECONDS):
-        async with connect(server) as connection:
+        async with connect(server, **options or {}) as connection:
             yield connection

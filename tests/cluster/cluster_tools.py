@@ -4,6 +4,8 @@ import os
 import time
 from pathlib import Path
 
+import rappmcp
+
 DATA = Path(os.environ["RAPPMCP_DATA_DIR"])
 
 
@@ -27,9 +29,14 @@ def hold(text: str) -> str:
     return text
 
 
+def confirm(text: str) -> str:
+    """Ask a person."""
+    return rappmcp.ask(text).action
+
+
 def variables(text: str) -> str:
     """Show the environment."""
     return repr(dict(os.environ))
 
 
-TOOLS = {tool.__name__: tool for tool in (note, deploy, hold, variables)}
+TOOLS = {tool.__name__: tool for tool in (note, deploy, hold, confirm, variables)}

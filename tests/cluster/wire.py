@@ -51,7 +51,7 @@ class Answer:
 
 class Endpoint:
     def __init__(self, port: int, certificate: Path | None = None) -> None:
-        self.port = port
+        self.port, self.host = port, "mcp.example"
         self.tls = ssl.create_default_context(cafile=certificate) if certificate else None
 
     def connect(self) -> HTTPConnection:
@@ -65,7 +65,7 @@ class Endpoint:
     def open(self, path: str, body: str | None, headers: dict[str, str]) -> Iterator[HTTPResponse]:
         with closing(self.connect()) as connection:
             method = "GET" if body is None else "POST"
-            connection.request(method, path, body, {"Host": "mcp.example"} | headers)
+            connection.request(method, path, body, {"Host": self.host} | headers)
             yield connection.getresponse()
 
     def send(self, path: str, body: str | None, headers: dict[str, str]) -> Answer:

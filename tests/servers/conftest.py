@@ -10,10 +10,10 @@ __all__ = ["anyio_backend", "worktree"]
 
 @pytest.fixture
 def serve(tmp_path, worktree):
-    def serve_role(config, role, **variables):
+    def serve_role(config, role, options=None, **variables):
         path = tmp_path / "rappmcp.toml"
         path.write_text(f'sandbox = "required"\n{config}')
         arguments = f"--config={path}", f"--role={role}", "--scan-timeout=60"
-        return serving(worktree, *arguments, **{"PATH": os.defpath, **variables})
+        return serving(worktree, *arguments, options=options, **{"PATH": os.defpath, **variables})
 
     return serve_role

@@ -6,15 +6,19 @@ import os
 import shutil
 from pathlib import Path
 
+import anyio
 import pytest
-from official_client import connect_http
+from official_client import ProtocolError, as_sent, connect_http
 from servers import running
+
+from mcp.types import ElicitResult, PromptReference
 
 pytestmark = pytest.mark.anyio
 
 NODE = Path(shutil.which("node"))
 PACKAGES = Path(os.environ["NODE_PATH"])
 SCRIPT = PACKAGES / "@modelcontextprotocol/server-everything/dist/index.js"
+DOCUMENTS = "demo://resource/static/document"
 
 ROLE = f"""
 [roles.user]
@@ -22,6 +26,9 @@ servers = ["everything"]
 path = ["{NODE.parent}"]
 read = ["{PACKAGES}"]
 network = false
+prompts = ["*"]
+resources = ["demo://*"]
+deny = ["*/startup.md"]
 env = {{ SET_BY_ROLE = "1" }}
 pass_env = ["PASSED_BY_ROLE"]
 """
@@ -67,6 +74,7 @@ async def test_tools_and_results_are_what_a_direct_client_gets(serve, config, ur
     results = {}
     async with serve(config, "user") as user, connect_http(url) as direct:
         tools, originals = await user.tools(), await direct.tools()
+        del originals["simulate-research-query"]  # It works only as a task.
         assert set(tools) == set(originals)
         for name, original in originals.items():
             assert picked(tools[name], *definition) == picked(original, *definition)
@@ -104,6 +112,52 @@ async def test_embedded_resources_and_progress_are_relayed(serve, config):
     assert base64.b64decode(blob["content"][1]["resource"]["blob"]).startswith(b"Resource 8:")
     assert reports == [(1, 3), (2, 3), (3, 3)]
     assert "completed" in done.content[0].text
+
+
+async def test_prompts_and_resources_are_what_a_direct_client_gets(serve, config, url):
+    city = {"city": "Köln"}
+    team = PromptReference(type="ref/prompt", name="completable-prompt")
+    async with serve(config, "user") as user, connect_http(url) as direct:
+        for ask, key in [
+            (lambda it: it.list_prompts(), "prompts"),
+            (lambda it: it.list_resource_templates(), "resourceTemplates"),
+            (lambda it: it.get_prompt("args-prompt", city), "messages"),
+            (lambda it: it.read_resource(f"{DOCUMENTS}/features.md"), "contents"),
+            (lambda it: it.complete(team, {"name": "department", "value": "S"}), "completion"),
+        ]:
+            relayed, original = [as_sent(await ask(it.client))[key] for it in (user, direct)]
+            assert original and relayed == original
+        relayed, original = [(await it.client.list_resources()).resources for it in (user, direct)]
+        assert [it.uri for it in original if it not in relayed] == [f"{DOCUMENTS}/startup.md"]
+        blob = await user.client.read_resource("demo://resource/dynamic/blob/3")
+        assert base64.b64decode(blob.contents[0].blob).startswith(b"Resource 3:")
+        with pytest.raises(ProtocolError, match="Unknown resource"):
+            await user.client.read_resource(f"{DOCUMENTS}/x/../startup.md")
+
+
+async def test_a_subscriber_hears_of_updates(serve, config):
+    uri = f"{DOCUMENTS}/features.md"
+    async with serve(config, "user") as user, user.client.listen(resource_subscriptions=[uri]) as news:
+        # The gateway opens every subscription with a notice.
+        await anext(news)
+        await user.call("toggle-subscriber-updates")
+        with anyio.fail_after(30):
+            assert (await anext(news)).uri == uri
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_its_question_reaches_a_client_of_either_era(serve, config, mode):
+    asked = []
+
+    async def answer(_context, question):
+        asked.append(question.requested_schema["required"])
+        return ElicitResult(action="accept", content={"name": "Köln"})
+
+    options = {"mode": mode, "elicitation_callback": answer}
+    async with serve(f"{config}\nelicitation = true", "user", options) as user:
+        result = await user.call("trigger-elicitation-request")
+    assert asked == [["name"]]
+    assert "Name: Köln" in result["content"][1]["text"]
 
 
 async def test_a_command_sees_only_the_variables_that_it_is_given(serve, tmp_path):

@@ -1,5 +1,5 @@
 //! `anyOf`, `oneOf` and `allOf` at a schema's root. Claude Code drops a tool that has one, so
-//! clients are shown one object with every branch's properties.
+//! some clients are shown one object with every branch's properties.
 
 use serde_json::{Map, Value, json};
 

@@ -30,7 +30,12 @@ pub(super) struct Greeter<'a> {
 
 impl Greeter<'_> {
     pub(super) async fn in_any_era(&self) -> Result<Greeting, ConnectionError> {
-        let was_silent = match timeout(SILENCE, self.discover()).await {
+        let silence = match self.transport {
+            Transport::Pipe(_) => SILENCE,
+            // HTTP has them answer something, so a silent one is far more likely slow.
+            Transport::Web(_) => self.deadline.duration_since(Instant::now()) / 2,
+        };
+        let was_silent = match timeout(silence, self.discover()).await {
             Ok(Ok(Some(greeting))) => return Ok(greeting),
             // An outage says nothing of the era, but a firewall may refuse a method that it does not know.
             Ok(Err(error)) if !matches!(error.kind, Kind::Garbled | Kind::Forbidden) => {

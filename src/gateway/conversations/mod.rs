@@ -26,9 +26,12 @@ use crate::sys::sync::lock;
 const LAPSED: &str = "That `requestState` has been used, has expired, or is for another caller or \
                       request. Make the request afresh.";
 
-/// By the digest of their caller, the oldest first.
 #[derive(Default)]
-pub(super) struct Conversations(Mutex<HashMap<String, VecDeque<Paused>>>);
+pub(super) struct Conversations {
+    /// By the digest of their caller, the oldest first.
+    paused: Mutex<HashMap<String, VecDeque<Paused>>>,
+    closed: CancellationToken,
+}
 
 struct Conversation {
     /// The digests of the caller, and of what it asks for.
@@ -87,6 +90,11 @@ impl Gateway {
         reply.unwrap_or_else(|| Reply::Invalid(LAPSED.to_owned()))
     }
 
+    /// Ends the calls that wait for an answer, now or later, since none can come any more.
+    pub(crate) fn end_conversations(&self) {
+        self.conversations.closed.cancel();
+    }
+
     /// What is missing, or is no answer, is asked again.
     async fn answer(
         self: &Arc<Self>,
@@ -139,7 +147,7 @@ impl Gateway {
                 finished(AbortOnDropHandle::new(tokio::spawn(conversation.call))).boxed();
         }
         let (id, about) = (uuid::Uuid::new_v4().to_string(), conversation.about.clone());
-        let (key, is_taken) = (about.key(&id), CancellationToken::new());
+        let (key, is_taken) = (about.key(&id), self.conversations.closed.child_token());
         let mut questions = asking.questions.clone();
         questions.retain(|name, _| !responses.contains_key(name));
         let _ends_wait = is_taken.clone().drop_guard();
@@ -168,10 +176,9 @@ impl Gateway {
                     None => std::future::pending().await,
                 }
             };
-            let answers =
-                is_taken.run_until_cancelled(timeout(ANSWER_WITHIN, from_replica)).await?;
+            let answers = is_taken.run_until_cancelled(timeout(ANSWER_WITHIN, from_replica)).await;
             let paused = self.conversations.take(&about, &key)?;
-            Some(self.answer(paused, &answers.ok()?, &Progress::channel().0).await)
+            Some(self.answer(paused, &answers?.ok()?, &Progress::channel().0).await)
         };
         match self.cluster() {
             Some(store) => relay::while_announced(&store, &key, serve(Some(&*store))).await,
@@ -197,14 +204,14 @@ impl About {
 
 impl Conversations {
     fn keep(&self, paused: Paused) {
-        let mut all = lock(&self.0);
+        let mut all = lock(&self.paused);
         let own = all.entry(paused.conversation.about.caller.clone()).or_default();
         own.drain(..own.len().saturating_sub(MAX_OPEN_PER_CALLER - 1));
         own.push_back(paused);
     }
 
     fn take(&self, about: &About, key: &str) -> Option<Paused> {
-        let mut all = lock(&self.0);
+        let mut all = lock(&self.paused);
         let own = all.get_mut(&about.caller)?;
         let paused = own.remove(own.iter().position(|paused| paused.key == key)?);
         if own.is_empty() {

@@ -146,6 +146,9 @@ impl Handler {
                 return Ok(Box::pin(self.gateway.resume(&request, id, answers)).await);
             }
         }
+        if request.responses.iter().flat_map(Map::values).any(|it| !it.is_object()) {
+            return Ok(Reply::Invalid("Each of `inputResponses` must be an object".to_owned()));
+        }
         let is_modern = elicitation::is_modern(context);
         let can_ask =
             (is_modern || self.has_session()) && !matches!(request.method, Method::Complete(..));
@@ -165,7 +168,10 @@ impl Handler {
                 match self.gateway.call(request.clone(), arguments).await {
                     Reply::Ask(mut question) if !is_modern => {
                         arguments = std::mem::take(&mut question.arguments);
-                        request.approval = Box::pin(elicitation::ask(question, context)).await;
+                        let asked = Box::pin(elicitation::ask(question, context));
+                        // Once the port is closed, no answer can come.
+                        let answered = self.ending.streams.run_until_cancelled(asked).await;
+                        request.approval = answered.ok_or_else(stopping)?;
                         // A person can take long enough for the token to be revoked.
                         self.gateway.identify(&request.credential).await.map_err(refused)?;
                     }
@@ -192,6 +198,7 @@ impl Handler {
             let answers = tokio::select! {
                 answers = elicitation::ask_each(questions, context) => answers,
                 () = responses.closed() => None,
+                () = self.ending.streams.cancelled() => None,
             };
             if let Err(why) = self.gateway.identify(credential).await {
                 return Some(refused(why));

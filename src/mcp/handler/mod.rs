@@ -25,7 +25,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use self::calling::Incoming;
 use self::subscriptions::{Followed, MAX_FOLLOWED};
 use super::list_changes::ListChanges;
-use super::wire;
+use super::{elicitation, wire};
 use crate::backends::Tool;
 use crate::catalog::{Snapshot, Stage};
 use crate::gateway::Gateway;
@@ -136,7 +136,7 @@ impl Handler {
         &self,
         request: &Extensions,
         bytes: fn(&Snapshot) -> usize,
-        make: fn(&Caller, &Snapshot) -> T,
+        make: impl FnOnce(&Caller, &Snapshot) -> T + Send + 'static,
     ) -> Result<T, ErrorData> {
         let Identified { caller, .. } = self.identify(request).await?;
         let handle = self.gateway.snapshots(&caller);
@@ -176,7 +176,10 @@ impl ServerHandler for Handler {
     }
 
     async fn list_tools(&self, _: Page, context: Context) -> Result<ListToolsResult, ErrorData> {
-        self.list(&context.extensions, |it| listed_bytes(it.tools()), wire::tool_list).await
+        let takes_branches = takes_branches(&context);
+        let make =
+            move |caller: &_, snapshot: &_| wire::tool_list(caller, snapshot, takes_branches);
+        self.list(&context.extensions, |it| listed_bytes(it.tools()), make).await
     }
 
     async fn list_prompts(
@@ -303,6 +306,12 @@ impl ServerHandler for Handler {
         }
         Ok(())
     }
+}
+
+/// The modern protocol allows `anyOf` at a schema's root, but these clients' models do not.
+fn takes_branches(context: &Context) -> bool {
+    let name = context.client_info().map(|client| client.name.to_lowercase()).unwrap_or_default();
+    elicitation::is_modern(context) && !name.contains("claude") && !name.contains("codex")
 }
 
 fn listed_bytes(tools: &[Arc<Tool>]) -> usize {

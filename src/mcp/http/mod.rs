@@ -83,6 +83,7 @@ pub(crate) async fn serve(
             None => main.close_now(),
         };
         streams.cancel();
+        gateway.end_conversations();
         connections.wait().await;
         gateway.calls.idle().await;
         Ok(())

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::upstream::*;
-use crate::support::{Era, Project, assert_mentions, assert_omits, eventually};
+use crate::support::{Client, Era, Project, assert_mentions, assert_omits, eventually};
 
 fn refusing(code: i64, message: &str, data: Value) -> Value {
     json!({"answer": {"error": {"code": code, "message": message, "data": data}}})
@@ -186,7 +186,7 @@ fn a_schema_in_another_dialect_still_lets_its_tool_be_called() {
 }
 
 #[test]
-fn branches_at_a_schemas_root_are_listed_as_one_object_and_checked_whole() {
+fn branches_at_a_schemas_root_are_one_object_for_clients_that_need_it_and_are_checked_whole() {
     let project = Project::new();
     let up = StandIn::command(&project, "up", Era::Modern);
     let by = |name: &str| json!({"properties": {name: {"type": "string"}}, "required": [name]});
@@ -201,6 +201,18 @@ fn branches_at_a_schemas_root_are_listed_as_one_object_and_checked_whole() {
     assert_eq!(client.call_with("find", json!({"title": "a"})).text(), "up find");
     client.call("find").failure();
     assert_eq!(up.calls().len(), 1);
+
+    for (name, is_whole) in [("any", true), ("claude-code", false), ("codex-mcp-client", false)] {
+        let serve = ["serve", "--config", "rappmcp.toml", "--role", "dev"];
+        let meta = json!({
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientInfo": {"name": name, "version": "1"},
+            "io.modelcontextprotocol/clientCapabilities": {},
+        });
+        let mut client = Client::start(&mut project.rappmcp(&serve), Era::Legacy);
+        let listed = client.request("tools/list", json!({"_meta": meta}));
+        assert_eq!(listed.result()["tools"][0]["inputSchema"]["anyOf"].is_array(), is_whole);
+    }
 }
 
 #[test]

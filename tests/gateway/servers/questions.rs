@@ -156,6 +156,18 @@ fn an_older_servers_question_that_could_be_either_clients_goes_to_neither() {
     );
 }
 
+#[test]
+fn a_question_that_nobody_can_answer_any_more_does_not_hold_up_a_stop() {
+    in_both_eras(|project| {
+        let up = StandIn::command(&project, "up", Era::Modern);
+        let ([token, _], mut gateway) = (subjects(&project, &up), project.serve_http(&[]));
+        let client = gateway.client(project.era, &token).taking_questions().open();
+        let _unanswered = await_question(&client, project.era, "Who?");
+        gateway.signal("TERM");
+        assert_eq!(gateway.process.exit_code(), Some(0));
+    });
+}
+
 fn asking_agent() -> Agent {
     let perform = "
         import rappmcp
