@@ -28,6 +28,8 @@ pub(crate) enum Cause {
     Lock,
     /// An upstream server is down, or lists a tool wrongly.
     Server,
+    /// A server has a prompt, or a kind of tool, that cannot be served.
+    Unrelayed,
     /// An AGENTS.md cannot be read, or has no command to offer.
     NoCommands,
     /// An AGENTS.md is past a limit.
@@ -45,7 +47,9 @@ impl Cause {
     pub(crate) fn may_hide_tools(self) -> bool {
         !matches!(
             self,
-            Self::NoTable | Self::SkippedCommand(Reason::UnknownProgram | Reason::Mentioned)
+            Self::NoTable
+                | Self::Unrelayed
+                | Self::SkippedCommand(Reason::UnknownProgram | Reason::Mentioned)
         )
     }
 }

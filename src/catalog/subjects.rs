@@ -48,9 +48,10 @@ impl Subjects {
 
 impl News {
     pub(super) async fn arrived(&mut self) {
+        let settles_at = self.settles_at;
         tokio::select! {
             () = any_changed(self.listings.iter_mut()) => {}
-            Some(()) = async { Some(sleep_until(self.settles_at?).await) } => {}
+            () = sleep_until(settles_at.unwrap_or_else(Instant::now)), if settles_at.is_some() => {}
         }
     }
 }

@@ -19,7 +19,7 @@ const MARGIN: usize = 13;
 
 #[derive(Args)]
 pub(super) struct Explain {
-    /// The tool's name
+    /// A tool's or a prompt's name, or a resource's URI
     tool: String,
     /// Its arguments, as a JSON object [else only whether the role has the tool is judged]
     #[arg(value_name = "JSON")]

@@ -17,7 +17,7 @@ pub(crate) use self::denial::Denial;
 pub(crate) use self::filter::{
     lets_effect_through, lets_through, prompts, resources, templates, view, visible,
 };
-use self::name::Name;
+pub(crate) use self::name::Name;
 use crate::backends::builtin::steps;
 use crate::backends::{Action, Tool};
 use crate::catalog::Snapshot;

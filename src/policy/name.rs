@@ -7,20 +7,20 @@ use crate::config::Pattern;
 use crate::model::Offer;
 use crate::model::uri::PlainUri;
 
-pub(super) struct Name<'a> {
+pub(crate) struct Name<'a> {
     text: &'a str,
     /// Where it is a resource's.
     pub(super) uri: Option<PlainUri>,
 }
 
 impl<'a> Name<'a> {
-    pub(super) fn of(offer: Offer, text: &'a str) -> Result<Self, Denial> {
+    pub(crate) fn of(offer: Offer, text: &'a str) -> Result<Self, Denial> {
         let uri = (offer == Offer::Resource).then(|| PlainUri::of(text).ok_or(Denial::Misleading));
         Ok(Self { text, uri: uri.transpose()? })
     }
 
     /// For a pattern that restricts.
-    pub(super) fn may_match(&self, pattern: &Pattern) -> bool {
+    pub(crate) fn may_match(&self, pattern: &Pattern) -> bool {
         let reads_so =
             |uri: &PlainUri| pattern.matches(uri.as_str()) || uri.may_be_in(pattern.as_str());
         pattern.matches(self.text) || self.uri.as_ref().is_some_and(reads_so)
@@ -34,7 +34,7 @@ impl<'a> Name<'a> {
         }
     }
 
-    pub(super) fn first_in<'p>(
+    pub(crate) fn first_in<'p>(
         &self,
         patterns: &'p [Spanned<Pattern>],
     ) -> Option<&'p Spanned<Pattern>> {

@@ -32,7 +32,9 @@ class Connection:
         return as_sent(await self.client.call_tool(name, arguments))
 
 
-def connect(server: mcp.StdioServerParameters, **options: Any) -> AbstractAsyncContextManager[Connection]:
+def connect(
+    server: mcp.StdioServerParameters, **options: Any
+) -> AbstractAsyncContextManager[Connection]:
     return connect_over(mcp.stdio_client(server), **options)
 
 

@@ -44,6 +44,9 @@ def test_an_answer_reaches_the_call_that_waits_on_another_replica(shared: Deploy
     asked = shared.a.http.call(token, "confirm", "Sure?").result
     answers = {key: {"action": "accept", "content": {}} for key in asked["inputRequests"]}
     again = {"requestState": asked["requestState"], "inputResponses": answers}
-    assert "another caller" in shared.b.http.call(shared.a.issue(subject="other"), "confirm", "Sure?", **again).body
+    assert (
+        "another caller"
+        in shared.b.http.call(shared.a.issue(subject="other"), "confirm", "Sure?", **again).body
+    )
     assert shared.b.http.call(token, "confirm", "Sure?", **again).text == "accept"
     assert "has been used" in shared.b.http.call(token, "confirm", "Sure?", **again).body

@@ -42,7 +42,7 @@ def test_prompt_with_arguments(arg1: str, arg2: str):
 
 
 @server.prompt(description="Holds a resource.")
-def test_prompt_with_embedded_resource(resourceUri: str):  # noqa: N803
+def test_prompt_with_embedded_resource(resourceUri: str):
     resource = {"uri": resourceUri, "mimeType": "text/plain", "text": "Embedded."}
     return [{"role": "user", "content": {"type": "resource", "resource": resource}}, "Read it."]
 
@@ -60,7 +60,9 @@ async def complete(_reference, argument, _context):
 
 @server.tool(description="Adds a prompt.")
 async def test_trigger_prompt_change(context: Context):
-    server.add_prompt(Prompt.from_function(test_simple_prompt, uuid.uuid4().hex, description="New."))
+    server.add_prompt(
+        Prompt.from_function(test_simple_prompt, uuid.uuid4().hex, description="New.")
+    )
     await context.notify_prompts_changed()
     return "Added."
 

@@ -8,10 +8,9 @@ from pathlib import Path
 
 import anyio
 import pytest
+from mcp.types import ElicitResult, PromptReference
 from official_client import ProtocolError, as_sent, connect_http
 from servers import running
-
-from mcp.types import ElicitResult, PromptReference
 
 pytestmark = pytest.mark.anyio
 
@@ -137,7 +136,10 @@ async def test_prompts_and_resources_are_what_a_direct_client_gets(serve, config
 
 async def test_a_subscriber_hears_of_updates(serve, config):
     uri = f"{DOCUMENTS}/features.md"
-    async with serve(config, "user") as user, user.client.listen(resource_subscriptions=[uri]) as news:
+    async with (
+        serve(config, "user") as user,
+        user.client.listen(resource_subscriptions=[uri]) as news,
+    ):
         # The gateway opens every subscription with a notice.
         await anext(news)
         await user.call("toggle-subscriber-updates")

@@ -112,9 +112,14 @@ def test_one_person_logs_in_stays_so_and_logs_out(desk):
     assert desk.call("own_token") == "[secret]"
 
     [stored] = desk.stored()
-    assert (json.loads(stored.read_text())["version"], stat.S_IMODE(stored.stat().st_mode)) == (1, 0o600)
+    assert (json.loads(stored.read_text())["version"], stat.S_IMODE(stored.stat().st_mode)) == (
+        1,
+        0o600,
+    )
     assert "Permission denied" in desk.call("peek", json.dumps({"path": str(stored)}))
-    assert "TOOLS" in desk.call("peek", json.dumps({"path": str(desk.folder / "own/agents/peek_tools.py")}))
+    assert "TOOLS" in desk.call(
+        "peek", json.dumps({"path": str(desk.folder / "own/agents/peek_tools.py")})
+    )
 
     desk.tracker.forget("access_tokens")
     with ThreadPoolExecutor() as pool:

@@ -23,7 +23,9 @@ pub(in crate::backends) fn compile_what_can_be(
         return Ok(validator);
     }
     let whole = schema.clone();
-    schema.as_object_mut().map(|root| drop_unusable(root, &whole));
+    if let Some(root) = schema.as_object_mut() {
+        drop_unusable(root, &whole);
+    }
     for _ in 0..MAX_DROPPED {
         let error = match compile(&schema) {
             Ok(validator) => return Ok(validator),

@@ -34,7 +34,7 @@ pub(super) type Defined = Result<(ToolDefinition, Target), String>;
 /// `names` are those of the whole list.
 pub(super) fn tool(server: &Server, listed: &Value, names: &HashSet<&str>) -> Defined {
     let name = listed["name"].as_str().ok_or("its definition is not MCP (it has no name)")?;
-    if listed["execution"]["taskSupport"] == "required" {
+    if is_only_a_task(listed) {
         return Err("it works only as a task, and tasks are not relayed".to_owned());
     }
     let renamed = server.renamed.get(name).cloned().unwrap_or_default();
@@ -83,6 +83,10 @@ pub(super) fn tool(server: &Server, listed: &Value, names: &HashSet<&str>) -> De
         extras: Some(extras.into()),
     };
     Ok((definition, Target::Tool { name: name.to_owned(), mirrored }))
+}
+
+pub(super) fn is_only_a_task(listed: &Value) -> bool {
+    listed["execution"]["taskSupport"] == "required"
 }
 
 /// Its arguments become a schema, so that a role checks and binds them as it does a tool's.

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::definitions::{self, Defined, Target};
 use super::listing::Listing;
 use super::{Resources, Upstream, sign_in};
-use crate::backends::{Action, Diagnostic, Loaded, Tool};
+use crate::backends::{Action, Cause, Diagnostic, Loaded, Tool};
 use crate::config::Server;
 use crate::model::ToolDefinition;
 use crate::model::names::suggest;
@@ -16,7 +16,7 @@ use crate::model::names::suggest;
 /// A server can send any name at all.
 const MAX_QUOTED_NAME: usize = 128;
 
-type Made = Vec<Result<Arc<Tool>, String>>;
+type Made = Vec<Result<Arc<Tool>, (Cause, String)>>;
 
 #[derive(Clone)]
 pub(crate) struct Offers {
@@ -50,7 +50,9 @@ impl Offers {
         let has_new_tools = !Arc::ptr_eq(&listing.tools, &self.listing.tools);
         if has_new_tools {
             self.tools = self.make("tool", &listing.tools, definitions::tool);
-            self.tools.extend(stale_renamings(server, &listing.tools).map(Err));
+            self.tools.extend(
+                stale_renamings(server, &listing.tools).map(|why| Err((Cause::Server, why))),
+            );
         }
         if has_new_tools || !Arc::ptr_eq(library, &self.listing.library) {
             self.prompts = self.make("prompt", &library.prompts, definitions::prompt);
@@ -72,8 +74,9 @@ impl Offers {
         loaded.readers.extend(self.reader.clone().map(|reader| (reader, self.resources.clone())));
         let unusable = self.tools.iter().chain(&self.prompts).filter_map(|it| it.clone().err());
         let problems = self.listing.library.problems.iter().chain(&self.listing.error);
-        let problems = problems.map(|problem| format!("the server `{}` {problem}", server.name));
-        let place = |reason| Diagnostic { reason, ..self.place.clone() };
+        let problems =
+            problems.map(|it| (Cause::Server, format!("the server `{}` {it}", server.name)));
+        let place = |(cause, reason)| Diagnostic { cause, reason, ..self.place.clone() };
         loaded.diagnostics.extend(unusable.chain(problems).map(place));
     }
 
@@ -88,7 +91,9 @@ impl Offers {
             let (definition, target) = define(server, listed, &names).map_err(|why| {
                 let name = listed["name"].as_str().unwrap_or_default();
                 let name = &name[..name.floor_char_boundary(MAX_QUOTED_NAME)];
-                format!("the {kind} {name:?} of the server `{}`: {why}", server.name)
+                let is_fault = kind == "tool" && !definitions::is_only_a_task(listed);
+                let cause = if is_fault { Cause::Server } else { Cause::Unrelayed };
+                (cause, format!("the {kind} {name:?} of the server `{}`: {why}", server.name))
             })?;
             Ok(self.tool(definition, target).into())
         };

@@ -71,13 +71,13 @@ class Answer(dict[str, Any]):
 def ask(message: str, fields: Mapping[str, Any] | None = None) -> Answer:
     """Waits for the person behind the caller to answer.
 
-    `fields` is the JSON Schema of a form, or maps each name to a type, a list of choices or a schema.
+    `fields` is a form's JSON Schema, or maps each name to a type, a list of choices or a schema.
     """
     question = {"message": str(message), "requestedSchema": _form(fields or {})}
     with _asking:
         if _channel:
             _channel.send(pack({"ask": question}))
-        response, _ = _channel and _channel.receive() or ({}, b"")
+        response, _ = (_channel and _channel.receive()) or ({}, b"")
     if "answered" not in response:
         raise CannotAsk(response.get("unasked", "only a running call's own process can ask"))
     return Answer(response["answered"]["action"], response["answered"].get("content", {}))

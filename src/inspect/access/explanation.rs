@@ -8,10 +8,11 @@ use serde_json::{Map, Value};
 use super::limits::CallLimits;
 use crate::backends::Action;
 use crate::catalog::Snapshot;
+use crate::config::Pattern;
 use crate::identity::Caller;
 use crate::model::names::{RoleName, TenantName, suggest};
 use crate::model::{Method, Offer};
-use crate::policy::{self, Decision, Denial};
+use crate::policy::{self, Decision, Denial, Name};
 use crate::sandbox::ResolvedRole;
 
 #[derive(Serialize)]
@@ -52,22 +53,36 @@ impl Explanation {
         caller: &Caller,
         resolved: &ResolvedRole,
         snapshot: &Snapshot,
-        name: &str,
+        written: &str,
         arguments: Option<Map<String, Value>>,
     ) -> Self {
-        let arguments_judged = arguments.is_some();
-        let seen = policy::visible(caller, snapshot, Offer::Tool, name).map(|(_, tool)| tool);
+        let (method, name) = meant(snapshot, written);
+        let (offer, role) = (method.offer(), &resolved.role);
+        let matched = Name::of(offer, name).ok();
+        let applies = |pattern: &Pattern| matched.as_ref().is_some_and(|it| it.may_match(pattern));
+        let seen = policy::visible(caller, snapshot, offer, name).map(|(_, tool)| tool);
         let tool = seen.as_ref().ok().copied();
+        // A resource has no arguments but its URI.
+        let arguments = arguments.or((offer == Offer::Resource).then(Map::new));
+        let arguments_judged = arguments.is_some();
         let verdict = match arguments {
-            Some(arguments) => policy::decide(caller, snapshot, &Method::CallTool, name, arguments)
-                .map(|it| match it {
+            Some(arguments) => {
+                policy::decide(caller, snapshot, &method, name, arguments).map(|it| match it {
                     Decision::Run(_) => None,
                     Decision::Ask(call) => Some(call.because),
-                }),
-            None => seen.map(|_| policy::first_match(&resolved.role.approve, name)),
+                })
+            }
+            None => seen.map(|_| policy::first_match(&role.approve, name)),
         };
         let because = match &verdict {
-            Ok(_) => why_listed(resolved, name),
+            Ok(_) => why_listed(resolved, offer, name),
+            Err(Denial::Absent) if offer != Offer::Tool => {
+                let text = format!(
+                    "no server of the role offers it, or the role has no `{}s`",
+                    offer.as_str()
+                );
+                Ground::new(resolved, text, None)
+            }
             Err(absent @ Denial::Absent) => {
                 let hint = suggest(name, policy::view(caller, snapshot).map(|tool| tool.name()));
                 Ground::new(resolved, format!("{absent}; {hint}"), None)
@@ -78,10 +93,10 @@ impl Explanation {
             let text = format!("it matches `{}` in `approve`", pattern.get_ref().as_str());
             Ground::new(resolved, text, Some(pattern.span()))
         });
-        let rules = resolved.role.rules_for(name).filter(|_| tool.is_some());
+        let rules = role.rules.iter().filter(|rule| tool.is_some() && applies(rule.tool.get_ref()));
         let bound = tool.into_iter().flat_map(|tool| &tool.hidden_parameters);
         Self {
-            tool: name.to_owned(),
+            tool: written.to_owned(),
             tenant: caller.tenant_role.tenant.clone(),
             role: caller.tenant_role.role.clone(),
             allowed: verdict.is_ok(),
@@ -89,7 +104,7 @@ impl Explanation {
             arguments_judged,
             config: resolved.config.path.as_ref().map(|path| path.display().to_string()),
             because,
-            source: snapshot.tool(name).map(|tool| match (&tool.source, &tool.action) {
+            source: snapshot.find(offer, name).map(|tool| match (&tool.source, &tool.action) {
                 (Some(file), Action::Command { line, .. }) => {
                     format!("{}:{line}", file.path.display())
                 }
@@ -104,12 +119,27 @@ impl Explanation {
             bound: bound.map(|parameter| parameter.name.clone()).collect(),
             limits: tool
                 .filter(|_| verdict.is_ok())
-                .map(|tool| CallLimits::of(caller, resolved, tool)),
+                .map(|tool| CallLimits::of(caller, resolved, tool, role.timeout_where(applies))),
         }
     }
 }
 
-fn why_listed(resolved: &ResolvedRole, name: &str) -> Ground {
+/// No tool's name has a colon, and every URI has one.
+fn meant<'a>(snapshot: &Snapshot, written: &'a str) -> (Method, &'a str) {
+    let is_only_prompt =
+        snapshot.tool(written).is_none() && snapshot.find(Offer::Prompt, written).is_some();
+    match written.split_once(':') {
+        Some(("prompt", name)) if !name.contains('/') => (Method::GetPrompt, name),
+        Some(_) => (Method::ReadResource, written),
+        None if is_only_prompt => (Method::GetPrompt, written),
+        None => (Method::CallTool, written),
+    }
+}
+
+fn why_listed(resolved: &ResolvedRole, offer: Offer, name: &str) -> Ground {
+    if offer != Offer::Tool {
+        return Ground::new(resolved, format!("the role's `{}s` names it", offer.as_str()), None);
+    }
     match resolved.role.tools.as_ref().and_then(|tools| policy::first_match(tools.get_ref(), name))
     {
         Some(pattern) => {

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytesize::ByteSize;
 use serde::Serialize;
 
 use super::network::{NetworkRights, SecretRights};
 use crate::backends::{Action, Tool};
-use crate::config::{Level, Outside, Quota};
+use crate::config::{Level, Outside, Per, Quota, Server};
 use crate::identity::Caller;
 use crate::sandbox::{Files, OWN_PROC, ResolvedRole};
 
@@ -51,6 +52,9 @@ pub(crate) struct CallLimits {
     quotas: Vec<String>,
     /// Set for a server's tool. Nothing about files, network or processes applies to a URL.
     server: Option<ServerKind>,
+    /// What that server is sent, and what it may do beyond answering.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    server_gets: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -61,7 +65,12 @@ enum ServerKind {
 }
 
 impl CallLimits {
-    pub(super) fn of(caller: &Caller, resolved: &ResolvedRole, tool: &Tool) -> Self {
+    pub(super) fn of(
+        caller: &Caller,
+        resolved: &ResolvedRole,
+        tool: &Tool,
+        timeout: Duration,
+    ) -> Self {
         let mut spec = Arc::unwrap_or_clone(
             resolved.spec(&caller.personal(&resolved.role), tool.purpose(resolved)),
         );
@@ -74,6 +83,7 @@ impl CallLimits {
         if let Some(command) = server.and_then(|it| it.command()) {
             spec.grant_to_server(command);
         }
+        let start_dir = server.and_then(|it| it.command()?.start_dir(&spec.cwd));
         let file = match &tool.action {
             Action::Python(program) => Some(&program.file),
             _ => None,
@@ -84,9 +94,9 @@ impl CallLimits {
             shown(&files.read.iter().cloned().chain(own_proc).collect::<Vec<_>>())
         };
         Self {
-            timeout_seconds: resolved.role.timeout_for(tool.name()).as_secs_f64(),
+            timeout_seconds: timeout.as_secs_f64(),
             level: own.map(|own| own.limits.level),
-            directory: spec.cwd.display().to_string(),
+            directory: start_dir.as_ref().unwrap_or(&spec.cwd).display().to_string(),
             read: confinement.files.as_ref().map(read),
             write: confinement.files.as_ref().map(|files| shown(&files.write)),
             hide: own.map(|own| own.limits.hide.0.concat()).unwrap_or_default(),
@@ -108,6 +118,7 @@ impl CallLimits {
             reuse: file.is_some_and(|it| it.reuse),
             environment: file.and_then(|it| it.python.environment.clone()),
             server: server.map(|it| it.command().map_or(ServerKind::Url, |_| ServerKind::Command)),
+            server_gets: server.map(given_to).unwrap_or_default(),
             quotas: [quota(resolved.role.quota, "role"), quota(resolved.tenant().quota, "tenant")]
                 .concat(),
         }
@@ -138,6 +149,7 @@ impl CallLimits {
         };
         let most = self.processes.map(|most| format!("; at most {most}")).unwrap_or_default();
         let mut rows = vec![("timeout", format!("{} s", self.timeout_seconds))];
+        rows.extend((!self.server_gets.is_empty()).then(|| ("it gets", listed(&self.server_gets))));
         if self.server != Some(ServerKind::Url) {
             let variables = self.variables.as_ref();
             rows.extend([
@@ -166,6 +178,18 @@ impl CallLimits {
         rows.push(("quotas", listed(&self.quotas)));
         rows
     }
+}
+
+fn given_to(server: &Server) -> Vec<String> {
+    let headers = server.remote().into_iter().flat_map(|it| &it.headers);
+    let sign_in = server.oauth().map(|oauth| match oauth.per {
+        Per::Subject => "the subject's own sign-in",
+        Per::Tenant => "the tenant's sign-in",
+    });
+    let questions = server.elicitation.then_some("to ask the caller questions");
+    let instructions = server.instructions.then_some("to give instructions");
+    let rest = [sign_in, questions, instructions].into_iter().flatten().map(str::to_owned);
+    headers.map(|it| format!("the header {}", it.name)).chain(rest).collect()
 }
 
 fn masked(outside: &Outside) -> Vec<String> {

@@ -42,6 +42,7 @@ fn finding(
         Cause::Lock => unserved("lock"),
         Cause::Schema => unserved("schema"),
         Cause::Server => unserved("server"),
+        Cause::Unrelayed => Finding::note("server", reason),
         Cause::NameTaken => {
             let name = tool.as_ref().map_or("", ToolName::as_str);
             Finding::warning("name-clash", format!("`{name}`: {reason}"))

@@ -267,7 +267,7 @@ fn each_server_is_asked_for_its_own_uris_and_an_app_is_relayed_whole() {
 }
 
 #[test]
-fn access_shows_them_and_its_diff_calls_a_new_one_a_widening() {
+fn access_and_explain_show_them_and_a_diff_calls_a_new_one_a_widening() {
     let project = Project::new();
     let up = StandIn::command(&project, "up", Era::Modern);
     up.script(library(json!({})));
@@ -282,6 +282,16 @@ fn access_shows_them_and_its_diff_calls_a_new_one_a_widening() {
     let listed = project.run(&["tools", "--config", "rappmcp.toml", "--role", "dev"]);
     assert_mentions(listed.success(), &["review", "docs://pub/a"]);
     assert_omits(listed.success(), &["deploy", "docs://own"]);
+    let explain =
+        |name| project.run(&["explain", name, "--config", "rappmcp.toml", "--role", "dev"]);
+    for name in ["review", "prompt:review", "docs://pub/a"] {
+        assert_mentions(explain(name).success(), &["allowed", "`up`", "questions"]);
+    }
+    for (name, why) in
+        [("deploy", "`prompts`"), ("docs://own/pay", "`resources`"), ("docs://pub/keys", "`deny`")]
+    {
+        assert_mentions(&explain(name).refusal(), &[why]);
+    }
     let diff = project.run(&["access", "--config", "rappmcp.toml", "--diff", "before.json"]);
     assert_mentions(&diff.refusal(), &["review", "docs://pub/*", "questions"]);
 }
