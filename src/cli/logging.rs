@@ -8,7 +8,7 @@ use tracing_subscriber::EnvFilter;
 use crate::sys::ambient::variable;
 use crate::sys::text::escape_hidden;
 
-/// rmcp counts a peer that hangs up as an error, and quotes a server's URL, which may be secret.
+/// rmcp counts a peer that hangs up as an error.
 const QUIET_LIBRARY: &str = "rmcp=off";
 /// What a tool prints keeps its line breaks only where a person reads it at once.
 const ONE_LINE_EACH: &str = "printed_lines=off";

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use crate::support::http::AUTH;
 use crate::support::manual::Page;
+use crate::support::upstream::StandIn;
 use crate::support::{Agent, Era, Project, Run, assert_mentions};
 
 const DEV: [&str; 4] = ["--config", "rappmcp.toml", "--role", "dev"];
@@ -117,11 +118,15 @@ fn an_upstream_server_has_no_tools() {
     let project = Project::new();
     let outside = project.path("../cache/server");
     std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_rappmcp"), &outside).unwrap();
-    project.config(
+    let closed = StandIn::command(&project, "closed", Era::Modern).on_http();
+    let challenge = json!({"WWW-Authenticate": "Bearer resource_metadata=\"/about\""});
+    closed.script(json!({"answers": {"server/discover": {"http": [401, "", challenge]},
+                                     "initialize": {"http": [401, "", challenge]}}}));
+    project.config(&(closed.table("") +
         "[servers.absent]\ncommand = ['absent-mcp-server']
          [servers.outside]\ncommand = ['../cache/server']
-         [roles.dev]\nservers = ['absent', 'outside']",
-    );
+         [roles.dev]\nservers = ['absent', 'outside', 'closed']"
+    ));
     let mut tools = project.rappmcp(&[&["tools"], &DEV[..]].concat());
     let printed = Run::of(tools.env("PATH", project.path("bin"))).printed();
     assert_quoted_from("an-upstream-server-has-no-tools", &[printed]);

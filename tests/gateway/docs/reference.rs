@@ -8,7 +8,7 @@ use crate::support::Project;
 use crate::support::manual::Page;
 
 /// Each table of the schema, and the section that lists its keys.
-const SECTIONS: [(&str, &str); 17] = [
+const SECTIONS: [(&str, &str); 19] = [
     ("", "top-level-keys"),
     ("/definitions/RoleTable", "role-keys"),
     ("/definitions/RoleTable/properties/rules/items", "rules"),
@@ -20,6 +20,8 @@ const SECTIONS: [(&str, &str); 17] = [
     ("/definitions/Redaction", "masking"),
     ("/definitions/ProgramTable", "program-keys"),
     ("/definitions/ServerTable", "server-keys"),
+    ("/definitions/Renamed", "renamed-tools"),
+    ("/definitions/OAuthTable", "oauth-keys"),
     ("/definitions/TenantTable", "tenant-keys"),
     ("/definitions/AuthTable", "auth-keys"),
     ("/definitions/IssuerTable", "issuer-keys"),
