@@ -28,7 +28,7 @@ pub(crate) enum Cause {
     Lock,
     /// An upstream server is down, or lists a tool wrongly.
     Server,
-    /// A server has a prompt, or a kind of tool, that cannot be served.
+    /// A server has a prompt, or a kind of tool, that cannot be served, or waits for a subject's sign-in.
     Unrelayed,
     /// An AGENTS.md cannot be read, or has no command to offer.
     NoCommands,

@@ -7,7 +7,8 @@ use toml_edit::{Array, Table};
 
 use super::secrets::{self, Doubt};
 use super::server::{Draft, words_of};
-use super::values::{Slot, variables_in, without_variables};
+use super::values::{Slot, for_shell, variables_in, without_variables};
+use crate::sys::ambient;
 
 const SHELLS: [&str; 3] = ["sh", "bash", "zsh"];
 const SHELL_SIGNS: [&str; 5] = ["&&", "||", "|", ";", ">"];
@@ -24,7 +25,8 @@ impl Draft<'_> {
         let mut words = self.words()?;
         let mut env = self.pairs(&["env", "environment"]);
         let is_setting = |word: &String| {
-            word == "env" || word.split_once('=').is_some_and(|it| !it.0.contains(['/', '-']))
+            matches!(&**word, "env" | "/usr/bin/env")
+                || word.split_once('=').is_some_and(|it| !it.0.contains(['/', '-']))
         };
         let settings = words.drain(..words.iter().take_while(|it| is_setting(it)).count());
         env.extend(settings.filter_map(|it| {
@@ -32,8 +34,9 @@ impl Draft<'_> {
         }));
         let (program, arguments) = words.split_first().ok_or("its `command` is empty")?;
         let launcher = Path::new(program).file_stem().unwrap_or_default().to_string_lossy();
+        let names_us = |word: &String| word.split(['@', '=']).next() == Some("rappmcp");
         if launcher == "rappmcp"
-            || launcher == "uvx" && arguments.first().is_some_and(|it| it == "rappmcp")
+            || matches!(&*launcher, "uvx" | "uv" | "pipx") && arguments.iter().any(names_us)
         {
             return Err("it is this gateway itself".to_owned());
         }
@@ -60,8 +63,10 @@ impl Draft<'_> {
         for (index, word) in arguments.iter().enumerate() {
             // A shell puts in the variables of its own script.
             if is_shell && !secrets::looks_so(&without_variables(word), Doubt::Some) {
-                passed.extend(variables_in(word).into_iter().filter(|name| name != "HOME"));
-                command.push(word);
+                let (script, given) = (for_shell(word), ["HOME", "PATH", "PWD", "SA_WORKTREE"]);
+                passed
+                    .extend(variables_in(&script).into_iter().filter(|it| !given.contains(&&**it)));
+                command.push(script);
             } else {
                 command.push(self.argument(word, index, arguments));
             }
@@ -80,7 +85,9 @@ impl Draft<'_> {
             }
         }
         let variables = self.variables(env, &mut passed);
-        self.foresee(&launcher, &command, &variables, &mut passed);
+        let in_scripts = arguments.iter().filter(|_| is_shell).flat_map(|it| it.split_whitespace());
+        let launchers = Vec::from_iter(in_scripts.chain([&*launcher]));
+        self.foresee(&launchers, &command, &variables, &mut passed);
         if !passed.is_empty() {
             self.set("pass_env", Array::from_iter(passed));
         }
@@ -109,7 +116,7 @@ impl Draft<'_> {
         };
         words.extend(arguments);
         if cfg!(not(windows))
-            && matches!(&words[..], [cmd, flag, ..] if cmd == "cmd" && flag == "/c")
+            && matches!(&words[..], [cmd, flag, ..] if matches!(&**cmd, "cmd" | "cmd.exe") && flag == "/c")
         {
             words.drain(..2);
         }
@@ -140,12 +147,20 @@ impl Draft<'_> {
     fn variables(&mut self, env: Vec<(String, String)>, passed: &mut Vec<String>) -> Table {
         let mut table = Table::new();
         table.set_dotted(true);
+        // A variable takes no placeholder, and `.` is the project only where the server starts there.
+        let project = ambient::absolute("".as_ref()).display().to_string();
+        let workspace =
+            if self.server.table.contains_key("cwd") { project.trim_end_matches('/') } else { "." };
         for (name, text) in env {
+            if name == "PATH" {
+                self.remark("PATH is not carried over; put its folders in the role's `path`");
+                continue;
+            }
             let slot = Slot {
                 label: &name,
                 name: &name,
                 is_variable: true,
-                workspace: ".",
+                workspace,
                 doubt: Doubt::Much,
             };
             let value = self.value(&text, slot);

@@ -52,7 +52,24 @@ pub(crate) fn read(path: &Path) -> anyhow::Result<Map<String, Value>> {
         servers.len() <= MAX_SERVERS,
         "{shown} lists over {MAX_SERVERS} servers, the limit; split it"
     );
+    for (name, entry) in &mut servers {
+        entry.as_object_mut().into_iter().for_each(|entry| restrict(name, entry, &document));
+    }
     Ok(servers)
+}
+
+/// Gemini and opencode switch servers and tools off at the top of their files.
+fn restrict(name: &str, entry: &mut Map<String, Value>, document: &Value) {
+    let names = |key| document["mcp"][key].as_array().map(|all| all.contains(&name.into()));
+    let switches = document["tools"].as_object().into_iter().flatten();
+    let off =
+        switches.filter(|(_, is_on)| **is_on == false).filter_map(|(it, _)| it.strip_prefix(name));
+    let (whole, tools): (Vec<_>, Vec<_>) = off.partition(|rest| matches!(*rest, "*" | "_*"));
+    if names("excluded") == Some(true) || names("allowed") == Some(false) || !whole.is_empty() {
+        entry.insert("disabled".to_owned(), true.into());
+    }
+    let tools = tools.into_iter().filter_map(|rest| rest.strip_prefix('_'));
+    entry.entry("disabledTools").or_insert(tools.collect());
 }
 
 fn is_server(entry: &Value) -> bool {

@@ -50,15 +50,18 @@ const KNOWN: [(&str, &str); 9] = [
 impl Draft<'_> {
     pub(super) fn foresee(
         &mut self,
-        launcher: &str,
+        launchers: &[&str],
         command: &Array,
         env: &Table,
         passed: &mut Vec<String>,
     ) {
-        if matches!(launcher, "docker" | "podman") {
+        if launchers.iter().any(|it| matches!(*it, "docker" | "podman")) {
             return self.set_aside("no confined role can reach a container engine; run the container yourself and give its `url`, or start the server without one");
         }
-        if let Some(registry) = REGISTRIES.iter().find(|it| it.launchers.contains(&launcher)) {
+        for registry in &REGISTRIES {
+            let Some(launcher) = launchers.iter().find(|it| registry.launchers.contains(it)) else {
+                continue;
+            };
             self.server.registries.extend(registry.hosts);
             let set = registry
                 .variables
@@ -70,9 +73,12 @@ impl Draft<'_> {
                 registry.hosts.join(" and ")
             ));
         }
-        let words = Vec::from_iter(command.iter().filter_map(|it| it.as_str()));
-        let is_named =
-            |part: &str| words.iter().any(|word| word.contains(part) && !word.contains(':'));
+        let words = command.iter().filter_map(|it| it.as_str());
+        let is_script = launchers.len() > 1;
+        let words = Vec::from_iter(words.flat_map(|it| it.split(|it| it == ' ' && is_script)));
+        let is_named = |part: &str| {
+            words.iter().any(|it| it.contains(part) && !it.contains(':') && !it.starts_with('-'))
+        };
         for (_, need) in KNOWN.iter().filter(|(part, _)| is_named(part)) {
             self.remark(format!("it likely needs {need}"));
         }

@@ -45,6 +45,9 @@ impl Draft<'_> {
             .iter()
             .find(|it| it.starts_with("http"))
             .ok_or("its mcp-remote has no URL")?;
+        if arguments.iter().any(|it| it == "sse-only") {
+            return Err(NO_SSE.to_owned());
+        }
         let fill = |text: &str| {
             env.iter()
                 .fold(text.to_owned(), |text, (name, it)| text.replace(&format!("${{{name}}}"), it))
@@ -79,19 +82,20 @@ impl Draft<'_> {
             table[&name] =
                 self.value(&text, Slot { label, name: short, doubt: Doubt::Much, ..URL }).into();
         }
-        let has_token = table
-            .iter()
-            .any(|(name, it)| name.eq_ignore_ascii_case("authorization") || it.is_inline_table());
+        let has_token = table.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
+        let may_have_key = table.iter().any(|(_, it)| it.is_inline_table());
         self.server.table["headers"] = table.into();
         match self
             .take(&["oauth", "auth"])
             .or(self.take(&["scopes"]).map(|it| serde_json::json!({ "scopes": it })))
         {
-            Some(oauth) if has_token || oauth == false || oauth["enabled"] == false => {
+            Some(oauth) if oauth == false || oauth["enabled"] == false => return Ok(()),
+            Some(_) if has_token => {
+                self.remark("`oauth` is not carried over, since it has an Authorization header");
                 return Ok(());
             }
             Some(oauth) => self.oauth(&oauth),
-            None if is_open && !has_token => self.set("oauth", true),
+            None if is_open && !has_token && !may_have_key => self.set("oauth", true),
             None => return Ok(()),
         }
         self.remark(format!("if it needs a sign-in, run `rappmcp login {}`", self.name));
@@ -100,6 +104,13 @@ impl Draft<'_> {
 
     fn oauth(&mut self, oauth: &Value) {
         let first = |keys: &[&str]| keys.iter().find_map(|key| oauth.get(key));
+        let keys = oauth.as_object().into_iter().flat_map(|it| it.keys());
+        let is_taken = |key: &str| {
+            ["client", "scope", "enabled"].iter().any(|it| key.to_lowercase().starts_with(it))
+        };
+        for key in keys.filter(|key| !is_taken(key)) {
+            self.remark(format!("`oauth.{key:.40}` is not carried over"));
+        }
         let mut table = InlineTable::new();
         if let Some(id) = first(&["clientId", "client_id", "CLIENT_ID"]).and_then(text_of) {
             if !variables_in(&id).is_empty() {

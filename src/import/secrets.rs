@@ -5,24 +5,35 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
-    let anywhere = "secret|token|passw|passphrase|credential|cookie|bearer|signature|apikey|authoriz|connection.?str";
+    let anywhere = "secret|token|passw|phrase|mnemonic|credential|cookie|bearer|signature|apikey|authoriz|connection.?str";
     let as_a_word = "keys?|pass|pwd?|pat|pin|auth|dsn|sig|jwt|salt|session|license|webhook|code";
     pattern(&format!("(?i){anywhere}|(key|pass|pwd)$|(^|[^a-z])({as_a_word})([^a-z]|$)"))
 });
 /// A name that ends so says where a secret is, or how it is used.
-static ABOUT_ONE: LazyLock<Regex> =
-    LazyLock::new(|| pattern("(?i)[_-](file|path|dir|type|mode|method|enabled)$|max.?tokens$"));
+static ABOUT_ONE: LazyLock<Regex> = LazyLock::new(|| {
+    let ends = "[_-](file|path|dir|root|type|mode|method|enabled|limit|count)|(max|min)\\w*.?tokens|auth.?url";
+    pattern(&format!("(?i)({ends}|(project|space).?key)$|^-*no-"))
+});
+/// Of a file that holds a key, or of a version of something.
+static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^[/~.][\w/. -]*\.(json|pem|crt)$|^(python|llama|qwen|gemma|utf|sqlite|oauth|sha)\d[\w.:-]{0,6}$",
+    )
+});
 static LOOK: LazyLock<Regex> = LazyLock::new(|| {
     let known =
         r"\b(sk|pk|rk|gh[opsur]|github_pat|glpat|xox[a-z]|sbp|ntn|hf|npm|pypi|tvly)[_-][\w-]{6,}";
     let uuid = r"\b[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}\b";
+    let with_user =
+        r"://[^/\s]*@|://[^/\s]*:[^\d/][^\s]*@|^[^\s/@:]+:[^\s/@]+@|\w/[^\s/@]+@[\w.-]+:\d";
+    let password = r"^-p[^\s=]*[A-Za-z][^\s=]*[^a-z\s=]|^\w+:[^\s/]*[!#%^*]";
     pattern(&format!(
-        r"{known}|{uuid}|://[^/\s]*@|://[^/\s]*:[^\d/][^\s]*@|^[^\s/@:]+:[^\s/@]+@|(?i:\b(bearer|basic)\s+\S)|-----BEGIN"
+        r"{known}|{uuid}|{with_user}|{password}|(?i:\b(bearer|basic)\s+\S)|-----BEGIN"
     ))
 });
 /// As in `password=...`, `"token": ...` and `--key ...`.
 static NAMED_VALUE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"([\w-]+)["']?\s*[=:]\s*[^\s&;]|(--[\w-]+)\s+[^\s-]"#));
+    LazyLock::new(|| pattern(r#"([\w-]+)\\*["']?\s*[=:]\s*[^\s&;]|(--[\w-]+)\s+[^\s-]"#));
 
 /// A word of letters and digits this long is taken for a token.
 #[derive(Clone, Copy)]
@@ -35,6 +46,13 @@ pub(super) enum Doubt {
     Little = 20,
 }
 
+pub(super) fn may_be_one(name: &str, text: &str, doubt: Doubt) -> bool {
+    let is_switch = matches!(&*text.to_lowercase(), "" | "true" | "false" | "0" | "1");
+    let is_login = matches!(name, "-u" | "--user") && text.contains(':');
+    let is_named = is_named_so(name) && !(text.contains('/') && HARMLESS.is_match(text));
+    !is_switch && (is_named || is_login || !HARMLESS.is_match(text) && looks_so(text, doubt))
+}
+
 pub(super) fn is_named_so(name: &str) -> bool {
     NAME.is_match(name) && !ABOUT_ONE.is_match(name)
 }
@@ -45,12 +63,15 @@ pub(super) fn looks_so(text: &str, doubt: Doubt) -> bool {
     let length = if is_place { Doubt::Little } else { doubt } as usize;
     let is_token = |word: &str| {
         let has = |kind: fn(&u8) -> bool| word.as_bytes().iter().any(kind);
+        let capitals = word.bytes().filter(u8::is_ascii_uppercase).count();
         let is_mixed = has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic);
         is_mixed && word.len() >= length
-            || word.len() >= Doubt::Little as usize && has(u8::is_ascii_uppercase)
+            || word.len() >= Doubt::Little as usize && 4 * capitals >= word.len()
     };
     let mut names = NAMED_VALUE.captures_iter(text).filter_map(|it| it.get(1).or(it.get(2)));
-    LOOK.is_match(text)
+    let mut queried = text.split_once('?').into_iter().filter(|_| is_place);
+    LOOK.is_match(&text.replace("://git@", "://"))
+        || queried.any(|(_, query)| looks_so(query, Doubt::Some))
         || names.any(|name| is_named_so(name.as_str()))
         || text.split(|it: char| !it.is_ascii_alphanumeric()).any(is_token)
 }

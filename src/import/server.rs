@@ -115,13 +115,12 @@ impl Draft<'_> {
             self.set_aside("it is disabled");
         }
         self.timeouts(matches!(&*transport, "local" | "remote"));
-        let served =
-            |name: &String| format!("{prefix}{}", name.replace(|it| !is_name_character(it), "_"));
-        self.server.denied_tools = self
-            .list(&["disabled_tools", "disabledTools", "excludeTools"])
-            .iter()
-            .map(served)
-            .collect();
+        let served = |name: &String| {
+            format!("{prefix}{}", name.replace(|it| !is_name_character(it) && it != '*', "_"))
+        };
+        let denied =
+            ["disabled_tools", "disabledTools", "excludeTools"].map(|key| self.list(&[key]));
+        self.server.denied_tools = denied.iter().flatten().map(served).collect();
         let only = self.list(&["enabled_tools", "includeTools", "tools"]);
         if only.iter().any(|name| name != "*") {
             let only = Vec::from_iter(only.iter().map(served)).join(", ");
@@ -175,7 +174,14 @@ impl Draft<'_> {
     }
 
     pub(super) fn pairs(&mut self, keys: &[&str]) -> Vec<(String, String)> {
-        let pairs = self.take(keys).and_then(|it| it.as_object().cloned()).into_iter().flatten();
+        let taken = self.take(keys);
+        if taken.as_ref().is_some_and(|it| !it.is_object()) {
+            self.remark(format!(
+                "`{}` is not carried over, since it is no table of names",
+                keys[0]
+            ));
+        }
+        let pairs = taken.and_then(|it| it.as_object().cloned()).into_iter().flatten();
         pairs.filter_map(|(name, it)| Some((name, text_of(&it)?))).collect()
     }
 

@@ -42,10 +42,13 @@ impl Draft<'_> {
                 || !secrets::is_named_so(slot.name)
         });
         let Some(found) = found else {
-            let is_flag = matches!(&*text.to_lowercase(), "" | "true" | "false" | "0" | "1");
-            let is_secret = !is_flag
-                && (secrets::is_named_so(slot.name) || secrets::looks_so(&text, slot.doubt));
-            return if is_secret {
+            if text.contains("${") {
+                self.remark(format!(
+                    "{} holds a variable that only its client knows; write it out",
+                    slot.label
+                ));
+            }
+            return if secrets::may_be_one(slot.name, &text, slot.doubt) {
                 self.withhold(&text, slot, "may be a secret, and is not copied")
             } else {
                 text.into()
@@ -69,24 +72,29 @@ impl Draft<'_> {
 
     /// Puts in the folders that clients know, and the defaults that are no secrets.
     pub(super) fn with_known_filled_in(&mut self, text: &str, slot: Slot<'_>) -> String {
+        let takes_placeholders = slot.workspace.starts_with('{');
         let fill = |found: &Captures<'_>| {
             let (name, default) =
                 (name_in(found), found.name("default").map_or("", |it| it.as_str()));
             let is_harmless = !secrets::is_named_so(name)
                 && !secrets::is_named_so(slot.name)
                 && !secrets::looks_so(default, slot.doubt);
+            // A command does not start with a word missing.
+            let is_left_empty = found[0].ends_with(":-}")
+                && takes_placeholders
+                && ambient::variable(name).is_none();
             match name {
                 _ if WORKSPACE.contains(&name) => slot.workspace.to_owned(),
                 _ if HOME.contains(&name)
-                    && slot.workspace != "."
+                    && takes_placeholders
                     && text.strip_prefix(&found[0]).is_some_and(|it| it.starts_with('/')) =>
                 {
                     "~".to_owned()
                 }
                 _ if HOME.contains(&name) => ambient::home().display().to_string(),
                 "/" | "pathSeparator" => "/".to_owned(),
-                _ if !default.is_empty() && is_harmless => {
-                    self.remark(format!("{} has its default in place of {name}", slot.label));
+                _ if !default.is_empty() && is_harmless || is_left_empty => {
+                    self.remark(format!("the default of {name} is filled in"));
                     default.to_owned()
                 }
                 _ => found[0].to_owned(),
@@ -118,12 +126,26 @@ pub(super) fn variables_in(text: &str) -> Vec<String> {
     VARIABLE.captures_iter(text).map(|found| name_in(&found).to_owned()).collect()
 }
 
-pub(super) fn without_variables(text: &str) -> String {
-    VARIABLE
-        .replace_all(text, |found: &Captures<'_>| {
-            found.name("default").map_or("", |it| it.as_str()).to_owned()
-        })
-        .into_owned()
+/// What a script spells out. A default stands with the name that tells what it is.
+pub(super) fn without_variables(script: &str) -> String {
+    let spelled = |found: &Captures<'_>| {
+        let default = found.name("default").filter(|it| !it.is_empty());
+        default.map(|it| format!("{}={}", name_in(found), it.as_str())).unwrap_or_default()
+    };
+    VARIABLE.replace_all(script, spelled).into_owned()
+}
+
+/// Writes a client's variables as a shell knows them.
+pub(super) fn for_shell(script: &str) -> String {
+    let spelled = |found: &Captures<'_>| match name_in(found) {
+        name if WORKSPACE.contains(&name) && name != "PWD" => "${SA_WORKTREE}".to_owned(),
+        "userHome" => "${HOME}".to_owned(),
+        name if found[0].contains("env:") || found[0].contains("input:") => {
+            format!("${{{}}}", variable_name(name))
+        }
+        _ => found[0].to_owned(),
+    };
+    VARIABLE.replace_all(script, spelled).into_owned()
 }
 
 /// One that is a name already stays as it is.

@@ -21,6 +21,11 @@ class Tracker:
         """Gives the person of each refresh so far."""
         return list(json.loads(browse(self.url.replace("/mcp", f"/forget/{kind}"))))
 
+    def register(self, redirect: str) -> dict[str, str]:
+        about = {"redirect_uris": [redirect], "token_endpoint_auth_method": "client_secret_basic"}
+        address = self.url.replace("/mcp", "/register")
+        return dict(json.loads(browse(address, body=json.dumps(about).encode())))
+
 
 @contextmanager
 def tracker_in(folder: Path) -> Iterator[Tracker]:
@@ -30,10 +35,10 @@ def tracker_in(folder: Path) -> Iterator[Tracker]:
         yield Tracker(server.url())
 
 
-def browse(address: str, person: str = "") -> str:
+def browse(address: str, person: str = "", body: bytes | None = None) -> str:
     browser = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        page = browser.open(urllib.request.Request(address, headers={"X-Person": person}))
+        page = browser.open(urllib.request.Request(address, body, {"X-Person": person}))
     except urllib.error.HTTPError as refusal:
         page = refusal
     with page:

@@ -1,6 +1,7 @@
 """OAuth to a real FastMCP server: for one person, for a tenant, and for each subject."""
 
 import json
+import socket
 import stat
 import subprocess
 import sys
@@ -67,8 +68,8 @@ class Desk:
             output, errors = process.communicate(timeout=60)
         return output.strip() if process.returncode == 0 else f"failed: {output}{errors}"
 
-    def log_in(self, person, *words):
-        with self.start("login", "tracker", "--port=0", *words) as login:
+    def log_in(self, person, *words, port=0):
+        with self.start("login", "tracker", f"--port={port}", *words) as login:
             browse(login.stdout.readline(), person)
             assert "Signed in" in login.communicate(timeout=60)[0]
 
@@ -138,6 +139,23 @@ def test_a_role_that_could_read_the_sign_ins_is_not_served(desk):
     assert "can read the servers' OAuth tokens" in desk.call("whoami")
 
 
+def test_a_missing_or_wrong_client_secret_does_not_end_the_sign_in(desk):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    client = desk.tracker.register(f"http://127.0.0.1:{port}/callback")
+    oauth = f'{{ client_id = "{client["client_id"]}", client_secret = SECRET }}'
+    desk.configure(oauth.replace("SECRET", json.dumps(client["client_secret"])))
+    desk.log_in("given", port=port)
+    desk.tracker.forget("access_tokens")
+    for secret, said in [
+        ('{ from = "UNSET" }', "lacks a value"),
+        ('"wrong"', "check its `oauth`"),
+        (json.dumps(client["client_secret"]), "given"),
+    ]:
+        desk.configure(oauth.replace("SECRET", secret))
+        assert said in desk.call("whoami")
+
+
 def test_each_tenant_has_its_own_sign_in(desk):
     desk.configure("true", '[tenants.acme]\nroles = ["user"]\n[tenants.globex]\nroles = ["user"]')
     assert "--tenant" in desk.run("login", "tracker")
@@ -165,6 +183,7 @@ async def test_a_lapsed_sign_in_says_how_to_renew_it_and_costs_only_its_server(d
 
 async def test_two_subjects_each_see_their_own_identity_even_after_a_restart(desk):
     desk.configure(PER_SUBJECT)
+    assert "0 errors, 0 warnings" in desk.run("check")
     tokens = [desk.token(subject) for subject in ("one", "two")]
     with desk.gateway() as gateway:
         url = gateway.url()

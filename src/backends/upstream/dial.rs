@@ -74,7 +74,7 @@ impl Address {
             (Endpoint::Command(command), _) => self.start(command).await,
             (_, Some(link)) => Ok(Transport::Web(Web::new(link?, Inbox::new(&self.spec.tenant)))),
             (_, None) => Err(Kind::NotSent.saying(
-                "lacks a value for its `command` or `url`; set the variable that it names",
+                "lacks a value for its `command`, `url` or `oauth`; set the variable that it names",
             )),
         }
     }

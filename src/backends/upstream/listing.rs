@@ -26,6 +26,9 @@ pub(crate) struct Listing {
     /// Why the server is down, if it is.
     #[serde(skip)]
     pub(crate) error: Option<String>,
+    /// Whether that is only for want of a sign-in.
+    #[serde(skip)]
+    pub(crate) is_signed_out: bool,
     /// Whether the first attempt to start it is over.
     #[serde(skip)]
     pub(crate) tried: bool,

@@ -73,9 +73,11 @@ impl Offers {
         loaded.prompts.extend(self.prompts.iter().flatten().cloned());
         loaded.readers.extend(self.reader.clone().map(|reader| (reader, self.resources.clone())));
         let unusable = self.tools.iter().chain(&self.prompts).filter_map(|it| it.clone().err());
+        // Each subject signs in for itself, so that is no fault of the config.
+        let is_routine = self.listing.is_signed_out && server.signs_in_subjects();
+        let cause = if is_routine { Cause::Unrelayed } else { Cause::Server };
         let problems = self.listing.library.problems.iter().chain(&self.listing.error);
-        let problems =
-            problems.map(|it| (Cause::Server, format!("the server `{}` {it}", server.name)));
+        let problems = problems.map(|it| (cause, format!("the server `{}` {it}", server.name)));
         let place = |(cause, reason)| Diagnostic { cause, reason, ..self.place.clone() };
         loaded.diagnostics.extend(unusable.chain(problems).map(place));
     }

@@ -175,6 +175,7 @@ impl Supervisor {
         self.publish(|known| {
             let is_news = known.error.as_ref() != Some(&text);
             (known.error, known.tried) = (Some(text), true);
+            known.is_signed_out = error.kind == Kind::SignedOut;
             is_news
         });
     }

@@ -69,6 +69,16 @@ impl Resolver<'_, '_> {
         {
             self.warnings.push(warning);
         }
+        // Without its secret, a renewal could only be refused.
+        let wants_proof =
+            table.oauth().is_some_and(|it| it.client_secret.is_some() || it.private_key.is_some());
+        if wants_proof
+            && oauth
+                .as_ref()
+                .is_some_and(|it| it.client_secret.is_none() && it.private_key.is_none())
+        {
+            return Some(Endpoint::Incomplete);
+        }
         let bearer_env = table.bearer_env.clone();
         Some(Endpoint::Url(Remote { url, bearer_env, headers, oauth }.into()))
     }

@@ -40,7 +40,11 @@ impl Use<'_> {
 
 /// Roles share a pattern by `extends` and across tenants, and it is of use if it matches in one.
 pub(super) fn check(scanned: &[Scanned], unscanned: &[ResolvedRole], report: &mut Report) {
-    let unknown = unscanned.iter().flat_map(uses);
+    // Such a server shows its tools only to those who have signed in.
+    let has_own_lists =
+        |it: &&ResolvedRole| it.role.servers.iter().any(|it| it.get_ref().signs_in_subjects());
+    let partly_known = scanned.iter().map(|it| &it.resolved).filter(has_own_lists);
+    let unknown = unscanned.iter().chain(partly_known).flat_map(uses);
     let mut useful: HashSet<_> = unknown.map(|it| it.span).collect();
     let mut idle = Vec::new();
     for scanned_role in scanned {

@@ -122,11 +122,12 @@ fn an_upstream_server_has_no_tools() {
     let challenge = json!({"WWW-Authenticate": "Bearer resource_metadata=\"/about\""});
     closed.script(json!({"answers": {"server/discover": {"http": [401, "", challenge]},
                                      "initialize": {"http": [401, "", challenge]}}}));
-    project.config(&(closed.table("") +
-        "[servers.absent]\ncommand = ['absent-mcp-server']
+    project.config(
+        &(closed.table("")
+            + "[servers.absent]\ncommand = ['absent-mcp-server']
          [servers.outside]\ncommand = ['../cache/server']
-         [roles.dev]\nservers = ['absent', 'outside', 'closed']"
-    ));
+         [roles.dev]\nservers = ['absent', 'outside', 'closed']"),
+    );
     let mut tools = project.rappmcp(&[&["tools"], &DEV[..]].concat());
     let printed = Run::of(tools.env("PATH", project.path("bin"))).printed();
     assert_quoted_from("an-upstream-server-has-no-tools", &[printed]);

@@ -107,6 +107,68 @@ fn no_literal_secret_is_copied_or_shown_and_plain_settings_are() {
 }
 
 #[test]
+fn secrets_and_settings_are_told_apart_in_their_less_usual_forms() {
+    let env = |name: &str, value: &str| json!({"command": "server", "env": {name: value}});
+    let with = |arguments: &[&str]| json!({"command": "server", "args": arguments});
+    let withheld = [
+        json!({"command": "bash", "args": ["-c", "server ${DB_PASSWORD:-hush}"]}),
+        with(&["--config", r#""{\"password\":\"hush\"}""#]),
+        with(&["-u", "admin:hush"]),
+        with(&["-phush2024!"]),
+        env("DB", "jdbc:oracle:thin:app/hush@db:1521/x"),
+        env("SEED_PHRASE", "hush and more words"),
+        env("PASSWORD", "python3hush"),
+        env("X", "hushQWErtyUIOpasDFGhjk"),
+        json!({"url": "https://a.example/mcp?k=hush7d6c5b4a3210"}),
+    ];
+    let kept = [
+        env("TOKEN_LIMIT", "4000"),
+        env("PY", "python3"),
+        env("PROJECT_KEY", "ENG"),
+        env("GOOGLE_APPLICATION_CREDENTIALS", "/srv/account.json"),
+        with(&["--no-auth", "stdio", "git+ssh://git@git.example/a/b", "@scope/name@1.2"]),
+        json!({"command": "/opt/ModelContextProtocolServer/bin/server"}),
+    ];
+    for (entries, count) in [(&withheld[..], withheld.len()), (&kept, 0)] {
+        let named = entries.iter().enumerate().map(|(index, it)| (format!("s{index}"), it.clone()));
+        let file = json!({"mcpServers": Value::from_iter(named)});
+        let (config, remarks) = imported(".mcp.json", &file.to_string());
+        assert_omits(&format!("{config}{remarks}"), &["hush", "left out"]);
+        assert_eq!(config.to_string().matches("\"from\"").count(), count, "{config}");
+    }
+}
+
+#[test]
+fn a_script_a_sign_in_and_the_switches_at_a_files_top_keep_their_meaning() {
+    let script = "cd ${workspaceFolder} && npx -y docs --region ${env:REGION}";
+    let file = json!({
+        "mcpServers": {
+            "script": {"command": "sh", "args": ["-c", script]},
+            "optional": {"command": "server", "args": ["--api-key", "${UNSET_KEY:-}"]},
+            "moved": {"command": "server", "cwd": "web", "env": {"DATA": "${workspaceFolder}/data"}},
+            "signed": {"url": "https://a.example/mcp", "headers": {"X-Team": "${TEAM}"}, "oauth": {"clientId": "app"}},
+            "own": {"command": "uvx", "args": ["--from", "rappmcp==1", "rappmcp", "serve"]},
+            "excluded": {"command": "server"},
+            "off": {"command": "server"},
+        },
+        "mcp": {"excluded": ["excluded"]},
+        "tools": {"off_*": false, "moved_drop*": false},
+    });
+    let (config, _) = imported("settings.json", &file.to_string());
+    let (servers, role) = (&config["servers"], &config["roles"]["reviewer"]);
+    assert_eq!(
+        servers["script"]["command"][2],
+        "cd ${SA_WORKTREE} && npx -y docs --region ${REGION}"
+    );
+    assert_eq!(servers["script"]["pass_env"][0], "REGION");
+    assert_eq!(servers["optional"]["command"], json!(["server", "--api-key", ""]));
+    assert!(servers["moved"]["env"]["DATA"].as_str().unwrap().ends_with("/work/data"));
+    assert_eq!(servers["signed"]["oauth"], json!({"client_id": "app"}));
+    assert_eq!(role["servers"], json!(["script", "optional", "moved", "signed"]));
+    assert_eq!([&role["deny"][0], &role["network"][1]], ["moved_drop*", "registry.npmjs.org"]);
+}
+
+#[test]
 fn what_cannot_be_carried_over_is_said_and_costs_only_itself() {
     let file = json!({"mcpServers": {
         "@acme/My Server": {"command": "uvx", "args": ["mcp-server-fetch"], "cwd": "tools", "autoApprove": ["a"], "odd": 1},

@@ -263,11 +263,16 @@ impl Account {
         let grant = [("grant_type", "refresh_token"), ("refresh_token", &refresh)];
         record.tokens = match client.ask_for_tokens(&self.settings, &grant).await {
             Ok(tokens) => Some(Tokens { refresh: tokens.refresh.or(Some(refresh)), ..tokens }),
-            Err(NotGranted::Refused(why)) => {
+            Err(NotGranted::Lapsed(why)) => {
                 tracing::warn!("a sign-in to the server `{}` has lapsed: {why}", self.server.name);
                 None
             }
-            Err(NotGranted::Unavailable(why)) => return Err(why),
+            Err(NotGranted::Failed(why)) => {
+                let name = &self.server.name;
+                return Err(format!(
+                    "{why}; if that lasts, check its `oauth`, or sign in again as with `rappmcp login {name}`"
+                ));
+            }
         };
         Ok(true)
     }

@@ -45,8 +45,8 @@ pub(super) struct Tokens {
 
 pub(super) enum NotGranted {
     /// For good.
-    Refused(String),
-    Unavailable(String),
+    Lapsed(String),
+    Failed(String),
 }
 
 impl Client {
@@ -123,10 +123,8 @@ impl Client {
         grant: &[(&str, &str)],
     ) -> Result<Tokens, NotGranted> {
         let fields = [grant, &[("resource", &self.resource)]].concat();
-        let fetched = self
-            .post(&self.token_endpoint, settings, &fields)
-            .await
-            .map_err(NotGranted::Unavailable)?;
+        let fetched =
+            self.post(&self.token_endpoint, settings, &fields).await.map_err(NotGranted::Failed)?;
         let text =
             |key: &str| fetched.body[key].as_str().filter(|it| !it.is_empty()).map(str::to_owned);
         let is_usable = |token: &String| {
@@ -142,16 +140,13 @@ impl Client {
                 "its authorization server gave no token ({})",
                 secrets.mask(&fetched.refusal())
             );
-            let is_final = text("error").is_some_and(|error| {
-                !fetched.status.is_server_error()
-                    && fetched.status != 429
-                    && !matches!(&*error, "temporarily_unavailable" | "server_error" | "slow_down")
-            });
-            return Err(if is_final {
-                NotGranted::Refused(why)
-            } else {
-                NotGranted::Unavailable(why)
-            });
+            // Providers have their own words for a spent token. A client that the config gives can be mended there.
+            let error =
+                text("error").filter(|_| !fetched.status.is_server_error()).unwrap_or_default();
+            let has_lapsed = error == "invalid_grant"
+                || error.ends_with("_token")
+                || error == "invalid_client" && settings.client_id.is_none();
+            return Err(if has_lapsed { NotGranted::Lapsed(why) } else { NotGranted::Failed(why) });
         };
         let lasts =
             fetched.body["expires_in"].as_f64().or_else(|| text("expires_in")?.parse().ok());
@@ -225,7 +220,7 @@ impl Client {
 
 impl From<NotGranted> for String {
     fn from(not_granted: NotGranted) -> Self {
-        let (NotGranted::Refused(why) | NotGranted::Unavailable(why)) = not_granted;
+        let (NotGranted::Lapsed(why) | NotGranted::Failed(why)) = not_granted;
         why
     }
 }
