@@ -8,7 +8,7 @@ use super::result::{IMAGE_ROOM, ResultStage};
 use super::{CallError, Gateway, Request, builtin_task};
 use crate::backends::Action;
 use crate::backends::builtin::Task;
-use crate::backends::upstream::UpstreamCall;
+use crate::backends::upstream::{UpstreamCall, UpstreamError};
 use crate::config::Environment;
 use crate::executor::{Work, WorkerCall, WorkerError};
 use crate::identity::Caller;
@@ -90,7 +90,9 @@ impl Gateway {
                     workload,
                 };
                 let mut answer = Box::pin(upstream.call(call)).await?;
-                hidden_uris::remove(&mut answer, request, permit);
+                if !hidden_uris::remove(&mut answer, request, permit) {
+                    return Err(UpstreamError::Absent.into());
+                }
                 // The first release passed none on, and an upgrade shows a role nothing new.
                 answer.meta.take_if(|_| {
                     resolved.role.resources.is_empty() && !resolved.config.is_strict()

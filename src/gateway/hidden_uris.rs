@@ -7,14 +7,19 @@ use crate::model::uri::expand;
 use crate::model::{Answer, Content, Method, Offer};
 use crate::policy::{self, Permit};
 
-pub(super) fn remove(answer: &mut Answer, request: &Request, permit: &Permit<'_>) {
+/// Says whether anything is left of a read.
+pub(super) fn remove(answer: &mut Answer, request: &Request, permit: &Permit<'_>) -> bool {
     let Request { caller, name, .. } = request;
     let is_seen = |uri: &str| {
         policy::lets_through(caller, &permit.resolved().role, Offer::Resource, uri).is_ok()
     };
     match (&request.method, &mut answer.content, &mut answer.structured) {
         (Method::ReadResource, Content::Blocks(blocks), _) => {
-            blocks.retain(|block| block["resource"]["uri"].as_str().is_none_or(is_seen));
+            let was_empty = blocks.is_empty();
+            blocks.retain(|it| {
+                it["resource"]["uri"].as_str().is_none_or(|it| permit.covers(caller, it))
+            });
+            return was_empty || !blocks.is_empty();
         }
         (Method::Complete(Offer::Resource, argument), _, Some(completion)) => {
             let offered =
@@ -23,11 +28,13 @@ pub(super) fn remove(answer: &mut Answer, request: &Request, permit: &Permit<'_>
                 let given = |it: &str| {
                     if it == argument { Some(*value) } else { permit.arguments()[it].as_str() }
                 };
-                is_seen(&expand(name, given))
+                let uri = expand(name, given);
+                expand(name, |it| (it == argument).then_some(*value)) != *name && is_seen(&uri)
             };
             // A total would count those that are hidden.
             *completion = json!({ "values": Vec::from_iter(offered.filter(leads_to_seen)) });
         }
         _ => {}
     }
+    true
 }

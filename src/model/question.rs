@@ -7,7 +7,7 @@ use rmcp::model::{ElicitRequestParams, ElicitResult, ElicitationAction};
 use serde_json::{Map, Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use super::Secrets;
+use super::{Secrets, form};
 use crate::sys::json::length_within;
 
 const MAX_BYTES: usize = 64 << 10;
@@ -77,7 +77,7 @@ impl Asker {
             self.put(questions.iter().map(check).collect::<Result<_, _>>()?).await?;
         let answer = |(name, question): (String, Value)| {
             let response = responses.remove(&name).ok_or(Unasked::Unanswered)?;
-            Ok((name, with_defaults(response, &question)))
+            Ok((name, as_asked(response, &question)))
         };
         questions.into_iter().map(answer).collect()
     }
@@ -103,20 +103,24 @@ impl Asker {
             }
             // Older clients need one, and newer servers send none.
             question["elicitationId"] = uuid::Uuid::new_v4().to_string().into();
+        } else if question.is_object() {
+            let unfit = |name| {
+                Unasked::Malformed(format!(
+                    "its field {name:?} is no text, number, boolean or choice"
+                ))
+            };
+            question["requestedSchema"] =
+                form::as_allowed(&question["requestedSchema"]).map_err(unfit)?;
         }
         serde_json::from_value(question).map_err(|error| Unasked::Malformed(error.to_string()))
     }
 }
 
-/// Not every client fills in a form's defaults, and servers count on them.
-fn with_defaults(response: ElicitResult, question: &Value) -> Value {
-    let fields = question["requestedSchema"]["properties"].as_object();
-    let Some(fields) = fields.filter(|_| response.action == ElicitationAction::Accept) else {
+fn as_asked(response: ElicitResult, question: &Value) -> Value {
+    let form = &question["requestedSchema"];
+    if response.action != ElicitationAction::Accept || form.is_null() {
         return json!({ "action": response.action });
-    };
-    let mut content = response.content.and_then(|it| it.as_object().cloned()).unwrap_or_default();
-    for (name, default) in fields.iter().filter_map(|(name, it)| Some((name, it.get("default")?))) {
-        content.entry(name).or_insert_with(|| default.clone());
     }
-    json!({ "action": response.action, "content": content })
+    let given = response.content.and_then(|it| it.as_object().cloned()).unwrap_or_default();
+    json!({ "action": response.action, "content": form::as_asked(given, form) })
 }

@@ -8,7 +8,11 @@ const MAX_DECODINGS: usize = 3;
 const SEPARATORS: [char; 8] = ['/', '\\', ':', ';', '?', '#', '=', '&'];
 
 /// Decoded, and with no step that climbs.
-pub(crate) struct PlainUri(String);
+pub(crate) struct PlainUri {
+    written: String,
+    /// As the URL parsers of the SDKs have it, where that is more than a closing slash.
+    parsed: Option<String>,
+}
 
 impl PlainUri {
     /// `None` for one that a server could read as something that it does not look like.
@@ -18,26 +22,35 @@ impl PlainUri {
         let misleads = plain.contains(char::is_control)
             || plain.trim() != plain
             || folded(&plain).split(SEPARATORS).any(is_dots);
-        (!misleads).then_some(Self(plain))
+        let differs = |it: &String| *it != plain && it.strip_suffix('/') != Some(&plain);
+        (!misleads).then(|| Self { parsed: parsed(uri).filter(differs), written: plain.clone() })
     }
 
-    pub(crate) fn as_str(&self) -> &str {
-        &self.0
+    pub(crate) fn readings(&self) -> impl Iterator<Item = &str> {
+        [&*self.written].into_iter().chain(self.parsed.as_deref())
     }
 
     /// A server may ignore a query or a fragment, so it must match without them too.
     pub(crate) fn is_surely_in(&self, pattern: &str) -> bool {
-        decoded(pattern).is_some_and(|pattern| {
-            fits(&pattern, &self.0) && fits(before_query(&pattern), before_query(&self.0))
+        let patterns = [decoded(pattern), parsed(pattern)];
+        self.readings().all(|uri| {
+            let mut patterns = patterns.iter().flatten();
+            patterns.any(|it| {
+                fits(it, uri)
+                    && fits(before_query(it), before_query(uri))
+                    && is_on_its_host(uri, it)
+            })
         })
     }
 
     pub(crate) fn may_be_in(&self, pattern: &str) -> bool {
-        let pattern = decoded(pattern).unwrap_or_else(|| pattern.to_owned());
-        let readings = [&*self.0, before_query(&self.0)];
-        let (uris, loose) = (readings.map(loosened), loosened(&pattern));
-        readings.iter().any(|uri| fits(&pattern, uri))
-            || uris.iter().any(|uri| fits(&loose, uri) || fits(&loose, &format!("{uri}/")))
+        let patterns = [decoded(pattern).or_else(|| Some(pattern.to_owned())), parsed(pattern)];
+        self.readings().flat_map(|uri| [uri, before_query(uri)]).any(|uri| {
+            patterns.iter().flatten().any(|pattern| {
+                let (loose, loose_uri) = (loosened(pattern), loosened(uri));
+                fits(pattern, uri) || fits(&loose, &loose_uri) || fits(&loose, &(loose_uri + "/"))
+            })
+        })
     }
 }
 
@@ -75,6 +88,16 @@ fn decoded(text: &str) -> Option<String> {
         text = next.into_owned();
     }
     None
+}
+
+/// The `*` of `https://*.example/` must not stand for another host and part of a path.
+fn is_on_its_host(uri: &str, pattern: &str) -> bool {
+    let [host, wanted] = [uri, pattern].map(|it| Some(it.split_once("://")?.1.split_once('/')?.0));
+    wanted.is_none_or(|wanted| fits(wanted, host.unwrap_or_default()))
+}
+
+fn parsed(uri: &str) -> Option<String> {
+    decoded(url::Url::parse(uri).ok()?.as_str())
 }
 
 fn before_query(uri: &str) -> &str {

@@ -23,7 +23,7 @@ use crate::backends::{Action, Tool};
 use crate::catalog::Snapshot;
 use crate::config::Pattern;
 use crate::identity::Caller;
-use crate::model::{Kind, Method};
+use crate::model::{Kind, Method, Offer};
 use crate::sandbox::ResolvedRole;
 
 pub(crate) enum Decision<'a> {
@@ -106,6 +106,16 @@ impl<'a> Permit<'a> {
         all
     }
 
+    /// Whether a resource that a server gives along with this one could be read as it is.
+    pub(crate) fn covers(&self, caller: &Caller, uri: &str) -> bool {
+        let role = &self.resolved.role;
+        Name::of(Offer::Resource, uri).is_ok_and(|name| {
+            lets_through(caller, role, Offer::Resource, uri).is_ok()
+                && rules::check(caller, role, &name, &self.arguments, &self.bound).is_ok()
+                && (self.is_approved || name.first_in(&role.approve).is_none())
+        })
+    }
+
     /// Decides again, for a call that waited while the config or the files changed.
     pub(crate) fn renew(
         self,
@@ -157,10 +167,16 @@ pub(crate) fn decide<'a>(
 ) -> Result<Decision<'a>, Denial> {
     let (resolved, tool) = visible(caller, snapshot, method.offer(), name)?;
     let (role, matched) = (&resolved.role, Name::of(method.offer(), name)?);
-    if let Method::Complete(_, argument) = method
-        && role.bind.contains_key(argument)
-    {
-        return Err(Denial::BadArguments("the role sets that argument".to_owned()));
+    let mut templates = snapshot.library.resources.iter().flat_map(|it| &it.templates);
+    match method {
+        Method::Complete(Offer::Prompt, argument) if role.bind.contains_key(argument) => {
+            return Err(Denial::BadArguments("the role sets that argument".to_owned()));
+        }
+        // Only a server's own template says where its values lead.
+        Method::Complete(Offer::Resource, _) if templates.all(|it| it.uri_template != name) => {
+            return Err(Denial::Absent);
+        }
+        _ => {}
     }
     // Even where the tool does not declare it, since most agents accept any keyword.
     arguments.retain(|name, _| !role.bind.contains_key(name));

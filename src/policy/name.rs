@@ -21,8 +21,9 @@ impl<'a> Name<'a> {
 
     /// For a pattern that restricts.
     pub(crate) fn may_match(&self, pattern: &Pattern) -> bool {
-        let reads_so =
-            |uri: &PlainUri| pattern.matches(uri.as_str()) || uri.may_be_in(pattern.as_str());
+        let reads_so = |uri: &PlainUri| {
+            uri.readings().any(|it| pattern.matches(it)) || uri.may_be_in(pattern.as_str())
+        };
         pattern.matches(self.text) || self.uri.as_ref().is_some_and(reads_so)
     }
 

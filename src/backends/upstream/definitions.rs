@@ -46,11 +46,12 @@ pub(super) fn tool(server: &Server, listed: &Value, names: &HashSet<&str>) -> De
             )
         })?;
     let mut schema = listed["inputSchema"].clone();
-    // Go and Java write null for what is not there.
+    // Go and Java write null for what is not there, and PHP an empty list.
     for keyword in ["properties", "required"] {
+        let is_nothing = |it: &Value| it.is_null() || keyword == "properties" && *it == json!([]);
         schema
             .as_object_mut()
-            .filter(|it| it.get(keyword).is_some_and(Value::is_null))
+            .filter(|it| it.get(keyword).is_some_and(is_nothing))
             .map(|it| it.shift_remove(keyword));
     }
     let mirrored =

@@ -67,9 +67,21 @@ pub(super) enum Kind {
 
 impl RpcError {
     pub(super) const NO_SUCH_METHOD: i64 = -32601;
-    pub(super) const INVALID_PARAMS: i64 = -32602;
-    pub(super) const NO_SUCH_RESOURCE: i64 = -32002;
+    const INVALID_PARAMS: i64 = -32602;
+    const NO_SUCH_RESOURCE: i64 = -32002;
     pub(super) const UNSUPPORTED_VERSION: i64 = -32022;
+
+    /// Of a resource. SDKs differ on the code, and give the modern one for other faults too.
+    pub(super) fn says_absent(&self) -> bool {
+        let words = ["not found", "unknown resource", "no such", "not exist"];
+        self.code == Self::NO_SUCH_RESOURCE
+            || self.code == Self::INVALID_PARAMS && self.data["uri"].is_string()
+            || words.iter().any(|it| self.says(it)) && self.code != Self::NO_SUCH_METHOD
+    }
+
+    pub(super) fn says(&self, words: &str) -> bool {
+        self.message.to_lowercase().contains(words)
+    }
 
     pub(super) fn of(mut error: Value) -> Self {
         let message = error["message"].as_str().or(error.as_str()).map(str::to_owned);

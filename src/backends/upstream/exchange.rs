@@ -110,8 +110,10 @@ impl UpstreamCall<'_> {
         let mut request = Request::new(self.method.as_str(), params, deadline);
         request.headers = headers;
         self.traceparent.inspect(|&it| request.set_meta("traceparent", it.into()));
+        // A completion raises no question, and is often given up.
+        let is_call = !matches!(self.method, Method::Complete(..));
         request.party = Party {
-            progress: Some(self.progress.clone()),
+            progress: is_call.then(|| self.progress.clone()),
             asker: self.asker.clone(),
             acknowledged: None,
         };

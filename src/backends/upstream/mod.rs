@@ -145,12 +145,10 @@ impl Upstream {
             Target::SignIn => Box::pin(self.sign_in(&instance, &call)).await.map_err(Failure::from),
             _ => self.relay(&instance, &mut call, deadline).await?,
         };
-        let is_missing =
-            |code| matches!(code, RpcError::NO_SUCH_RESOURCE | RpcError::INVALID_PARAMS);
         match outcome {
             Ok(answer) => Ok(answer),
             Err(Failure::Refused(error)) => match call.method {
-                Method::ReadResource | Method::Subscribe if is_missing(error.code) => {
+                Method::ReadResource | Method::Subscribe if error.says_absent() => {
                     Err(UpstreamError::Absent)
                 }
                 Method::Complete(..) if error.code == RpcError::NO_SUCH_METHOD => {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rmcp::model::{Resource, ResourceTemplate};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::listing::Library;
 use crate::backends::Tool;
@@ -64,7 +64,7 @@ impl Resources {
     }
 }
 
-/// One that has no name goes by its `address`.
+/// One that has no name goes by its `address`, and one with a wrong field keeps those two.
 fn sound<T: DeserializeOwned>(listed: &[Value], address: &str) -> Vec<T> {
     let named = listed.iter().filter(|item| item.is_object()).cloned().map(|mut item| {
         if item["name"].is_null() {
@@ -72,7 +72,12 @@ fn sound<T: DeserializeOwned>(listed: &[Value], address: &str) -> Vec<T> {
         }
         item
     });
-    named.filter_map(|item| serde_json::from_value(item).ok()).collect()
+    named
+        .filter_map(|item| {
+            let least = || T::deserialize(json!({ address: item[address], "name": item["name"] }));
+            T::deserialize(&item).or_else(|_| least()).ok()
+        })
+        .collect()
 }
 
 fn scheme(uri: &str) -> &str {

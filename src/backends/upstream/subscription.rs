@@ -97,7 +97,10 @@ impl Subscription {
             loop {
                 let uri = match changed.recv().await {
                     // A server may name a part of what was subscribed to.
-                    Ok(uri) if is_within(&uri, &self.uri) => uri,
+                    Ok(uri) if is_within(&uri, &self.uri) => {
+                        let secrets = self.connection.settings.secrets.borrow().redacted();
+                        if secrets.mask(&uri) == uri { uri } else { self.uri.clone() }
+                    }
                     Ok(_) => continue,
                     Err(RecvError::Lagged(_)) => self.uri.clone(),
                     Err(RecvError::Closed) => return,

@@ -95,7 +95,7 @@ def _field(name: str, field: object) -> Mapping[str, Any]:
     if isinstance(field, dict):
         return field
     if isinstance(field, list | tuple):
-        return {"type": "string", "enum": list(field)}
+        return {"enum": list(field)}
     if field in _FIELD_TYPES:
         return {"type": _FIELD_TYPES[field]}
     raise TypeError(f"the field {name!r} must be str, int, float, bool, a list or a JSON Schema")

@@ -26,7 +26,7 @@ fn no_spelling_leaves_an_allowed_folder() {
 #[test]
 fn no_spelling_gets_round_a_denial() {
     #[rustfmt::skip]
-    let cases: [(&str, &str, &[&str]); 3] = [
+    let cases: [(&str, &str, &[&str]); 5] = [
         ("docs://secret", "docs://secrets", &[
             "docs://secret", "DOCS://Secret", "docs://%73ecret", "docs://secret/", "docs://secret#x",
             "docs://secret?x", "docs://me@secret:80", "docs:secret", "docs://secret.", " docs://secret",
@@ -35,6 +35,10 @@ fn no_spelling_gets_round_a_denial() {
             "file://localhost/srv/keys/a", "file:///srv//keys/a", "file:/srv/keys/a", "file:///srv/keys",
             "file:///srv/./keys/a", "file:///srv\\keys\\a", "file:///srv/keys;v=1/a", "file:///srv%2Fkeys/a",
         ]),
+        ("https://hr.example/*", "https://hr.example.org/a", &[
+            "https:///hr.example:443/a", "https://hr%E3%80%82example/a", "https://h%C2%ADr.example/a",
+        ]),
+        ("https://k\u{f6}ln.example/*", "https://koln.example/a", &["https://xn--kln-sna.example/a"]),
         ("*/caf\u{e9}.txt", "docs://a/cafe.txt", &["docs://a/cafe\u{301}.txt", "docs://a/caf%C3%A9.txt"]),
     ];
     for (denied, other, spellings) in cases {
@@ -50,6 +54,13 @@ fn a_pattern_may_hold_a_query_and_matches_a_template() {
     assert!(is_readable("find://items?q=a", "find://items?q=*", "none"));
     assert!(!is_readable("find://itemsXq=a", "find://items?q=*", "none"));
     assert!(is_readable("docs://pages/{name}{?lang}", "docs://pages/*", "none"));
+    for (uri, pattern) in [
+        ("https://a.example", "https://a.example"),
+        ("https://k\u{f6}ln.example/a", "https://k\u{f6}ln.example/*"),
+    ] {
+        assert!(is_readable(uri, pattern, "none"), "{uri}");
+    }
+    assert!(!is_readable("https://hr.example\\.pub.example/a", "https://*.pub.example/*", "none"));
     assert!(is_from_template("docs://pages/a?lang=de", "docs://pages/{name}{?lang}"));
     assert!(!is_from_template("docs://other/a", "docs://pages/{name}"));
     assert_eq!(expand("a://b{/c}/{d}", |name| (name == "c").then_some("x")), "a://b/x/{d}");

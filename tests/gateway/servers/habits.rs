@@ -100,12 +100,49 @@ fn an_odd_reply_gives_its_text_or_an_error_and_never_a_wait() {
             r#"{"jsonrpc":"2.0","id":ID,"result":{"resultType":"task","taskId":"1"}}"#,
             r#"{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"Parse error"}}"#,
             r#"{"jsonrpc":"2.0","id":987654,"result":{"content":[]}}"#,
+            "{'jsonrpc': '2.0', 'id': ID, 'result': {}}",
+            r#"{"id":ID}"#,
             &deep,
         ] {
             replying(reply).failure();
         }
         assert_eq!(client.call("act").text(), "up act");
     });
+}
+
+#[test]
+fn a_reply_that_is_never_closed_is_taken_once_the_server_falls_silent() {
+    with_every_kind(|project, up| {
+        let mut client = serve(project, up, "timeout = '1h'");
+        let result =
+            r#"{"jsonrpc":"2.0","id":ID,"result":{"content":[{"type":"text","text":"fine"}]}}"#;
+        let mut replying = |status: u16, kind: &str, body: &str| {
+            client.call_with("act", json!({"unended": [status, kind, body]}))
+        };
+        assert_eq!(replying(200, "application/json", result).text(), "fine");
+        if up.url().is_some() {
+            let events = "text/event-stream";
+            assert_eq!(replying(200, events, &format!("data: {result}\n")).text(), "fine");
+            replying(200, events, "event: error\ndata: oops\n\n").failure();
+            assert_mentions(&replying(500, "text/html", "<html>").failure(), &["500"]);
+        }
+    });
+}
+
+#[test]
+fn a_status_that_is_about_one_call_costs_only_that_call() {
+    let project = Project::new();
+    let up = StandIn::command(&project, "up", Era::Legacy).on_http();
+    let mut client = serve(&project, &up, "");
+    let missing = r#"{"jsonrpc":"2.0","id":ID,"error":{"code":-32602,"message":"no such issue"}}"#;
+    for (reply, why) in [
+        (json!([404, missing, {"Content-Type": "application/json"}]), "no such issue"),
+        (json!([503, "", {"Retry-After": "600"}]), "503"),
+    ] {
+        assert_mentions(&client.call_with("act", json!({"http": reply})).failure(), &[why]);
+        assert_eq!(client.call("act").text(), "up act");
+    }
+    assert_eq!((up.calls().len(), up.events("initialize").len()), (4, 1));
 }
 
 #[test]

@@ -173,6 +173,30 @@ fn redaction_limits_rules_and_a_lock_hold_as_for_tools() {
 }
 
 #[test]
+fn rules_and_approvals_hold_for_other_spellings_and_for_what_a_read_brings_along() {
+    let project = Project::new();
+    let up = StandIn::command(&project, "up", Era::Modern);
+    let pages = ["open", "gated", "ruled"]
+        .map(|it| json!({"uri": format!("https://a.example/{it}"), "text": it}));
+    up.script(json!({"answers": {
+        "https://a.example/all": giving(json!({"contents": pages})),
+        "https://a.example/link": giving(json!({"contents": [pages[1]]})),
+    }}));
+    let settings = "resources = ['*']\napprove = ['https://a.example/gated*']\n\
+        rules = [{ tool = 'https:*', require = '!args.uri.startsWith(\"https://a.example/ruled\")' }]";
+    let mut client = serve(&project, &up, settings);
+    assert_eq!(read(&mut client, "https://a.example/all"), json!([pages[0]]));
+    for (uri, why) in [
+        ("https://a.example/link", "Unknown resource"),
+        ("https:///a.example:443/gated", "approval"),
+        ("https://A.example:443/ruled", "rule"),
+    ] {
+        assert_mentions(client.request("resources/read", json!({"uri": uri})).error(), &[why]);
+    }
+    assert_eq!(up.events("resources/read").len(), 2);
+}
+
+#[test]
 fn completion_offers_nothing_that_is_hidden() {
     with_every_kind(|project, up| {
         let completion = json!({"values": ["a", "keys", "../own/pay"], "total": 3});
@@ -192,7 +216,10 @@ fn completion_offers_nothing_that_is_hidden() {
         complete(prompt("review"), "who").error();
         complete(prompt("deploy"), "file").error();
         complete(template("docs://own/{page}"), "page").error();
-        assert_eq!(up.events("completion/complete").len(), 2);
+        complete(template("docs://pub/{other}"), "page").error();
+        let astray = complete(template("docs://pub/{page}"), "other");
+        assert_eq!(astray.result()["completion"]["values"], json!([]));
+        assert_eq!(up.events("completion/complete").len(), 3);
     });
 }
 

@@ -157,6 +157,56 @@ fn an_older_servers_question_that_could_be_either_clients_goes_to_neither() {
 }
 
 #[test]
+fn the_late_question_of_a_call_that_was_given_up_goes_to_no_other_client() {
+    let project = Project::new();
+    let up = StandIn::command(&project, "up", Era::Legacy);
+    let ([token, _], gateway) = (subjects(&project, &up), project.serve_http(&[]));
+    let [gone, other] =
+        [0, 1].map(|_| gateway.client(Era::Legacy, &token).taking_questions().open());
+    let late = json!({"name": "act", "arguments": {"wait": "late", "ask": question("Who?")}});
+    let _call = gone.message_with_id(7, "tools/call", late).begin();
+    up.await_events("tools/call", 1);
+    gone.notify("notifications/cancelled", json!({"requestId": 7}));
+    up.await_events("notifications/cancelled", 1);
+    let held = other.calling("act", json!({"hold": "held"})).begin();
+    up.await_events("tools/call", 2);
+    up.script(json!({"release": "late"}));
+    assert_mentions(&up.await_events("response", 1)[0].to_string(), &["several clients"]);
+    up.script(json!({"release": "held"}));
+    assert_omits(&held.response().text(), &["Who?"]);
+}
+
+#[test]
+fn fields_that_mcp_lacks_are_asked_as_ones_that_it_has() {
+    let project = Project::new();
+    let up = StandIn::command(&project, "up", Era::Modern);
+    project.config(&(up.table(MAY_ASK) + &role("dev", &["up"], "")));
+    let mut client = project.serve_asking("dev");
+    let asking = |fields: Value| {
+        let form =
+            json!({"type": "object", "properties": fields, "$defs": {"Size": {"enum": [1, 2]}}});
+        json!({"ask": {"message": "Fill in", "requestedSchema": form}})
+    };
+    let fields = json!({
+        "note": {"anyOf": [{"type": "string", "format": "uuid"}, {"type": "null"}], "default": null},
+        "tags": {"type": "array", "items": {"type": "string"}},
+        "size": {"$ref": "#/$defs/Size"},
+        "count": {"type": ["integer", "null"], "default": 3},
+    });
+    let answer = json!({"action": "accept", "content": {"tags": "a, b", "size": "2"}});
+    let (reply, asked) = client.call_answering("act", asking(fields), &answer);
+    let shown = &asked[0]["requestedSchema"]["properties"];
+    assert_eq!(
+        [&shown["note"], &shown["size"]["enum"]],
+        [&json!({"type": "string"}), &json!(["1", "2"])]
+    );
+    assert_eq!(parsed(reply.text())["content"], json!({"tags": ["a", "b"], "size": 2, "count": 3}));
+    let (reply, _) =
+        client.call_answering("act", asking(json!({"home": {"type": "object"}})), &answer);
+    assert_mentions(&reply.failure(), &["\"home\""]);
+}
+
+#[test]
 fn a_question_that_nobody_can_answer_any_more_does_not_hold_up_a_stop() {
     in_both_eras(|project| {
         let up = StandIn::command(&project, "up", Era::Modern);

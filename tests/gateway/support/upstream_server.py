@@ -102,6 +102,21 @@ class Call:
         self.wire.line(reply.replace("ID", json.dumps(self.id)))
         return {}
 
+    def do_unended(self, start: tuple[int, str, str]) -> Json:
+        """Writes a text and no more; on HTTP after that status and content type."""
+        status, kind, body = start[0], start[1], start[2].replace("ID", json.dumps(self.id))
+        if isinstance(self.wire, Http):
+            self.wire.head(status, {"Content-Type": kind})
+            self.wire.wfile.write(body.encode())
+            time.sleep(LIFETIME)
+        print(body, end="", flush=True)
+        return {}
+
+    def do_wait(self, label: str) -> None:
+        """As `do_hold`, but it takes no notice of a cancellation."""
+        while script().get("release") != label:
+            time.sleep(POLL)
+
     def do_nothing(self, _: Any) -> Json:
         return {}
 

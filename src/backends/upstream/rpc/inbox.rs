@@ -1,8 +1,9 @@
 //! What a server sends of its own accord: notices, and requests to the gateway.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use tokio::sync::{Notify, Semaphore, broadcast};
@@ -19,6 +20,7 @@ use crate::sys::sync::lock;
 /// A server that asks faster than it reads our answers is not answered.
 const MAX_OPEN_QUESTIONS: usize = 64;
 const MAX_QUEUED_UPDATES: usize = 64;
+const ABANDONED_CALL_LASTS: Duration = Duration::from_secs(600);
 const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
 
 pub(crate) struct Inbox {
@@ -30,8 +32,13 @@ pub(crate) struct Inbox {
     pub(crate) updated: broadcast::Sender<String>,
     last_id: AtomicU64,
     open: Mutex<BTreeMap<u64, Party>>,
+    /// The last two clients to give a call up, and when. The server may still be at work on it.
+    abandoned: Mutex<[Option<(Client, Instant)>; 2]>,
     room_for_questions: Arc<Semaphore>,
 }
+
+/// `None` for any that cannot be asked.
+type Client = Option<Arc<str>>;
 
 /// Who hears of one request while it is open.
 #[derive(Clone, Default)]
@@ -50,10 +57,11 @@ pub(super) struct Open<'a> {
 
 impl Inbox {
     pub(crate) fn new(tenant: &TenantName) -> Arc<Self> {
-        let (list_again, closed, last_id, open) = Default::default();
+        let (list_again, closed, last_id, open, abandoned) = Default::default();
         let (tenant, updated) = (tenant.clone(), broadcast::Sender::new(MAX_QUEUED_UPDATES));
         let room_for_questions = Semaphore::new(MAX_OPEN_QUESTIONS).into();
-        Self { tenant, list_again, closed, updated, last_id, open, room_for_questions }.into()
+        Self { tenant, list_again, closed, updated, last_id, open, abandoned, room_for_questions }
+            .into()
     }
 
     /// Ids start at 1, since some servers take 0 for none.
@@ -61,6 +69,19 @@ impl Inbox {
         let id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
         lock(&self.open).insert(id, party);
         Open { inbox: self, id }
+    }
+
+    pub(super) fn abandon(&self, id: u64) {
+        let Some(party) = lock(&self.open).get(&id).filter(|it| it.progress.is_some()).cloned()
+        else {
+            return;
+        };
+        let (client, [last, before]) =
+            (party.asker.map(|it| it.client), &mut *lock(&self.abandoned));
+        if last.as_ref().is_some_and(|(other, _)| *other != client) {
+            *before = last.take();
+        }
+        *last = Some((client, Instant::now()));
     }
 
     pub(super) fn has_sent(&self, id: u64) -> bool {
@@ -128,9 +149,15 @@ impl Inbox {
             open.iter().filter(|(id, it)| it.progress.is_some() && on.is_none_or(|on| on == **id));
         let askers: Option<Vec<_>> = calls.map(|(_, party)| party.asker.clone()).collect();
         let askers = askers.ok_or_else(|| Unasked::Unsupported.to_string())?;
-        match askers.iter().all(|asker| asker.client == askers[0].client) {
+        let abandoned = lock(&self.abandoned).clone().into_iter().flatten();
+        let recent =
+            abandoned.filter(|(_, at)| on.is_none() && at.elapsed() < ABANDONED_CALL_LASTS);
+        let clients = askers.iter().map(|it| Some(it.client.clone())).chain(recent.map(|it| it.0));
+        match BTreeSet::from_iter(clients).len() <= 1 {
             true => Ok(askers),
-            false => Err("several clients' calls are open, and it could be for any".to_owned()),
+            false => {
+                Err("several clients' calls may be running, and it could be for any".to_owned())
+            }
         }
     }
 }

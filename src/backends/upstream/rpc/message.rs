@@ -45,7 +45,8 @@ pub(super) fn decode(bytes: &[u8]) -> Vec<Message> {
     });
     let Ok(values) = values else {
         let shows = |word: &[u8]| memchr::memmem::find(bytes, word).is_some();
-        let may_be_reply = shows(b"\"jsonrpc\"") && !shows(b"\"method\"");
+        let may_be_reply = shows(b"\"jsonrpc\"") && !shows(b"\"method\"")
+            || shows(b"'jsonrpc'") && !shows(b"'method'");
         let (start, end) = (&bytes[..bytes.len().min(END_BYTES)], last_bytes(bytes));
         let id = reply_id(start, end);
         let outcome = Err(ConnectionError::not_mcp().into());
@@ -59,6 +60,16 @@ pub(super) fn decode(bytes: &[u8]) -> Vec<Message> {
     });
     let read = |value| if let Value::Object(fields) = value { message(fields) } else { None };
     singles.filter_map(read).collect()
+}
+
+/// Some servers leave a message's line, event or body open. It is taken once they fall silent.
+pub(super) fn is_whole_reply(bytes: &[u8]) -> bool {
+    let is_reply = |it: &Message| {
+        matches!(it, Message::Reply { outcome: Ok(_) | Err(Failure::Refused(_)), .. })
+    };
+    bytes.len() < HEAVY_BYTES
+        && bytes.trim_ascii_end().ends_with(b"}")
+        && decode(bytes).iter().any(is_reply)
 }
 
 pub(super) fn last_bytes(bytes: &[u8]) -> &[u8] {
@@ -91,9 +102,12 @@ pub(super) fn our_id(id: &Value) -> Option<u64> {
 }
 
 fn message(mut fields: Map<String, Value>) -> Option<Message> {
-    let is_rpc = fields.contains_key("jsonrpc");
+    let is_only =
+        |keys: &[&str]| !fields.is_empty() && fields.keys().all(|it| keys.contains(&&**it));
+    let is_bare_result = is_only(&["content", "structuredContent", "isError"]);
+    let is_rpc = fields.contains_key("jsonrpc") || is_only(&["id", "result"]) || is_bare_result;
     let mut take = |key: &str| fields.swap_remove(key).filter(|it| !it.is_null());
-    let (id, result, error) = (take("id"), take("result"), take("error"));
+    let (id, result, error) = (take("id"), take("result"), take("error").filter(|it| *it != false));
     if let (Some(Value::String(method)), None, None) = (take("method"), &result, &error) {
         let params = take("params").unwrap_or_default();
         return Some(match id {

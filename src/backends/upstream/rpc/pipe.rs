@@ -130,10 +130,17 @@ impl Shared {
         mut output: BufReader<impl AsyncRead + Unpin>,
     ) -> io::Result<()> {
         loop {
-            let mut line = Vec::new();
-            if (&mut output).take(MAX_MESSAGE as u64 + 1).read_until(b'\n', &mut line).await? == 0 {
+            if output.fill_buf().await?.is_empty() {
                 return Ok(());
             }
+            let (mut line, mut rest) = (Vec::new(), (&mut output).take(MAX_MESSAGE as u64 + 1));
+            while timeout(STRAY_GRACE, rest.read_until(b'\n', &mut line))
+                .await
+                .ok()
+                .transpose()?
+                .is_none()
+                && !message::is_whole_reply(&line)
+            {}
             if line.len() > MAX_MESSAGE {
                 let id = skip_rest(line, &mut output).await?;
                 self.take_reply(id, Err(ConnectionError::too_large().into()));
@@ -201,6 +208,7 @@ impl Drop for Sent<'_> {
         let Self(shared, id, may_be_cancelled) = *self;
         let was_waiting = lock(&shared.waiting).requests.remove(&id).is_some();
         if was_waiting && may_be_cancelled {
+            shared.inbox.abandon(id);
             shared.notify(cancellation(id));
         }
     }

@@ -10,6 +10,7 @@ use super::in_background;
 use super::link::Response;
 use crate::backends::upstream::error::ConnectionError;
 use crate::backends::upstream::rpc::MAX_MESSAGE;
+use crate::backends::upstream::rpc::message::is_whole_reply;
 
 const USUAL_PAUSE: Duration = Duration::from_secs(1);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
@@ -34,6 +35,8 @@ struct Parser {
     start: usize,
     searched: usize,
     follows_return: bool,
+    /// Whether the last event, or the one that has begun, says that it is an error.
+    is_error: bool,
     data: Option<Vec<u8>>,
     id: Option<HeaderValue>,
     resumption: Resumption,
@@ -65,9 +68,17 @@ impl Events {
             {
                 return Err(ConnectionError::too_large());
             }
-            if !response.read_into(&mut self.parser.buffer).await? {
+            let Parser { buffer, data, is_error, .. } = &mut self.parser;
+            let mut is_stalled = false;
+            let is_done = |rest: &[u8]| {
+                is_stalled = *is_error
+                    || is_whole_reply(rest)
+                    || data.as_deref().is_some_and(is_whole_reply);
+                is_stalled
+            };
+            if !response.read_into(buffer, is_done).await? {
                 // Some servers leave out the last event's blank line. One that is cut short is asked for again.
-                let is_resumable = self.parser.resumption.last_id.is_some();
+                let is_resumable = !is_stalled && self.parser.resumption.last_id.is_some();
                 self.parser.buffer.extend(b"\n\n\n");
                 let last = (!is_resumable).then(|| self.parser.next()).flatten();
                 let last = last.map(|data| response.masked(data));
@@ -123,6 +134,7 @@ impl Parser {
         match (&line[..colon], &mut self.data) {
             (b"data", Some(data)) => data.extend([b"\n", value].concat()),
             (b"data", data) => *data = Some(value.to_vec()),
+            (b"event", _) => self.is_error = value == b"error",
             (b"id", _) => self.id = HeaderValue::from_bytes(value).ok(),
             (b"retry", _) => {
                 let pause = str::from_utf8(value).ok().and_then(|it| it.parse::<u32>().ok());

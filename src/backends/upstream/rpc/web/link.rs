@@ -9,13 +9,14 @@ use reqwest::header::{
 };
 use reqwest::{Client, Method, StatusCode, redirect};
 use tokio::sync::OnceCell;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 use url::Url;
 
 use super::cookies::Cookies;
 use crate::backends::upstream::error::{ConnectionError, Kind};
 use crate::backends::upstream::oauth::{Account, Bearer, Challenge};
-use crate::backends::upstream::rpc::MAX_MESSAGE;
+use crate::backends::upstream::rpc::message::is_whole_reply;
+use crate::backends::upstream::rpc::{MAX_MESSAGE, STRAY_GRACE};
 use crate::sys::sync::lock;
 use crate::sys::web;
 
@@ -79,7 +80,7 @@ impl Link {
             let response = self.follow_redirects(&method, &headers, &body).await?;
             let status = response.status();
             match (status, &self.account) {
-                (StatusCode::TOO_MANY_REQUESTS, _) => {
+                (StatusCode::TOO_MANY_REQUESTS, _) if method == Method::POST => {
                     self.pause_for(retry_after(response.headers()).unwrap_or(USUAL_PAUSE));
                     pauses += 1;
                 }
@@ -98,12 +99,7 @@ impl Link {
                     let words = Response(response, None).body().await.unwrap_or_default();
                     return Err(error.quoting(&String::from_utf8_lossy(&words)));
                 }
-                _ => {
-                    let pause =
-                        retry_after(response.headers()).filter(|_| status.is_server_error());
-                    pause.inspect(|&pause| self.pause_for(pause));
-                    return Ok(Response(response, bearer));
-                }
+                _ => return Ok(Response(response, bearer)),
             }
         }
     }
@@ -206,18 +202,24 @@ impl Response {
         kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("text/event-stream"))
     }
 
-    /// Says whether there was more.
+    /// Says whether there was more. Silence is the end too, if `is_done` with what has come.
     pub(super) async fn read_into(
         &mut self,
         buffer: &mut Vec<u8>,
+        is_done: impl FnOnce(&[u8]) -> bool,
     ) -> Result<bool, ConnectionError> {
-        let chunk = self.0.chunk().await.map_err(|error| dropped(&error))?;
+        let chunk = match timeout(STRAY_GRACE, self.0.chunk()).await {
+            Ok(chunk) => chunk,
+            Err(_) if is_done(buffer) => Ok(None),
+            Err(_) => self.0.chunk().await,
+        };
+        let chunk = chunk.map_err(|error| dropped(&error))?;
         Ok(chunk.inspect(|chunk| buffer.extend_from_slice(chunk)).is_some())
     }
 
     pub(super) async fn body(mut self) -> Result<Vec<u8>, ConnectionError> {
-        let mut body = Vec::new();
-        while self.read_into(&mut body).await? {
+        let (mut body, has_failed) = (Vec::new(), !self.status().is_success());
+        while self.read_into(&mut body, |it| has_failed || is_whole_reply(it)).await? {
             if body.len() > MAX_MESSAGE {
                 return Err(ConnectionError::too_large());
             }

@@ -150,9 +150,10 @@ impl Session {
             _ => (false, None),
         };
         let lacks_method = error.as_ref().is_some_and(|it| it.code == RpcError::NO_SUCH_METHOD);
+        let is_about_call = is_ours && error.as_ref().is_some_and(|it| !it.says("session"));
         let has_session = self.id.get().is_some() && !request.is_modern;
         let broken = match (status, error) {
-            (StatusCode::NOT_FOUND, _) if has_session && !lacks_method => {
+            (StatusCode::NOT_FOUND, _) if has_session && !lacks_method && !is_about_call => {
                 self.inbox.closed.cancel();
                 Kind::Forgotten.saying("has forgotten its session (HTTP status 404)")
             }
@@ -206,6 +207,7 @@ impl Session {
             if request.is_modern
                 || resumption.last_id.is_none()
                 || fruitless > FRUITLESS_RESUMPTIONS
+                || Instant::now() + resumption.pause > request.deadline
             {
                 return Err(ended.into());
             }
@@ -225,7 +227,8 @@ impl Session {
         headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
         from.last_id.clone().map(|id| headers.insert("last-event-id", id));
         let response = self.link.send(Method::GET, headers, Vec::new(), deadline).await?;
-        if response.status().is_server_error() {
+        if response.status().is_server_error() || response.status() == StatusCode::TOO_MANY_REQUESTS
+        {
             return Err(ConnectionError::not_mcp());
         }
         Ok((response.status().is_success() && response.is_stream())
@@ -297,6 +300,7 @@ impl Session {
 impl Drop for Unanswered<'_> {
     fn drop(&mut self) {
         if let Some((session, id)) = self.0.take().map(|(session, id)| (session.clone(), id)) {
+            session.inbox.abandon(id);
             in_background(async move { session.post(cancellation(id)).await });
         }
     }
