@@ -179,7 +179,7 @@ fn schemas_that_a_client_would_reject() {
     let with = |name, property| taking(name, &format!("{{'properties': {{'a': {property}}}}}"));
     for agent in [
         taking("Root", "{'anyOf': [{'required': ['a']}]}"),
-        taking("Denied", "{'oneOf': [{'required': ['a']}]}"),
+        taking("Denied", "{'properties': {'$top': {}}}"),
         taking("Key", "{'properties': {'$filter': {}}}"),
         taking("Ref", "{'properties': {'a': {'$ref': '#/$defs/a'}}, '$defs': {'a': {}}}"),
         with("Sloppy", "{'type': 'str', 'required': True}"),
@@ -202,8 +202,8 @@ fn schemas_that_a_client_would_reject() {
     assert_problems(
         &report(&project, &[], 1),
         &[
-            ("error schema agents/root_agent.py dev", "withheld: its schema has `anyOf`"),
-            ("note schema agents/denied_agent.py dev", "`oneOf`"),
+            ("warning schema agents/root_agent.py dev", "as one object"),
+            ("note schema agents/denied_agent.py dev", "$top"),
             ("error schema agents/key_agent.py dev", "Claude Code"),
             ("warning schema agents/sloppy_agent.py dev", "served as \"string\""),
             ("warning schema agents/sloppy_agent.py dev", "`required`"),

@@ -113,7 +113,7 @@ fn it_grants_the_toolchain_that_the_project_uses_and_nothing_beside_it() {
 #[test]
 fn a_file_that_holds_no_agents_is_refused_before_anything_is_written() {
     let project = Project::new();
-    for (name, advice) in [(".mcp.json", "[servers.NAME]"), ("AGENTS.md", "alone")] {
+    for (name, advice) in [(".mcp.json", "rappmcp import"), ("AGENTS.md", "alone")] {
         project.write(name, "{}");
         assert_mentions(project.run(&["init", name]).usage_error(), &[name, advice]);
     }

@@ -11,7 +11,9 @@ use nix::pty::openpty;
 
 use super::{PATIENCE, Project, Run, python};
 
-const TAKE_TERMINAL: &str = "import fcntl, os, sys, termios
+/// Tests that run in a script's background inherit an ignored SIGINT.
+const TAKE_TERMINAL: &str = "import fcntl, os, signal, sys, termios
+signal.signal(signal.SIGINT, signal.SIG_DFL)
 os.setsid()
 fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 os.execvp(sys.argv[1], sys.argv[1:])";
