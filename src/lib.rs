@@ -5,6 +5,7 @@
 
 #![deny(missing_docs, unreachable_pub)]
 
+mod admin;
 pub mod agentsmd;
 mod backends;
 mod catalog;

@@ -8,6 +8,7 @@ mod reload;
 mod scans;
 mod servers;
 mod snapshot;
+mod started;
 mod subjects;
 mod updater;
 mod worktrees;
@@ -25,6 +26,8 @@ use self::handle::Feeds;
 pub(crate) use self::handle::SnapshotHandle;
 pub(crate) use self::reload::ReloadStatus;
 pub(crate) use self::snapshot::{Snapshot, Stage};
+pub(crate) use self::started::ServerHealth;
+use self::started::Started;
 use crate::backends::python::cache::Store;
 use crate::cluster::CurrentStore;
 use crate::config::{Config, Loader};
@@ -47,6 +50,7 @@ struct Services {
     stores: CurrentStore,
     /// Where the gateway serves HTTP, if it does.
     listening_at: Arc<OnceLock<SocketAddr>>,
+    started: Arc<Started>,
     closed: CancellationToken,
 }
 
@@ -86,6 +90,7 @@ impl Catalog {
                 scan_store,
                 stores,
                 listening_at: Arc::default(),
+                started: Arc::default(),
                 closed: CancellationToken::new(),
             },
             config: watch::Sender::new(config),
@@ -121,6 +126,10 @@ impl Catalog {
 
     pub(crate) fn reload_status(&self) -> ReloadStatus {
         lock(&self.reload_status).clone()
+    }
+
+    pub(crate) fn server_health(&self) -> Vec<ServerHealth> {
+        self.services.started.health(&self.config())
     }
 
     /// Starts to load the role's tools, if that has not begun.

@@ -82,9 +82,10 @@ impl Servers {
                         known.unwrap_or_default(),
                         retired.clone(),
                     );
-                    let listing = upstream.shared_listing();
+                    let (listing, upstream) = (upstream.shared_listing(), Arc::new(upstream));
+                    services.started.note(&resolved.tenant_role, &upstream);
                     Running {
-                        offers: Offers::none(upstream.into(), place),
+                        offers: Offers::none(upstream, place),
                         listing,
                         entry,
                         _retire: retired.drop_guard(),

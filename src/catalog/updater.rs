@@ -272,7 +272,7 @@ impl SnapshotUpdater {
         snapshot.unsettled = self.departures.unsettled(is_back, !self.scans.is_idle());
         let logged: HashSet<&Diagnostic> = previous.diagnostics.iter().collect();
         for diagnostic in snapshot.diagnostics.iter().filter(|it| !logged.contains(it)) {
-            tracing::warn!(role = %self.tenant_role.role, "skipped {diagnostic}");
+            tracing::warn!(tenant = %self.tenant_role.tenant, role = %self.tenant_role.role, "skipped {diagnostic}");
         }
         self.publisher.send_replace(Published::new(snapshot));
         self.publish_at = None;

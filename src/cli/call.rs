@@ -15,7 +15,6 @@ use crate::config::Options;
 use crate::gateway::{Approval, Reply, Request};
 use crate::mcp::wire;
 use crate::model::{Method, Offer, Traceparent};
-use crate::sys::ambient::variable;
 
 #[derive(Args)]
 pub(super) struct Call {
@@ -51,7 +50,7 @@ impl Call {
         };
         let handle = gateway.snapshots(&caller);
         let snapshot = progress::until(&handle, handle.when(is_known)).await;
-        let traceparent = variable("TRACEPARENT").and_then(|text| Traceparent::parse(&text));
+        let traceparent = Traceparent::inherited();
         let approval = if io::stdin().is_terminal() {
             Approval::CanAsk
         } else {

@@ -13,8 +13,8 @@ use crate::backends::python::cache::Store;
 use crate::catalog::Catalog;
 use crate::config::{CommandsFile, Config, Loader, Problems};
 use crate::executor::Executor;
-use crate::gateway::Gateway;
 use crate::gateway::audit::Trail;
+use crate::gateway::{Gateway, Manner};
 use crate::identity::{Asked, Caller, Credential, TokenSource, Verifier};
 use crate::model::TenantRole;
 use crate::sandbox::grant_audit::{self, Findings};
@@ -120,7 +120,8 @@ impl Chosen {
             self.scan_store.clone(),
             self.verifier.store.clone(),
         );
-        Ok(Gateway::new(catalog, executor, std::mem::take(&mut self.verifier)).into())
+        let manner = if self.loader.options().remote { Manner::Hosted } else { Manner::Local };
+        Ok(Gateway::start(catalog, executor, std::mem::take(&mut self.verifier), manner))
     }
 
     /// The arguments beside the role and the config that make the same choice from any folder.

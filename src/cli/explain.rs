@@ -70,6 +70,11 @@ fn report(it: &Explanation, who: &str, screen: Screen) -> String {
     let mut rows = vec![("because", placed(&it.because))];
     rows.extend(it.source.clone().map(|source| ("source", source)));
     rows.extend(it.approval.iter().map(|ground| ("approval", placed(ground))));
+    let approvers = Vec::from_iter(it.approvers.iter().map(ToString::to_string)).join(" or ");
+    rows.extend(
+        (!approvers.is_empty()).then(|| ("approvers", format!("another person, in {approvers}"))),
+    );
+    rows.extend((!it.operate.is_none()).then(|| ("operate", it.operate.as_str().to_owned())));
     rows.extend(it.rules.iter().map(|rule| ("rule", placed(rule))));
     rows.extend((!it.bound.is_empty()).then(|| ("bound", it.bound.join(", "))));
     if it.allowed && !it.arguments_judged {

@@ -2,13 +2,16 @@
 
 mod access;
 mod agentsmd_file;
+mod approvals;
 mod arguments;
 mod call;
+mod cancel;
 mod check;
 mod chosen;
 mod client_config;
 mod completions;
 mod config_schema;
+mod console;
 mod explain;
 mod generate_agentsmd;
 mod generate_mcp;
@@ -17,9 +20,11 @@ mod init;
 mod kernel;
 mod list_commands;
 mod lock;
+mod log;
 mod logging;
 mod login;
 mod notes;
+mod operating;
 mod output;
 mod piping;
 mod progress;
@@ -28,6 +33,7 @@ mod run;
 mod screen;
 mod selection;
 mod serve;
+mod status;
 mod sync;
 mod table;
 mod token;
@@ -69,6 +75,16 @@ enum Command {
     Explain(explain::Explain),
     /// Show which role has which tool, or who has gained what
     Access(access::Access),
+    /// Show what was called and what was refused, from the audit trail
+    Log(log::Log),
+    /// Show what a gateway runs, and how its servers are
+    Status(status::Status),
+    /// Stop a call that waits or runs
+    Cancel(cancel::Cancel),
+    /// List the calls that wait for an approver, or decide on one
+    Approvals(approvals::Approvals),
+    /// Serve a page for this machine's calls, approvals and audit trail
+    Console(console::Console),
     /// Print the settings that add a role to an MCP client
     ClientConfig(client_config::ClientConfig),
     /// Write a first rappmcp.toml here
@@ -87,7 +103,7 @@ enum Command {
     Sync(sync::Sync),
     /// Record every tool, Python file and installed package in rappmcp.lock
     Lock(lock::Lock),
-    /// Make keys, and issue, inspect and revoke tokens
+    /// Make keys, and issue, inspect and revoke tokens or subjects
     #[command(subcommand)]
     Token(token::Token),
     /// Show which base class agents get, or fetch the pinned one
@@ -137,6 +153,11 @@ pub(crate) fn main() -> ExitCode {
         Command::Check(check) => block_on(check.run()),
         Command::Explain(explain) => block_on(explain.run()),
         Command::Access(access) => block_on(access.run()),
+        Command::Log(log) => log.run(),
+        Command::Status(status) => block_on(status.run()),
+        Command::Cancel(cancel) => block_on(cancel.run()),
+        Command::Approvals(approvals) => block_on(approvals.run()),
+        Command::Console(console) => block_on(console.run()),
         Command::ClientConfig(client_config) => block_on(client_config.run()),
         Command::Sync(sync) => block_on(sync.run()),
         Command::Lock(lock) => block_on(lock.run()),

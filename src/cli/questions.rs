@@ -7,7 +7,7 @@ use rmcp::model::{ElicitResult, ElicitationAction};
 use serde_json::{Map, Value, json};
 
 use crate::gateway::{Approval, Question};
-use crate::model::{Asker, Asking, Modes};
+use crate::model::{Asker, Asking, Modes, form};
 use crate::sys::text::printable;
 
 pub(super) fn approval(Question { id, text, .. }: Question) -> Approval {
@@ -38,6 +38,7 @@ fn answer(question: &Value) -> Option<ElicitResult> {
     said.flat_map(str::lines).for_each(|line| eprintln!("{}", printable(line)));
     let (schema, mut content) = (&question["requestedSchema"], Map::new());
     let fields = schema["properties"].as_object().filter(|fields| !fields.is_empty());
+    let fields = fields.filter(|_| *schema != form::confirmation());
     if fields.is_none() && !is_yes(&line("Type yes to go on: ")?) {
         return Some(ElicitResult::new(ElicitationAction::Decline));
     }

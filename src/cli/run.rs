@@ -15,7 +15,6 @@ use crate::gateway::{Command, NotRun, Request};
 use crate::inspect::refusals;
 use crate::model::{Method, Traceparent};
 use crate::sandbox::ResolvedRole;
-use crate::sys::ambient::variable;
 use crate::sys::text::printable;
 
 /// What the audit trail has in place of a tool.
@@ -59,7 +58,7 @@ impl Run {
             .filter(|resolved| resolved.role.isolated().is_some())
             .context("a command needs a role to run in; name one with --role")?;
         let request = Request {
-            traceparent: variable("TRACEPARENT").and_then(|text| Traceparent::parse(&text)),
+            traceparent: Traceparent::inherited(),
             ..Request::new(caller, credential, Method::CallTool, NAME.to_owned())
         };
         let program = self.words.remove(0);

@@ -60,3 +60,22 @@ pub(super) fn width(text: &str) -> usize {
     let is_wide = |it: char| it >= '\u{1100}' && !('\u{2000}'..='\u{22ff}').contains(&it);
     text.chars().map(|it| 1 + usize::from(is_wide(it))).sum()
 }
+
+/// `TENANT/ROLE`, or just the role where there are no tenants.
+pub(super) fn role_name(tenant: &str, role: &str) -> String {
+    let parts = [tenant, role].into_iter().filter(|it| !it.is_empty());
+    Vec::from_iter(parts.skip(usize::from(tenant == "default"))).join("/")
+}
+
+/// As few digits as tell one duration from another.
+pub(super) fn lasting(milliseconds: u64) -> String {
+    match milliseconds {
+        1..1000 => format!("{milliseconds} ms"),
+        1000..10_000 if !milliseconds.is_multiple_of(1000) => {
+            format!("{:.1} s", milliseconds as f64 / 1000.0)
+        }
+        0..120_000 => format!("{} s", milliseconds / 1000),
+        120_000..7_200_000 => format!("{} min", milliseconds / 60_000),
+        _ => format!("{} h", milliseconds / 3_600_000),
+    }
+}

@@ -16,7 +16,7 @@ use crate::sandbox::grant_audit::Findings;
 use crate::sys::ambient::{self, variable};
 use crate::sys::watcher::Watcher;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub(super) struct ConfigChoice {
     /// The config file [else RAPPMCP_CONFIG, else the project's trusted rappmcp.toml, else the user's]
     #[arg(long, value_name = "FILE")]

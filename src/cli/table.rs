@@ -54,6 +54,11 @@ impl Table {
         self.render(&columns, screen)
     }
 
+    /// Leaves long lines to the terminal.
+    pub(super) fn whole(&self, screen: Screen) -> String {
+        self.render(&Vec::from_iter(0..self.0[0].len()), screen)
+    }
+
     /// Fits by continuing below, with the first column repeated. Nothing is lost.
     pub(super) fn split(&self, screen: Screen) -> String {
         let (mut blocks, mut taken) = (Vec::<Vec<usize>>::new(), 0);

@@ -3,6 +3,7 @@
 //! Keys and values are a stored format, which replicas of different releases read at once.
 
 mod entries;
+pub(crate) mod post;
 pub(crate) mod questions;
 pub(crate) mod rates;
 pub(crate) mod revoked;

@@ -1,4 +1,4 @@
-//! `revoked` is a hash from a token's digest to its record, with two more fields: `since`, the
+//! `revoked` is a hash from a token's or a subject's digest to its record, with two more fields: `since`, the
 //! millisecond at which it was made, and `stamp`, which every addition changes.
 //!
 //! Being one key, it is lost whole or not at all, so a loss cannot go unnoticed.
@@ -27,8 +27,8 @@ const PRELUDE: &str = "local time, key = redis.call('TIME'), KEYS[1]
 
 static LOOK: LazyLock<Script> = LazyLock::new(|| {
     Script::new(&format!(
-        "{PRELUDE}local found = 0
-        for _, digest in ipairs(ARGV) do found = found + redis.call('HEXISTS', key, digest) end
+        "{PRELUDE}local found = {{}}
+        for i, digest in ipairs(ARGV) do found[i] = redis.call('HEXISTS', key, digest) end
         return {{found, math.abs(now - redis.call('HGET', key, 'since')), redis.call('HGET', key, 'stamp')}}"
     ))
 });
@@ -45,11 +45,11 @@ pub(crate) struct Entry {
     pub(crate) record: Vec<u8>,
 }
 
-pub(crate) async fn contains_any(store: &Store, digests: &[String]) -> Result<bool, Unavailable> {
+pub(crate) async fn contains(store: &Store, digests: &[String]) -> Result<Vec<bool>, Unavailable> {
     for _ in 0..2 {
         let (found, age, _) = look(store, digests).await?;
-        if found > 0 || age >= REFILL_TIME {
-            return Ok(found > 0);
+        if age >= REFILL_TIME || !found.contains(&false) {
+            return Ok(found);
         }
         tokio::time::sleep(REFILL_TIME - age + Duration::from_millis(50)).await;
     }
@@ -87,7 +87,10 @@ pub(crate) async fn remove(store: &Store, digests: &[String]) -> Result<(), Unav
     store.command(&Cmd::hdel(key(store), digests)).await
 }
 
-async fn look(store: &Store, digests: &[String]) -> Result<(u64, Duration, String), Unavailable> {
+async fn look(
+    store: &Store,
+    digests: &[String],
+) -> Result<(Vec<bool>, Duration, String), Unavailable> {
     let (found, age, stamp) = store.script(LOOK.key(key(store)).arg(digests)).await?;
     Ok((found, Duration::from_millis(age), stamp))
 }

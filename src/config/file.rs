@@ -75,6 +75,8 @@ pub(super) struct ConfigFile {
     pub(super) http: HttpTable,
     /// The audit trail.
     pub(super) audit: AuditTable,
+    /// How approvers are told that a call waits for them.
+    pub(super) approvals: ApprovalsTable,
     /// The store through which replicas share rates, revocations and approvals.
     pub(super) cluster: Option<ClusterTable>,
 }
@@ -138,8 +140,15 @@ pub(super) struct IssuerTable {
     pub(super) audience: OneOrMore,
     /// The claim that holds the roles, or a path of keys to it. "role" by default.
     pub(super) role_claim: Option<OneOrMore>,
-    /// Claimed values to ROLE or TENANT/ROLE. When present, no other value counts.
-    pub(super) role_map: Option<BTreeMap<String, String>>,
+    /// Claimed values to ROLE, TENANT/ROLE, */ROLE or a list of those. When present, no other value counts.
+    pub(super) role_map: Option<BTreeMap<String, OneOrMore>>,
+    /// The claims that rules see as `claims`, and that the audit trail records.
+    #[serde(default)]
+    pub(super) claims: Vec<String>,
+    /// The client that the console signs people in as. By default it registers itself.
+    pub(super) console_client_id: Option<String>,
+    /// The variable that holds that client's secret, if it has one.
+    pub(super) console_secret_env: Option<String>,
     /// The tenant that its tokens act in.
     pub(super) tenant: Option<TenantName>,
     /// In place of `tenant`: the claim that names it, or a path of keys to that claim.
@@ -155,6 +164,9 @@ pub(super) struct HttpTable {
     pub(super) public_url: Option<WebUrl>,
     /// The origins that browsers may call from. Loopback ones by default.
     pub(super) allowed_origins: Vec<WebUrl>,
+    /// The scopes that clients are told to ask their issuer for.
+    #[schemars(with = "Vec<String>")]
+    pub(super) scopes: Vec<Spanned<String>>,
     /// False serves older clients without sessions. True by default.
     pub(super) sessions: Option<bool>,
     /// IP:PORT of a listener for metrics.
@@ -182,4 +194,12 @@ pub(super) struct AuditTable {
     pub(super) path: Option<Spanned<String>>,
     /// Record arguments, and not only their digest.
     pub(super) arguments: bool,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct ApprovalsTable {
+    /// A URL that is sent JSON with a `text` and a `link` for each call that waits for an approver.
+    #[schemars(with = "Option<TextOr<OutsideTable>>")]
+    pub(super) webhook: Option<Spanned<TextOr<OutsideTable>>>,
 }

@@ -38,7 +38,8 @@ use toml::Spanned;
 pub(crate) use self::binding::{Binding, Fact};
 pub(crate) use self::file::{Expect, MAX_SIZE};
 pub(crate) use self::hosting::{
-    Audit, Auth, Cluster, Http, Issuer, IssuerKeys, IssuerTenants, KeySetPlace,
+    Audit, Auth, Cluster, Http, Issuer, IssuerKeys, IssuerTenants, KeySetPlace, Webhook,
+    console_url,
 };
 pub(crate) use self::limits::{Level, Sandbox, SandboxLimits};
 pub(crate) use self::loader::{Draft, Loader};
@@ -49,8 +50,8 @@ pub(crate) use self::outside::{Origin, Outside};
 pub(crate) use self::paths::Place;
 pub(crate) use self::problem::{Problem, Problems};
 pub(crate) use self::program::ProgramTool;
-pub(crate) use self::role::{CommandsFile, Environment, Folder, IsolatedEnv, Role};
-pub(crate) use self::rule::Rule;
+pub(crate) use self::role::{CommandsFile, Environment, Folder, IsolatedEnv, Operate, Role};
+pub(crate) use self::rule::{Rule, VARIABLES};
 pub(crate) use self::schema::editor_schema;
 pub(crate) use self::server::{
     Concealed, Endpoint, Grant, Header, OAuth, Per, Remote, Renamed, SUBJECT_MARK, Server,
@@ -117,6 +118,7 @@ pub(crate) struct Tenant {
     pub(crate) auth_token: Option<SecretString>,
     pub(crate) env_file: Option<PathBuf>,
     pub(crate) quota: Quota,
+    pub(crate) webhook: Option<Webhook>,
     /// Of its env files, and of the config that it was resolved in.
     fingerprint: u64,
 }
@@ -125,6 +127,11 @@ impl Tenant {
     /// Each as often as a role has it.
     pub(crate) fn servers(&self) -> impl Iterator<Item = &Arc<Server>> {
         self.roles.values().flat_map(|role| &role.servers).map(Spanned::get_ref)
+    }
+
+    /// Whether members of `role` decide on another role's calls, or on each other's.
+    pub(crate) fn is_approver(&self, role: &RoleName) -> bool {
+        self.roles.values().any(|it| it.approvers.contains(role))
     }
 
     /// Whether its roles' grants can be worked out without hanging.
@@ -179,6 +186,12 @@ impl Config {
         if self.has_tenants { tenant_role.to_string() } else { tenant_role.role.to_string() }
     }
 
+    /// Whose operators may see something of `tenant`. What is of none is the only tenant's, or nobody's.
+    pub(crate) fn owner_of<'a>(&'a self, tenant: Option<&'a TenantName>) -> &'a str {
+        let only = self.tenants.keys().next().filter(|_| !self.has_tenants);
+        tenant.or(only).map_or("", TenantName::as_str)
+    }
+
     /// Whether its author has asked for version 2, and so for its stricter checks.
     pub(crate) fn is_strict(&self) -> bool {
         self.version >= Version::Two && self.path.is_some()
@@ -215,6 +228,19 @@ impl Config {
         self.fingerprint == other.fingerprint && tenants(self).eq(tenants(other))
     }
 
+    pub(crate) fn roles(&self) -> impl Iterator<Item = &Arc<Role>> {
+        self.tenants.values().flat_map(|tenant| tenant.roles.values())
+    }
+
+    pub(crate) fn has_approvers(&self) -> bool {
+        self.roles().any(|role| !role.approvers.is_empty())
+    }
+
+    /// Whether anyone could use the admin API.
+    pub(crate) fn has_operators(&self) -> bool {
+        self.has_approvers() || self.roles().any(|role| !role.operate.is_none())
+    }
+
     pub(crate) fn revocations_dir(&self) -> PathBuf {
         self.data_dir.join("revoked")
     }
@@ -233,8 +259,7 @@ impl Config {
     }
 
     pub(crate) fn pythons(&self) -> impl Iterator<Item = &Python> {
-        let roles = self.tenants.values().flat_map(|tenant| tenant.roles.values());
-        roles.flat_map(|role| &role.folders).map(|folder| &folder.python)
+        self.roles().flat_map(|role| &role.folders).map(|folder| &folder.python)
     }
 
     pub(crate) fn tenant_role(&self, tenant_role: &TenantRole) -> Option<(&Tenant, &Arc<Role>)> {

@@ -1,5 +1,6 @@
 //! Checks a [`ConfigFile`] and makes a [`Config`] of it.
 
+mod approvals;
 mod auth;
 mod cluster;
 mod environment;
@@ -143,6 +144,7 @@ pub(super) fn resolve(
         Some(config) => project_digest(config, &project_root, options.remote || has_tenants),
         None => "tenants".to_owned(),
     });
+    resolver.check_approvers(file);
     resolver.read_lock(file, path);
     let mut auth = resolver.auth(file);
     let cluster = file.cluster.as_ref().and_then(|table| resolver.cluster(table, &mut auth));
@@ -169,6 +171,7 @@ pub(super) fn resolve(
         source: resolver.report.source.clone(),
         spans: ConfigSpans {
             sandbox: spans::of(file.sandbox.as_ref()),
+            first_issuer: spans::of(file.auth.issuers.first()),
             audit_path: spans::of(file.audit.path.as_ref().filter(|_| options.audit.is_none())),
         },
         fingerprint,
@@ -223,6 +226,7 @@ fn http(table: &HttpTable, is_replica: bool) -> Http {
         public_url: table.public_url.as_ref().map(|url| url.1.trim_end_matches('/').to_owned()),
         public_origin: table.public_url.clone().map(|url| url.0),
         allowed_origins: table.allowed_origins.iter().map(|url| url.0.origin()).collect(),
+        scopes: table.scopes.iter().map(|scope| scope.get_ref().clone()).collect(),
         sessions: table.sessions.unwrap_or(true),
         metrics: table.metrics,
         drain: table.drain.map(|drain| drain.0).or(is_replica.then_some(REPLICA_DRAIN)),
@@ -253,11 +257,19 @@ fn check_top_level(file: &ConfigFile, options: &Options, report: &mut Report<'_>
     let default = file.default_role.iter().map(|role| ("default_role", role));
     let delegates = file.role_tables().flat_map(|role| role.delegates.iter().flatten());
     let delegates = delegates.map(|role| ("delegates", role));
-    for (key, role) in
-        default.chain(delegates).filter(|(_, role)| !file.roles.contains_key(role.get_ref()))
-    {
+    let approvers = file.role_tables().flat_map(|role| &role.approvers).flat_map(Spanned::get_ref);
+    let named = default.chain(delegates).chain(approvers.map(|role| ("approvers", role)));
+    for (key, role) in named.filter(|(_, role)| !file.roles.contains_key(role.get_ref())) {
         let hint = suggest(role.get_ref().as_str(), file.roles.keys().map(RoleName::as_str));
         report.add(role.span(), format!("`{key}`: there is no role `{role}`; {hint}"));
+    }
+    // RFC 6749, section 3.3.
+    let is_allowed = |byte: u8| byte.is_ascii_graphic() && !matches!(byte, b'"' | b'\\');
+    let is_scope = |text: &str| !text.is_empty() && text.bytes().all(is_allowed);
+    for scope in file.http.scopes.iter().filter(|it| !is_scope(it.get_ref())) {
+        let why = "`scopes`: a scope is one word of ASCII, with no quote or backslash; list each \
+                   by itself, as in [\"openid\", \"mcp\"]";
+        report.add(scope.span(), why);
     }
 }
 

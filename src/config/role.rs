@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::paths::Place;
@@ -34,6 +36,9 @@ pub(crate) struct Role {
     pub(crate) resources: Vec<String>,
     pub(crate) deny: Vec<Spanned<Pattern>>,
     pub(crate) approve: Vec<Spanned<Pattern>>,
+    /// With none, the caller's own client is asked.
+    pub(crate) approvers: Vec<RoleName>,
+    pub(crate) operate: Operate,
     pub(crate) rules: Vec<Rule>,
     pub(crate) expect: Expect,
     pub(crate) bind: BTreeMap<String, Binding>,
@@ -47,6 +52,34 @@ pub(crate) struct Role {
     pub(crate) quota: Quota,
     pub(crate) delegates: Vec<RoleName>,
     pub(crate) spans: RoleSpans,
+}
+
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Operate {
+    /// Nothing.
+    #[default]
+    None,
+    /// See its calls, approvals, sessions, servers, access and audit trail.
+    View,
+    /// Also cancel calls, and shut subjects out.
+    Control,
+}
+
+impl Operate {
+    pub(crate) fn is_none(&self) -> bool {
+        *self == Self::None
+    }
+
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::View => "view",
+            Self::Control => "control",
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

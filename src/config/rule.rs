@@ -1,5 +1,7 @@
 //! A condition on a call's arguments, in the Common Expression Language.
 
+mod names;
+
 use std::collections::HashMap;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -12,6 +14,7 @@ use toml::Spanned;
 
 use super::Pattern;
 
+pub(crate) const VARIABLES: [&str; 5] = ["args", "role", "tenant", "subject", "claims"];
 /// A rule is meant to be read by a person.
 const MAX_LENGTH: usize = 2000;
 /// The library's own limit overflows a thread's stack in a debug build.
@@ -24,7 +27,7 @@ const PARSER_STACK: usize = 16 << 20;
 pub(crate) struct Rule {
     /// A glob over the tools that it applies to.
     pub(crate) tool: Spanned<Pattern>,
-    /// CEL over `args`, `role`, `tenant` and `subject`. False, or an error, denies the call.
+    /// CEL over `args`, `role`, `tenant`, `subject` and `claims`. False, or an error, denies the call.
     pub(crate) require: Spanned<Condition>,
     /// What the caller is told.
     pub(crate) message: Option<String>,
@@ -76,12 +79,13 @@ impl Condition {
         match catch_unwind(AssertUnwindSafe(|| cel::Value::resolve(&self.expression, &context))) {
             Ok(Ok(cel::Value::Bool(holds))) => Ok(holds),
             Ok(Ok(_)) => Err("it gives something other than true or false"),
-            Ok(Err(cel::ExecutionError::NoSuchKey(_))) => {
-                Err("an argument that it needs is missing")
-            }
-            Ok(Err(cel::ExecutionError::UndeclaredReference(_))) => {
-                Err("it names something other than args, role, tenant, subject or a known function")
-            }
+            Ok(Err(cel::ExecutionError::NoSuchKey(_))) => Err(match self.text.contains("claims") {
+                true => "an argument or a claim that it needs is missing",
+                false => "an argument that it needs is missing",
+            }),
+            Ok(Err(cel::ExecutionError::UndeclaredReference(_))) => Err(
+                "it names something other than args, role, tenant, subject, claims or a known function",
+            ),
             _ => Err("an argument has a type that it does not expect"),
         }
     }

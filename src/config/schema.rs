@@ -92,7 +92,7 @@ describe! {
             "tool": { "type": "string", "description": "A glob for the tools that it applies to." },
             "require": {
                 "type": "string",
-                "description": "CEL over `args`, `role`, `tenant` and `subject`. False, or an error, denies the call."
+                "description": "CEL over `args`, `role`, `tenant`, `subject` and `claims`. False, or an error, denies the call."
             },
             "message": { "type": "string", "description": "What a denied caller is told." }
         },

@@ -17,6 +17,7 @@ pub(crate) type Span = Range<usize>;
 pub(crate) struct ConfigSpans {
     pub(crate) sandbox: Span,
     pub(crate) audit_path: Span,
+    pub(crate) first_issuer: Span,
 }
 
 #[derive(Debug, Default)]
@@ -24,6 +25,7 @@ pub(crate) struct RoleSpans {
     /// Where its table starts.
     pub(crate) table: Span,
     pub(crate) level: Span,
+    pub(crate) approvers: Span,
     pub(crate) folders: Vec<Spanned<Place>>,
     pub(crate) commands: Vec<Spanned<Place>>,
     /// The entries of `read` and of `path`.

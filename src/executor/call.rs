@@ -190,7 +190,8 @@ impl WorkerCall<'_> {
     }
 
     async fn ask(&self, question: Value) -> Response {
-        let answer = async { self.asker.as_ref().ok_or(Unasked::Unsupported)?.ask(question).await };
+        let answer =
+            async { self.asker.as_ref().ok_or(Unasked::Unsupported)?.ask_a_person(question).await };
         answer.await.map_or_else(|why| Response::Unasked(why.to_string()), Response::Answered)
     }
 

@@ -10,7 +10,7 @@ use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
-use tracing::Instrument;
+use tracing::Span;
 
 use super::WorkerError;
 use super::frame::{self, Frame, FrameError};
@@ -31,6 +31,7 @@ pub(super) struct Process {
     parts: Option<Parts>,
     /// Kept out of the log, and put into its requests to their hosts.
     secrets: watch::Sender<Secrets>,
+    latest_call: watch::Sender<Span>,
     network: Option<Attendance>,
     cleanups: TaskTracker,
     pub(super) tenure: Option<Tenure>,
@@ -65,12 +66,14 @@ impl Process {
         tree.born().await?;
         let (ended, secrets) = (CancellationToken::new(), watch::Sender::new(secrets.clone()));
         let printed = Printed::by(label, secrets.subscribe());
-        cleanups.spawn(log_until(ended.clone(), printed, stderr, background).in_current_span());
+        let latest_call = printed.latest_call.clone();
+        cleanups.spawn(log_until(ended.clone(), printed, stderr, background));
         let network = tree.attend(label, || secrets.subscribe());
         let (output, ended) = (BufReader::new(output), ended.drop_guard());
         Ok(Self {
             parts: Some(Parts { input, output, tree, ended }),
             secrets,
+            latest_call,
             network,
             cleanups: cleanups.clone(),
             tenure: None,
@@ -86,6 +89,7 @@ impl Process {
         traffic: &Traffic,
     ) -> io::Result<()> {
         self.secrets.send_replace(secrets.clone());
+        self.latest_call.send_replace(Span::current());
         self.network.iter().for_each(|network| network.report_to(traffic));
         self.write(request).await
     }

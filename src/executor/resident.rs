@@ -8,6 +8,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
+use tracing::Span;
 
 use super::os::{self, Kind, Worker};
 use super::outside_program::Prepared;
@@ -29,6 +30,7 @@ pub(crate) struct Resident {
     spec: Arc<ProcessSpec>,
     anchors: Arc<Anchors>,
     network: Option<Arc<Attendance>>,
+    latest_call: watch::Sender<Span>,
 }
 
 #[derive(Clone)]
@@ -66,6 +68,7 @@ impl Executor {
         let (announce, exit) = watch::channel(None);
         let network = tree.attend(label, || secrets.clone()).map(Arc::new);
         let (mut printed, until_exit) = (Printed::by_server(label, secrets), network.clone());
+        let latest_call = printed.latest_call.clone();
         self.cleanups.spawn(async move {
             // It may have a goodbye to send.
             let _network = until_exit;
@@ -96,7 +99,11 @@ impl Executor {
                 tenure.end(false).await;
             }
         });
-        Ok((Resident { exit, spec: launch.spec.into(), anchors, network }, output, input))
+        Ok((
+            Resident { exit, spec: launch.spec.into(), anchors, network, latest_call },
+            output,
+            input,
+        ))
     }
 }
 
@@ -118,6 +125,7 @@ impl Resident {
     /// All that it does meanwhile counts as the call's, since nothing says which call it is for.
     pub(crate) fn report_to(&self, traffic: &Traffic) {
         self.network.iter().for_each(|network| network.report_to(traffic));
+        self.latest_call.send_replace(Span::current());
     }
 
     pub(crate) async fn hint(&self, error: &str) -> Option<String> {

@@ -115,7 +115,7 @@ struct Order<'a> {
     #[serde(flatten)]
     file: &'a PythonFile,
     imports: &'a [String],
-    call_variables: [&'static str; 5],
+    call_variables: [&'static str; 6],
 }
 
 /// A scan's answer, which may be long to parse.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::io::AsyncReadExt;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
+use tracing::Span;
 
 use super::os::Stderr;
 use crate::model::Secrets;
@@ -21,6 +22,8 @@ pub(super) struct Printed {
     is_server: bool,
     /// Kept out of the log.
     secrets: watch::Receiver<Secrets>,
+    /// The call that a lasting process was last given, which its lines are put down to.
+    pub(super) latest_call: watch::Sender<Span>,
     /// What may be the start of a secret, and waits for what follows it.
     unsettled: Vec<u8>,
     tail: VecDeque<u8>,
@@ -35,6 +38,7 @@ impl Printed {
             source: source.to_owned(),
             is_server: false,
             secrets,
+            latest_call: watch::Sender::new(Span::current()),
             unsettled: Vec::new(),
             tail: VecDeque::new(),
             dropped_bytes: 0,
@@ -52,19 +56,21 @@ impl Printed {
         let mut stop = std::pin::pin!(stop);
         // Most calls print nothing, and pay for no large buffer.
         let mut chunk = Vec::with_capacity(256);
-        let mut due = None;
+        let (mut due, mut call) = (None, self.latest_call.borrow().clone());
         let still_open = loop {
             tokio::select! {
                 biased;
                 _ = &mut stop => break true,
                 () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {
-                    let settled = self.secrets.borrow().settled_lines(&self.unsettled);
-                    self.settle(settled);
-                    self.flush();
+                    self.flush_lines(&call);
                     due = None;
                 }
                 read = stderr.read_buf(&mut chunk) => {
                     let Ok(1..) = read else { break false };
+                    let latest = self.latest_call.borrow().clone();
+                    if latest != call {
+                        self.flush_lines(&std::mem::replace(&mut call, latest));
+                    }
                     due.get_or_insert_with(|| Instant::now() + LOG_DELAY);
                     self.unsettled.extend_from_slice(&chunk);
                     let settled = self.secrets.borrow().settled_length(&self.unsettled);
@@ -75,8 +81,14 @@ impl Printed {
             }
         };
         self.settle(self.unsettled.len());
-        self.flush();
+        call.in_scope(|| self.flush());
         still_open.then_some(stderr)
+    }
+
+    fn flush_lines(&mut self, call: &Span) {
+        let settled = self.secrets.borrow().settled_lines(&self.unsettled);
+        self.settle(settled);
+        call.in_scope(|| self.flush());
     }
 
     /// Secrets are masked before anything is cut, since a part of one could not be known.

@@ -1,4 +1,4 @@
-//! Questions that are waiting for a person's answer. Each can be answered once.
+//! Questions that wait for the answer of the person at the caller's client. Each can be answered once.
 
 use std::collections::{HashMap, VecDeque};
 use std::fmt::Write;
@@ -56,6 +56,15 @@ pub(super) enum NotApproved {
     Invalid,
     #[error("it needs a person's approval, which cannot be handled now: {0}. Try again later.")]
     Unshared(#[from] Unavailable),
+    #[error("it needs a person's approval, and none could be given: {0}")]
+    Unreachable(std::io::Error),
+    #[error(
+        "the approver {by:?} denied it{}. Do not try again unless they ask you to.",
+        reason.as_ref().map(|it| format!(", saying {it:?}")).unwrap_or_default()
+    )]
+    Denied { by: String, reason: Option<String> },
+    #[error("nobody decided on it within {} minutes", ANSWER_WITHIN.as_secs() / 60)]
+    Undecided,
 }
 
 struct Open {

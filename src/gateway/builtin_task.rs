@@ -13,7 +13,7 @@ use crate::backends::builtin::{Task, steps};
 use crate::config::FILE_NAME;
 use crate::executor::WorkerError;
 use crate::identity::Caller;
-use crate::model::{Kind, WorkspaceTool};
+use crate::model::{Kind, Traceparent, WorkspaceTool};
 use crate::policy::{Denial, Permit};
 use crate::sandbox::{Hidden, ProcessSpec};
 
@@ -49,6 +49,7 @@ pub(super) async fn workspace(
     permit: &Permit<'_>,
     spec: &ProcessSpec,
     hidden: &Hidden,
+    trace: Option<&Traceparent>,
 ) -> Result<Task, CallError> {
     let operation = match tool.kind {
         Kind::File(operation) | Kind::Git(operation) | Kind::Orchestrator(operation) => operation,
@@ -86,7 +87,7 @@ pub(super) async fn workspace(
         session_id: caller.session_id.clone(),
         server_url: resolved.tenant().server_url.clone(),
         auth_token: auth_token.map(|token| token.expose_secret().to_owned()),
-        traceparent: request.traceparent.as_ref().map(|parent| parent.as_str().to_owned()),
+        traceparent: trace.map(|parent| parent.as_str().to_owned()),
         git,
     };
     Ok(Task::Workspace { operation, context: context.into() })

@@ -12,7 +12,7 @@ use crate::backends::upstream::{UpstreamCall, UpstreamError};
 use crate::config::Environment;
 use crate::executor::{Work, WorkerCall, WorkerError};
 use crate::identity::Caller;
-use crate::model::call_variables::{SESSION, SUBJECT, TASK, TIMEOUT, TRACEPARENT};
+use crate::model::call_variables::{SESSION, SUBJECT, TASK, TIMEOUT};
 use crate::model::{Answer, Kind, Method, Operation, Reporter, Traceparent};
 use crate::policy::Permit;
 
@@ -30,7 +30,8 @@ impl Gateway {
         let spec = &self.catalog.process_spec(resolved, personal, tool.purpose(resolved)).await?;
         let hidden = spec.find_hidden().await.map_err(WorkerError::from)?;
         record.secrets = record.secrets.and(&hidden.found.secrets);
-        let Record { secrets, traffic, .. } = &*record;
+        let Record { secrets, traffic, span, obstacle, .. } = record;
+        let (secrets, traffic) = (&*secrets, &*traffic);
         let max_output = resolved.role.max_output;
         let shows_images = matches!(tool.action, Action::Workspace(it) if it.kind == READ_FILE);
         let is_app = request.method == Method::ReadResource && request.name.starts_with("ui://");
@@ -44,7 +45,7 @@ impl Gateway {
                 arguments: permit.arguments(),
                 bound: permit.bound(),
                 spec,
-                env: call_variables(request, permit),
+                env: call_variables(request, permit, span.context()),
                 timeout: permit.timeout(),
                 max_output,
                 image_room,
@@ -66,13 +67,20 @@ impl Gateway {
                 in_worker(task.into_work()?).await
             }
             Action::Workspace(workspace_tool) => {
-                let task =
-                    builtin_task::workspace(workspace_tool, request, permit, spec, &hidden.found)
-                        .await?;
+                let task = builtin_task::workspace(
+                    workspace_tool,
+                    request,
+                    permit,
+                    spec,
+                    &hidden.found,
+                    span.context(),
+                )
+                .await?;
                 in_worker(task.into_work()?).await
             }
             Action::Chat { url } => in_worker(Task::Chat { url: url.clone() }.into_work()?).await,
             Action::Server { upstream, target } => {
+                let mut relayed = self.traces.of_relay(span, request, upstream.server(), target);
                 let call = UpstreamCall {
                     target,
                     method: &request.method,
@@ -85,11 +93,14 @@ impl Gateway {
                     asker: asker.clone(),
                     responses: request.responses.as_ref(),
                     updates: request.updates.clone(),
-                    traceparent: request.traceparent.as_ref().map(Traceparent::as_str),
+                    traceparent: relayed.context(),
                     traffic,
                     workload,
                 };
-                let mut answer = Box::pin(upstream.call(call)).await?;
+                let answer = Box::pin(upstream.call(call)).await.map_err(CallError::from);
+                let outcome = answer.as_ref().map(|it| if it.is_error { "error" } else { "ok" });
+                relayed.end(outcome.unwrap_or_else(CallError::outcome), secrets);
+                let mut answer = answer?;
                 if !hidden_uris::remove(&mut answer, request, permit) {
                     return Err(UpstreamError::Absent.into());
                 }
@@ -110,10 +121,15 @@ impl Gateway {
             ignored: permit.ignored(),
             has_output_schema: extras.is_some_and(|it| it.output_schema.is_some()),
             spec: (!tool.is_remote()).then_some(spec),
+            is_built_in: matches!(tool.action, Action::Workspace(it) if it.kind != Kind::Shell),
             traffic,
         };
         match outcome {
-            Ok(raw) => Ok(stage.finish(raw).await),
+            Ok(raw) => {
+                let answer;
+                (answer, *obstacle) = stage.finish(raw).await;
+                Ok(answer)
+            }
             Err(mut error) => {
                 let output = error.take_output().map(|output| stage.redact_and_limit(output));
                 Err(CallError::Worker { error, output })
@@ -122,9 +138,13 @@ impl Gateway {
     }
 }
 
-fn call_variables(request: &Request, permit: &Permit<'_>) -> BTreeMap<&'static str, String> {
+fn call_variables(
+    request: &Request,
+    permit: &Permit<'_>,
+    trace: Option<&Traceparent>,
+) -> BTreeMap<&'static str, String> {
     let mut env = BTreeMap::from([(TIMEOUT, permit.timeout().as_secs_f64().to_string())]);
-    env.extend(request.traceparent.as_ref().map(|it| (TRACEPARENT, it.as_str().to_owned())));
+    env.extend(trace.into_iter().flat_map(Traceparent::variables));
     if let Environment::Isolated(_) = permit.resolved().role.environment {
         env.extend(caller_variables(&request.caller));
     }

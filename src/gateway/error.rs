@@ -2,6 +2,7 @@
 
 use super::admission::Busy;
 use super::approvals::NotApproved;
+use super::calls::Stop;
 use super::{Reply, Request};
 use crate::backends::upstream::UpstreamError;
 use crate::executor::WorkerError;
@@ -25,8 +26,8 @@ pub(super) enum CallError {
     Unrecorded(std::io::Error),
     #[error(transparent)]
     Stalled(#[from] Stalled),
-    #[error("the gateway stopped it")]
-    Cancelled,
+    #[error(transparent)]
+    Cancelled(#[from] Stop),
     #[error("{error}")]
     Worker {
         error: WorkerError,
@@ -62,8 +63,13 @@ impl CallError {
                 ));
             }
             Self::NotApproved(NotApproved::Asked(question)) => return Reply::Ask(question),
-            Self::Cancelled => {
-                format!("{name} was stopped by the gateway. It may have done part of its work.")
+            Self::Cancelled(stop) => {
+                let by = if matches!(stop, Stop::Gateway) {
+                    "the gateway"
+                } else {
+                    "an operator, who cancelled it"
+                };
+                format!("{name} was stopped by {by}. It may have done part of its work.")
             }
             Self::Worker { error, .. } if !error.may_have_run() => {
                 let error = secrets.mask(&error.to_string());
@@ -96,6 +102,20 @@ impl CallError {
         Reply::Answer(Answer::error(text))
     }
 
+    /// The key of the config that is behind it.
+    pub(super) fn key(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::Denied(denial) => denial.key()?,
+            Self::NotApproved(NotApproved::Denied { .. } | NotApproved::Undecided) => "approvers",
+            Self::NotApproved(_) => "approve",
+            Self::Busy(Busy::OverRate { .. } | Busy::Uncounted(_)) => "rate",
+            Self::Busy(_) => "concurrency",
+            Self::Worker { error: WorkerError::TimedOut { .. }, .. }
+            | Self::Upstream(UpstreamError::TimedOut(_)) => "timeout",
+            _ => return None,
+        })
+    }
+
     /// One word for the audit trail and the metrics.
     pub(super) fn outcome(&self) -> &'static str {
         match self {
@@ -107,7 +127,7 @@ impl CallError {
             Self::Busy(Busy::OverRate { .. }) => "rate_limited",
             Self::Busy(_) => "busy",
             Self::Unrecorded(_) => "unrecorded",
-            Self::Cancelled => "cancelled",
+            Self::Cancelled(_) => "cancelled",
             Self::Worker { error: WorkerError::TimedOut { .. }, .. }
             | Self::Upstream(UpstreamError::TimedOut(_)) => "timeout",
             Self::Worker { error, .. } if error.may_have_run() => "crash",

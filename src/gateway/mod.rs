@@ -2,6 +2,7 @@
 
 mod admission;
 mod approvals;
+mod approvers;
 pub(crate) mod audit;
 mod builtin_task;
 mod calls;
@@ -11,30 +12,38 @@ mod error;
 mod following;
 mod hidden_uris;
 mod metrics;
+pub(crate) mod operating;
 mod record;
 mod request;
 mod result;
 mod run;
+mod traces;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use self::admission::{Admission, Quotas};
 use self::approvals::Approvals;
 pub(crate) use self::approvals::{ANSWER_WITHIN, Approval, Question};
+use self::approvers::Webhooks;
 use self::audit::Trail;
-use self::calls::{CallId, Calls, Registration};
+use self::audit::activity::Windows;
+use self::audit::refused_tokens::RefusedTokens;
+use self::calls::{CallId, Calls, Registration, State, Stop};
 use self::conversations::Conversations;
 use self::error::CallError;
 pub(crate) use self::following::Following;
 use self::metrics::Metrics;
+use self::operating::{Presence, Sessions};
 use self::record::Record;
-pub(crate) use self::request::{Reply, Request};
+pub(crate) use self::request::{Arrival, Reply, Request};
 pub(crate) use self::run::{Command, NotRun, Ran};
+use self::traces::Traces;
 use crate::catalog::{Catalog, Snapshot, SnapshotHandle, Stage};
 use crate::cluster::Store;
 use crate::executor::Executor;
@@ -50,32 +59,64 @@ const CREDENTIAL_RECHECK: Duration = Duration::from_secs(1);
 /// How long shutting down waits for calls to end, and then for their audit lines.
 const SHUTDOWN_WAIT: Duration = Duration::from_secs(1);
 
+/// Who can see and decide on its calls.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Manner {
+    /// It serves whoever started it, and the person at this machine does.
+    Local,
+    /// It serves tokens over HTTP, and its operators do.
+    Hosted,
+}
+
 pub(crate) struct Gateway {
     pub(crate) catalog: Catalog,
     pub(crate) verifier: Verifier,
     pub(crate) admission: Admission,
     pub(crate) metrics: Metrics,
     pub(crate) calls: Calls,
+    pub(crate) sessions: Sessions,
+    pub(crate) traces: Traces,
+    manner: Manner,
     executor: Arc<Executor>,
     approvals: Approvals,
+    webhooks: Webhooks,
     conversations: Conversations,
+    /// Once no person's answer can arrive any more.
+    closed_to_answers: CancellationToken,
+    presence: Presence,
     trail: Trail,
+    refused_tokens: RefusedTokens,
+    windows: Windows,
 }
 
 impl Gateway {
-    pub(crate) fn new(catalog: Catalog, executor: Arc<Executor>, verifier: Verifier) -> Self {
-        let (admission, metrics, approvals, conversations, trail, calls) = Default::default();
-        Self {
+    pub(crate) fn start(
+        catalog: Catalog,
+        executor: Arc<Executor>,
+        verifier: Verifier,
+        manner: Manner,
+    ) -> Arc<Self> {
+        let gateway = Arc::new(Self {
             catalog,
             verifier,
-            admission,
-            metrics,
+            manner,
             executor,
-            approvals,
-            conversations,
-            trail,
-            calls,
-        }
+            traces: Traces::from_environment(),
+            admission: Admission::default(),
+            metrics: Metrics::default(),
+            calls: Calls::default(),
+            sessions: Sessions::default(),
+            approvals: Approvals::default(),
+            webhooks: Webhooks::default(),
+            conversations: Conversations::default(),
+            closed_to_answers: CancellationToken::new(),
+            presence: Presence::default(),
+            trail: Trail::default(),
+            refused_tokens: RefusedTokens::default(),
+            windows: Windows::default(),
+        });
+        gateway.attend();
+        gateway
     }
 
     pub(crate) async fn identify(&self, credential: &Credential) -> Result<Arc<Caller>, AuthError> {
@@ -87,12 +128,26 @@ impl Gateway {
     }
 
     /// Resolves once `credential` is no longer accepted.
-    pub(crate) async fn lapsed(&self, credential: &Credential) {
+    pub(crate) async fn lapsed(&self, credential: &Credential) -> AuthError {
         if let Credential::Local(_) = credential {
             return std::future::pending().await;
         }
-        while self.identify(credential).await.is_ok() {
+        loop {
+            if let Err(why) = self.identify(credential).await {
+                return why;
+            }
             tokio::time::sleep(CREDENTIAL_RECHECK).await;
+        }
+    }
+
+    /// For a request that `error` kept from becoming a call.
+    pub(crate) async fn record_refusal(&self, credential: &Credential, error: &AuthError) {
+        let config = self.catalog.config();
+        if config.audit.is_some()
+            && !matches!(error, AuthError::Unavailable(_))
+            && let Some(genuine) = credential.genuine(&config, &self.verifier).await
+        {
+            self.refused_tokens.record(&self.trail, &config, genuine, error).await;
         }
     }
 
@@ -111,7 +166,7 @@ impl Gateway {
             let outcome = tokio::select! {
                 biased;
                 outcome = gateway.attempt(&request, arguments, &registration, &mut record) => outcome,
-                () = registration.cancelled.cancelled() => Err(CallError::Cancelled),
+                why = registration.stopped() => Err(why.into()),
             };
             let note = outcome.as_ref().err().and_then(|_| record.traffic_note());
             let secrets = record.secrets.clone();
@@ -123,7 +178,7 @@ impl Gateway {
     }
 
     async fn attempt(
-        &self,
+        self: &Arc<Self>,
         request: &Request,
         arguments: Map<String, Value>,
         registration: &Registration<'_>,
@@ -132,31 +187,38 @@ impl Gateway {
         let Request { caller, method, name, approval, progress, .. } = request;
         let (handle, cluster) = (self.snapshots(caller), self.cluster());
         let snapshot = snapshot_for_call(&handle, request).await?;
-        snapshot.resolved.iter().for_each(|resolved| record.secrets = resolved.secrets());
+        snapshot.resolved.iter().for_each(|resolved| record.within(resolved, caller));
         snapshot.find(method.offer(), name).inspect(|tool| record.concerns(tool));
+        let mut has_waited = false;
         let mut permit = match policy::decide(caller, &snapshot, method, name, arguments)? {
             Decision::Run(permit) => permit,
+            Decision::Ask(call) if call.resolved().role.approvers.is_empty() => {
+                let settled = self.approvals.settle(caller, call, approval, cluster.as_deref());
+                settled.await.inspect(|_| record.approved_by(caller.subject.clone()))?
+            }
             Decision::Ask(call) => {
-                self.approvals.settle(caller, call, approval, cluster.as_deref()).await?
+                has_waited = true;
+                Box::pin(self.await_approver(request, call, registration, record)).await?
             }
         };
-        let mut has_waited = false;
         let say_waiting = || {
             has_waited = true;
             drop(progress.try_send(Progress::note("waiting for a free slot")));
         };
         let mut slot =
             self.admission.admit(caller, quotas(permit.resolved()), cluster, say_waiting).await?;
-        if has_waited | request.wait_for_reader().await {
+        let latest = if has_waited | request.wait_for_reader().await {
             self.identify(&request.credential).await?;
-        }
-        let latest = handle.current().await?;
+            snapshot_for_call(&handle, request).await?
+        } else {
+            handle.current().await?
+        };
         if !Arc::ptr_eq(&latest, &snapshot) {
             permit = permit.renew(caller, &latest)?;
         }
         record.start(&permit).await.map_err(CallError::Unrecorded)?;
         slot.start();
-        registration.start();
+        registration.set(State::Running);
         self.dispatch(request, &permit, record).await
     }
 
@@ -176,14 +238,14 @@ impl Gateway {
     /// Cancels the calls that remain. Returns once every process that the gateway started is gone.
     pub(crate) async fn shut_down(&self) {
         self.catalog.close();
-        for call in self.calls.list() {
-            self.calls.cancel(call.id);
-        }
+        self.calls.list().iter().for_each(|call| call.stop(Stop::Gateway));
         tokio::task::yield_now().await;
         let _ = timeout(SHUTDOWN_WAIT, self.calls.idle()).await;
         self.executor.shut_down().await;
         self.admission.settled().await;
-        let _ = timeout(SHUTDOWN_WAIT, self.trail.flushed()).await;
+        let last_words =
+            async { tokio::join!(self.withdraw(), self.trail.flushed(), self.traces.flushed()) };
+        let _ = timeout(SHUTDOWN_WAIT, last_words).await;
     }
 }
 
@@ -219,6 +281,7 @@ async fn snapshot_for_call(
 fn quotas(resolved: &ResolvedRole) -> Quotas {
     Quotas {
         concurrency: resolved.config.concurrency,
+        is_shared: resolved.config.tenants.len() > 1,
         tenant: resolved.tenant().quota,
         role: resolved.role.quota,
     }

@@ -24,6 +24,8 @@ pub(crate) struct Request {
     /// A tool's or a prompt's, or a URI.
     pub(crate) name: String,
     pub(crate) traceparent: Option<Traceparent>,
+    /// Set only while spans are exported.
+    pub(crate) arrival: Option<Arrival>,
     pub(crate) approval: Approval,
     /// `None` where the caller cannot be asked a question.
     pub(crate) asker: Option<Asker>,
@@ -35,6 +37,14 @@ pub(crate) struct Request {
     pub(crate) workload: Workload,
     /// While this is set, the caller has too many answers left to read, and no call starts.
     pub(crate) is_backed_up: Option<watch::Receiver<bool>>,
+}
+
+/// How a request came, for its span.
+#[derive(Clone)]
+pub(crate) struct Arrival {
+    pub(crate) is_over_http: bool,
+    pub(crate) protocol_version: Option<String>,
+    pub(crate) request_id: String,
 }
 
 /// Replicas pass it to each other as JSON.
@@ -70,6 +80,7 @@ impl Request {
             method,
             name,
             traceparent: None,
+            arrival: None,
             approval: Approval::CannotAsk("nobody can be asked for one."),
             asker: None,
             responses: None,

@@ -3,6 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
+use crate::backends::builtin::workspace::refusal_in;
 use crate::model::network::Traffic;
 use crate::model::{Answer, Content, MAX_IMAGE, Omitted, RawAnswer, Secrets};
 use crate::sandbox::ProcessSpec;
@@ -26,21 +27,34 @@ pub(super) struct ResultStage<'a> {
     pub(super) has_output_schema: bool,
     /// `None` where the tool did not run on this machine.
     pub(super) spec: Option<&'a ProcessSpec>,
+    pub(super) is_built_in: bool,
     pub(super) traffic: &'a Traffic,
 }
 
+/// What stood in the way of a call that ran, and the key of the config that is behind it.
+pub(super) struct Obstacle {
+    pub(super) key: String,
+    pub(super) why: String,
+}
+
 impl ResultStage<'_> {
-    pub(super) async fn finish(&self, raw: RawAnswer) -> Answer {
+    pub(super) async fn finish(&self, raw: RawAnswer) -> (Answer, Option<Obstacle>) {
         let mut answer = self.redact_and_limit(raw);
         let note = self.traffic.note(answer.is_error);
-        self.hint(&mut answer, note.is_some()).await;
+        let obstacle = match &answer.content {
+            Content::Text(text) if answer.is_error && self.is_built_in => refusal_in(text),
+            _ => None,
+        };
+        let obstacle =
+            obstacle.map(|(key, why)| Obstacle { key: key.into(), why: format!("its path {why}") });
+        let obstacle = self.hint(&mut answer, note.is_some()).await.or(obstacle);
         note.inspect(|note| add_note(&mut answer, &self.secrets.mask(note)));
         if !self.ignored.is_empty() {
             let names = self.secrets.mask(&self.ignored.join("`, `"));
             let note = format!("[{} takes no arguments, and ran without `{names}`.]", self.tool);
             add_note(&mut answer, &note);
         }
-        answer
+        (answer, obstacle)
     }
 
     /// One step, since text is masked as it is cut: a secret may lie across the cut.
@@ -105,18 +119,21 @@ impl ResultStage<'_> {
     }
 
     /// Many agents catch an error and return its text. Their answer stays as they wrote it.
-    async fn hint(&self, answer: &mut Answer, is_explained: bool) {
-        let Some(spec) = self.spec else { return };
+    async fn hint(&self, answer: &mut Answer, is_explained: bool) -> Option<Obstacle> {
+        let spec = self.spec?;
         let text = match &answer.content {
             Content::Text(text) if answer.is_error || text.contains("[Errno ") => text,
             Content::Blocks(blocks) if answer.is_error => &as_text(blocks),
-            _ => return,
+            _ => return None,
         };
-        let Some(hint) = spec.hint(text, is_explained).await else { return };
+        let hint = spec.hint(text, is_explained).await?;
         tracing::warn!("{}: {}", self.tool, self.secrets.mask(&hint));
         if answer.is_error {
             add_line(&mut answer.content, &hint);
         }
+        // A hint names the likeliest setting first.
+        let key = hint.split('`').nth(1)?.split(' ').next()?.to_owned();
+        Some(Obstacle { key, why: hint })
     }
 }
 

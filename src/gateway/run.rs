@@ -9,13 +9,14 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::calls::CallId;
+use super::calls::{CallId, State, Stop};
 use super::dispatch::caller_variables;
 use super::record::Record;
 use super::{CallError, Gateway, Request, quotas};
 use crate::config::Version;
 use crate::executor::os::Standby;
 use crate::executor::{AttachedJob, OutsideProgram, WorkerError};
+use crate::model::Traceparent;
 use crate::model::network::Traffic;
 use crate::policy::Denial;
 use crate::sandbox::{Hidden, Observed, ProcessSpec, Purpose, ResolvedRole};
@@ -67,13 +68,18 @@ impl Gateway {
         let words = [&command.program].into_iter().chain(&command.arguments);
         let words: Value = words.map(|word| word.to_string_lossy()).collect();
         let arguments = Map::from_iter([("command".to_owned(), words)]);
-        let mut record = Record::new(self, CallId::new_v4(), request, &arguments);
+        let id = CallId::new_v4();
+        let registration = self.calls.enter(id, &request.caller, request.short_name());
+        registration.set(State::Running);
+        let mut record = Record::new(self, id, request, &arguments);
+        record.within(resolved, &request.caller);
         let (spec, hidden, observed) = Default::default();
         let outcome = Ok(ExitStatus::default());
         let mut ran = Ran { outcome, spec, hidden, observed, traffic: record.traffic.clone() };
         let outcome = tokio::select! {
             outcome = self.attempt_run(request, resolved, command, &mut record, &mut ran) => outcome,
-            () = self.lapsed(&request.credential) => Err(CallError::Cancelled),
+            _ = self.lapsed(&request.credential) => Err(Stop::Lapsed.into()),
+            why = registration.stopped() => Err(why.into()),
         };
         let secrets = record.secrets.clone();
         let verdict = |it: &ExitStatus| (!it.success(), (!it.success()).then(|| it.to_string()));
@@ -98,7 +104,8 @@ impl Gateway {
         let personal = caller.personal(&resolved.role);
         let usual = self.catalog.process_spec(resolved, personal, Purpose::General).await?;
         let hidden = usual.find_hidden().await.map_err(WorkerError::from)?;
-        (ran.spec, ran.hidden) = (on_this_terminal(&usual, request), hidden.found.clone());
+        (ran.spec, ran.hidden) =
+            (on_this_terminal(&usual, request, record.span.context()), hidden.found.clone());
         let mut spec = ran.spec.clone();
         if command.observes {
             let unobservable = |why| io::Error::other(format!("--explain needs a broker: {why}"));
@@ -125,14 +132,18 @@ impl Gateway {
 }
 
 /// It starts where the user is, if that is in its worktree.
-fn on_this_terminal(usual: &ProcessSpec, request: &Request) -> ProcessSpec {
+fn on_this_terminal(
+    usual: &ProcessSpec,
+    request: &Request,
+    trace: Option<&Traceparent>,
+) -> ProcessSpec {
     let mut spec = usual.clone();
     let here = env::current_dir().ok().filter(|here| here.starts_with(real_path(&spec.cwd)));
     spec.cwd = here.unwrap_or(spec.cwd);
     let unset = PASSED.iter().filter(|name| usual.env.get(name).is_none());
     spec.env.extend(unset.filter_map(|name| Some((name, env::var_os(name)?))));
     spec.env.extend(caller_variables(&request.caller));
-    spec.env.extend(request.traceparent.as_ref().map(|parent| ("TRACEPARENT", parent.as_str())));
+    spec.env.extend(trace.into_iter().flat_map(Traceparent::variables));
     // Otherwise tmux looks for the user's own server, which is outside the role.
     let own_temp = spec.temp_dir.as_ref().filter(|_| spec.confinement.files.is_some());
     let own_temp = own_temp.filter(|_| usual.env.get(TMUX_FOLDER).is_none());
@@ -155,7 +166,7 @@ impl NotRun {
             CallError::Denied(_) => Self::NotStarted(
                 "was not run: the token allows only some tools; use one for the whole role".into(),
             ),
-            CallError::Cancelled => Self::Killed("was stopped, since its token has lapsed".into()),
+            CallError::Cancelled(_) => Self::Killed(format!("was stopped, since {words}")),
             _ => Self::NotStarted(format!("was not run: {words}")),
         }
     }

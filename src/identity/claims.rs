@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use crate::config::{Config, Pattern};
 use crate::model::TenantRole;
@@ -21,10 +22,13 @@ pub(crate) struct Claims {
     /// Who vouched for `sub`, when the first token of a delegation was an outside issuer's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) sub_iss: Option<String>,
+    /// What that issuer said of `sub`.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub(super) sub_claims: Map<String, Value>,
     iat: u64,
     pub(super) exp: u64,
     pub(super) jti: String,
-    pub(super) role: RoleName,
+    pub(crate) role: RoleName,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) tenant: Option<TenantName>,
     #[serde(flatten)]
@@ -84,6 +88,7 @@ impl Claims {
             aud: own_name(config).to_owned(),
             sub: subject,
             sub_iss: None,
+            sub_claims: Map::new(),
             iat: now,
             exp: now.saturating_add(lifetime.as_secs().max(1)),
             jti: uuid::Uuid::new_v4().to_string(),
@@ -114,7 +119,7 @@ pub(super) fn holds_control_character(subject: &str, scope: &Scope) -> bool {
 }
 
 /// The issuer and the audience of the gateway's own tokens.
-pub(super) fn own_name(config: &Config) -> &str {
+pub(crate) fn own_name(config: &Config) -> &str {
     config.http.public_url.as_deref().unwrap_or("rappmcp")
 }
 

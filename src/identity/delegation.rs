@@ -38,8 +38,9 @@ pub(crate) fn delegate(
     let worktree = worktree.map(|asked| beneath_parents(config, &caller, &asked)).transpose()?;
 
     let mut claims = Claims::new(config, &to, caller.subject, request.lifetime);
-    claims.exp = claims.exp.min(parent.expires);
+    claims.exp = claims.exp.min(parent.validity.expires);
     claims.sub_iss = caller.issuer.filter(|issuer| issuer != own_name(config));
+    claims.sub_claims = caller.claims;
     claims.scope = Scope {
         tools,
         task_id: task_id.or(caller.task_id),

@@ -6,15 +6,14 @@ use std::time::Duration;
 
 use jsonwebtoken::Header;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::Instant;
 
 use super::AuthError;
+use super::discovery::{discover, get};
 use crate::config::KeySetPlace;
 use crate::config::keys::VerifyingKey;
 use crate::sys::sync::lock;
-use crate::sys::web;
 
 /// A retired key is refused after this at the latest, while its issuer can be reached.
 const FRESH_FOR: Duration = Duration::from_secs(300);
@@ -22,8 +21,6 @@ const FRESH_FOR: Duration = Duration::from_secs(300);
 const USABLE_FOR: Duration = Duration::from_secs(3600);
 /// Anyone can send unknown key ids, and must not make us flood the issuer.
 const REFETCH_GAP: Duration = Duration::from_secs(5);
-const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
-const MAX_DOCUMENT_BYTES: usize = 1 << 20;
 
 type Keys = Arc<[VerifyingKey]>;
 
@@ -96,12 +93,6 @@ impl KeySet {
 }
 
 #[derive(Deserialize)]
-struct Discovery {
-    issuer: String,
-    jwks_uri: String,
-}
-
-#[derive(Deserialize)]
 struct Published {
     keys: Vec<Value>,
 }
@@ -109,18 +100,10 @@ struct Published {
 async fn fetch(place: &KeySetPlace) -> Result<Keys, String> {
     let url = match place {
         KeySetPlace::At(url) => url.clone(),
-        KeySetPlace::Discovered(issuer) => {
-            let found: Discovery =
-                get(&format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/')))
-                    .await?;
-            if found.issuer != *issuer {
-                return Err(format!(
-                    "{issuer} calls itself {:?}; `issuer` must match that exactly",
-                    found.issuer
-                ));
-            }
-            found.jwks_uri
-        }
+        KeySetPlace::Discovered(issuer) => discover(issuer)
+            .await?
+            .jwks_uri
+            .ok_or_else(|| format!("{issuer} names no `jwks_uri`; set `jwks_url`"))?,
     };
     // A kind of key that we do not know must not cost the others.
     let keys = get::<Published>(&url)
@@ -129,19 +112,6 @@ async fn fetch(place: &KeySetPlace) -> Result<Keys, String> {
         .into_iter()
         .filter_map(|key| serde_json::from_value(key).ok());
     Ok(keys.filter_map(|key| VerifyingKey::from_jwk(&key)).collect())
-}
-
-async fn get<T: DeserializeOwned>(url: &str) -> Result<T, String> {
-    let mut parsed =
-        url::Url::parse(url).map_err(|error| format!("the key set's URL is invalid: {error}"))?;
-    let _ = parsed.set_password(None);
-    if !web::is_private_channel(&parsed) {
-        return Err(format!("{parsed} is neither https nor on loopback"));
-    }
-    let body = web::get(url, MAX_DOCUMENT_BYTES, FETCH_TIMEOUT)
-        .await
-        .map_err(|error| format!("{parsed}: {error}"))?;
-    serde_json::from_slice(&body).map_err(|error| format!("{parsed}: {error}"))
 }
 
 #[cfg(test)]

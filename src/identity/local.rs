@@ -130,6 +130,7 @@ impl Caller {
             tenant_role,
             issuer,
             subject,
+            claims: Default::default(),
             tool_limits,
             task_id,
             session_id,

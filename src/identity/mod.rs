@@ -2,12 +2,15 @@
 
 mod claims;
 pub(crate) mod delegation;
+pub(crate) mod discovery;
 mod key_sets;
 mod local;
+mod operator;
 mod outside;
 pub(crate) mod revocations;
 mod signatures;
 mod token;
+mod validity;
 mod verify;
 
 use std::path::PathBuf;
@@ -15,9 +18,11 @@ use std::sync::Arc;
 
 use bytesize::ByteSize;
 use secrecy::{ExposeSecret, SecretString};
+use serde_json::{Map, Value};
 
-pub(crate) use self::claims::{Actor, Claims, DEFAULT_LIFETIME, Scope};
+pub(crate) use self::claims::{Actor, Claims, DEFAULT_LIFETIME, Scope, own_name};
 pub(crate) use self::local::Asked;
+pub(crate) use self::operator::Operator;
 pub(crate) use self::token::{Choice, Token, checked_worktree};
 pub(crate) use self::verify::Verifier;
 use crate::config::{Config, Pattern};
@@ -33,6 +38,8 @@ pub(crate) struct Caller {
     /// Who vouches for the subject. `None` for whoever started this process.
     pub(crate) issuer: Option<String>,
     pub(crate) subject: String,
+    /// Those that the issuer's `claims` lists.
+    pub(crate) claims: Map<String, Value>,
     /// Each list narrows the role: a tool must match a pattern in every one.
     pub(crate) tool_limits: Vec<Vec<Pattern>>,
     pub(crate) task_id: Option<String>,
@@ -59,6 +66,16 @@ pub(crate) enum AuthError {
 impl AuthError {
     fn invalid(why: impl std::fmt::Display) -> Self {
         Self::Invalid(why.to_string())
+    }
+
+    /// One word for the metrics.
+    pub(crate) fn kind(&self) -> &'static str {
+        match self {
+            Self::Invalid(_) => "invalid",
+            Self::Forbidden(_) => "forbidden",
+            Self::Ambiguous(_) => "ambiguous",
+            Self::Unavailable(_) => "unavailable",
+        }
     }
 }
 
@@ -93,10 +110,10 @@ impl Credential {
         let (token, choice) = match self {
             Self::Local(caller) => return Ok(caller.clone()),
             Self::Presented(token, choice) => {
-                (verifier.verify(config, token.expose_secret()).await?, choice)
+                (verifier.verify(config, token.expose_secret(), &choice.path()).await?, choice)
             }
             Self::Started(source, choice) => {
-                (verifier.verify(config, source.read().await?.expose_secret()).await?, choice)
+                (verifier.verify(config, source.read().await?.expose_secret(), "").await?, choice)
             }
         };
         let is_started = matches!(self, Self::Started(..));
@@ -112,10 +129,24 @@ impl Credential {
             None => settle(),
         }
     }
+
+    /// Its token, if that is genuine, however else it has been refused.
+    pub(crate) async fn genuine(
+        &self,
+        config: &Config,
+        verifier: &Verifier,
+    ) -> Option<(Token, &Choice)> {
+        let (text, choice) = match self {
+            Self::Local(_) => return None,
+            Self::Presented(token, choice) => (token.clone(), choice),
+            Self::Started(source, choice) => (source.read().await.ok()?, choice),
+        };
+        Some((verifier.genuine(config, text.expose_secret()).await.ok()?, choice))
+    }
 }
 
 impl TokenSource {
-    async fn read(&self) -> Result<SecretString, AuthError> {
+    pub(crate) async fn read(&self) -> Result<SecretString, AuthError> {
         let path = match self {
             Self::Variable(token) => return Ok(token.clone()),
             Self::File(path) => path.clone(),

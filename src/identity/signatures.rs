@@ -1,9 +1,8 @@
-//! Checks a token's signature and audience, once for each key.
+//! Checks a token's signature, once for each key.
 
 use std::collections::HashSet;
 use std::sync::Mutex;
 
-use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Header, Validation};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -12,12 +11,10 @@ use super::AuthError;
 use crate::config::keys::VerifyingKey;
 use crate::sys::sync::lock;
 
-/// For `nbf` alone: an issuer's clock may run ahead of ours.
-const CLOCK_SKEW_SECONDS: u64 = 30;
 /// Past this all are forgotten, and each costs one more check.
 const MAX_KNOWN: usize = 16_384;
 
-/// A digest of each token that has passed, with its key and its audience. Whether that key is still
+/// A digest of each token that has passed, with its key. Whether that key is still
 /// in use, and the token still good, is asked on every request.
 #[derive(Default)]
 pub(super) struct Signatures(Mutex<HashSet<[u8; 32]>>);
@@ -28,10 +25,9 @@ impl Signatures {
         text: &str,
         header: &Header,
         keys: impl Iterator<Item = &'a VerifyingKey> + Clone,
-        audience: &[String],
     ) -> Result<Value, AuthError> {
         let keys = keys.filter(|key| key.fits(header));
-        let token = Sha256::new_with_prefix(format!("{audience:?}")).chain_update(text);
+        let token = Sha256::new_with_prefix(text);
         let digest = |key: &VerifyingKey| -> [u8; 32] {
             token.clone().chain_update(key.serial.to_le_bytes()).finalize().into()
         };
@@ -40,7 +36,7 @@ impl Signatures {
         {
             return Ok(decoded.claims);
         }
-        let (claims, key) = check(text, header, keys, audience)?;
+        let (claims, key) = check(text, header, keys)?;
         let mut known = lock(&self.0);
         if known.len() >= MAX_KNOWN {
             known.clear();
@@ -53,30 +49,14 @@ impl Signatures {
 fn check<'a>(
     text: &str,
     header: &Header,
-    keys: impl Iterator<Item = &'a VerifyingKey>,
-    audience: &[String],
+    mut keys: impl Iterator<Item = &'a VerifyingKey>,
 ) -> Result<(Value, &'a VerifyingKey), AuthError> {
-    let mut validation = Validation::new(header.alg);
-    validation.set_audience(audience);
-    validation.set_required_spec_claims(&["exp", "aud", "iss", "sub"]);
-    (validation.validate_exp, validation.validate_nbf, validation.leeway) =
-        (false, true, CLOCK_SKEW_SECONDS);
-    for key in keys {
-        let why = match jsonwebtoken::decode(text, &key.key, &validation)
-            .map_err(|error| error.into_kind())
-        {
-            Ok(decoded) => return Ok((decoded.claims, key)),
-            Err(ErrorKind::InvalidAudience) => format!(
-                "its `aud` does not include {}; have the issuer add it (in Keycloak, with an audience mapper)",
-                audience.join(" or ")
-            ),
-            Err(ErrorKind::MissingRequiredClaim(claim) | ErrorKind::InvalidClaimFormat(claim)) => {
-                format!("it has no usable `{claim}` claim")
-            }
-            Err(ErrorKind::ImmatureSignature) => "it is not valid yet".to_owned(),
-            Err(_) => continue,
-        };
-        return Err(AuthError::Invalid(why));
-    }
-    Err(AuthError::invalid("no current key of its issuer has signed it"))
+    // The claims are judged afterwards, so that a refusal can say whose the token is.
+    let mut only_signature = Validation::new(header.alg);
+    only_signature.required_spec_claims.clear();
+    (only_signature.validate_exp, only_signature.validate_aud) = (false, false);
+    keys.find_map(|key| {
+        Some((jsonwebtoken::decode(text, &key.key, &only_signature).ok()?.claims, key))
+    })
+    .ok_or_else(|| AuthError::invalid("no current key of its issuer has signed it"))
 }

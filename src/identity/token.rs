@@ -2,10 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use serde_json::{Map, Value};
+
 use super::claims::Scope;
+use super::validity::Validity;
 use super::{Actor, AuthError, Caller};
 use crate::config::Config;
 use crate::model::TenantRole;
+use crate::sys::ambient;
 use crate::sys::lane::Lane;
 use crate::sys::paths::real_path;
 
@@ -15,7 +19,9 @@ pub(crate) struct Token {
     pub(crate) id: String,
     pub(crate) issuer: String,
     pub(crate) subject: String,
-    pub(crate) expires: u64,
+    pub(crate) validity: Validity,
+    /// Those that its issuer's `claims` lists.
+    pub(crate) claims: Map<String, Value>,
     /// As it claims them. The config may know none of them.
     pub(crate) tenant_roles: Vec<TenantRole>,
     pub(crate) scope: Scope,
@@ -30,6 +36,11 @@ pub(crate) struct Choice {
 }
 
 impl Choice {
+    /// As it follows `/mcp` in a URL.
+    pub(crate) fn path(&self) -> String {
+        self.tenant.iter().chain(&self.role).flat_map(|step| ["/", step]).collect()
+    }
+
     pub(crate) fn allows(&self, tenant_role: &TenantRole) -> bool {
         self.tenant.as_ref().is_none_or(|tenant| tenant == tenant_role.tenant.as_str())
             && self.role.as_ref().is_none_or(|role| role == tenant_role.role.as_str())
@@ -80,6 +91,7 @@ impl Token {
             tenant_role: tenant_role.clone(),
             issuer: Some(self.issuer.clone()),
             subject: self.subject.clone(),
+            claims: self.claims.clone(),
             tool_limits: self
                 .ancestors()
                 .filter_map(|actor| actor.tools.clone())
@@ -95,7 +107,11 @@ impl Token {
     }
 
     /// Taking a role out of `delegates` ends the tokens that were delegated through it.
-    fn check_delegation(&self, config: &Config, tenant_role: &TenantRole) -> Result<(), AuthError> {
+    pub(super) fn check_delegation(
+        &self,
+        config: &Config,
+        tenant_role: &TenantRole,
+    ) -> Result<(), AuthError> {
         let mut child = &tenant_role.role;
         for parent in self.ancestors() {
             let role = config.tenants[&tenant_role.tenant].roles.get(&parent.role);
@@ -154,7 +170,8 @@ pub(crate) fn checked_worktree(
         .iter()
         .chain(&auth.public_key_files)
         .cloned()
-        .chain([config.revocations_dir()]);
+        .chain([config.revocations_dir()])
+        .chain(config.has_approvers().then(ambient::mailboxes_dir));
     if guarded.into_iter().any(|secret| real_path(&secret).starts_with(&found)) {
         return Err(forbidden(
             "the worktree holds one of the gateway's keys, or its `data_dir`; move that elsewhere",

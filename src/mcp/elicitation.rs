@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::gateway::{ANSWER_WITHIN, Approval, Question};
-use crate::model::{Modes, Questions, Responses};
+use crate::model::{Modes, Questions, Responses, form};
 
 const INPUT_NAME: &str = "approval";
 /// Begins the `requestState` of a call that is running, which tells it from an approval's.
@@ -96,18 +96,21 @@ pub(super) async fn ask_each(
     Some(responses)
 }
 
-/// A form with no fields: the only choice is to accept it or not.
 fn form(message: String) -> ElicitRequestParams {
     ElicitRequestParams::FormElicitationParams {
         meta: None,
         message,
-        requested_schema: ElicitationSchema::new(Default::default()),
+        requested_schema: ElicitationSchema::deserialize(form::confirmation())
+            .expect("it is a valid form"),
     }
 }
 
 fn answered(question: String, answer: Option<ElicitResult>) -> Approval {
     Approval::Answered {
         question,
-        accepted: answer.is_some_and(|it| it.action == ElicitationAction::Accept),
+        accepted: answer.is_some_and(|it| {
+            it.action == ElicitationAction::Accept
+                && form::is_confirmed(&it.content.unwrap_or_default())
+        }),
     }
 }

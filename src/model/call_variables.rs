@@ -2,8 +2,9 @@
 
 pub(crate) const TIMEOUT: &str = "RAPPMCP_CALL_TIMEOUT";
 pub(crate) const TRACEPARENT: &str = "TRACEPARENT";
+pub(crate) const TRACESTATE: &str = "TRACESTATE";
 pub(crate) const SUBJECT: &str = "RAPPMCP_SUBJECT";
 pub(crate) const TASK: &str = "SA_TASK_ID";
 pub(crate) const SESSION: &str = "SA_SESSION_ID";
 
-pub(crate) const ALL: [&str; 5] = [TIMEOUT, TRACEPARENT, SUBJECT, TASK, SESSION];
+pub(crate) const ALL: [&str; 6] = [TIMEOUT, TRACEPARENT, TRACESTATE, SUBJECT, TASK, SESSION];

@@ -92,3 +92,17 @@ fn is_free_list(field: &Value) -> bool {
 fn as_text(value: &Value) -> Value {
     if value.is_string() { value.clone() } else { value.to_string().into() }
 }
+
+/// The one field of a form that only asks for a yes. Some clients accept a form with no fields
+/// without showing it to anyone.
+const CONFIRM: &str = "approve";
+
+pub(crate) fn confirmation() -> Value {
+    let field = json!({ "type": "boolean", "title": "Approve", "default": true });
+    json!({ "type": "object", "properties": { CONFIRM: field }, "required": [CONFIRM] })
+}
+
+/// Of a form that was accepted. A client may leave the field out, as the first release's did.
+pub(crate) fn is_confirmed(answers: &Value) -> bool {
+    answers[CONFIRM].is_null() || answers[CONFIRM] == true
+}

@@ -3,7 +3,7 @@
 mod answer;
 pub(crate) mod call_variables;
 mod definition;
-mod form;
+pub(crate) mod form;
 mod hide;
 mod limits;
 mod method;

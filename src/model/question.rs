@@ -65,6 +65,21 @@ impl Asker {
         answers.into_values().next().ok_or(Unasked::Unanswered)
     }
 
+    /// As [`Self::ask`], but a form with no fields is put as a confirmation.
+    pub(crate) async fn ask_a_person(&self, mut question: Value) -> Result<Value, Unasked> {
+        let fields = question.pointer("/requestedSchema/properties").and_then(Value::as_object);
+        if !fields.is_some_and(Map::is_empty) {
+            return self.ask(question).await;
+        }
+        question["requestedSchema"] = form::confirmation();
+        let answer = self.ask(question).await?;
+        Ok(match answer.get("content").map(form::is_confirmed) {
+            Some(true) => json!({ "action": ElicitationAction::Accept, "content": {} }),
+            Some(false) => json!({ "action": ElicitationAction::Decline }),
+            None => answer,
+        })
+    }
+
     pub(crate) async fn ask_all(
         &self,
         questions: Map<String, Value>,

@@ -52,6 +52,22 @@ impl Denial {
         )
     }
 
+    /// The key of the config that is behind it.
+    pub(crate) fn key(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::NotListed(_) => "tools",
+            Self::NotNamed(Offer::Prompt) => "prompts",
+            Self::NotNamed(_) => "resources",
+            Self::NotReadOnly(_) => "read_only_tools",
+            Self::Denied(_) => "deny",
+            Self::BadArguments(_) | Self::BadSchema(_) => "validate",
+            Self::Unbound { .. } => "bind",
+            Self::BrokenRule { .. } => "rules",
+            Self::ApprovalOutdated => "approve",
+            Self::Absent | Self::Misleading | Self::OutsideToken => return None,
+        })
+    }
+
     /// Where in the config the reason is written.
     pub(crate) fn span(&self) -> Option<Range<usize>> {
         match self {

@@ -39,6 +39,10 @@ pub(crate) struct Unapproved<'a> {
 }
 
 impl<'a> Unapproved<'a> {
+    pub(crate) fn resolved(&self) -> &ResolvedRole {
+        self.permit.resolved
+    }
+
     pub(crate) fn tool(&self) -> &Tool {
         self.permit.tool
     }
@@ -55,7 +59,7 @@ impl<'a> Unapproved<'a> {
         into_object(self.permit.arguments)
     }
 
-    /// Only for the one place that has checked the person's answer.
+    /// Only for the places that have checked the person's answer.
     pub(crate) fn approved(self) -> Permit<'a> {
         Permit { is_approved: true, ..self.permit }
     }
@@ -127,6 +131,7 @@ impl<'a> Permit<'a> {
             Decision::Ask(again)
                 if self.is_approved
                     && again.tool().source_sha256 == self.tool.source_sha256
+                    && again.resolved().role.approvers == self.resolved.role.approvers
                     && again.permit.bound == self.bound =>
             {
                 Ok(again.approved())

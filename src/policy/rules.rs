@@ -26,6 +26,7 @@ pub(super) fn check(
             ("role", caller.tenant_role.role.as_str().into()),
             ("tenant", caller.tenant_role.tenant.as_str().into()),
             ("subject", caller.subject.as_str().into()),
+            ("claims", caller.claims.clone().into()),
         ];
         rules.clone().try_for_each(|rule| match rule.require.get_ref().holds(&variables) {
             Ok(true) => Ok(()),

@@ -43,6 +43,11 @@ pub(crate) fn default_data_dir() -> PathBuf {
     path_variable("RAPPMCP_DATA_DIR").unwrap_or_else(|| own_dir().join("data"))
 }
 
+/// Where this user's gateways and commands leave each other letters, whatever their configs.
+pub(crate) fn mailboxes_dir() -> PathBuf {
+    default_data_dir().join("mailboxes")
+}
+
 /// Apps often start servers in `/` or the user's home, which nobody means as a worktree.
 /// `found` takes the place of the current folder.
 pub(crate) fn worktree(

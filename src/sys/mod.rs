@@ -16,6 +16,7 @@ pub(crate) mod properties;
 pub(crate) mod side_runtime;
 pub(crate) mod sync;
 pub(crate) mod text;
+pub(crate) mod time;
 pub(crate) mod watcher;
 pub(crate) mod web;
 pub(crate) mod workload;

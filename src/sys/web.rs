@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::time::Duration;
 
+use reqwest::header::{AUTHORIZATION, HeaderMap};
 use reqwest::{Client, ClientBuilder, Response};
 use url::{Host, Url};
 
@@ -70,4 +71,12 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
 /// Whether nobody on the network can read or alter what is fetched from `url`.
 pub(crate) fn is_private_channel(url: &Url) -> bool {
     url.scheme() == "https" || is_loopback(url)
+}
+
+/// Takes it out, so that nothing further on can log it or pass it on.
+pub(crate) fn take_bearer(headers: &mut HeaderMap) -> Option<String> {
+    let is_single = headers.get_all(AUTHORIZATION).iter().count() == 1;
+    let value = headers.remove(AUTHORIZATION).filter(|_| is_single)?;
+    let (scheme, token) = value.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.to_owned())
 }

@@ -11,6 +11,7 @@ mod config;
 mod docs;
 mod http;
 mod limits;
+mod operators;
 mod policy;
 mod protocol;
 mod released;

@@ -29,6 +29,16 @@ pub(crate) enum Target {
     SignIn,
 }
 
+impl Target {
+    /// As the server knows it.
+    pub(crate) fn own_name(&self) -> Option<&str> {
+        match self {
+            Self::Tool { name, .. } | Self::Prompt { name } => Some(name),
+            Self::Resources | Self::SignIn => None,
+        }
+    }
+}
+
 pub(super) type Defined = Result<(ToolDefinition, Target), String>;
 
 /// `names` are those of the whole list.

@@ -13,7 +13,7 @@ use super::definitions::Target;
 use super::error::{ConnectionError, Failure, Kind};
 use super::rpc::{Party, Request};
 use crate::model::network::Traffic;
-use crate::model::{Asker, Method, Offer, Reporter, Subject, Unasked};
+use crate::model::{Asker, Method, Offer, Reporter, Subject, Traceparent, Unasked};
 use crate::sandbox::ProcessSpec;
 use crate::sys::workload::Workload;
 
@@ -38,7 +38,7 @@ pub(crate) struct UpstreamCall<'a> {
     pub(crate) responses: Option<&'a Map<String, Value>>,
     /// For a subscription.
     pub(crate) updates: Option<mpsc::Sender<String>>,
-    pub(crate) traceparent: Option<&'a str>,
+    pub(crate) traceparent: Option<&'a Traceparent>,
     pub(crate) traffic: &'a Traffic,
     pub(crate) workload: &'a Workload,
 }
@@ -109,7 +109,10 @@ impl UpstreamCall<'_> {
         };
         let mut request = Request::new(self.method.as_str(), params, deadline);
         request.headers = headers;
-        self.traceparent.inspect(|&it| request.set_meta("traceparent", it.into()));
+        if let Some(parent) = self.traceparent {
+            request.set_meta("traceparent", parent.as_str().into());
+            parent.state.as_deref().inspect(|&it| request.set_meta("tracestate", it.into()));
+        }
         // A completion raises no question, and is often given up.
         let is_call = !matches!(self.method, Method::Complete(..));
         request.party = Party {

@@ -5,12 +5,14 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
+use tracing::Instrument;
 
 use super::connection::Connection;
 use super::dial::Address;
 use super::error::{ConnectionError, Kind};
 use super::listing::Listing;
 use super::supervisor::Supervisor;
+use crate::model::TenantRole;
 use crate::sys::sync::lock;
 
 /// Dropping it ends the server, once its running calls are over.
@@ -76,7 +78,9 @@ impl Instance {
             listing: publisher,
         };
         let stop = retired.child_token();
-        tokio::spawn(stop.clone().run_until_cancelled_owned(supervisor.run()));
+        let TenantRole { tenant, role } = &address.settings.tenant_role;
+        let span = tracing::warn_span!(parent: None, "server", %tenant, %role);
+        tokio::spawn(stop.clone().run_until_cancelled_owned(supervisor.run().instrument(span)));
         Arc::new(Self { address, listing, created, state, demand, _stop: stop.drop_guard() })
     }
 
@@ -87,6 +91,10 @@ impl Instance {
 
     pub(super) fn unused_since(&self) -> Option<Instant> {
         self.demand.unused_since()
+    }
+
+    pub(super) fn state(&self) -> State {
+        self.state.borrow().clone()
     }
 
     pub(super) fn is_idle(&self) -> bool {

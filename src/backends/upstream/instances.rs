@@ -46,6 +46,10 @@ impl Instances {
         Self { settings, usual_spec, usual, others: Mutex::default(), retired }
     }
 
+    pub(super) fn all(&self) -> Vec<Arc<Instance>> {
+        self.usual.iter().chain(lock(&self.others).values()).cloned().collect()
+    }
+
     pub(super) fn get(
         &self,
         spec: &Arc<ProcessSpec>,

@@ -1,7 +1,7 @@
 //! What all instances of one role's server have in common.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use reqwest::Client;
 use serde_json::{Value, json};
@@ -27,6 +27,7 @@ pub(super) struct Settings {
     pub(super) vault: Vault,
     /// As it was last found to be.
     pub(super) is_modern: AtomicBool,
+    pub(super) failures: AtomicU64,
     has_tenants: bool,
 }
 
@@ -56,6 +57,7 @@ impl Settings {
     pub(super) fn new(server: Arc<Server>, resolved: &ResolvedRole, around: &Surroundings) -> Self {
         Self {
             is_modern: false.into(),
+            failures: 0.into(),
             has_tenants: resolved.config.has_tenants,
             secrets: watch::Sender::new(secrets_of(&server, resolved)),
             server,

@@ -162,6 +162,8 @@ impl Supervisor {
         let mut text = error.in_full(&settings.secrets.borrow());
         if error.kind == Kind::SignedOut {
             text += &settings.how_to_log_in();
+        } else {
+            settings.failures.fetch_add(1, Ordering::Relaxed);
         }
         // The catalog logs what a whole role goes without.
         let is_routine = error.kind == Kind::SignedOut && self.is_one_subjects();

@@ -18,6 +18,9 @@ pub(crate) struct ReloadStatus {
     /// Whether the config on disk is not the one in use.
     pub(crate) is_stale: bool,
     pub(crate) held_back: BTreeSet<TenantName>,
+    pub(crate) applied: u64,
+    /// Retries that find the same problems do not count.
+    pub(crate) refused: u64,
 }
 
 pub(super) struct Reporter {
@@ -42,8 +45,9 @@ impl Reporter {
     }
 
     pub(super) fn show_status(&self) {
-        let held_back = self.held_back.keys().cloned().collect();
-        *lock(&self.shown) = ReloadStatus { is_stale: self.is_stale, held_back };
+        let mut shown = lock(&self.shown);
+        (shown.is_stale, shown.held_back) =
+            (self.is_stale, self.held_back.keys().cloned().collect());
     }
 
     pub(super) fn report_writer(&mut self, role: &RoleName, has_changed: bool) {
@@ -60,6 +64,7 @@ impl Reporter {
         let were_held = held_back.map(|now| std::mem::replace(&mut self.held_back, now));
         self.show_status();
         self.log_problems(refused);
+        lock(&self.shown).applied += u64::from(is_new);
         if !self.is_stale && (is_new || was_stale) {
             tracing::info!("reloaded the config");
         } else if is_new {
@@ -100,5 +105,6 @@ impl Reporter {
                 hold.problems.0.iter().map(|it| format!("{fate} the tenant {tenant}: {it}"));
             lines.filter_map(&mut news).for_each(|line| tracing::error!(%tenant, "{line}"));
         }
+        lock(&self.shown).refused += u64::from(!self.logged.is_subset(&before));
     }
 }

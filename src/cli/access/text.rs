@@ -26,6 +26,7 @@ pub(super) fn tables(matrix: &Matrix, has_tenants: bool, screen: Screen) -> Stri
             table("PROMPT", roles, |it| &it.prompts, screen),
             resources(roles, screen),
             delegations(roles, screen),
+            operators(roles, screen),
         ]);
     }
     let roles = matrix.tenants.values().flat_map(Roles::values);
@@ -99,6 +100,19 @@ fn delegations(roles: &Roles, screen: Screen) -> String {
         }
     }
     if lines.is_empty() { String::new() } else { format!("By delegation:\n{}", lines.join("\n")) }
+}
+
+fn operators(roles: &Roles, screen: Screen) -> String {
+    let mut lines = Vec::new();
+    for (role, RoleAccess { approvers, operate, .. }) in roles {
+        let names = Vec::from_iter(approvers.iter().map(RoleName::as_str)).join(" or ");
+        lines.extend((!names.is_empty()).then(|| format!("{names} approves the calls of {role}")));
+        lines.extend(
+            (!operate.is_none()).then(|| format!("{role} can {} its tenant", operate.as_str())),
+        );
+    }
+    let lines = Vec::from_iter(lines.iter().map(|line| screen.labelled("", 2, line)));
+    if lines.is_empty() { String::new() } else { format!("Operators:\n{}", lines.join("\n")) }
 }
 
 pub(super) fn changes(Diff { gained, lost }: &Diff, screen: Screen) -> String {

@@ -10,7 +10,7 @@ use toml::Spanned;
 use super::network::NetworkSetting;
 use super::outside::{OutsideTable, Redaction, SecretTable, TextOr};
 use crate::config::values::{PathOr, Pattern, Rate, Seconds, Size, WebUrl};
-use crate::config::{Binding, Level, Rule};
+use crate::config::{Binding, Level, Operate, Rule};
 use crate::model::names::{RoleName, ServerName, StateName, ToolName};
 
 /// A role: its tools, and what its calls may use.
@@ -57,6 +57,11 @@ pub(crate) struct RoleTable {
     /// Globs for tools whose every call a person must confirm. Adds to its parent's.
     #[schemars(with = "Vec<Pattern>")]
     pub(crate) approve: Vec<Spanned<Pattern>>,
+    /// Roles whose members decide on those calls, in place of the caller's own client.
+    #[schemars(with = "Option<Vec<RoleName>>")]
+    pub(crate) approvers: Option<Spanned<Vec<Spanned<RoleName>>>>,
+    /// What its members may do to their tenant in the console. "none" by default. Not inherited.
+    pub(crate) operate: Option<Operate>,
     /// Conditions on a call's arguments. Adds to its parent's.
     pub(crate) rules: Vec<Rule>,
     /// Tools that `rappmcp check` asserts it to have, and not to have. Not inherited.
@@ -222,6 +227,8 @@ impl RoleTable {
             resources: self.resources.or(parent.resources),
             deny: [parent.deny, self.deny].concat(),
             approve: [parent.approve, self.approve].concat(),
+            approvers: self.approvers.filter(|it| !it.get_ref().is_empty()).or(parent.approvers),
+            operate: self.operate,
             rules: [parent.rules, self.rules].concat(),
             expect: self.expect,
             bind: self.bind.or(parent.bind),
@@ -262,6 +269,7 @@ impl RoleTable {
         Self {
             state: merged.state.or(role.state.clone()),
             expect: merged.expect.or(role.expect.clone()),
+            operate: merged.operate.or(role.operate),
             delegates: merged.delegates.or(role.delegates.clone()),
             ..merged
         }

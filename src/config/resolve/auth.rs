@@ -8,13 +8,16 @@ use bytesize::ByteSize;
 
 use super::{Resolver, read_input};
 use crate::config::file::{ConfigFile, IssuerTable};
+use crate::config::hosting::MappedRole;
 use crate::config::keys::{SigningKey, VerifyingKey};
-use crate::config::values::WebUrl;
+use crate::config::values::{OneOrMore, WebUrl};
 use crate::config::{Auth, Issuer, IssuerKeys, IssuerTenants, KeySetPlace};
 use crate::model::names::{RoleName, TenantName, suggest};
 use crate::sys::{ambient, web};
 
 const MAX_KEY_FILE: ByteSize = ByteSize::kib(64);
+const NO_TENANT: &str = "tenants exist, so say which its tokens act in: `tenant`, `tenant_claim` \
+                         with `tenant_map`, or TENANT/ROLE or */ROLE throughout `role_map`";
 
 impl Resolver<'_, '_> {
     pub(super) fn auth(&mut self, file: &ConfigFile) -> Auth {
@@ -89,14 +92,25 @@ impl Resolver<'_, '_> {
                 );
             }
         };
-        let tenant_roles = |map: &BTreeMap<String, String>| {
-            map.iter()
-                .map(|(claimed, tenant_role)| {
-                    Ok((claimed.clone(), mapped_role(tenant_role, file)?))
-                })
-                .collect::<Result<_, String>>()
+        let tenants = tenants(table, file)?;
+        let mapped = |(claimed, roles): (&String, &OneOrMore)| {
+            let roles = roles.0.iter().map(|text| mapped_roles(text, &tenants, file));
+            Ok((claimed.clone(), roles.collect::<Result<Vec<_>, String>>()?.concat()))
         };
-        let issuer = Issuer {
+        let role_map = table.role_map.as_ref().map(|map| map.iter().map(mapped).collect());
+        let role_map = role_map.transpose().map_err(|why: String| format!("`role_map`: {why}"))?;
+        if role_map.is_none() && matches!(tenants, IssuerTenants::ByRoleMap) {
+            return Err(NO_TENANT.to_owned());
+        }
+        auth.secret_variables.extend(table.console_secret_env.clone());
+        if table.console_secret_env.is_some() && table.console_client_id.is_none() {
+            return Err("`console_secret_env` needs a `console_client_id`".to_owned());
+        }
+        let secret = |name: &String| {
+            let unset = || format!("{name} is not set; put the console's client secret in it");
+            ambient::variable(name).map(Into::into).ok_or_else(unset)
+        };
+        Ok(Issuer {
             name: table.issuer.clone(),
             keys,
             audience: table.audience.0.clone(),
@@ -104,20 +118,12 @@ impl Resolver<'_, '_> {
                 .role_claim
                 .clone()
                 .map_or_else(|| vec!["role".to_owned()], |path| path.0),
-            role_map: table.role_map.as_ref().map(tenant_roles).transpose()?,
-            tenants: tenants(table, file)?,
-        };
-        let mut mapped =
-            issuer.role_map.iter().flat_map(BTreeMap::values).map(|(tenant, _)| tenant.as_ref());
-        match &issuer.tenants {
-            IssuerTenants::ByRoleMap if issuer.role_map.is_none() || mapped.any(|tenant| tenant.is_none()) => Err(
-                "tenants exist, so say which its tokens act in: `tenant`, `tenant_claim` with `tenant_map`, or TENANT/ROLE throughout `role_map`".to_owned(),
-            ),
-            IssuerTenants::One(only) if mapped.flatten().any(|tenant| tenant != only) => {
-                Err(format!("`role_map` names a tenant other than `{only}`; remove `tenant` or that entry"))
-            }
-            _ => Ok(issuer),
-        }
+            role_map,
+            tenants,
+            claims: table.claims.clone(),
+            console_client_id: table.console_client_id.clone(),
+            console_secret: table.console_secret_env.as_ref().map(secret).transpose()?,
+        })
     }
 }
 
@@ -135,14 +141,31 @@ fn tenants(table: &IssuerTable, file: &ConfigFile) -> Result<IssuerTenants, Stri
     }
 }
 
-fn mapped_role(text: &str, file: &ConfigFile) -> Result<(Option<TenantName>, RoleName), String> {
+fn mapped_roles(
+    text: &str,
+    tenants: &IssuerTenants,
+    file: &ConfigFile,
+) -> Result<Vec<MappedRole>, String> {
     let (tenant, role) =
         text.split_once('/').map_or((None, text), |(tenant, role)| (Some(tenant), role));
     let Some((role, _)) = file.roles.get_key_value(role) else {
         let hint = suggest(role, file.roles.keys().map(RoleName::as_str));
-        return Err(format!("`role_map`: there is no role `{role}`; {hint}"));
+        return Err(format!("there is no role `{role}`; {hint}"));
     };
-    Ok((tenant.map(|tenant| known_tenant(tenant, file)).transpose()?, role.clone()))
+    let places = match (tenant, tenants) {
+        (None, IssuerTenants::ByRoleMap) => return Err(NO_TENANT.to_owned()),
+        (Some("*"), IssuerTenants::ByRoleMap) => file.tenants.keys().cloned().map(Some).collect(),
+        (None | Some("*"), _) => vec![None],
+        (Some(named), _) => match (known_tenant(named, file)?, tenants) {
+            (named, IssuerTenants::One(only)) if named != *only => {
+                return Err(format!(
+                    "it names a tenant other than `{only}`; remove `tenant` or that entry"
+                ));
+            }
+            (named, _) => vec![Some(named)],
+        },
+    };
+    Ok(places.into_iter().map(|tenant| (tenant, role.clone())).collect())
 }
 
 fn known_tenant(name: &str, file: &ConfigFile) -> Result<TenantName, String> {

@@ -51,7 +51,8 @@ pub(super) fn is_variable(name: &str) -> bool {
 pub(super) fn variables(file: &ConfigFile) -> impl Iterator<Item = &str> {
     let of_roles = file.role_tables().flat_map(|role| &role.env).flat_map(BTreeMap::values);
     let of_servers = file.servers.values().flat_map(|server| server.values_from_outside());
-    let tables = of_roles.filter_map(TextOr::table).chain(of_servers);
+    let webhook = file.approvals.webhook.iter().map(Spanned::get_ref);
+    let tables = of_roles.chain(webhook).filter_map(TextOr::table).chain(of_servers);
     let in_env = tables.filter_map(|table| table.from.as_deref());
     let secrets = file.role_tables().flat_map(|role| &role.secrets);
     let secrets = secrets.filter(|(_, secret)| secret.file.is_none());

@@ -13,7 +13,8 @@ use crate::agentsmd;
 use crate::config::file::{CommandsTable, FolderTable, RoleTable};
 use crate::config::values::{PathOr, Size};
 use crate::config::{
-    CommandsFile, Environment, Expect, Folder, Place, Quota, Role, RoleSpans, Span, Version,
+    CommandsFile, Environment, Expect, Folder, Operate, Place, Quota, Role, RoleSpans, Span,
+    Version,
 };
 use crate::model::WORKSPACE_TOOLS;
 use crate::model::check_requirement;
@@ -48,6 +49,7 @@ impl Resolver<'_, '_> {
         let mut timeouts: Vec<_> =
             timeouts.map(|(tools, limit)| (tools, limit.0.min(cap))).collect();
         timeouts.sort_by_key(|(tools, limit)| (Reverse(tools.get_ref().as_str().len()), *limit));
+        let approvers = table.approvers.into_iter().flat_map(Spanned::into_inner);
         Role {
             folders,
             commands,
@@ -61,6 +63,8 @@ impl Resolver<'_, '_> {
             resources: table.resources.unwrap_or_default(),
             deny: table.deny,
             approve: table.approve,
+            approvers: approvers.map(Spanned::into_inner).collect(),
+            operate: table.operate.unwrap_or_default(),
             rules: table.rules,
             expect: table.expect.unwrap_or_default(),
             bind: table.bind.unwrap_or_default(),
@@ -94,6 +98,8 @@ impl Resolver<'_, '_> {
             resources: Vec::new(),
             deny: Vec::new(),
             approve: Vec::new(),
+            approvers: Vec::new(),
+            operate: Operate::None,
             rules: Vec::new(),
             expect: Expect::default(),
             bind: BTreeMap::new(),

@@ -21,6 +21,7 @@ impl Resolver<'_, '_> {
         RoleSpans {
             table: span,
             level: of(table.level.as_ref()),
+            approvers: of(table.approvers.as_ref()),
             folders: self.spanned_places(folders(), |folder| &folder.0.path),
             commands: self.spanned_places(commands, |file| &file.0.path),
             read: self.spanned_places(table.read.iter().chain(&table.path).flatten(), |it| it),

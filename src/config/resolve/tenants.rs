@@ -36,6 +36,7 @@ impl<'a> Resolver<'a, '_> {
             }
             tenant.roles.insert(name.clone(), Arc::new(role));
         }
+        tenant.webhook = self.webhook(file);
         tenant.fingerprint = self.fingerprint.finish();
         if !self.options.remote {
             let mut warnings = Vec::new();
@@ -117,6 +118,7 @@ impl<'a> Resolver<'a, '_> {
             let role = self.role(name.get_ref(), file.roles[name.get_ref()].span(), role);
             tenant.roles.insert(name.get_ref().clone(), Arc::new(role));
         }
+        tenant.webhook = self.webhook(file);
         tenant.fingerprint = self.fingerprint.finish();
         for (name, changes) in &table.overrides {
             if !table.roles.contains(name) {

@@ -40,6 +40,8 @@ pub(crate) enum Busy {
 #[derive(Clone, Copy)]
 pub(crate) struct Quotas {
     pub(crate) concurrency: usize,
+    /// Whether there are other tenants to leave slots for.
+    pub(crate) is_shared: bool,
     pub(crate) tenant: Quota,
     pub(crate) role: Quota,
 }

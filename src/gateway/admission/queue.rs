@@ -8,6 +8,10 @@ use super::Quotas;
 use crate::model::TenantRole;
 use crate::model::names::{RoleName, TenantName};
 
+/// A tenant with no `concurrency` of its own holds at most this many for each slot that is free.
+/// So one takes three quarters, the next as much of the rest, and a newcomer finds a slot.
+const HELD_PER_FREE_SLOT: usize = 3;
+
 #[derive(Default)]
 pub(super) struct Queue {
     /// Only those with a call that runs or waits.
@@ -95,7 +99,9 @@ impl Lane {
         let below = |running, limit: Option<usize>| limit.is_none_or(|limit| running < limit);
         let total = self.total();
         let has_room = |limits: &Quotas| {
-            running_in_all < limits.concurrency && below(total, limits.tenant.concurrency)
+            let free = limits.concurrency.saturating_sub(running_in_all);
+            let fair_share = limits.is_shared.then_some(HELD_PER_FREE_SLOT * free);
+            free > 0 && below(total, limits.tenant.concurrency.or(fair_share))
         };
         let mut candidates = self.waiting.iter().take_while(|(_, waiter)| has_room(&waiter.limits));
         let in_role = |role| self.running.get(role).copied().unwrap_or(0);

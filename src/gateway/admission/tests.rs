@@ -58,7 +58,7 @@ impl<'a> Call<'a> {
 }
 
 fn slots(concurrency: usize) -> Quotas {
-    Quotas { concurrency, tenant: Quota::default(), role: Quota::default() }
+    Quotas { concurrency, is_shared: false, tenant: Quota::default(), role: Quota::default() }
 }
 
 fn rated(rate: &str) -> Quota {

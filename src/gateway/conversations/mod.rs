@@ -30,7 +30,6 @@ const LAPSED: &str = "That `requestState` has been used, has expired, or is for 
 pub(super) struct Conversations {
     /// By the digest of their caller, the oldest first.
     paused: Mutex<HashMap<String, VecDeque<Paused>>>,
-    closed: CancellationToken,
 }
 
 struct Conversation {
@@ -90,9 +89,9 @@ impl Gateway {
         reply.unwrap_or_else(|| Reply::Invalid(LAPSED.to_owned()))
     }
 
-    /// Ends the calls that wait for an answer, now or later, since none can come any more.
+    /// Ends the calls that wait for an answer or an approver, now or later, since none can come any more.
     pub(crate) fn end_conversations(&self) {
-        self.conversations.closed.cancel();
+        self.closed_to_answers.cancel();
     }
 
     /// What is missing, or is no answer, is asked again.
@@ -147,7 +146,7 @@ impl Gateway {
                 finished(AbortOnDropHandle::new(tokio::spawn(conversation.call))).boxed();
         }
         let (id, about) = (uuid::Uuid::new_v4().to_string(), conversation.about.clone());
-        let (key, is_taken) = (about.key(&id), self.conversations.closed.child_token());
+        let (key, is_taken) = (about.key(&id), self.closed_to_answers.child_token());
         let mut questions = asking.questions.clone();
         questions.retain(|name, _| !responses.contains_key(name));
         let _ends_wait = is_taken.clone().drop_guard();

@@ -21,6 +21,7 @@ fn finish(
         secrets,
         max_output,
         image_room: 0,
+        is_built_in: false,
         ignored: &[],
         has_output_schema,
         spec: None,

@@ -10,11 +10,10 @@ use std::{fs, io};
 use anyhow::Context;
 use tokio::sync::watch;
 
-use super::{is_obsolete, now, path, share, tidy};
+use super::{is_obsolete, now, path, share, tidy, write};
 use crate::cluster::revoked::{self, COMPARE_EVERY, Entry};
 use crate::cluster::{CurrentStore, Store};
 use crate::config::Config;
-use crate::sys::files;
 
 /// Records in one operation on the store.
 const BATCH: usize = 500;
@@ -117,10 +116,6 @@ fn read(dir: &Path, digests: Vec<String>) -> io::Result<Vec<Entry>> {
         }
     }
     Ok(entries)
-}
-
-fn write(dir: &Path, entries: &[Entry]) -> io::Result<()> {
-    entries.iter().try_for_each(|it| files::write_private(&path(dir, &it.digest), &it.record))
 }
 
 /// What the store holds becomes a file's name.

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::commands::Commands;
 use super::matrix::{Matrix, RoleAccess};
 use super::network::NetworkRights;
-use crate::config::Level;
+use crate::config::{Level, Operate};
 use crate::model::names::{RoleName, TenantName};
 
 #[derive(Serialize)]
@@ -52,7 +52,13 @@ fn beyond(wider: &Matrix, other: &Matrix) -> Vec<Change> {
                 .collect();
             let more = grants(ours).into_iter().filter(|grant| !held.contains(grant));
             let unguarded = theirs.into_iter().flat_map(|theirs| missing_guards(ours, theirs));
-            changes.extend(more.chain(unguarded).map(|what| Change {
+            let approved = roles.iter().filter(|(name, access)| {
+                let before = other.tenants.get(tenant).and_then(|roles| roles.get(*name));
+                access.approvers.contains(role)
+                    && before.is_none_or(|it| !it.approvers.contains(role))
+            });
+            let approving = approved.map(|(name, _)| format!("approving the calls of {name}"));
+            changes.extend(more.chain(unguarded).chain(approving).map(|what| Change {
                 tenant: Some(tenant.clone()),
                 role: Some(role.clone()),
                 what,
@@ -79,6 +85,7 @@ fn level(level: Level) -> Vec<String> {
 fn grants(access: &RoleAccess) -> Vec<String> {
     let rights = &access.rights;
     let delegated: BTreeSet<_> = access.reaches.values().flatten().collect();
+    let operating = [Operate::View, Operate::Control];
     let servers = rights.servers.iter().flat_map(|(name, server)| server.grants(name));
     [
         each("the tool", access.tools.keys()),
@@ -117,6 +124,10 @@ fn grants(access: &RoleAccess) -> Vec<String> {
         each("the env file", &rights.env_file),
         each("the shared state", &rights.state),
         each("background", rights.background.then_some("processes")),
+        each(
+            "operating its tenant:",
+            operating.into_iter().filter(|it| *it <= access.operate).map(Operate::as_str),
+        ),
         each("delegating to", &access.delegates),
         each("through delegation, the role", access.reaches.keys()),
         each(DELEGATED_TOOL, delegated),
@@ -168,6 +179,9 @@ fn missing_guards(ours: &RoleAccess, theirs: &RoleAccess) -> Vec<String> {
                 .difference(&ours.guards)
                 .map(|it| format!("reading resources without {it}")),
         );
+    }
+    if ours.approvers.is_empty() && !theirs.approvers.is_empty() {
+        missing.push("approving its own calls".to_owned());
     }
     let (ours, theirs) = (&ours.rights, &theirs.rights);
     missing.extend(ours.commands.iter().flat_map(|it| it.beyond(&theirs.commands)));

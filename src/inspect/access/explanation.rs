@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::limits::CallLimits;
 use crate::backends::Action;
 use crate::catalog::Snapshot;
-use crate::config::Pattern;
+use crate::config::{Operate, Pattern};
 use crate::identity::Caller;
 use crate::model::names::{RoleName, TenantName, suggest};
 use crate::model::{Method, Offer};
@@ -28,6 +28,11 @@ pub(crate) struct Explanation {
     pub(crate) because: Ground,
     pub(crate) source: Option<String>,
     pub(crate) approval: Option<Ground>,
+    /// Who gives it. With none, the caller's own client is asked.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) approvers: Vec<RoleName>,
+    #[serde(skip_serializing_if = "Operate::is_none")]
+    pub(crate) operate: Operate,
     pub(crate) rules: Vec<Ground>,
     /// The names of the arguments that the role sets.
     pub(crate) bound: Vec<String>,
@@ -112,7 +117,9 @@ impl Explanation {
                 (None, Action::Server { .. } | Action::Program(_)) => tool.origin().to_string(),
                 (None, _) => "built in".to_owned(),
             }),
+            approvers: approval.iter().flat_map(|_| role.approvers.clone()).collect(),
             approval,
+            operate: role.operate,
             rules: rules
                 .map(|it| Ground::new(resolved, &it.require, Some(it.require.span())))
                 .collect(),

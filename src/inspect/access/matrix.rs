@@ -12,7 +12,7 @@ use super::dormant::{dormant, lets_through, needs_orchestrator};
 use super::rights::{Rights, portable};
 use crate::backends::Action;
 use crate::catalog::Snapshot;
-use crate::config::{Config, Role, Sandbox};
+use crate::config::{Config, Operate, Role, Sandbox};
 use crate::identity::Caller;
 use crate::identity::delegation::MAX_DEPTH;
 use crate::model::names::{RoleName, TenantName, ToolName};
@@ -44,6 +44,10 @@ pub(crate) struct RoleAccess {
     pub(super) skipped: BTreeSet<String>,
     pub(super) rights: Rights,
     pub(super) delegates: BTreeSet<RoleName>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) approvers: BTreeSet<RoleName>,
+    #[serde(default, skip_serializing_if = "Operate::is_none")]
+    pub(crate) operate: Operate,
     /// The other roles that a chain of delegations leads to, each with the tools that it adds:
     /// those that this role lacks, or has only under a guard that the other role lacks.
     pub(crate) reaches: BTreeMap<RoleName, BTreeSet<ToolName>>,
@@ -149,6 +153,8 @@ impl RoleAccess {
             skipped: skipped.map(|it| portable(config, &it.path)).collect(),
             rights: Rights::of(resolved)?,
             delegates: delegates.cloned().collect(),
+            approvers: role.approvers.iter().cloned().collect(),
+            operate: role.operate,
             reaches: BTreeMap::new(),
         })
     }
@@ -191,8 +197,10 @@ fn reached_from(start: &RoleName, roles: &Roles) -> BTreeMap<RoleName, BTreeSet<
     }
     reached.remove(start);
     let added_by = |role: &RoleName| {
+        let asks_itself = roles[role].approvers.is_empty() && !roles[start].approvers.is_empty();
         let added = roles[role].tools.iter().filter(|&(name, tool)| {
-            roles[start].tools.get(name).is_none_or(|own| tool.lacks_a_guard_of(own))
+            let own = roles[start].tools.get(name);
+            own.is_none_or(|own| tool.lacks_a_guard_of(own) || own.approval && asks_itself)
         });
         added.map(|(name, _)| name.clone()).collect()
     };

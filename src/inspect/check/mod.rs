@@ -4,10 +4,12 @@ mod expectations;
 mod exposure;
 mod finding;
 mod machine;
+mod operators;
 mod patterns;
 mod prerequisites;
 mod programs;
 mod report;
+mod rules;
 mod sandbox;
 mod scanned;
 mod schemas;
@@ -44,6 +46,7 @@ pub(crate) async fn run(
 
     let refused = sandbox::check(config, &tenant_roles, &mut report);
     prerequisites::check_audit_log(config, &mut report);
+    operators::check_scopes(config).into_iter().for_each(|finding| report.add(finding));
     if config.version == Version::One {
         let message = "this config is of version 1, so it lacks the newer stock tools and is not \
                        found from a subfolder; docs/config.md says how to move it to `version = 2`";
@@ -59,6 +62,9 @@ pub(crate) async fn run(
     );
     let (mut scanned, mut unscanned) = (Vec::new(), Vec::new());
     for resolved in all {
+        let found =
+            rules::check(&resolved).into_iter().chain(operators::check_approvers(&resolved));
+        found.for_each(|finding| report.add_for(&resolved, finding));
         if refused.contains(&resolved.tenant_role)
             || !prerequisites::check_interpreters(&resolved, &executor, &mut report).await
         {

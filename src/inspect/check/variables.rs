@@ -4,13 +4,14 @@ use super::finding::Finding;
 use super::scanned::Scanned;
 
 /// These come from the caller, not from the role.
-const SET_FOR_EACH_CALL: [&str; 6] = [
+const SET_FOR_EACH_CALL: [&str; 7] = [
     "RAPPMCP_CALL_TIMEOUT",
     "RAPPMCP_SUBJECT",
     "SA_SESSION_ID",
     "SA_TASK_ID",
     "SA_WORKTREE",
     "TRACEPARENT",
+    "TRACESTATE",
 ];
 
 pub(super) fn check(scanned: &Scanned) -> Vec<Finding> {

@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use tokio::sync::mpsc;
 
 use super::{Context, Handler, Identified, refused, stopping, workload};
-use crate::gateway::{Reply, Request};
+use crate::gateway::{Arrival, Reply, Request};
 use crate::identity::Credential;
 use crate::mcp::elicitation::{self, PAUSED};
 use crate::mcp::{progress, wire};
@@ -88,6 +88,11 @@ impl Handler {
             method: incoming.method,
             name: incoming.name,
             traceparent: traceparent(context),
+            arrival: self.gateway.traces.is_on().then(|| Arrival {
+                is_over_http: self.stdio.is_none(),
+                protocol_version: context.protocol_version().map(|it| it.as_str().to_owned()),
+                request_id: context.id.to_string(),
+            }),
             approval: elicitation::approval(
                 incoming.state.as_ref(),
                 incoming.responses.as_ref(),
@@ -221,6 +226,10 @@ impl Handler {
 }
 
 fn traceparent(context: &Context) -> Option<Traceparent> {
-    let in_header = || context.extensions.get::<Parts>()?.headers.get("traceparent")?.to_str().ok();
-    Traceparent::parse(context.meta.get_traceparent().or_else(in_header)?)
+    let header = |name| context.extensions.get::<Parts>()?.headers.get(name)?.to_str().ok();
+    let (parent, state) = match context.meta.get_traceparent() {
+        Some(parent) => (parent, context.meta.get_tracestate()),
+        None => (header("traceparent")?, header("tracestate")),
+    };
+    Some(Traceparent::parse(parent)?.with_state(state))
 }

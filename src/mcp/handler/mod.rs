@@ -102,6 +102,9 @@ impl Handler {
                 .ok_or_else(|| ErrorData::invalid_request("No caller", None));
         };
         let caller = self.gateway.identify(&credential).await;
+        if let Err(why) = &caller {
+            Box::pin(self.gateway.record_refusal(&credential, why)).await;
+        }
         Ok(Identified { caller: caller.map_err(refused)?, credential })
     }
 
@@ -301,7 +304,7 @@ impl ServerHandler for Handler {
         tokio::select! {
             _ = join(changes.pour_into(context.sink()), self.pour_updates(&identified, context.sink())) => {}
             () = context.cancelled() => {}
-            () = self.gateway.lapsed(&identified.credential) => {}
+            _ = self.gateway.lapsed(&identified.credential) => {}
             () = self.ending.streams.cancelled() => {}
         }
         Ok(())

@@ -2,21 +2,23 @@
 
 use std::sync::Arc;
 
-use axum::http::header::{AUTHORIZATION, HeaderValue, WWW_AUTHENTICATE};
+use axum::http::StatusCode;
+use axum::http::header::{HeaderValue, WWW_AUTHENTICATE};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 
 use super::{Server, metadata, refuse};
 use crate::identity::{AuthError, Choice, Credential};
 use crate::mcp::handler::Identified;
+use crate::sys::web;
 
-/// Takes the token out of the request, so that nothing further on can log it or pass it on.
+const MAX_URLS_TOLD: usize = 50;
+
 pub(super) async fn identify(server: &Server, request: &mut Parts) -> Result<Identified, Response> {
     let choice = choice(request.uri.path()).ok_or_else(|| {
         refuse(StatusCode::NOT_FOUND, "not_found", "use /mcp, /mcp/ROLE or /mcp/TENANT/ROLE")
     })?;
-    let token = take_token(&mut request.headers);
+    let token = web::take_bearer(&mut request.headers);
     let credential = match (&server.everyone, token) {
         (Some(everyone), _) => everyone.clone(),
         (None, Some(token)) => Arc::new(Credential::Presented(token.into(), choice.clone())),
@@ -36,28 +38,33 @@ pub(super) async fn identify(server: &Server, request: &mut Parts) -> Result<Ide
             AuthError::Forbidden("without tokens, only one role is served".to_owned())
         })
     });
-    Ok(Identified { caller: caller.map_err(|error| refusal(server, request, &error))?, credential })
+    match caller {
+        Ok(caller) => Ok(Identified { caller, credential }),
+        Err(error) => Err(Box::pin(refusal(server, request, &credential, &error)).await),
+    }
 }
 
-pub(super) fn refusal(server: &Server, request: &Parts, error: &AuthError) -> Response {
+pub(super) async fn refusal(
+    server: &Server,
+    request: &Parts,
+    credential: &Credential,
+    error: &AuthError,
+) -> Response {
     tracing::debug!("refused a request: {error}");
-    let count = |reason| server.gateway.metrics.count_auth_failure(reason);
+    server.gateway.record_refusal(credential, error).await;
+    server.gateway.metrics.count_auth_failure(error.kind());
     match error {
         AuthError::Invalid(_) => {
-            count("invalid");
             let response = refuse(StatusCode::UNAUTHORIZED, "invalid_token", error);
             challenge(server, request, response, r#"error="invalid_token", "#)
         }
-        AuthError::Forbidden(_) => {
-            count("forbidden");
-            refuse(StatusCode::FORBIDDEN, "access_denied", error)
-        }
+        AuthError::Forbidden(_) => refuse(StatusCode::FORBIDDEN, "access_denied", error),
         AuthError::Ambiguous(tenant_roles) => {
-            count("ambiguous");
             let config = server.gateway.catalog.config();
             let base = metadata::endpoint_url(&config, &request.headers);
             let urls: Vec<String> = tenant_roles
                 .iter()
+                .take(MAX_URLS_TOLD)
                 .map(|tenant_role| format!("{base}/{}", config.name_of(tenant_role)))
                 .collect();
             refuse(
@@ -67,7 +74,6 @@ pub(super) fn refusal(server: &Server, request: &Parts, error: &AuthError) -> Re
             )
         }
         AuthError::Unavailable(_) => {
-            count("unavailable");
             refuse(StatusCode::SERVICE_UNAVAILABLE, "temporarily_unavailable", error)
         }
     }
@@ -75,12 +81,13 @@ pub(super) fn refusal(server: &Server, request: &Parts, error: &AuthError) -> Re
 
 fn challenge(server: &Server, request: &Parts, mut response: Response, error: &str) -> Response {
     let path = Some(request.uri.path()).filter(|path| path.starts_with("/mcp")).unwrap_or("/mcp");
-    let url = metadata::url_for(
-        &server.gateway.catalog.config(),
-        &request.headers,
-        path.trim_end_matches('/'),
-    );
-    let value = HeaderValue::try_from(format!("Bearer {error}resource_metadata={url:?}"));
+    let config = server.gateway.catalog.config();
+    let url = metadata::url_for(&config, &request.headers, path.trim_end_matches('/'));
+    let scope = match &config.http.scopes[..] {
+        [] => String::new(),
+        scopes => format!(", scope={:?}", scopes.join(" ")),
+    };
+    let value = HeaderValue::try_from(format!("Bearer {error}resource_metadata={url:?}{scope}"));
     response
         .headers_mut()
         .insert(WWW_AUTHENTICATE, value.unwrap_or(HeaderValue::from_static("Bearer")));
@@ -96,13 +103,6 @@ fn choice(path: &str) -> Option<Choice> {
         _ => return None,
     };
     Some(Choice { tenant: tenant.map(Into::into), role: role.map(Into::into) })
-}
-
-fn take_token(headers: &mut HeaderMap) -> Option<String> {
-    let is_single = headers.get_all(AUTHORIZATION).iter().count() == 1;
-    let value = headers.remove(AUTHORIZATION).filter(|_| is_single)?;
-    let (scheme, token) = value.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.to_owned())
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ use axum::response::Response;
 use futures_util::{StreamExt, stream};
 use serde_json::Value;
 
-use super::{Server, bearer, refuse};
+use super::{Server, bearer, keep_alive, refuse};
 use crate::mcp::{TOO_DEEP, is_too_deep};
 use crate::model::names::TenantName;
 use crate::sys::json::Size;
@@ -90,14 +90,19 @@ async fn serve(
     let share = share.map_err(|over| refuse(StatusCode::TOO_MANY_REQUESTS, "too_much", over))?;
     // rmcp keeps the extensions for as long as the call, which can outlast its connection.
     request.extensions.insert(share.map(Arc::new));
-    let service = &server.mcp[usize::from(!with_sessions)];
-    let response = service.handle(Request::from_parts(request, Body::from(body.clone()))).await;
+    let is_stream = (with_sessions && request.headers.contains_key(SESSION_HEADER))
+        || request.headers.get("mcp-method").is_some_and(|it| it == "subscriptions/listen");
+    let request = Request::from_parts(request, Body::from(body.clone()));
+    let answer =
+        async move { server.mcp[usize::from(!with_sessions)].handle(request).await.map(Body::new) };
+    let response =
+        if is_stream { answer.await } else { keep_alive::around(Box::pin(answer)).await };
     if response.status().is_client_error()
         && serde_json::from_slice::<Value>(&body).is_err_and(|error| is_too_deep(&error))
     {
         return Err(refuse(StatusCode::BAD_REQUEST, "too_deep", TOO_DEEP));
     }
-    Ok(response.map(Body::new))
+    Ok(response)
 }
 
 /// A stream's messages are written out as it is polled, which for a large answer takes long.

@@ -25,9 +25,14 @@ pub(super) async fn handle(
         "resource_name": "rappmcp",
         "bearer_methods_supported": ["header"],
     });
-    if !config.auth.issuers.is_empty() {
-        metadata["authorization_servers"] =
-            config.auth.issuers.iter().map(|issuer| issuer.name.as_str()).collect();
+    // Clients sign in at the first, and some reject the whole list for a name that is no URL.
+    let mut issuers = Vec::from_iter(config.auth.issuers.iter().filter(|it| it.is_on_the_web()));
+    issuers.sort_by_key(|issuer| !issuer.publishes_keys());
+    if !issuers.is_empty() {
+        metadata["authorization_servers"] = issuers.iter().map(|it| it.name.as_str()).collect();
+    }
+    if !config.http.scopes.is_empty() {
+        metadata["scopes_supported"] = config.http.scopes.clone().into();
     }
     Json(metadata)
 }

@@ -3,6 +3,7 @@
 mod bearer;
 mod endpoint;
 mod exchange;
+mod keep_alive;
 mod listener;
 mod metadata;
 mod origin;
@@ -29,6 +30,7 @@ use self::replay::BoundedSessions;
 use self::sessions::Sessions;
 use super::budget::Budgets;
 use super::handler::{Ending, Handler};
+use crate::admin;
 use crate::backends::upstream::oauth::{CALLBACK_PATH, DOCUMENT_PATH, START_PATH};
 use crate::gateway::Gateway;
 use crate::identity::Credential;
@@ -66,11 +68,13 @@ pub(crate) async fn serve(
         tracing::info!("metrics on http://{}/metrics", metrics.local_addr()?);
         let routes =
             Router::new().route("/metrics", get(render_metrics)).with_state(server.clone());
-        let (metrics, calls) = (Listener::new(metrics, routes, calls.clone()), calls.clone());
-        tokio::spawn(async move { metrics.accept_until(calls.cancelled()).await });
+        tokio::spawn(serve_until(metrics, routes, calls.clone().cancelled_owned()));
     }
     tokio::spawn(calls.clone().run_until_cancelled_owned(server.sessions.clone().expire_idle()));
     tracing::info!("listening on http://{}/mcp", main.local_addr()?);
+    if server.everyone.is_none() && gateway.catalog.config().has_operators() {
+        tracing::info!("the console is at http://{}/admin/", main.local_addr()?);
+    }
 
     let drained = async {
         let main = Listener::new(main, routes(server.clone()), server.draining.clone());
@@ -103,6 +107,11 @@ pub(crate) async fn serve(
     }
 }
 
+/// For routes other than MCP's, which have nothing to finish.
+pub(crate) async fn serve_until(port: TcpListener, routes: Router, end: impl Future<Output = ()>) {
+    Listener::new(port, routes, CancellationToken::new()).accept_until(end).await;
+}
+
 pub(crate) async fn bind(address: &[std::net::SocketAddr]) -> io::Result<TcpListener> {
     TcpListener::bind(address)
         .await
@@ -111,7 +120,7 @@ pub(crate) async fn bind(address: &[std::net::SocketAddr]) -> io::Result<TcpList
 
 impl Server {
     fn new(gateway: Arc<Gateway>, everyone: Option<Arc<Credential>>) -> Self {
-        let (sessions, ending) = (Arc::new(Sessions::new()), Ending::new());
+        let (sessions, ending) = (Arc::new(Sessions::new(gateway.sessions.clone())), Ending::new());
         let mcp = [true, false].map(|with_sessions| {
             // `origin` checks hosts and origins, for every route and under the current config.
             let settings = StreamableHttpServerConfig::default()
@@ -131,6 +140,7 @@ impl Server {
 }
 
 fn routes(server: Arc<Server>) -> Router {
+    let admin = server.everyone.is_none().then(|| admin::for_tokens(server.gateway.clone()));
     Router::new()
         .route("/mcp", any(endpoint::handle))
         .route("/mcp/", any(endpoint::handle))
@@ -146,6 +156,7 @@ fn routes(server: Arc<Server>) -> Router {
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readiness))
         .with_state(server)
+        .merge(admin.unwrap_or_default())
 }
 
 async fn readiness(State(server): State<Arc<Server>>) -> (StatusCode, String) {
@@ -164,16 +175,7 @@ async fn readiness(State(server): State<Arc<Server>>) -> (StatusCode, String) {
 }
 
 async fn render_metrics(State(server): State<Arc<Server>>) -> impl IntoResponse {
-    let (running, waiting) = server.gateway.admission.load();
-    let reload = server.gateway.catalog.reload_status();
-    let text = server.gateway.metrics.render(
-        &reload,
-        &[
-            ("calls_running", "Calls that hold a slot.", running),
-            ("calls_waiting", "Calls in the queue.", waiting),
-            ("http_sessions", "Open sessions of older clients.", server.sessions.count()),
-        ],
-    );
+    let text = server.gateway.render_metrics();
     ([(CONTENT_TYPE, "text/plain; version=0.0.4")], text.unwrap_or_default())
 }
 

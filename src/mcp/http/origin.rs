@@ -7,14 +7,11 @@ use axum::http::header::{self, HeaderValue};
 use axum::http::{Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use url::{Host, Url};
+use url::Url;
 
 use super::{Server, refuse};
 use crate::config::Http;
 use crate::sys::web;
-
-/// Nobody can register a name under these, so none can be rebound from outside.
-const INTERNAL_DOMAINS: [&str; 4] = [".internal", ".local", ".svc", ".home.arpa"];
 
 pub(super) async fn check(
     State(server): State<Arc<Server>>,
@@ -25,7 +22,7 @@ pub(super) async fn check(
     let as_url =
         |prefix, value: &HeaderValue| Url::parse(&format!("{prefix}{}", value.to_str().ok()?)).ok();
     let host = headers.get(header::HOST).and_then(|host| as_url("http://", host));
-    if !host.is_some_and(|host| is_ours(&host, &config.http)) {
+    if !host.is_some_and(|host| config.http.is_own_host(&host)) {
         let why = "the Host header is not a name of this gateway; behind a proxy, set `public_url` under [http]";
         return refuse(StatusCode::FORBIDDEN, "invalid_host", why);
     }
@@ -60,18 +57,6 @@ pub(super) async fn check(
         (header::VARY, HeaderValue::from_static("Origin")),
     ]);
     response
-}
-
-fn is_ours(host: &Url, http: &Http) -> bool {
-    // An address is not looked up, so it cannot be rebound.
-    let Some(Host::Domain(name)) = host.host() else { return true };
-    let is_internal =
-        !name.contains('.') || INTERNAL_DOMAINS.iter().any(|domain| name.ends_with(domain));
-    web::is_loopback(host)
-        || http
-            .public_origin
-            .as_ref()
-            .is_some_and(|public| is_internal || public.host_str() == Some(name))
 }
 
 fn is_allowed(origin: &Url, http: &Http) -> bool {

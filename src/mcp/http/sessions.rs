@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rmcp::transport::streamable_http_server::SessionManager;
-use tokio::time::Instant;
 
 use super::replay::BoundedSessions;
+use crate::gateway::operating::{self, InUse, SessionMark};
 use crate::identity::Caller;
 use crate::model::names::TenantName;
 use crate::sys::sync::lock;
@@ -26,25 +26,17 @@ pub(super) struct Full;
 
 /// A subject's tenant, issuer and name.
 type Subject = (TenantName, Option<String>, String);
-type Table = HashMap<Subject, HashMap<String, Session>>;
-
-struct Session {
-    owner: Caller,
-    /// Each request in flight holds a clone.
-    last_used: Arc<Mutex<Instant>>,
-}
-
-/// Keeps a session from counting as idle.
-pub(super) struct InUse(Arc<Mutex<Instant>>);
+type Table = HashMap<Subject, HashMap<String, SessionMark>>;
 
 pub(super) struct Sessions {
     pub(super) manager: Arc<BoundedSessions>,
     table: Mutex<Table>,
+    register: operating::Sessions,
 }
 
 impl Sessions {
-    pub(super) fn new() -> Self {
-        Self { manager: Arc::new(BoundedSessions::new()), table: Mutex::default() }
+    pub(super) fn new(register: operating::Sessions) -> Self {
+        Self { manager: Arc::new(BoundedSessions::new()), table: Mutex::default(), register }
     }
 
     /// `None` unless the session exists and is this caller's, in this role.
@@ -53,8 +45,8 @@ impl Sessions {
         let session = table
             .get(&subject(caller))?
             .get(id)
-            .filter(|session| is_same_party(&session.owner, caller))?;
-        Some(InUse(session.last_used.clone()))
+            .filter(|session| is_same_party(session.owner(), caller))?;
+        Some(session.in_use())
     }
 
     /// Records a session that rmcp has just made, or closes it again.
@@ -62,9 +54,7 @@ impl Sessions {
         let surplus = {
             let mut table = lock(&self.table);
             let own = table.entry(subject(caller)).or_default();
-            let session =
-                Session { owner: caller.clone(), last_used: Arc::new(Mutex::new(Instant::now())) };
-            own.insert(id.to_owned(), session);
+            own.insert(id.to_owned(), self.register.enter(id, caller));
             (own.len() > MAX_PER_SUBJECT).then(|| {
                 let idlest = own.iter().max_by_key(|(_, session)| session.idle_for());
                 let surplus = idlest
@@ -83,10 +73,6 @@ impl Sessions {
     pub(super) async fn close(&self, id: &str) {
         lock(&self.table).retain(|_, own| own.remove(id).is_none() || !own.is_empty());
         self.end(id).await;
-    }
-
-    pub(super) fn count(&self) -> usize {
-        lock(&self.table).values().map(HashMap::len).sum()
     }
 
     pub(super) async fn expire_idle(self: Arc<Self>) {
@@ -118,22 +104,6 @@ impl Sessions {
     }
 }
 
-impl Session {
-    fn idle_for(&self) -> Duration {
-        if Arc::strong_count(&self.last_used) > 1 {
-            Duration::ZERO
-        } else {
-            lock(&self.last_used).elapsed()
-        }
-    }
-}
-
-impl Drop for InUse {
-    fn drop(&mut self) {
-        *lock(&self.0) = Instant::now();
-    }
-}
-
 /// An orchestrator's children share its subject, and must not read each other's results.
 fn is_same_party(owner: &Caller, caller: &Caller) -> bool {
     let is_delegated = !(owner.delegated_by.is_empty() && caller.delegated_by.is_empty());
@@ -160,14 +130,14 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_session_ends_after_half_an_hour_unless_it_is_in_use() {
-        let sessions = Arc::new(Sessions::new());
+        let sessions = Arc::new(Sessions::new(Default::default()));
         tokio::spawn(sessions.clone().expire_idle());
         for id in ["idle", "busy"] {
             sessions.open(id, &caller()).await.unwrap();
         }
         let _call = sessions.enter("busy", &caller());
         sleep(Duration::from_secs(30 * 60 - 1)).await;
-        assert_eq!(sessions.count(), 2);
+        assert_eq!(sessions.register.count(), 2);
         sleep(2 * SWEEP_INTERVAL).await;
         assert_eq!(
             ["idle", "busy"].map(|id| sessions.enter(id, &caller()).is_some()),
@@ -177,7 +147,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn at_the_limit_a_session_that_has_been_idle_for_a_minute_makes_room() {
-        let sessions = Sessions::new();
+        let sessions = Sessions::new(Default::default());
         sessions.open("oldest", &caller()).await.unwrap();
         sleep(Duration::from_secs(59)).await;
         for id in 1..MAX_PER_SUBJECT {

@@ -7,6 +7,7 @@ use super::escalation;
 use super::finding::{Control, Flaw};
 use crate::config::{Config, Lock, Tenant, trust};
 use crate::sandbox::{Files, ProcessSpec, ResolvedRole};
+use crate::sys::ambient;
 use crate::sys::paths::real_path;
 
 pub(crate) type Controls = BTreeSet<(Control, PathBuf)>;
@@ -43,6 +44,7 @@ pub(super) fn writable(resolved: &ResolvedRole, files: &Files, shared: &Controls
         (Control::TrustRecords, trust::store()),
         (Control::Revocations, config.revocations_dir()),
     ];
+    own.extend(config.has_approvers().then(|| (Control::Mailboxes, ambient::mailboxes_dir())));
     own.extend(config_files(config, files));
     let environments = Some(config.environments_dir()).filter(|it| it.exists());
     own.extend(environments.map(|folder| (Control::Interpreter, folder)));

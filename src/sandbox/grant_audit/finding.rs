@@ -72,6 +72,7 @@ pub(crate) enum Secret {
 pub(crate) enum Control {
     TrustRecords,
     Revocations,
+    Mailboxes,
     Config,
     Lock,
     AuditLog,
@@ -100,6 +101,7 @@ impl Finding {
                 secret: Secret::SigningKey | Secret::ValueFile | Secret::SignIns,
                 ..
             } => Severity::Refusal,
+            Flaw::Writes { control: Control::Mailboxes, .. } => Severity::Refusal,
             // One person's repository often holds all the rest, but a shared gateway's must not.
             Flaw::Reads { .. } | Flaw::Writes { .. } if config.has_tenants => Severity::Refusal,
             Flaw::Reads { .. } | Flaw::Writes { .. } => Severity::Warning,

@@ -76,9 +76,9 @@ pub(super) struct ValueFiles(BTreeMap<PathBuf, PathBuf>);
 
 impl ValueFiles {
     pub(super) fn of(config: &Config) -> Self {
-        let roles = config.tenants.values().flat_map(|tenant| tenant.roles.values());
-        let named = roles.filter_map(|role| role.isolated()).flat_map(|own| own.outside.files());
-        let named: BTreeSet<_> = named.collect();
+        let own = config.roles().filter_map(|role| role.isolated());
+        let webhooks = config.tenants.values().filter_map(|it| it.webhook.as_ref()?.file.as_ref());
+        let named: BTreeSet<_> = own.flat_map(|own| own.outside.files()).chain(webhooks).collect();
         Self(named.into_iter().map(|path| (real_path(path), path.clone())).collect())
     }
 

@@ -8,6 +8,7 @@ mod file_rules;
 mod handle;
 mod listener;
 mod notification;
+mod profile;
 mod ruleset;
 mod syscalls;
 mod thread;
@@ -62,6 +63,12 @@ pub(crate) static ABI: LazyLock<i32> = LazyLock::new(|| {
 pub(crate) fn gaps(confinement: &Confinement) -> Vec<String> {
     let files = confinement.files.is_some();
     let ports = matches!(confinement.network, Network::Ports(_));
+    if (files || confinement.network != Network::Open) && !profile::refused_calls().is_empty() {
+        let calls = profile::refused_calls().join(", ");
+        return vec![format!(
+            "a role's limits, until the seccomp profile of its container or service allows {calls}"
+        )];
+    }
     let limits = [
         (files, since::FILES, "which files a call can read and write (`level`, `read`, `write`)"),
         (files, since::TRUNCATION, "that a call cannot truncate files outside its grants"),

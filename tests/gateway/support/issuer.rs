@@ -85,7 +85,7 @@ pub struct Published {
     pub fetches: usize,
 }
 
-/// Serves `/keys`, and a discovery document under any path.
+/// Serves `/keys`, and a discovery document under any path. `/oauth-only` has only that of RFC 8414.
 pub struct KeyServer {
     pub url: String,
     published: Arc<Mutex<Published>>,
@@ -114,7 +114,15 @@ impl KeyServer {
 
     fn answer(&self, path: &str) -> String {
         let (mut published, url) = (self.published(), &self.url);
-        let body = if let Some(realm) = path.strip_suffix("/.well-known/openid-configuration") {
+        if path.contains("/oauth-only")
+            && path != "/.well-known/oauth-authorization-server/oauth-only"
+        {
+            return "HTTP/1.1 404 Not Found\r\nConnection: close\r\n\r\n".to_owned();
+        }
+        let by_rfc_8414 = || path.strip_prefix("/.well-known/oauth-authorization-server");
+        let body = if let Some(realm) =
+            path.strip_suffix("/.well-known/openid-configuration").or_else(by_rfc_8414)
+        {
             // Auth0 ends its name with a slash.
             let end = if realm == "/auth0" { "/" } else { "" };
             json!({"issuer": format!("{url}{realm}{end}"), "jwks_uri": format!("{url}/keys")})

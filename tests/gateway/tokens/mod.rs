@@ -4,3 +4,4 @@ mod commands;
 #[cfg(unix)]
 mod delegation;
 mod issuers;
+mod signing_in;

@@ -14,6 +14,21 @@ use crate::model::names::nearest;
 use crate::model::{HideMatcher, Version};
 use crate::sys::files;
 
+const OUTSIDE: &str = "leads outside the worktree";
+const IN_GIT: &str = "belongs to .git, which is closed";
+const HIDDEN: &str = "is hidden from this role by its `hide`";
+const CONFIG: &str = "the gateway's config";
+
+/// If `error` turns a path away: the key behind that, and the reason without the path.
+pub(crate) fn refusal_in(error: &str) -> Option<(&'static str, String)> {
+    let line = error.lines().next()?;
+    let reason = &line[line.rfind("\" ")? + 2..];
+    let is_config = reason.starts_with("is") && reason.contains(CONFIG);
+    let found = [HIDDEN, OUTSIDE, IN_GIT].into_iter().find(|it| reason.starts_with(it));
+    let why = found.map(str::to_owned).or(is_config.then(|| format!("is {CONFIG}")))?;
+    Some((if found == Some(HIDDEN) { "hide" } else { "workspace" }, why))
+}
+
 pub(crate) struct Worktree {
     /// On Windows this keeps its `\\?\`, so that long paths beneath it begin the same way.
     pub(super) root: PathBuf,
@@ -57,7 +72,7 @@ impl Worktree {
     pub(super) fn resolve_for_writing(&self, given: &str) -> Outcome<PathBuf> {
         let path = self.resolve(given)?;
         if self.protects(&path) {
-            return Err(format!("{given:?} is the gateway's config; ask the user to change it"));
+            return Err(format!("{given:?} is {CONFIG}; ask the user to change it"));
         }
         Ok(path)
     }
@@ -75,9 +90,7 @@ impl Worktree {
         }
         let whole = plain_path(&self.root.join(&path));
         if self.protects(&path) || self.protected.iter().any(|it| it.starts_with(&whole)) {
-            return Err(format!(
-                "{given:?} is or holds the gateway's config; ask the user to change it"
-            ));
+            return Err(format!("{given:?} is or holds {CONFIG}; ask the user to change it"));
         }
         Ok(path)
     }
@@ -89,15 +102,15 @@ impl Worktree {
 
     fn admit(&self, given: &str, real: io::Result<PathBuf>) -> Outcome<PathBuf> {
         let real = real.map_err(|error| self.failure("find", Path::new(given), &error))?;
-        let inside = real.strip_prefix(&self.root).map_err(|_| {
-            format!("{given:?} leads outside the worktree, {}", self.root.display())
-        })?;
+        let inside = real
+            .strip_prefix(&self.root)
+            .map_err(|_| format!("{given:?} {OUTSIDE}, {}", self.root.display()))?;
         let spelt = Path::new(given).strip_prefix(&self.root).unwrap_or(Path::new(given));
         if self.belongs_to_git(inside) || spelt.iter().any(is_dot_git) {
-            return Err(format!("{given:?} belongs to .git, which is closed; use the git tools"));
+            return Err(format!("{given:?} {IN_GIT}; use the git tools"));
         }
         if self.hides(inside, real.is_dir()) {
-            return Err(format!("{given:?} is hidden from this role by its `hide`"));
+            return Err(format!("{given:?} {HIDDEN}"));
         }
         Ok(if inside.as_os_str().is_empty() { ".".into() } else { inside.to_owned() })
     }

@@ -42,6 +42,8 @@ impl ForkServer {
         let (keeper, printed) = Keeper::start(launch, theirs).await?;
         let secrets = watch::channel(secrets.clone()).1;
         let mut log = Printed::by(LABEL, secrets.clone());
+        let tenant = &launch.spec.tenant;
+        log.latest_call.send_replace(tracing::warn_span!(parent: None, "kept", %tenant));
         tokio::spawn(async move { log.log(printed, std::future::pending::<()>()).await });
         let requests = UnixDatagram::from(ours);
         requests.set_nonblocking(true)?;

@@ -2,9 +2,10 @@ use axum::http::header::AUTHORIZATION;
 use axum::http::{HeaderMap, HeaderValue};
 use proptest::prelude::*;
 
-use super::{choice, take_token};
+use super::choice;
 use crate::model::TenantRole;
 use crate::sys::properties::seeded;
+use crate::sys::web::take_bearer;
 
 proptest! {
     #![proptest_config(seeded(1000))]
@@ -34,7 +35,7 @@ proptest! {
             [(scheme, token)] if ["Bearer", "bEARER"].contains(&scheme.as_str()) => Some(token.clone()),
             _ => None,
         };
-        prop_assert_eq!(take_token(&mut headers), expected);
+        prop_assert_eq!(take_bearer(&mut headers), expected);
         prop_assert!(headers.is_empty());
     }
 }

@@ -1,5 +1,7 @@
 //! `rappmcp token`
 
+mod revoke;
+
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -9,13 +11,12 @@ use anyhow::Context;
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
+use self::revoke::{Restore, Revoke};
 use super::output::{EXIT_NO, print};
 use super::selection::ConfigChoice;
 use crate::config::keys::SigningKey;
 use crate::config::{Config, Pattern, Seconds};
-use crate::identity::{
-    self, Asked, AuthError, Choice, Claims, DEFAULT_LIFETIME, Scope, Verifier, revocations,
-};
+use crate::identity::{self, Asked, AuthError, Choice, Claims, DEFAULT_LIFETIME, Scope, Verifier};
 use crate::sys::os;
 use crate::sys::text::escape_hidden;
 
@@ -40,8 +41,10 @@ pub(super) enum Token {
         #[arg(long)]
         json: bool,
     },
-    /// Revoke the token on standard input, and all that were delegated from it
-    Revoke(ConfigChoice),
+    /// Revoke the token on standard input, and all that were delegated from it; or a subject
+    Revoke(Revoke),
+    /// Let a revoked subject back in
+    Restore(Restore),
 }
 
 #[derive(Args)]
@@ -79,7 +82,8 @@ impl Token {
             Self::Inspect { config, json } => {
                 return inspect(&config.load_for_tokens()?, json).await;
             }
-            Self::Revoke(config) => return revoke(&config.load_for_tokens()?).await,
+            Self::Revoke(revoke) => return revoke.run().await,
+            Self::Restore(restore) => return restore.run().await,
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -126,8 +130,11 @@ impl Issue {
 
 async fn inspect(config: &Config, as_json: bool) -> anyhow::Result<ExitCode> {
     let (text, verifier) = (read_token()?, Verifier::default());
+    let genuine = verifier.read(config, &text).await;
+    let path =
+        genuine.as_ref().ok().and_then(|it| it.validity.only_at()).unwrap_or_default().to_owned();
     let verdict = match verifier
-        .verify(config, &text)
+        .verify(config, &text, &path)
         .await
         .and_then(|token| token.caller(config, &Choice::default()))
     {
@@ -135,7 +142,7 @@ async fn inspect(config: &Config, as_json: bool) -> anyhow::Result<ExitCode> {
         Err(why) => Some(why.to_string()),
     };
     let mut report = json!({ "accepted": verdict.is_none(), "reason": verdict });
-    match verifier.read(config, &text).await {
+    match genuine {
         Ok(token) => describe(config, &token, &mut report),
         Err(_) => {
             report["unverified_claims"] =
@@ -159,7 +166,7 @@ async fn inspect(config: &Config, as_json: bool) -> anyhow::Result<ExitCode> {
 
 fn describe(config: &Config, token: &identity::Token, report: &mut Value) {
     // The formatter stops at the year 9999.
-    let expires = UNIX_EPOCH + Duration::from_secs(token.expires.min(253_402_300_799));
+    let expires = UNIX_EPOCH + Duration::from_secs(token.validity.expires.min(253_402_300_799));
     let facts = [
         ("issuer", json!(token.issuer)),
         ("subject", json!(token.subject)),
@@ -168,6 +175,8 @@ fn describe(config: &Config, token: &identity::Token, report: &mut Value) {
             token.granted_roles(config).map(|tenant_role| config.name_of(tenant_role)).collect(),
         ),
         ("expires", json!(humantime::format_rfc3339_seconds(expires).to_string())),
+        ("only_at", json!(token.validity.only_at().map(|path| format!("/mcp{path}")))),
+        ("claims", json!(Some(&token.claims).filter(|it| !it.is_empty()))),
         ("jti", json!(token.id)),
         ("tools", json!(token.scope.tools)),
         ("task_id", json!(token.scope.task_id)),
@@ -176,24 +185,6 @@ fn describe(config: &Config, token: &identity::Token, report: &mut Value) {
         ("delegated_by", token.ancestors().map(|actor| actor.role.as_str()).collect()),
     ];
     facts.into_iter().for_each(|(name, value)| report[name] = value);
-}
-
-async fn revoke(config: &Config) -> anyhow::Result<ExitCode> {
-    let token = match Verifier::default().read(config, &read_token()?).await {
-        Ok(token) => token,
-        Err(why) => {
-            eprintln!("rappmcp: nothing was revoked: {why}");
-            return Ok(EXIT_NO.into());
-        }
-    };
-    revocations::add(config, &token).await?;
-    print(format!(
-        "Revoked {:?} and all tokens delegated from it, in {}{}",
-        token.id,
-        config.revocations_dir().display(),
-        if config.cluster.is_some() { " and in the cluster's Redis" } else { "" }
-    ))?;
-    Ok(ExitCode::SUCCESS)
 }
 
 fn read_token() -> anyhow::Result<String> {
