@@ -25,7 +25,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        steps: ["", install, platforms]
+        steps: ["", containers, install, platforms]
     # .ci/run unpacks Debian 12's packages. Docker's own filter would hide what ours lets through,
     # and the soak makes namespaces and mounts.
     container:

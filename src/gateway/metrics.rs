@@ -144,7 +144,7 @@ impl Gateway {
         out.family("tenant_held_back", "1 for a tenant that a reload left as it was.", held_back)?;
         let reloads = [("applied", reload.applied), ("refused", reload.refused)];
         let reloads = reloads.map(|(outcome, count)| (written(&[("outcome", outcome)]), count));
-        out.family("config_reloads_total", "Changes of the config or its files.", reloads)?;
+        out.family("reloads_total", "Changes of the config or its files.", reloads)?;
 
         let servers = self.catalog.server_health();
         let labels = |ServerHealth { tenant_role: it, server, .. }: &ServerHealth| {

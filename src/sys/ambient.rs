@@ -43,9 +43,9 @@ pub(crate) fn default_data_dir() -> PathBuf {
     path_variable("RAPPMCP_DATA_DIR").unwrap_or_else(|| own_dir().join("data"))
 }
 
-/// Where this user's gateways and commands leave each other letters, whatever their configs.
+/// Where this user's gateways and commands leave each other letters, whatever their data folders.
 pub(crate) fn mailboxes_dir() -> PathBuf {
-    default_data_dir().join("mailboxes")
+    own_dir().join("mailboxes")
 }
 
 /// Apps often start servers in `/` or the user's home, which nobody means as a worktree.

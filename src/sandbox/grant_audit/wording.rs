@@ -126,10 +126,7 @@ fn writable(control: Control) -> (&'static str, &'static str) {
     match control {
         Control::TrustRecords => ("the record of trusted configs", MOVE),
         Control::Revocations => ("the revocations", MOVE),
-        Control::Mailboxes => (
-            "the folder through which approvals are given,",
-            "keep it outside the role's grants, or move it with RAPPMCP_DATA_DIR",
-        ),
+        Control::Mailboxes => ("the folder through which approvals are given,", MOVE),
         Control::Config => ("the config", NOT_RELOADED),
         Control::Lock => ("the lock", NOT_RELOADED),
         Control::AuditLog => ("the audit log", MOVE),

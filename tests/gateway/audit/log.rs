@@ -95,3 +95,29 @@ fn a_signal_to_stop_names_the_calls_that_it_waits_for_and_a_second_ends_them() {
     assert_eq!(gateway.process.exit_code(), Some(0));
     assert_eq!(trail(&project).last().unwrap()["outcome"], "cancelled");
 }
+
+#[cfg(unix)]
+#[test]
+fn what_a_server_or_a_kept_worker_prints_has_the_id_of_its_latest_call() {
+    use crate::support::upstream::{StandIn, serving};
+
+    let project = Project::new();
+    project.agent("agents", Agent::new("Talk", "print(args['stderr'][0], flush=True)"));
+    let up = StandIn::command(&project, "up", Era::Modern);
+    let role = format!(
+        "[roles.dev]\nfolders = [{{ path = 'agents', reuse = true }}]\n{}",
+        serving(&["up"])
+    );
+    project.config(&format!("audit.path = '../config/audit.jsonl'\n{}{role}", up.table("")));
+    let mut client = project.connect(&["serve", "--config", "rappmcp.toml", "--role", "dev"]);
+    for (number, tool) in ["act", "act", "Talk", "Talk"].into_iter().enumerate() {
+        let words = format!("words{number}");
+        client.call_with(tool, json!({"stderr": [words, 1]})).text();
+        client.await_log(&[&words]);
+        let id = trail(&project).pop().unwrap()["call_id"].as_str().unwrap().to_owned();
+        assert_mentions(
+            client.log().lines().find(|it| it.contains(&words)).unwrap(),
+            &["tenant=default", &id],
+        );
+    }
+}

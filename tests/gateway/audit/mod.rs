@@ -3,4 +3,5 @@
 #[cfg(unix)]
 mod log;
 mod metrics;
+mod spans;
 mod trail;

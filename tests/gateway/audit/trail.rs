@@ -46,6 +46,7 @@ fn a_line_says_who_ran_which_source_and_holds_no_arguments() {
         "delegated_by": [{"role": "dev", "jti": jti(&child)}, {"role": "dev", "jti": jti(&root)}],
         "tool": "Echo", "source_sha256": sha256(&project.read("agents/echo_agent.py")),
         "arguments_sha256": sha256(r#"{"a":1,"text":"private words"}"#),
+        "worktree": project.path("srv/acme"),
         "trace_id": null, "reason": null, "outcome": null, "duration_ms": null,
     });
     assert_eq!(start, expected);

@@ -8,7 +8,7 @@ use crate::support::Project;
 use crate::support::manual::Page;
 
 /// Each table of the schema, and the section that lists its keys.
-const SECTIONS: [(&str, &str); 19] = [
+const SECTIONS: [(&str, &str); 20] = [
     ("", "top-level-keys"),
     ("/definitions/RoleTable", "role-keys"),
     ("/definitions/RoleTable/properties/rules/items", "rules"),
@@ -27,6 +27,7 @@ const SECTIONS: [(&str, &str); 19] = [
     ("/definitions/IssuerTable", "issuer-keys"),
     ("/definitions/HttpTable", "http-keys"),
     ("/definitions/AuditTable", "audit-keys"),
+    ("/definitions/ApprovalsTable", "approvals-keys"),
     ("/definitions/ClusterTable", "cluster-keys"),
 ];
 

@@ -153,15 +153,13 @@ fn activity_and_access_hold_only_the_operators_tenant() {
 #[cfg(unix)]
 #[test]
 fn servers_and_reloads_show_in_the_api_and_the_metrics() {
+    use crate::support::python;
+    use crate::support::upstream::{StandIn, serving};
+
     let project = super::project("");
-    project.write("servers/up.py", include_str!("../support/upstream_server.py"));
-    let python = crate::support::python();
-    let servers = format!(
-        "version = 2\n{METRICS}\nservers.up.command = ['{python}', '{}']\nservers.down.command = ['{python}', '-c', 'exit(3)']",
-        project.path("servers/up.py").display()
-    );
-    let text =
-        config(&servers).replace("deny = ['Wipe']", "servers = ['up', 'down']\nread = ['servers']");
+    let up = StandIn::command(&project, "up", Era::Modern).table("");
+    let down = format!("[servers.down]\ncommand = ['{}', '-c', 'exit(3)']\n", python());
+    let text = config(METRICS).replace("deny = ['Wipe']", &serving(&["up", "down"])) + &up + &down;
     project.config(&text);
     let mut site = Site::of(project);
     let viewer = site.token("acme/viewer/eye");
@@ -185,7 +183,7 @@ fn servers_and_reloads_show_in_the_api_and_the_metrics() {
 
     for (text, outcome) in [("nonsense".to_owned(), "refused"), (text + "\n#", "applied")] {
         site.project.config(&text);
-        let counted = format!("rappmcp_config_reloads_total{{outcome=\"{outcome}\"}} 1");
+        let counted = format!("rappmcp_reloads_total{{outcome=\"{outcome}\"}} 1");
         eventually(&counted, || scrape(&mut site.gateway).contains(&counted));
     }
 }

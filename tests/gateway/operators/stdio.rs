@@ -26,7 +26,9 @@ fn waiting(project: &Project, count: usize) -> Vec<Value> {
 #[test]
 fn an_orchestrators_children_are_each_decided_from_the_terminal() {
     in_both_eras(|project| {
-        let mut children = [serve(&project), project.serve("dev")];
+        let mut second = project.rappmcp(&["serve", "--config", "rappmcp.toml", "--role", "dev"]);
+        second.env("RAPPMCP_DATA_DIR", project.path("../cache/own-data"));
+        let mut children = [serve(&project), Client::connect(&mut second, project.era)];
         let calls = [0, 1].map(|at| children[at].begin_call("Deploy", json!({ "child": at })));
         for approval in waiting(&project, 2) {
             let verb = if approval["arguments"]["child"] == 0 { "deny" } else { "grant" };
@@ -35,7 +37,7 @@ fn an_orchestrators_children_are_each_decided_from_the_terminal() {
         assert_mentions(&children[0].reply(calls[0]).failure(), &["denied"]);
         assert_eq!(children[1].reply(calls[1]).text(), "Deploy");
         assert_mentions(project.run(&["approvals"]).success(), &["No call waits"]);
-        let mailboxes = project.path("../data/mailboxes");
+        let mailboxes = project.path("../home/.rappmcp/mailboxes");
         eventually("no mailbox is left", || mailboxes.read_dir().unwrap().count() == 0);
     });
 }
@@ -100,29 +102,29 @@ fn no_confined_role_can_decide() {
     let mut client = serve(&project);
     let call = client.begin_call("Deploy", json!({}));
     let id = waiting(&project, 1)[0]["id"].as_str().unwrap().to_owned();
-    let (binary, data) = (env!("CARGO_BIN_EXE_rappmcp"), project.path("../data"));
+    let (binary, home) = (env!("CARGO_BIN_EXE_rappmcp"), project.path("../home"));
     project.write(
         "shell.toml",
-        &format!("[roles.shell]\nlevel = 'read-write'\nread = ['{binary}', '{}']", data.display()),
+        &format!("[roles.shell]\nlevel = 'read-write'\nread = ['{binary}', '{}']", home.display()),
     );
     let in_role = |words: &[&str]| {
         project.run(&[&["run", "--config", "shell.toml", "--role", "shell", "--"], words].concat())
     };
-    let real_data = format!("RAPPMCP_DATA_DIR={}", data.display());
+    let real_home = format!("HOME={}", home.display());
     in_role(&[binary, "--version"]).success();
     assert_mentions(
         &in_role(&[binary, "approvals", "grant", &id]).refusal(),
         &["no call with that id"],
     );
     assert_mentions(
-        &in_role(&["env", &real_data, binary, "approvals", "grant", &id]).printed(),
+        &in_role(&["env", &real_home, binary, "approvals", "grant", &id]).printed(),
         &["Permission denied"],
     );
     assert!(!project.data("dev", "Deploy.ran").exists());
     project.run(&["approvals", "grant", &id]).success();
     assert_eq!(client.reply(call).text(), "Deploy");
 
-    project.dev_role(&format!("write = ['{}']\n{GUARDED}", data.display()));
+    project.dev_role(&format!("write = ['{}']\n{GUARDED}", home.display()));
     assert_mentions(
         project.tools_of("dev").usage_error(),
         &["the folder through which approvals are given"],

@@ -222,3 +222,32 @@ fn over_http_an_approval_is_good_only_for_the_caller_that_was_asked() {
     assert_mentions(&send(&owner, approved).failure(), &[NOT_VALID]);
     assert_eq!(runs(&project), "staging\n");
 }
+
+#[test]
+fn a_confirmation_has_a_required_field_which_only_false_turns_down() {
+    in_both_eras(|project| {
+        project.agent("agents", recording("Deploy"));
+        project.agent(
+            "agents",
+            Agent::new("Ask", "import rappmcp\nreturn str(bool(rappmcp.ask('Sure?')))"),
+        );
+        project.dev_role("approve = ['Deploy']");
+        let mut client = project.serve_asking("dev");
+        for (content, is_yes) in [
+            (json!({"approve": true}), true),
+            (json!({}), true),
+            (json!({"approve": false}), false),
+        ] {
+            let answer = json!({"action": "accept", "content": content});
+            let (deployed, first) = client.call_answering("Deploy", json!({"to": "a"}), &answer);
+            let (said, second) = client.call_answering("Ask", json!({}), &answer);
+            assert_eq!([deployed.result()["isError"] != true, said.text() == "True"], [is_yes; 2]);
+            for form in [&first[0]["requestedSchema"], &second[0]["requestedSchema"]] {
+                assert_eq!(
+                    (&form["required"], &form["properties"]["approve"]["type"]),
+                    (&json!(["approve"]), &json!("boolean"))
+                );
+            }
+        }
+    });
+}

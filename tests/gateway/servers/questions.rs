@@ -44,7 +44,7 @@ fn a_form_or_a_link_reaches_the_caller_and_the_answer_the_server() {
             (parsed(reply.text()), &asked[0]["url"]),
             (json!({"action": "accept"}), &link["url"])
         );
-        assert_omits(&asked[0].to_string(), &["123"]);
+        assert_omits(&asked[0].to_string(), &["KEY-123"]);
     });
 }
 

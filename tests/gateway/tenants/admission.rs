@@ -191,3 +191,19 @@ fn large_messages_share_a_budget_of_their_tenants_until_their_calls_end() {
         eventually("the share is given back", || large(&acme).status == 200);
     }
 }
+
+#[test]
+fn a_tenant_leaves_slots_for_others_unless_it_has_a_concurrency_of_its_own() {
+    for (acme, taken) in [("", 3), ("concurrency = 4", 4)] {
+        let project = two_tenants();
+        project.agent("agents", holder());
+        let top = &format!("concurrency = 4\n{METRICS}");
+        configure(&project, &Settings { top, acme, ..<_>::default() });
+        let mut gateway = project.serve_http(&[]);
+        let [greedy, other] = clients(&project, &gateway, Era::Modern);
+        let _held = ["a", "b", "c", "d", "e"].map(|label| hold(&greedy, label));
+        await_load(&mut gateway, taken, 5 - taken);
+        let _other = hold(&other, "x");
+        await_load(&mut gateway, 4, 2);
+    }
+}

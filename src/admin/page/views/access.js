@@ -20,16 +20,17 @@ export const access = {
     return [
       h("div.filters", { role: "search" }, h("label", {}, "Tool", h("input", { type: "search", value: search, placeholder: "any", oninput }))),
       tenants.map(([tenant, roles]) => [
-        section(`Tools${of(tenant)}`, matrix(Object.entries(roles))),
+        section(`Tools${of(tenant)}`, matrix(Object.entries(roles).filter(([, role]) => offers(role).size))),
         section(`Roles${of(tenant)}`, h("div.cards", {}, Object.entries(roles).map(card))),
       ]),
     ];
   },
 };
 
+const offers = ({ tools, prompts = {} }) =>
+  new Map([...Object.entries(tools), ...Object.entries(prompts).map(([name, it]) => [`prompt:${name}`, it])]);
+
 function matrix(roles) {
-  const offers = ({ tools, prompts = {} }) =>
-    new Map([...Object.entries(tools), ...Object.entries(prompts).map(([name, it]) => [`prompt:${name}`, it])]);
   const held = roles.map(([, role]) => offers(role));
   const names = [...new Set(held.flatMap((tools) => [...tools.keys()]))].sort();
   const shown = names.filter((name) => name.toLowerCase().includes(search.toLowerCase()));
