@@ -1,7 +1,7 @@
 """Abuses one HTTP gateway with calls from 20 tenants, and checks what it answered, recorded and
 left behind. Prints a Markdown table, and exits 1 if a check fails. Linux only.
 
-docs/soak.md has the method.
+benches/soaking/README.md has the method.
 """
 
 import argparse

@@ -35,10 +35,11 @@ const FAILED_FOR: Duration = Duration::from_secs(5);
 const MAX_KNOWN: usize = 32;
 static EXCHANGES: Semaphore = Semaphore::const_new(4);
 
-/// By issuer, the client that the config names, and the console's address.
 #[derive(Default)]
-pub(super) struct Providers(Mutex<HashMap<(String, Option<String>, String), Known>>);
+pub(super) struct Providers(Mutex<HashMap<Key, Known>>);
 
+/// The issuer, the client that the config names, and the console's address.
+type Key = (String, Option<String>, String);
 type Known = (Instant, Result<Provider, String>);
 
 #[derive(Clone)]

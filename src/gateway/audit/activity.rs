@@ -50,10 +50,11 @@ pub(crate) struct Activity {
 }
 
 #[derive(Default)]
-pub(crate) struct Windows(Mutex<VecDeque<(Key, Arc<Mutex<Option<Window>>>)>>);
+pub(crate) struct Windows(Mutex<VecDeque<(Key, SharedWindow)>>);
 
 /// With the tenants that may be seen. `None` is all, and the lines that have none.
 type Key = (PathBuf, Option<Vec<String>>, Query);
+type SharedWindow = Arc<Mutex<Option<Window>>>;
 
 struct Window {
     reader: Reader,

@@ -195,7 +195,9 @@ impl Reader {
             let text =
                 (is_wanted && !self.is_overlong).then(|| str::from_utf8(line).ok()).flatten();
             let entry = text.and_then(|text| serde_json::from_str::<Entry<'_>>(text).ok());
-            let flow = match entry.filter(|it| it.v == FORMAT_VERSION).zip(text) {
+            // Times are compared as text, which holds only in one zone.
+            let entry = entry.filter(|it| it.v == FORMAT_VERSION && it.time.ends_with('Z'));
+            let flow = match entry.zip(text) {
                 None if !is_whole => return Ok(ControlFlow::Continue(())),
                 Some((entry, text)) if entry.time >= since => each(&entry, text),
                 Some(_) => ControlFlow::Continue(()),

@@ -143,22 +143,24 @@ fn a_damaged_line_is_skipped_and_counted_and_no_text_steers_the_terminal() {
             json!({"tool": "a\u{1b}[2J\nb\u{202e}", "reason": "\u{9b}c\r"}),
         )
     };
-    let parts: [&[u8]; 9] = [
+    let last = good(3);
+    let parts: [&[u8]; 10] = [
         b"\xef\xbb\xbf",
         &good(1).replace('\n', "\r\n").into_bytes(),
         &good(8).into_bytes()[..70],
         b"\n\xff\xfe\0\n[]\n\n   \n",
         &line(9, "2020-01-01T10:00:00", json!({"v": 2})).into_bytes(),
+        &good(7).replace(".000Z", ".000+02:00").into_bytes(),
         &vec![b'x'; 40 << 20],
         b"\n      ",
         &good(2).into_bytes(),
-        &good(3).trim_end().as_bytes().to_vec(),
+        last.trim_end().as_bytes(),
     ];
     project.write_bytes(TRAIL, parts.concat());
     assert_eq!(ids(&project, &[]), "123");
     for form in [&[][..], &["--summary"], &["--json"]] {
         let run = log(&project, form);
-        assert_mentions(&run.stderr, &["Skipped 5 damaged lines"]);
+        assert_mentions(&run.stderr, &["Skipped 6 damaged lines"]);
         assert_omits(run.success(), &["\u{1b}", "\u{202e}", "\u{9b}", "\r", "\nb"]);
     }
 }
