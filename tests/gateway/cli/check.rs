@@ -356,7 +356,7 @@ fn a_file_that_differs_from_the_lock_is_an_error() {
 #[cfg(target_os = "linux")]
 #[test]
 fn it_says_what_this_machine_does_not_enforce() {
-    let project = Project::new().with_env("RAPPMCP_LANDLOCK_ABI", "0");
+    let project = Project::new().with_abi(0);
     project.agent("agents", Agent::named("A").on_import("data('loaded').touch()"));
     project.config("sandbox = 'required'\n[roles.dev]\nfolders = ['agents']");
     let text = check(&project, &[]).refusal();

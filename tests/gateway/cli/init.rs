@@ -53,7 +53,7 @@ fn both_roles_work_and_every_call_is_on_record_outside_the_repository() {
 #[test]
 fn it_passes_the_strict_check_and_says_what_an_older_kernel_lacks() {
     initialised().run(&["check", "--strict"]).success();
-    let older = initialised().with_env("RAPPMCP_LANDLOCK_ABI", "4").run(&["check", "--strict"]);
+    let older = initialised().with_abi(4).run(&["check", "--strict"]);
     assert_mentions(older.success(), &["note[sandbox]: this machine does not enforce"]);
     let bare = Project::new();
     bare.run(&["init"]).success();

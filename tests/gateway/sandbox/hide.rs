@@ -18,7 +18,7 @@ fn read(path: &str) -> String {
 /// Also at the oldest version that most users have.
 fn on_every_kernel(test: impl Fn(Bench) + Sync) {
     everywhere(&test);
-    test(Bench::of(Project::new().with_env("RAPPMCP_LANDLOCK_ABI", "4"), None).best_effort());
+    test(Bench::of(Project::new().with_abi(4), None).with_mode("best-effort"));
 }
 
 #[test]

@@ -98,7 +98,7 @@ run('./two') + run('./script')";
 
 #[test]
 fn with_no_broker_it_is_all_or_nothing_and_says_so() {
-    let bench = Bench::of(Project::new().with_env("RAPPMCP_LANDLOCK_ABI", "0"), None).best_effort();
+    let bench = Bench::of(Project::new().with_abi(0), None).with_mode("best-effort");
     let chmod = "os.chmod('../outside/canary', 0o640)";
     bench.serve("reader").refused(chmod);
     bench.serve("writer").value(chmod);

@@ -6,6 +6,7 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 
 use crate::support::PATIENCE;
+use crate::support::kernel::PORTS;
 use crate::support::snippets::{Snippets, everywhere};
 
 #[test]
@@ -33,8 +34,11 @@ fn a_role_reaches_only_the_ports_that_it_lists() {
 
         for role in ["closed", "listed", "free-but-closed"] {
             let mut client = bench.serve(role);
-            for code in [&connect(unlisted), &udp("refused"), &mptcp, &listen, &fast_open] {
+            for code in [&udp("refused"), &mptcp, &listen, &fast_open] {
                 client.refused(code);
+            }
+            if role != "listed" || bench.keeps(role, PORTS) {
+                client.refused(&connect(unlisted));
             }
             let code = connect(listed);
             if role == "listed" {

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::kernel::SIGNALS;
 use crate::support::snippets::{Bench, Snippets, everywhere};
 use crate::support::{Client, assert_mentions, assert_omits, eventually, in_both_modes};
 
@@ -33,8 +34,9 @@ fn only_an_everything_role_signals_or_limits_the_gateway_or_another_call() {
         for role in ["reader", "writer", "free"] {
             let mut client = bench.serve(role);
             let others = [client.pid().to_string(), another_call(&bench, &mut client, role)];
+            let may_signal = role == "free" || !bench.keeps(role, SIGNALS);
             for code in others.iter().flat_map(|pid| ways_to_act_on(pid)) {
-                if role == "free" {
+                if role == "free" || may_signal && code.starts_with("os.kill") {
                     client.value(&code)
                 } else {
                     client.refused(&code)

@@ -36,7 +36,7 @@ fn a_call_has_unix_sockets_in_its_own_folders_under_every_network() {
 
 #[test]
 fn an_older_kernel_has_sockets_in_write_grants_only_under_version_2() {
-    let bench = Bench::of(Project::new().with_env("RAPPMCP_LANDLOCK_ABI", "6"), None);
+    let bench = Bench::of(Project::new().with_abi(6), None);
     bench.roles("service: write = ['outside']");
     let _service = UnixListener::bind(bench.project.path("../outside/socket")).unwrap();
     let connect = "socket.socket(socket.AF_UNIX).connect('../outside/socket')";
@@ -69,7 +69,7 @@ fn the_systems_other_settings_are_readable_only_under_version_2() {
 
 #[test]
 fn a_socket_swapped_during_a_tcp_connect_reaches_no_other_service() {
-    let bench = Bench::of(Project::new().with_env("RAPPMCP_LANDLOCK_ABI", "6"), None);
+    let bench = Bench::of(Project::new().with_abi(6), None);
     let service = UnixListener::bind(bench.project.path("../outside/socket")).unwrap();
     let race = "
 import threading

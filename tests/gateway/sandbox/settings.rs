@@ -4,16 +4,15 @@ use std::net::TcpListener;
 
 use serde_json::json;
 
+use crate::support::kernel::{FILES, PORTS, SIGNALS, TRUNCATION, WHOLE_SANDBOX, landlock_abi};
 use crate::support::snippets::{Bench, Snippets};
 use crate::support::{Agent, Project, Run, assert_mentions, assert_omits};
 
 const WRITE: &str = "Path('canary').write_text('changed')";
 
-fn with_mode(mode: &str, abi: &str) -> Bench {
-    let bench = Bench::of(Project::new().with_env("RAPPMCP_LANDLOCK_ABI", abi), None);
+fn with_mode(mode: &'static str, abi: i32) -> Bench {
+    let bench = Bench::of(Project::new().with_abi(abi), None).with_mode(mode);
     bench.roles("web: network = [443]");
-    let config = bench.project.read("../roles.toml").replace("required", mode);
-    bench.project.replace("../roles.toml", &config);
     bench
 }
 
@@ -28,15 +27,17 @@ fn a_refusal_names_the_setting_that_would_allow_it() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
     let mut client = bench.serve("closed");
-    let signal = format!("os.kill({}, 0)", client.pid());
     for (code, setting) in [
         (WRITE, "`level = \"read-write\"`"),
         ("open('../outside/canary')", "`read`"),
         ("os.chmod('canary', 0o600)", "`write`"),
         (&format!("socket.create_connection(('127.0.0.1', {port}))"), "`network`"),
-        (&signal, "`level = \"everything\"`"),
     ] {
         assert_mentions(&client.refused(code), &["sandbox", setting]);
+    }
+    if bench.keeps("closed", SIGNALS) {
+        let signal = format!("os.kill({}, 0)", client.pid());
+        assert_mentions(&client.refused(&signal), &["sandbox", "`level = \"everything\"`"]);
     }
     assert_omits(&client.error("open('absent')"), &["sandbox"]);
     assert_omits(&bench.serve("free").error("raise OSError('Permission denied')\n0"), &["sandbox"]);
@@ -55,17 +56,22 @@ fn a_hint_goes_by_where_a_path_leads() {
 
 #[test]
 fn required_refuses_to_start_where_the_kernel_falls_short() {
-    let bench = with_mode("required", "5");
+    let bench = with_mode("required", 5);
     let refusal = Run::of(&mut bench.command("serve", "reader"));
     assert_mentions(refusal.usage_error(), &["reader", "signal", "ABI 6", "best-effort"]);
     assert_eq!(bench.serve("free").value("1 + 1"), "2");
-    assert_omits(&report(&with_mode("required", "6"), "web"), &["Not enforced", "Warnings"]);
+    if bench.with_mode("best-effort").keeps("reader", SIGNALS) {
+        let whole = with_mode("required", WHOLE_SANDBOX);
+        assert_omits(&report(&whole, "web"), &["Not enforced", "Warnings"]);
+    }
 }
 
 #[test]
 fn best_effort_says_exactly_what_is_not_enforced_and_enforces_the_rest() {
-    let gaps = ["signal other processes", "list of ports", "truncate files", "read and write"];
-    for (abi, missing) in [("6", 0), ("5", 1), ("3", 2), ("2", 3), ("1", 3), ("0", 4)] {
+    let promises = [SIGNALS, PORTS, TRUNCATION, FILES];
+    let gaps = promises.map(|it| it.words);
+    for abi in 0..=landlock_abi().min(WHOLE_SANDBOX) {
+        let missing = promises.iter().filter(|it| abi < it.since_abi).count();
         let bench = with_mode("best-effort", abi);
         let report = report(&bench, "web");
         assert_mentions(&report, &gaps[..missing]);
@@ -92,7 +98,7 @@ fn best_effort_says_exactly_what_is_not_enforced_and_enforces_the_rest() {
 
 #[test]
 fn off_confines_nothing_and_says_so() {
-    let bench = with_mode("off", "6");
+    let bench = with_mode("off", WHOLE_SANDBOX);
     assert_mentions(&report(&bench, "reader"), &["Not enforced", "\"off\""]);
     bench.serve("reader").value(WRITE);
     assert_eq!(bench.project.read("canary"), "changed");

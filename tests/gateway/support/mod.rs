@@ -6,6 +6,7 @@ mod client;
 pub mod holding;
 pub mod http;
 pub mod issuer;
+pub mod kernel;
 pub mod manual;
 pub mod memory_cap;
 mod orchestrator;

@@ -8,6 +8,7 @@ use std::{env, fs};
 
 use tempfile::TempDir;
 
+use super::kernel::{ABI_VARIABLE, landlock_abi};
 use super::{Agent, Client, Era, Run, dedent};
 
 const AMBIENT_PREFIXES: [&str; 3] = ["SA_", "RAPPMCP_", "GIT_"];
@@ -45,6 +46,11 @@ impl Project {
     pub fn with_env(mut self, name: &str, value: &str) -> Self {
         self.variables.push((name.to_owned(), value.to_owned()));
         self
+    }
+
+    /// Imitates a kernel with that version of Landlock, unless this one is older still.
+    pub fn with_abi(self, abi: i32) -> Self {
+        self.with_env(ABI_VARIABLE, &abi.min(landlock_abi()).to_string())
     }
 
     pub fn with_era(mut self, era: Era) -> Self {
@@ -155,7 +161,8 @@ impl Project {
         let mut command = Command::new(program);
         for (name, _) in env::vars_os() {
             let text = name.to_string_lossy();
-            if AMBIENT_PREFIXES.iter().any(|start| text.starts_with(start)) {
+            if AMBIENT_PREFIXES.iter().any(|start| text.starts_with(start)) && text != ABI_VARIABLE
+            {
                 command.env_remove(&name);
             }
         }

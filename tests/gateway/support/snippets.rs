@@ -9,7 +9,8 @@ use std::thread;
 use nix::unistd::geteuid;
 use serde_json::json;
 
-use super::{Agent, Client, Era, Project, Run, in_both_modes};
+use super::kernel::{Promise, WHOLE_SANDBOX, landlock_abi};
+use super::{Agent, Client, Era, Project, Run, assert_mentions, in_both_modes};
 
 const ORDINARY_USER: u32 = 65534;
 /// An interpreter in root's home is of no use to another user.
@@ -72,7 +73,8 @@ impl Bench {
             Run::of(Command::new("cp").args([&binary, &copy])).success();
             binary = copy;
         }
-        let bench = Self { project, binary, user, mode: "required" };
+        let mode = if landlock_abi() < WHOLE_SANDBOX { "best-effort" } else { "required" };
+        let bench = Self { project, binary, user, mode };
         bench.roles("");
         bench
     }
@@ -88,11 +90,22 @@ impl Bench {
         self.project.replace("../roles.toml", &format!("sandbox = '{mode}'\n{ROLES}{further}"));
     }
 
-    /// Otherwise a kernel that cannot enforce a role fails the test, with the reason.
-    pub fn best_effort(mut self) -> Self {
-        self.mode = "best-effort";
+    /// Sets the config's `sandbox`, which is `required` where the kernel can enforce every limit.
+    pub fn with_mode(mut self, mode: &'static str) -> Self {
+        self.mode = mode;
         self.roles("");
         self
+    }
+
+    /// Whether this kernel keeps `promise`. If it is too old to, `tools` must say so of `role`.
+    #[track_caller]
+    pub fn keeps(&self, role: &str, promise: Promise) -> bool {
+        let is_kept = landlock_abi() >= promise.since_abi;
+        if !is_kept {
+            let report = Run::of(&mut self.command("tools", role));
+            assert_mentions(report.success(), &["Not enforced", promise.words]);
+        }
+        is_kept
     }
 
     pub fn serve(&self, role: &str) -> Client {
@@ -141,10 +154,12 @@ pub fn everywhere(test: impl Fn(Bench) + Sync) {
     for user in users {
         eprintln!("as user {}", user.unwrap_or(geteuid().as_raw()));
         in_both_modes(|project| test(Bench::of(project, user)));
-        let older = || test(Bench::of(Project::new().with_env("RAPPMCP_LANDLOCK_ABI", "6"), user));
-        thread::scope(|scope| {
-            thread::Builder::new().name("ABI 6".into()).spawn_scoped(scope, older).unwrap();
-        });
+        if landlock_abi() > WHOLE_SANDBOX {
+            let older = || test(Bench::of(Project::new().with_abi(WHOLE_SANDBOX), user));
+            thread::scope(|scope| {
+                thread::Builder::new().name("ABI 6".into()).spawn_scoped(scope, older).unwrap();
+            });
+        }
     }
 }
 
