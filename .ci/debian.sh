@@ -8,7 +8,7 @@ fail() {
 # `apt_in FOLDER PROGRAM ARGUMENT...` keeps apt's lists and cache in that folder.
 apt_in() {
     mkdir -p "$1/partial"
-    "$2" -qq -o "Dir::State::Lists=$1" -o "Dir::Cache=$1" "${@:3}"
+    "$2" -qq -o APT::Sandbox::User="$(id -un)" -o "Dir::State::Lists=$1" -o "Dir::Cache=$1" "${@:3}"
 }
 
 # `unpack FOLDER PACKAGE...` only unpacks them, since installing one would start a server.

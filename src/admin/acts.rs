@@ -9,6 +9,7 @@ use super::door::within;
 use super::reply::{Refusal, Reply, as_json, from_json};
 use super::{Admin, Shared};
 use crate::config::Operate;
+use crate::gateway::audit::acts::{CANCEL, RESTORE, REVOKE, decision};
 use crate::gateway::operating::{
     Errand, MAX_REASON_BYTES, NEEDS_CONTROL, NO_APPROVAL, NO_CALL, Outcome,
 };
@@ -35,9 +36,9 @@ struct Revocation {
 }
 
 pub(super) async fn cancel(State(admin): Shared, by: Operator, Path(id): Path<String>) -> Reply {
-    admin.controlled_by(&by)?;
+    admin.controlled_by(&by, CANCEL).await?;
     let call = id.parse().map_err(|_| Refusal::not_found(NO_CALL))?;
-    admin.carry_out(&by, Errand::Cancel(call), NO_CALL).await?;
+    admin.carry_out(&by, CANCEL, Errand::Cancel(call), NO_CALL).await?;
     Ok(as_json(&json!({ "id": call, "cancelled": true })))
 }
 
@@ -55,7 +56,9 @@ pub(super) async fn decide(
             "a `reason` can be {MAX_REASON_BYTES} bytes long at most"
         )));
     }
-    admin.carry_out(&by, Errand::Decide { id, approve, reason }, NO_APPROVAL).await?;
+    admin
+        .carry_out(&by, decision(approve), Errand::Decide { id, approve, reason }, NO_APPROVAL)
+        .await?;
     Ok(as_json(&json!({ "id": id, "approved": approve })))
 }
 
@@ -64,7 +67,7 @@ pub(super) async fn shut_out(State(admin): Shared, mut by: Operator, body: Body)
     if let Some(tenant) = tenant.as_ref().filter(|_| !by.is_local()) {
         by = within(&by, tenant)?;
     }
-    let mut tenants = admin.controlled_by(&by)?;
+    let mut tenants = admin.controlled_by(&by, REVOKE).await?;
     tenants.retain(|it| tenant.as_ref().is_none_or(|named| named == it.as_str()));
     let [tenant] = &tenants[..] else {
         return Err(Refusal::bad("name one of your tenants as `tenant`"));
@@ -86,7 +89,7 @@ pub(super) async fn shut_out(State(admin): Shared, mut by: Operator, body: Body)
 }
 
 pub(super) async fn restore(State(admin): Shared, by: Operator, Path(id): Path<String>) -> Reply {
-    admin.controlled_by(&by)?;
+    admin.controlled_by(&by, RESTORE).await?;
     let config = admin.gateway.catalog.config();
     let acts = subjects::latest(&config).await.map_err(Refusal::unavailable)?;
     let is_theirs =
@@ -99,18 +102,36 @@ pub(super) async fn restore(State(admin): Shared, by: Operator, Path(id): Path<S
 
 impl Admin {
     /// Never empty.
-    fn controlled_by(&self, by: &Operator) -> Result<Vec<TenantName>, Refusal> {
+    async fn controlled_by(
+        &self,
+        by: &Operator,
+        method: &'static str,
+    ) -> Result<Vec<TenantName>, Refusal> {
         let config = self.gateway.catalog.config();
         let tenants = by.tenants(&config).filter(|it| by.level_in(it.as_str()) == Operate::Control);
-        Some(Vec::from_iter(tenants.cloned()))
-            .filter(|it| !it.is_empty())
-            .ok_or_else(|| Refusal::forbidden(NEEDS_CONTROL))
+        let tenants = Vec::from_iter(tenants.cloned());
+        if tenants.is_empty() {
+            Err(self.forbid(by, method, NEEDS_CONTROL).await)
+        } else {
+            Ok(tenants)
+        }
     }
 
-    async fn carry_out(&self, by: &Operator, errand: Errand, absent: &str) -> Result<(), Refusal> {
+    async fn forbid(&self, by: &Operator, method: &'static str, why: &str) -> Refusal {
+        self.gateway.record_forbidden(by, method, why).await;
+        Refusal::forbidden(why)
+    }
+
+    async fn carry_out(
+        &self,
+        by: &Operator,
+        method: &'static str,
+        errand: Errand,
+        absent: &str,
+    ) -> Result<(), Refusal> {
         match self.gateway.ask_all(by, errand).await.decisive() {
             Some(Outcome::Done(_)) => Ok(()),
-            Some(Outcome::Forbidden(why)) => Err(Refusal::forbidden(why)),
+            Some(Outcome::Forbidden(why)) => Err(self.forbid(by, method, &why).await),
             Some(Outcome::Failed(why)) => Err(Refusal::unavailable(why)),
             _ => Err(Refusal::not_found(absent)),
         }

@@ -14,8 +14,8 @@ use super::reply::{Refusal, Reply, as_json, from_json};
 use super::{Admin, Shared};
 use crate::identity::{Choice, Credential, Operator};
 use crate::sys::digest::sha256;
+use crate::sys::incoming;
 use crate::sys::sync::lock;
-use crate::sys::web;
 
 /// Only digests are kept, so that how long a comparison takes tells nothing.
 #[derive(Default)]
@@ -56,7 +56,7 @@ impl FromRequestParts<Arc<Admin>> for Operator {
     type Rejection = Refusal;
 
     async fn from_request_parts(request: &mut Parts, admin: &Arc<Admin>) -> Result<Self, Refusal> {
-        let token = web::take_bearer(&mut request.headers).ok_or_else(|| {
+        let token = incoming::take_bearer(&mut request.headers).ok_or_else(|| {
             Refusal::unknown_person("send one header `Authorization: Bearer TOKEN`")
         })?;
         let operator = admin.admit(&token).await?;

@@ -9,6 +9,8 @@ use url::Url;
 
 use super::reply::Refusal;
 use super::{Admin, Shared};
+use crate::config::Http;
+use crate::sys::incoming::host_of;
 use crate::sys::web;
 
 const HEADERS: [(&str, &str); 7] = [
@@ -47,22 +49,13 @@ impl Admin {
         let is_ours = |host: &Url| {
             if self.links.is_some() { web::is_loopback(host) } else { http.is_own_host(host) }
         };
-        let host = host_of(headers).filter(is_ours).ok_or(
-            "the Host header is not a name of this gateway; behind a proxy, set `public_url` under [http]",
-        )?;
+        let host = host_of(headers).filter(is_ours).ok_or(Http::FOREIGN_HOST)?;
         let Some(origin) = headers.get(header::ORIGIN) else { return Ok(()) };
         let is_same = |origin: Url| {
             (origin.host(), origin.port()) == (host.host(), host.port())
-                || http
-                    .public_origin
-                    .as_ref()
-                    .is_some_and(|public| public.origin() == origin.origin())
+                || http.is_public_origin(&origin)
         };
         let is_same = origin.to_str().ok().and_then(|it| it.parse().ok()).is_some_and(is_same);
         is_same.then_some(()).ok_or("only the console's own page may ask from a browser")
     }
-}
-
-pub(super) fn host_of(headers: &HeaderMap) -> Option<Url> {
-    Url::parse(&format!("http://{}", headers.get(header::HOST)?.to_str().ok()?)).ok()
 }

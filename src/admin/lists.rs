@@ -14,7 +14,7 @@ use super::reply::{Refusal, Reply, as_json};
 use super::{Admin, Shared};
 use crate::config::{Config, Seconds};
 use crate::gateway::audit::activity::{Activity, Query};
-use crate::gateway::audit::reading::Filter;
+use crate::gateway::audit::entry::Filter;
 use crate::gateway::operating::views::{ApprovalView, Overview};
 use crate::gateway::operating::{Errand, Outcome, Replies};
 use crate::identity::Operator;

@@ -10,23 +10,22 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use base64::prelude::Engine;
 use reqwest::RequestBuilder;
-use reqwest::redirect::Policy;
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
+use sha2::Digest;
 use tokio::sync::{Mutex, Semaphore};
 use tokio::time::Instant;
 use url::form_urlencoded::Serializer;
-use uuid::Uuid;
 
 use super::Shared;
-use super::guard::host_of;
 use super::reply::{Refusal, Reply, as_json, from_json};
 use crate::config::{Config, Issuer, console_url};
 use crate::identity::discovery::{self, FETCH_TIMEOUT, MAX_DOCUMENT_BYTES, private_channel};
+use crate::sys::incoming::host_of;
+use crate::sys::oauth::{self, unguessable};
 use crate::sys::web;
 
 /// Anyone can begin a sign-in, and must not make us flood the issuer.
@@ -74,8 +73,7 @@ pub(super) async fn start(State(admin): Shared, headers: HeaderMap, body: Body) 
     let config = admin.gateway.catalog.config();
     let (issuer, endpoint) = (named(&config, &issuer)?, endpoint(&config, &headers));
     let provider = admin.providers.get(issuer, &console_url(&endpoint)).await?;
-    let random = || Uuid::new_v4().simple().to_string();
-    let (state, verifier) = (random(), random() + &random());
+    let (state, verifier) = (unguessable(), unguessable());
     let scope = Some(config.http.scopes.join(" ")).filter(|it| !it.is_empty());
     let mut url =
         private_channel(&provider.authorization_endpoint).map_err(Refusal::unavailable)?;
@@ -85,7 +83,7 @@ pub(super) async fn start(State(admin): Shared, headers: HeaderMap, body: Body) 
         .append_pair("redirect_uri", &console_url(&endpoint))
         .append_pair("scope", scope.as_deref().unwrap_or("openid"))
         .append_pair("state", &state)
-        .append_pair("code_challenge", &BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(&verifier)))
+        .append_pair("code_challenge", &oauth::code_challenge(&verifier))
         .append_pair("code_challenge_method", "S256")
         .extend_pairs(resource(issuer, &endpoint).map(|it| ("resource", it)));
     Ok(as_json(&json!({
@@ -111,11 +109,8 @@ pub(super) async fn finish(State(admin): Shared, headers: HeaderMap, body: Body)
         .map_err(|_| Refusal::unavailable("too many sign in at once; try again"))?;
     let answer = post(&provider.token_endpoint, |request| {
         let request = request.header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(form);
-        let encoded =
-            |text: &str| url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
         match &issuer.console_secret {
-            Some(secret) => request
-                .basic_auth(encoded(&provider.client_id), Some(encoded(secret.expose_secret()))),
+            Some(secret) => oauth::as_client(request, &provider.client_id, secret.expose_secret()),
             None => request,
         }
     });
@@ -184,9 +179,7 @@ async fn post(
 ) -> Result<Value, String> {
     private_channel(url)?;
     let exchange = async {
-        let client =
-            web::build(web::client_for(url).timeout(FETCH_TIMEOUT).redirect(Policy::none()))
-                .await?;
+        let client = web::build(web::client_for(url).timeout(FETCH_TIMEOUT)).await?;
         let response = fill(client.post(url).header(ACCEPT, "application/json")).send().await?;
         Ok::<_, web::WebError>((response.status(), web::body(response, MAX_DOCUMENT_BYTES).await?))
     };
@@ -197,7 +190,8 @@ async fn post(
         .as_str()
         .or(answer["error"].as_str())
         .unwrap_or(status.as_str());
-    if status.is_success() { Ok(answer) } else { Err(format!("the issuer refused: {why}")) }
+    let refused = format!("the issuer refused: {}", oauth::quoted(why, None));
+    if status.is_success() { Ok(answer) } else { Err(refused) }
 }
 
 fn issuers(config: &Config) -> impl Iterator<Item = &Issuer> {

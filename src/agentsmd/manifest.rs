@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+use crate::sys::json::one_or_many;
 use crate::sys::text::printable;
 
 /// What [`generate_agentsmd`] wrote.
@@ -102,7 +103,7 @@ fn parameters(schema: &Value) -> String {
 
 /// A string, or those in a list.
 fn strings(value: &Value) -> Vec<&str> {
-    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    let items = one_or_many(value);
     items.iter().filter_map(Value::as_str).collect()
 }
 

@@ -12,7 +12,6 @@ use crate::backends::builtin::definitions;
 use crate::backends::upstream::Offers;
 use crate::backends::{Cause, Diagnostic, Loaded, Origin, Parameter, Tool};
 use crate::config::Config;
-use crate::config::Environment;
 use crate::model::Offer;
 use crate::model::names::ToolName;
 use crate::sandbox::ResolvedRole;
@@ -208,10 +207,7 @@ impl Snapshot {
     }
 
     fn as_served(&self, tool: &Arc<Tool>) -> Result<Arc<Tool>, (Cause, String)> {
-        let in_role = self
-            .resolved
-            .as_ref()
-            .filter(|resolved| matches!(resolved.role.environment, Environment::Isolated(_)));
+        let in_role = self.resolved.as_ref().filter(|resolved| resolved.role.isolated().is_some());
         let Some(ResolvedRole { config, role, .. }) = in_role else { return Ok(tool.clone()) };
         let is_reviewed = |tool: &&Arc<Tool>| {
             let found = config.lock.as_ref().and_then(|lock| Some((lock, tool.fingerprint()?)));

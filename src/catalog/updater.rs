@@ -145,7 +145,7 @@ impl SnapshotUpdater {
                     tracing::error!(
                         "the config no longer has the role {role}, which now has no tools"
                     );
-                    return self.subscription.watch([]);
+                    return;
                 }
                 self.scans.cache = self.scan_cache(&config);
                 self.look();

@@ -9,7 +9,7 @@ use super::operating::{Reach, finish};
 use super::screen::{CAUTION, HEADING, Screen, lasting, role_name};
 use crate::gateway::operating::MAX_REASON_BYTES;
 use crate::gateway::operating::views::ApprovalView;
-use crate::sys::text::{escape_hidden, printable};
+use crate::sys::text::{escape_hidden, one_plain_line};
 
 const MARGIN: usize = 13;
 
@@ -50,6 +50,10 @@ impl Approvals {
             }
             None => self.reach.approvals().await.and_then(|waiting| match self.json {
                 true => Ok(escape_hidden(&serde_json::to_string_pretty(&waiting)?).into()),
+                false if waiting.is_empty() => {
+                    self.reach.say_who_was_asked();
+                    Ok("No call waits for approval.".to_owned())
+                }
                 false => Ok(report(&waiting, Screen::of_stdout())),
             }),
         })
@@ -57,17 +61,13 @@ impl Approvals {
 }
 
 fn report(waiting: &[ApprovalView], screen: Screen) -> String {
-    if waiting.is_empty() {
-        return "No call waits for approval.".to_owned();
-    }
-    let advice =
-        "Decide with `rappmcp approvals grant ID` or `rappmcp approvals deny ID`.".to_owned();
+    let advice = "To decide, add `grant ID` or `deny ID` to this command.".to_owned();
     Vec::from_iter(waiting.iter().map(|it| describe(it, screen)).chain([advice])).join("\n\n")
 }
 
 /// Nothing is cut or wrapped, and every line of a caller's text is JSON, set in from the margin.
 fn describe(call: &ApprovalView, screen: Screen) -> String {
-    let shown = |text: &str| printable(&escape_hidden(text));
+    let shown = |text: &str| one_plain_line(text).into_owned();
     let delegated =
         Vec::from_iter(call.delegated_by.iter().map(ToString::to_string)).join(", from ");
     let rows = [

@@ -14,9 +14,10 @@ use crate::catalog::Catalog;
 use crate::config::{CommandsFile, Config, Loader, Problems};
 use crate::executor::Executor;
 use crate::gateway::audit::Trail;
-use crate::gateway::{Gateway, Manner};
+use crate::gateway::{Gateway, Hosting};
 use crate::identity::{Asked, Caller, Credential, TokenSource, Verifier};
 use crate::model::TenantRole;
+use crate::model::call_variables::CALLER_TOKEN;
 use crate::sandbox::grant_audit::{self, Findings};
 use crate::sys::watcher::Watcher;
 
@@ -120,8 +121,8 @@ impl Chosen {
             self.scan_store.clone(),
             self.verifier.store.clone(),
         );
-        let manner = if self.loader.options().remote { Manner::Hosted } else { Manner::Local };
-        Ok(Gateway::start(catalog, executor, std::mem::take(&mut self.verifier), manner))
+        let hosting = if self.loader.options().remote { Hosting::Hosted } else { Hosting::Local };
+        Ok(Gateway::start(catalog, executor, std::mem::take(&mut self.verifier), hosting))
     }
 
     /// The arguments beside the role and the config that make the same choice from any folder.
@@ -150,6 +151,6 @@ impl Chosen {
 
 /// Even an empty one counts, since ignoring it would lift the token's limits.
 pub(super) fn token_variable() -> Option<TokenSource> {
-    let token = std::env::var_os("RAPPMCP_TOKEN")?;
+    let token = std::env::var_os(CALLER_TOKEN)?;
     Some(TokenSource::Variable(token.to_string_lossy().as_ref().into()))
 }

@@ -1,8 +1,7 @@
 //! `rappmcp import`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
-use std::{fs, io};
 
 use anyhow::{Context, ensure};
 use clap::Args;
@@ -77,7 +76,9 @@ impl Import {
 
         // An edit that nobody has read must not become trusted along with this one.
         let is_trusted = old.is_none_or(|old| trust::covers(&path, &old));
-        replace(&path, &document.text()).with_context(|| format!("cannot write {shown}"))?;
+        // A link stays one.
+        files::write_shared(&real_path(&path), document.text().as_bytes())
+            .with_context(|| format!("cannot write {shown}"))?;
         print(format!("Wrote {shown}, with {imported} of {total} servers."))?;
         if is_trusted {
             trust::grant(&path, false).context("cannot record the config as trusted")?;
@@ -102,11 +103,4 @@ fn add(outcome: Outcome, document: &mut Document, loader: &Loader) -> Outcome {
         Err(why) => return Outcome::left_out(outcome.name, &why),
     }
     outcome
-}
-
-/// A link stays one, and the file keeps its permissions.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let (path, before) = (real_path(path), fs::metadata(path));
-    files::write_shared(&path, text.as_bytes())?;
-    before.map_or(Ok(()), |before| fs::set_permissions(&path, before.permissions()))
 }

@@ -32,11 +32,7 @@ impl Lock {
 
         let (mut lock, mut hasher) = (config::Lock::empty(&path), Hasher::default());
         // Hashed before they are scanned: a file that is saved in between then matches neither.
-        let folders = config
-            .tenants
-            .values()
-            .flat_map(|tenant| tenant.roles.values())
-            .flat_map(|role| &role.folders);
+        let folders = config.roles().flat_map(|role| &role.folders);
         for root in folders.map(|folder| folder.root()).filter(|root| root.exists()) {
             let (digests, _) =
                 hasher.digests(root).with_context(|| format!("cannot lock {}", root.display()))?;

@@ -20,6 +20,8 @@ use super::output::print;
 use super::selection::Selection;
 use crate::backends::upstream::oauth::{Account, Callback, LOGIN_PORT, Vault, login_redirect};
 use crate::config::{Endpoint, Grant, Options, Server};
+use crate::identity::chosen_tenant;
+use crate::mcp::http::serve_until;
 use crate::model::Subject;
 use crate::model::names::suggest;
 use crate::sys::ambient::variable;
@@ -110,33 +112,13 @@ impl SignIn {
         })?;
         let config = &chosen.config;
         // A sign-in is no role's, so only a token needs one.
-        let (tenant, subject) = match (chosen.has_token(), &chosen.tenant) {
-            (true, _) => chosen
-                .identify()
-                .await
-                .map(|(_, it)| (it.tenant_role.tenant.to_string(), it.as_subject()))?,
-            (_, Some(tenant)) => (tenant.clone(), Subject::local()),
-            _ => {
-                let only = config
-                    .tenants
-                    .keys()
-                    .next()
-                    .filter(|_| config.tenants.len() == 1)
-                    .map(ToString::to_string);
-                (
-                    variable("RAPPMCP_TENANT")
-                        .or(only)
-                        .context("the config has several tenants; name one with --tenant")?,
-                    Subject::local(),
-                )
-            }
+        let (tenant, subject) = if chosen.has_token() {
+            let (_, caller) = chosen.identify().await?;
+            (Some(caller.tenant_role.tenant.to_string()), caller.as_subject())
+        } else {
+            (chosen.tenant.clone(), Subject::local())
         };
-        let (tenant, settings) = config.tenants.get_key_value(&*tenant).with_context(|| {
-            format!(
-                "there is no tenant {tenant:?}; {}",
-                suggest(&tenant, config.tenants.keys().map(|it| it.as_str()))
-            )
-        })?;
+        let (tenant, settings) = chosen_tenant(config, tenant)?;
         let name = &self.server;
         let Some(server) = settings.servers().find(|it| it.name.as_str() == name) else {
             let known = BTreeSet::from_iter(settings.servers().map(|it| it.name.as_str()));
@@ -183,9 +165,8 @@ fn callbacks(listener: TcpListener) -> mpsc::Receiver<Callback> {
         let _ = brought.try_send(Callback::parse(uri.query().unwrap_or_default()));
         LAST_PAGE
     };
-    tokio::spawn(
-        axum::serve(listener, Router::new().route("/callback", get(arrive))).into_future(),
-    );
+    let routes = Router::new().route("/callback", get(arrive));
+    tokio::spawn(serve_until(listener, routes, std::future::pending()));
     callbacks
 }
 

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use clap::Args;
-use reqwest::redirect::Policy;
 use reqwest::{Method, StatusCode};
 use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
@@ -34,7 +33,7 @@ pub(super) struct Reach {
     #[arg(long, global = true)]
     url: Option<WebUrl>,
     /// The file that holds your token for --url [else RAPPMCP_TOKEN]
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE", requires = "url")]
     token_file: Option<PathBuf>,
     /// Taken as by other commands. This machine's gateways answer whatever their config.
     #[arg(long, global = true, hide = true)]
@@ -63,6 +62,15 @@ impl Reach {
             self.get("servers")
         )?;
         Ok(Overview { calls, approvals, sessions, servers })
+    }
+
+    /// For an empty answer, which must not be taken for a hosted gateway's.
+    pub(super) fn say_who_was_asked(&self) {
+        if self.url.is_none() {
+            eprintln!(
+                "Only this machine's gateways on stdio were asked; pass --url for one on HTTP."
+            );
+        }
     }
 
     /// All that an approver with no `operate` may see.
@@ -127,8 +135,7 @@ impl Reach {
         base.set_fragment(None);
         let url = format!("{}api/{path}", console_url(base.as_str()));
         let exchange = async {
-            let client =
-                web::build(web::client_for(&url).timeout(TIMEOUT).redirect(Policy::none())).await?;
+            let client = web::build(web::client_for(&url).timeout(TIMEOUT)).await?;
             let request = client.request(method, &url).bearer_auth(token.expose_secret().trim());
             let response =
                 body.iter().fold(request, |request, body| request.json(body)).send().await?;

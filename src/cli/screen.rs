@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 
 use clap::builder::styling::{AnsiColor, Style};
 use terminal_size::terminal_size_of;
+use unicode_width::UnicodeWidthStr;
 
 use crate::sys::ambient::variable;
 use crate::sys::text::printable;
@@ -55,16 +56,17 @@ pub(super) fn takes_escapes(stream: &impl IsTerminal) -> bool {
     stream.is_terminal() && variable("TERM").is_none_or(|kind| kind != "dumb")
 }
 
-/// Errs on the wide side: the scripts that take two cells a character start at U+1100.
 pub(super) fn width(text: &str) -> usize {
-    let is_wide = |it: char| it >= '\u{1100}' && !('\u{2000}'..='\u{22ff}').contains(&it);
-    text.chars().map(|it| 1 + usize::from(is_wide(it))).sum()
+    // `log` measures millions of cells, nearly all of them ASCII.
+    if text.is_ascii() { text.len() } else { text.width() }
 }
 
 /// `TENANT/ROLE`, or just the role where there are no tenants.
 pub(super) fn role_name(tenant: &str, role: &str) -> String {
-    let parts = [tenant, role].into_iter().filter(|it| !it.is_empty());
-    Vec::from_iter(parts.skip(usize::from(tenant == "default"))).join("/")
+    match (tenant, role) {
+        ("" | "default", only) | (only, "") => only.to_owned(),
+        _ => [tenant, role].join("/"),
+    }
 }
 
 /// As few digits as tell one duration from another.

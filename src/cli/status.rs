@@ -9,7 +9,7 @@ use super::screen::{BAD, CAUTION, GOOD, Screen, lasting, role_name};
 use super::table::{Cell, Table};
 use crate::backends::upstream::Condition;
 use crate::gateway::operating::views::Overview;
-use crate::sys::text::escape_hidden;
+use crate::sys::text::{escape_hidden, one_plain_line};
 
 #[derive(Args)]
 pub(super) struct Status {
@@ -22,7 +22,11 @@ pub(super) struct Status {
 
 impl Status {
     pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
-        finish(self.reach.overview().await.and_then(|overview| match self.json {
+        let overview = self.reach.overview().await;
+        if overview.as_ref().is_ok_and(|it| it.calls.is_empty()) && !self.json {
+            self.reach.say_who_was_asked();
+        }
+        finish(overview.and_then(|overview| match self.json {
             true => Ok(escape_hidden(&serde_json::to_string_pretty(&overview)?).into()),
             false => Ok(report(&overview, Screen::of_stdout())),
         }))
@@ -40,8 +44,8 @@ fn report(Overview { calls, approvals, sessions, servers }: &Overview, screen: S
             ),
             Cell::plain(&lasting(call.seconds.saturating_mul(1000))),
             Cell::plain(&role_name(call.tenant.as_str(), call.role.as_str())),
-            Cell::plain(&call.tool),
-            Cell::plain(&call.subject),
+            Cell::plain(&one_plain_line(&call.tool)),
+            Cell::plain(&one_plain_line(&call.subject)),
         ]);
     }
     let mut paragraphs =

@@ -18,6 +18,11 @@ impl Cell {
         Self::new(text, Style::new())
     }
 
+    pub(super) fn clipped(mut self, room: usize) -> Self {
+        self.clip(room);
+        self
+    }
+
     fn clip(&mut self, room: usize) {
         if width(&self.0) > room {
             self.0 = self.0.chars().take(room).collect();

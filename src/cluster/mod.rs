@@ -8,7 +8,6 @@ pub(crate) mod questions;
 pub(crate) mod rates;
 pub(crate) mod revoked;
 
-use std::fmt::Display;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -22,6 +21,7 @@ use serde_json::json;
 use tokio::sync::OnceCell;
 
 use crate::config::{Cluster, Config};
+use crate::model::{Subject, TenantRole};
 use crate::sys::digest::json_sha256;
 use crate::sys::sync::lock;
 
@@ -110,12 +110,8 @@ impl Store {
 }
 
 /// How keys name one subject within `tenant_role`, whatever characters its name holds.
-pub(crate) fn subject_key(
-    tenant_role: impl Display,
-    issuer: Option<&str>,
-    subject: &str,
-) -> String {
-    format!("{tenant_role}:{}", json_sha256(json!([issuer, subject])))
+pub(crate) fn key_of(tenant_role: &TenantRole, subject: &Subject) -> String {
+    format!("{tenant_role}:{}", json_sha256(json!([subject.issuer, subject.name])))
 }
 
 fn describe(error: &RedisError) -> String {

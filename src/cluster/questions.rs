@@ -30,12 +30,12 @@ static TAKE: LazyLock<Script> = LazyLock::new(|| {
 });
 
 /// One asker's open questions.
-pub(crate) struct Questions<'a> {
+pub(crate) struct OpenApprovals<'a> {
     store: &'a Store,
     key: String,
 }
 
-impl<'a> Questions<'a> {
+impl<'a> OpenApprovals<'a> {
     pub(crate) fn of(store: &'a Store, asker: &str) -> Self {
         Self { store, key: store.key(&format!("questions:{asker}")) }
     }

@@ -10,6 +10,7 @@ use bytesize::ByteSize;
 use super::source::line_of;
 use crate::model::Variables;
 use crate::sys::files::Patience;
+use crate::sys::text::start_of;
 
 pub(crate) const MAX_SIZE: ByteSize = ByteSize::mib(1);
 /// Room for a private key.
@@ -32,7 +33,7 @@ pub(crate) fn assignments(text: &str) -> Vec<(String, String)> {
         let line = first_line(rest).0;
         let (name, plain) = line.split_once('=')?;
         // A quoted value may go on over several lines.
-        let near = &rest[..rest.floor_char_boundary(line.len() + MAX_QUOTED_BYTES)];
+        let near = start_of(rest, line.len() + MAX_QUOTED_BYTES);
         Some(match assignment(near) {
             Ok((name, value, _)) => (name.to_owned(), value.replace("\r\n", "\n")),
             Err(_) => (name.to_owned(), plain.trim().trim_matches(['"', '\'']).to_owned()),

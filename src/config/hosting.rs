@@ -95,6 +95,13 @@ pub(crate) struct Http {
 }
 
 impl Http {
+    pub(crate) const FOREIGN_HOST: &str = "the Host header is not a name of this gateway; behind a \
+                                           proxy, set `public_url` under [http]";
+
+    pub(crate) fn is_public_origin(&self, origin: &Url) -> bool {
+        self.public_origin.as_ref().is_some_and(|public| public.origin() == origin.origin())
+    }
+
     /// Whether a request with this `Host` cannot have come by a name that a web page has rebound.
     pub(crate) fn is_own_host(&self, host: &Url) -> bool {
         // An address is not looked up.

@@ -32,7 +32,7 @@ use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use toml::Spanned;
 
 pub(crate) use self::binding::{Binding, Fact};
@@ -55,17 +55,16 @@ pub(crate) use self::rule::{Rule, VARIABLES};
 pub(crate) use self::schema::editor_schema;
 pub(crate) use self::server::{
     Concealed, Endpoint, Grant, Header, OAuth, Per, Remote, Renamed, SUBJECT_MARK, Server,
-    ServerCommand,
+    ServerCommand, is_own_header,
 };
 pub(crate) use self::source::Snippet;
 use self::source::Source;
 pub(crate) use self::spans::{ConfigSpans, RoleSpans, Span};
 pub(crate) use self::stock::is_stock_role;
 pub(crate) use self::values::{Pattern, Rate, Seconds, WebUrl};
-use crate::model::Python;
-use crate::model::TenantRole;
 pub(crate) use crate::model::Version;
 use crate::model::names::{RoleName, TenantName};
+use crate::model::{Python, Secrets, TenantRole};
 use crate::sys::digest::sha256;
 use crate::sys::input::Input;
 use crate::sys::probe::{Probe, Silent};
@@ -134,6 +133,15 @@ impl Tenant {
         self.roles.values().any(|it| it.approvers.contains(role))
     }
 
+    /// Those of `role`, and what a binding may hand to its tools.
+    pub(crate) fn secrets_in(&self, role: &Role) -> Secrets {
+        let bound = Secrets::of(self.auth_token.iter().map(ExposeSecret::expose_secret));
+        match role.isolated() {
+            Some(own) => own.outside.secrets.and(&bound),
+            None => bound,
+        }
+    }
+
     /// Whether its roles' grants can be worked out without hanging.
     pub(crate) fn answers(&self, probe: &Probe) -> Result<(), Silent> {
         let mut paths: Vec<PathBuf> = self.worktree.iter().chain(&self.env_file).cloned().collect();
@@ -142,7 +150,7 @@ impl Tenant {
             let mut places: Vec<_> = role.commands.iter().map(|file| &file.place).collect();
             let programs = role.programs.iter().map(|program| &program.get_ref().program);
             paths.extend(programs.filter(|program| program.is_absolute()).cloned());
-            if let Environment::Isolated(own) = &role.environment {
+            if let Some(own) = role.isolated() {
                 paths.extend(own.env_file.iter().chain([&own.state_dir]).cloned());
                 paths.extend(own.outside.files().cloned());
                 places

@@ -14,25 +14,24 @@ mod role;
 mod servers;
 mod spans;
 mod tenants;
+mod top_level;
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use toml::Spanned;
 
-use super::file::{ConfigFile, HttpTable};
+use super::file::ConfigFile;
 use super::lookup::{Location, Lookup};
 use super::paths::Expander;
 use super::problem::Report;
 use super::{
-    Audit, Config, ConfigSpans, Http, Lock, Options, Pins, ProgramTool, Sandbox, Server, Span,
-    Version,
+    Audit, Config, ConfigSpans, Lock, Options, Pins, ProgramTool, Sandbox, Server, Span, Version,
 };
 use crate::model::Variables;
-use crate::model::names::{RoleName, ServerName, TenantName, ToolName, suggest};
+use crate::model::names::{RoleName, ServerName, TenantName, ToolName};
 use crate::sys::ambient;
 use crate::sys::checkout::Checkout;
 use crate::sys::digest::sha256;
@@ -45,8 +44,6 @@ use crate::sys::probe::Probe;
 
 /// Most calls wait on something other than the processor.
 const CALLS_PER_CORE: usize = 8;
-/// Time for a load balancer to see that `/readyz` fails.
-const REPLICA_DRAIN: Duration = Duration::from_secs(5);
 const PROJECT_DIGITS: usize = 10;
 
 /// What the roles of one config share while they are resolved.
@@ -96,8 +93,8 @@ pub(super) fn resolve(
 ) -> Config {
     let path = lookup.location.as_ref().map(Location::path);
     // With no config there are no grants to keep as they were.
-    let version = if path.is_some() { version(file, report) } else { Version::Two };
-    check_top_level(file, options, report);
+    let version = if path.is_some() { top_level::version(file, report) } else { Version::Two };
+    top_level::check(file, options, report);
     let base =
         path.and_then(Path::parent).map_or_else(|| ambient::absolute("".as_ref()), Into::into);
     let project_root = ambient::path_variable("SA_PROJECT_ROOT").unwrap_or_else(|| base.clone());
@@ -183,7 +180,7 @@ pub(super) fn resolve(
         concurrency: file.concurrency.map_or(CALLS_PER_CORE * cores(), |limit| limit.get().into()),
         pool_memory: file.pool_memory.map_or_else(|| memory() / 2, |size| size.0),
         auth,
-        http: http(&file.http, cluster.is_some()),
+        http: top_level::http(&file.http, cluster.is_some()),
         cluster,
         audit: audit_path.map(|path| Audit { path, arguments: file.audit.arguments }),
         data_dir: resolver.data_dir,
@@ -219,58 +216,6 @@ pub(super) fn read_input<T>(path: &Path, inputs: &mut Vec<Input>, read: impl FnO
     // The very write that was just read has moved a pipe's times.
     inputs.push(if is_stream && !path.is_file() { Input::now(path) } else { before });
     content
-}
-
-fn http(table: &HttpTable, is_replica: bool) -> Http {
-    Http {
-        public_url: table.public_url.as_ref().map(|url| url.1.trim_end_matches('/').to_owned()),
-        public_origin: table.public_url.clone().map(|url| url.0),
-        allowed_origins: table.allowed_origins.iter().map(|url| url.0.origin()).collect(),
-        scopes: table.scopes.iter().map(|scope| scope.get_ref().clone()).collect(),
-        sessions: table.sessions.unwrap_or(true),
-        metrics: table.metrics,
-        drain: table.drain.map(|drain| drain.0).or(is_replica.then_some(REPLICA_DRAIN)),
-    }
-}
-
-fn version(file: &ConfigFile, report: &mut Report<'_>) -> Version {
-    match file.version.as_ref().map(|version| (*version.get_ref(), version.span())) {
-        None | Some((1, _)) => Version::One,
-        Some((2, _)) => Version::Two,
-        Some((_, span)) => {
-            let why = "this rappmcp reads versions 1 and 2; upgrade it, or write `version = 2`";
-            report.add(span, why);
-            Version::Two
-        }
-    }
-}
-
-fn check_top_level(file: &ConfigFile, options: &Options, report: &mut Report<'_>) {
-    if let Some(required) = &file.require_pinned_kernel
-        && *required.get_ref()
-        && !options.base_class_is_pinned
-    {
-        let message = "`require_pinned_kernel` is set, but the pinned kernel is not the one in use; \
-                       run `rappmcp kernel fetch`, and name no other with --kernel";
-        report.add(required.span(), message);
-    }
-    let default = file.default_role.iter().map(|role| ("default_role", role));
-    let delegates = file.role_tables().flat_map(|role| role.delegates.iter().flatten());
-    let delegates = delegates.map(|role| ("delegates", role));
-    let approvers = file.role_tables().flat_map(|role| &role.approvers).flat_map(Spanned::get_ref);
-    let named = default.chain(delegates).chain(approvers.map(|role| ("approvers", role)));
-    for (key, role) in named.filter(|(_, role)| !file.roles.contains_key(role.get_ref())) {
-        let hint = suggest(role.get_ref().as_str(), file.roles.keys().map(RoleName::as_str));
-        report.add(role.span(), format!("`{key}`: there is no role `{role}`; {hint}"));
-    }
-    // RFC 6749, section 3.3.
-    let is_allowed = |byte: u8| byte.is_ascii_graphic() && !matches!(byte, b'"' | b'\\');
-    let is_scope = |text: &str| !text.is_empty() && text.bytes().all(is_allowed);
-    for scope in file.http.scopes.iter().filter(|it| !is_scope(it.get_ref())) {
-        let why = "`scopes`: a scope is one word of ASCII, with no quote or backslash; list each \
-                   by itself, as in [\"openid\", \"mcp\"]";
-        report.add(scope.span(), why);
-    }
 }
 
 impl<'a> Resolver<'a, '_> {

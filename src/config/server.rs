@@ -156,3 +156,17 @@ impl ServerCommand {
         self.cwd.as_ref()?.within(Some(worktree))
     }
 }
+
+/// Whether the gateway sets it itself. `name` is in lower case.
+pub(crate) fn is_own_header(name: &str) -> bool {
+    const OWN: [&str; 7] = [
+        "accept",
+        "connection",
+        "content-length",
+        "content-type",
+        "host",
+        "last-event-id",
+        "transfer-encoding",
+    ];
+    OWN.contains(&name) || name.starts_with("mcp-")
+}

@@ -190,6 +190,13 @@ pub(crate) struct Rate {
     pub(crate) period: Duration,
 }
 
+impl Rate {
+    /// How long one call takes to be earned back.
+    pub(crate) fn cost(self) -> Duration {
+        self.period / self.calls.get()
+    }
+}
+
 impl FromStr for Rate {
     type Err = String;
 

@@ -26,7 +26,8 @@ macro_rules! sources {
 const SOURCES: &[(&str, &str)] = sources!(
     "agent_classes" "annotations" "basic_agent" "boot" "call" "channel" "declared" "effects"
     "extras" "faults" "finish" "fork_server" "functions" "host" "inert" "job" "kept" "learning"
-    "libc" "loader" "locked" "main" "packages" "preload" "scan" "sources" "spawning" "storage"
+    "libc" "loader" "locked" "main" "origins" "packages" "preload" "scan" "sources" "spawning"
+    "storage"
 );
 
 /// A fork server's socket takes each message whole, up to about three times this.

@@ -12,7 +12,7 @@ use super::interpreter::Interpreter;
 use super::os;
 use super::pool::{Key, Pool};
 use crate::model::Secrets;
-use crate::sys::lane::finished;
+use crate::sys::lane::blocking;
 use crate::sys::os::{descriptor_limit, release_freed_memory};
 use crate::sys::sync::lock;
 
@@ -112,8 +112,13 @@ impl Pools {
         loop {
             tokio::time::sleep(CHECK_EVERY).await;
             let Some(pools) = pools.upgrade() else { return };
-            if pools.lock().as_mut().is_some_and(Open::retire_idle) {
-                spawn_blocking(release_freed_memory);
+            let retired = pools.lock().as_mut().map(Open::retire_idle).unwrap_or_default();
+            if !retired.is_empty() {
+                // Under `hide`, a pool may hold the names of millions of files.
+                spawn_blocking(move || {
+                    drop(retired);
+                    release_freed_memory();
+                });
             }
             pools.measure().await;
             pools.lock().iter_mut().for_each(Open::trim);
@@ -133,7 +138,7 @@ impl Pools {
         }
         let measure = |(key, roots): (Key, Vec<_>)| Some((key, os::memory_beneath(&roots)?));
         let measure_all = move || changed.into_iter().filter_map(measure).collect::<Vec<_>>();
-        for (key, bytes) in finished(spawn_blocking(measure_all)).await {
+        for (key, bytes) in blocking(measure_all).await {
             if let Some(entry) = self.lock().as_mut().and_then(|it| it.entries.get_mut(&key)) {
                 entry.bytes = bytes;
             }
@@ -146,17 +151,15 @@ impl Pools {
 }
 
 impl Open {
-    /// Says whether a pool went.
-    fn retire_idle(&mut self) -> bool {
-        let before = self.entries.len();
-        self.entries.retain(|key, entry| {
+    fn retire_idle(&mut self) -> Vec<(Key, Entry)> {
+        let retired = self.entries.extract_if(|key, entry| {
             let count = entry.pool.kept.count();
             entry.pool.kept.retire_idle(entry.idle_limit());
             entry.has_changed |= entry.pool.kept.count() != count;
-            entry.last_used.elapsed() < entry.idle_limit()
-                && !key.packages.as_ref().is_some_and(|it| it.is_outdated())
+            entry.last_used.elapsed() >= entry.idle_limit()
+                || key.packages.as_ref().is_some_and(|it| it.is_outdated())
         });
-        self.entries.len() < before
+        retired.collect()
     }
 
     fn trim(&mut self) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::sync::watch;
-use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
@@ -20,7 +20,7 @@ use super::temporary::Tenure;
 use crate::model::Secrets;
 use crate::model::network::Traffic;
 use crate::sandbox::Attendance;
-use crate::sys::lane::finished;
+use crate::sys::lane::{blocking, finished};
 
 /// A worker exits right after answering. One that lingers past this is killed.
 pub(super) const EXIT_GRACE: Duration = Duration::from_millis(100);
@@ -187,7 +187,7 @@ async fn log_until(
     };
     if let Some(held_by_helpers) = printed.log(stderr, stop).await
         && background
-        && let Err(error) = finished(spawn_blocking(|| os::discard_for_ever(held_by_helpers))).await
+        && let Err(error) = blocking(|| os::discard_for_ever(held_by_helpers)).await
     {
         tracing::warn!("a background helper may fail when it prints: {error}");
     }

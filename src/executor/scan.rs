@@ -16,6 +16,7 @@ use super::{Executor, WorkerError, frame};
 use crate::model::network::Traffic;
 use crate::model::{Python, Secrets, call_variables};
 use crate::sandbox::ProcessSpec;
+use crate::sys::lane::busy_for;
 use crate::sys::os::cores;
 use crate::sys::sync::PerOwner;
 
@@ -168,7 +169,7 @@ impl Executor {
         let alive = alive.get(spec.tenant.as_str(), || Semaphore::new(8 * cores().max(2)));
         let _alive = alive.acquire().await;
         let busy = busy.acquire().await;
-        let mut report = std::pin::pin!(async {
+        let report = async {
             let request = |_| {
                 let (imports, call_variables) = (&file.imports, call_variables::ALL);
                 frame::encode(&Request { scan: Order { file, imports, call_variables } }, &[])
@@ -189,12 +190,7 @@ impl Executor {
             let report = running.receive(MAX_REPORT_BYTES).await?;
             running.answered().await;
             Ok(RawReport(report))
-        });
-        let soon = tokio::time::timeout(BUSY_FOR, &mut report).await;
-        drop(busy);
-        match soon {
-            Ok(report) => report,
-            Err(_slow) => report.await,
-        }
+        };
+        busy_for(BUSY_FOR, busy, report).await
     }
 }

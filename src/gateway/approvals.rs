@@ -1,25 +1,22 @@
 //! Questions that wait for the answer of the person at the caller's client. Each can be answered once.
 
-use std::collections::{HashMap, VecDeque};
 use std::fmt::Write;
-use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 use tokio::time::Instant;
 
-use crate::cluster::questions::Questions;
-use crate::cluster::{Store, Unavailable, subject_key};
+use super::per_caller::{MAX_OPEN_PER_CALLER, PerCaller};
+use crate::cluster::questions::OpenApprovals;
+use crate::cluster::{Store, Unavailable, key_of};
 use crate::identity::Caller;
-use crate::model::{Offer, TenantRole};
+use crate::model::{Offer, Subject, TenantRole};
 use crate::policy::{Permit, Unapproved};
 use crate::sys::digest::json_sha256;
-use crate::sys::sync::lock;
+use crate::sys::text::is_hidden;
 
 /// How long a person has to answer.
 pub(crate) const ANSWER_WITHIN: Duration = Duration::from_secs(600);
-/// Past this, a caller's oldest question lapses.
-pub(super) const MAX_OPEN_PER_CALLER: usize = 256;
 
 /// What a request brings towards an approval that it may turn out to need.
 #[derive(Clone)]
@@ -73,14 +70,13 @@ struct Open {
     asked_at: Instant,
 }
 
-/// A tenant's role, an issuer and a subject.
-type Asker = (TenantRole, Option<String>, String);
+type Whose = (TenantRole, Subject);
 
 #[derive(Default)]
-pub(super) struct Approvals(Mutex<HashMap<Asker, VecDeque<Open>>>);
+pub(super) struct Approvals(PerCaller<Whose, Open>);
 
 impl Approvals {
-    /// Questions are kept in `cluster`, if there is one.
+    /// OpenApprovals are kept in `cluster`, if there is one.
     pub(super) async fn settle<'a>(
         &self,
         caller: &Caller,
@@ -88,17 +84,12 @@ impl Approvals {
         approval: &Approval,
         cluster: Option<&Store>,
     ) -> Result<Permit<'a>, NotApproved> {
-        let asker = (caller.tenant_role.clone(), caller.issuer.clone(), caller.subject.clone());
-        let shared = cluster.map(|store| {
-            Questions::of(
-                store,
-                &subject_key(&caller.tenant_role, caller.issuer.as_deref(), &caller.subject),
-            )
-        });
+        let whose = (caller.tenant_role.clone(), caller.as_subject());
+        let shared = cluster.map(|store| OpenApprovals::of(store, &key_of(&whose.0, &whose.1)));
         let (tool, arguments) = (call.tool(), call.arguments());
         let name = match tool.offer() {
             Offer::Tool => call.name().to_owned(),
-            offer => format!("the {} {}", offer.as_str(), visible(call.name())),
+            offer => format!("the {} {}", offer.as_str(), spelled_out(call.name())),
         };
         let call_sha256 = json_sha256(json!([
             name,
@@ -116,14 +107,14 @@ impl Approvals {
                     Some(shared) => {
                         shared.open(&id, &call_sha256, ANSWER_WITHIN, MAX_OPEN_PER_CALLER).await?
                     }
-                    None => self.open(asker, id.clone(), call_sha256),
+                    None => self.open(whose, id.clone(), call_sha256),
                 }
                 let role = &caller.tenant_role.role;
                 let text = match tool.offer() {
                     Offer::Resource => format!("Read {name} as the role {role}?"),
                     _ => format!(
                         "Run {name} as the role {role}, with exactly these arguments?\n\n{}",
-                        visible(&format!("{arguments:#}"))
+                        spelled_out(&format!("{arguments:#}"))
                     ),
                 };
                 Err(NotApproved::Asked(Question { id, text, arguments: call.into_arguments() }))
@@ -131,7 +122,7 @@ impl Approvals {
             Approval::Answered { question, accepted } => {
                 let asked = match shared {
                     Some(shared) => shared.take(question).await?,
-                    None => self.take(&asker, question),
+                    None => self.take(&whose, question),
                 };
                 match asked.filter(|asked| *asked == call_sha256) {
                     Some(_) if *accepted => Ok(call.approved()),
@@ -142,35 +133,26 @@ impl Approvals {
         }
     }
 
-    fn open(&self, asker: Asker, id: String, call_sha256: String) {
-        let mut open = self.unexpired();
-        let own = open.entry(asker).or_default();
-        own.drain(..own.len().saturating_sub(MAX_OPEN_PER_CALLER - 1));
-        own.push_back(Open { id, call_sha256, asked_at: Instant::now() });
+    fn open(&self, whose: Whose, id: String, call_sha256: String) {
+        self.unexpired().keep(whose, Open { id, call_sha256, asked_at: Instant::now() });
     }
 
     /// Gives the digest of the call that was asked about.
-    fn take(&self, asker: &Asker, id: &str) -> Option<String> {
-        let mut open = self.unexpired();
-        let own = open.get_mut(asker)?;
-        let index = own.iter().position(|open| open.id == id)?;
-        own.remove(index).map(|open| open.call_sha256)
+    fn take(&self, whose: &Whose, id: &str) -> Option<String> {
+        self.unexpired().take(whose, |open| open.id == id).map(|open| open.call_sha256)
     }
 
-    fn unexpired(&self) -> MutexGuard<'_, HashMap<Asker, VecDeque<Open>>> {
-        let mut open = lock(&self.0);
-        open.retain(|_, own| {
-            own.retain(|question| question.asked_at.elapsed() < ANSWER_WITHIN);
-            !own.is_empty()
-        });
-        open
+    fn unexpired(&self) -> &PerCaller<Whose, Open> {
+        self.0.retain(|question| question.asked_at.elapsed() < ANSWER_WITHIN);
+        &self.0
     }
 }
 
 /// Spells out the characters that could hide or reorder what the person reads.
-fn visible(json: &str) -> String {
+fn spelled_out(json: &str) -> String {
     json.chars().fold(String::new(), |mut shown, character| {
-        if character.is_ascii() || character.escape_debug().len() == 1 {
+        let is_legible = character.is_ascii() || character.escape_debug().len() == 1;
+        if is_legible && !is_hidden(character) {
             shown.push(character);
         } else {
             let _ = write!(shown, "{}", character.escape_unicode());
@@ -185,26 +167,26 @@ mod tests {
 
     use super::*;
 
-    fn asker() -> Asker {
-        (TenantRole { tenant: Default::default(), role: Default::default() }, None, String::new())
+    fn whose() -> Whose {
+        (TenantRole { tenant: Default::default(), role: Default::default() }, Subject::local())
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_question_can_be_answered_once_within_ten_minutes() {
         let approvals = Approvals::default();
         for id in ["early", "late"] {
-            approvals.open(asker(), id.into(), "call".into());
+            approvals.open(whose(), id.into(), "call".into());
         }
         advance(Duration::from_secs(599)).await;
-        assert_eq!([(); 2].map(|()| approvals.take(&asker(), "early").is_some()), [true, false]);
+        assert_eq!([(); 2].map(|()| approvals.take(&whose(), "early").is_some()), [true, false]);
         advance(Duration::from_secs(1)).await;
-        assert_eq!(approvals.take(&asker(), "late"), None);
+        assert_eq!(approvals.take(&whose(), "late"), None);
     }
 
     #[test]
     fn the_oldest_of_too_many_questions_lapses() {
         let approvals = Approvals::default();
-        (0..=MAX_OPEN_PER_CALLER).for_each(|id| approvals.open(asker(), id.to_string(), "".into()));
-        assert_eq!(["0", "1"].map(|id| approvals.take(&asker(), id).is_some()), [false, true]);
+        (0..=MAX_OPEN_PER_CALLER).for_each(|id| approvals.open(whose(), id.to_string(), "".into()));
+        assert_eq!(["0", "1"].map(|id| approvals.take(&whose(), id).is_some()), [false, true]);
     }
 }

@@ -9,7 +9,6 @@ use super::{CallError, Gateway, Request, builtin_task};
 use crate::backends::Action;
 use crate::backends::builtin::Task;
 use crate::backends::upstream::{UpstreamCall, UpstreamError};
-use crate::config::Environment;
 use crate::executor::{Work, WorkerCall, WorkerError};
 use crate::identity::Caller;
 use crate::model::call_variables::{SESSION, SUBJECT, TASK, TIMEOUT};
@@ -145,7 +144,7 @@ fn call_variables(
 ) -> BTreeMap<&'static str, String> {
     let mut env = BTreeMap::from([(TIMEOUT, permit.timeout().as_secs_f64().to_string())]);
     env.extend(trace.into_iter().flat_map(Traceparent::variables));
-    if let Environment::Isolated(_) = permit.resolved().role.environment {
+    if permit.resolved().role.isolated().is_some() {
         env.extend(caller_variables(&request.caller));
     }
     env

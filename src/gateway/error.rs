@@ -50,9 +50,12 @@ impl CallError {
         self,
         request: &Request,
         note: Option<String>,
+        has_started: bool,
         secrets: &Secrets,
     ) -> Reply {
         let name = printable(request.short_name());
+        // A URI may hold a secret, which the caller knows and the log must not.
+        let logged = || printable(&secrets.mask(request.short_name()));
         let mut text = match self {
             Self::Denied(denial) if denial.is_hidden() => return Reply::Unknown,
             Self::Upstream(UpstreamError::Absent) => return Reply::Unknown,
@@ -69,11 +72,16 @@ impl CallError {
                 } else {
                     "an operator, who cancelled it"
                 };
-                format!("{name} was stopped by {by}. It may have done part of its work.")
+                let so = if has_started {
+                    "It may have done part of its work"
+                } else {
+                    "It was not run"
+                };
+                format!("{name} was stopped by {by}. {so}.")
             }
             Self::Worker { error, .. } if !error.may_have_run() => {
                 let error = secrets.mask(&error.to_string());
-                tracing::warn!("{name} {error}");
+                tracing::warn!("{} {error}", logged());
                 format!("{name} {error}.")
             }
             failure @ (Self::Worker { .. }
@@ -81,7 +89,7 @@ impl CallError {
                 UpstreamError::TimedOut(_) | UpstreamError::Unanswered { .. },
             )) => {
                 let what = secrets.mask(&failure.to_string());
-                tracing::warn!("{name} {what}");
+                tracing::warn!("{} {what}", logged());
                 let notice = format!("{name} {what}. It may have done part of its work.");
                 match failure {
                     Self::Worker {

@@ -13,6 +13,7 @@ mod following;
 mod hidden_uris;
 mod metrics;
 pub(crate) mod operating;
+mod per_caller;
 mod record;
 mod request;
 mod result;
@@ -61,7 +62,7 @@ const SHUTDOWN_WAIT: Duration = Duration::from_secs(1);
 
 /// Who can see and decide on its calls.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Manner {
+pub(crate) enum Hosting {
     /// It serves whoever started it, and the person at this machine does.
     Local,
     /// It serves tokens over HTTP, and its operators do.
@@ -76,7 +77,7 @@ pub(crate) struct Gateway {
     pub(crate) calls: Calls,
     pub(crate) sessions: Sessions,
     pub(crate) traces: Traces,
-    manner: Manner,
+    hosting: Hosting,
     executor: Arc<Executor>,
     approvals: Approvals,
     webhooks: Webhooks,
@@ -94,12 +95,12 @@ impl Gateway {
         catalog: Catalog,
         executor: Arc<Executor>,
         verifier: Verifier,
-        manner: Manner,
+        hosting: Hosting,
     ) -> Arc<Self> {
         let gateway = Arc::new(Self {
             catalog,
             verifier,
-            manner,
+            hosting,
             executor,
             traces: Traces::from_environment(),
             admission: Admission::default(),
@@ -169,9 +170,10 @@ impl Gateway {
                 why = registration.stopped() => Err(why.into()),
             };
             let note = outcome.as_ref().err().and_then(|_| record.traffic_note());
-            let secrets = record.secrets.clone();
+            let (secrets, has_started) = (record.secrets.clone(), record.has_started());
             record.finish(&outcome).await;
-            let explain = |error: CallError| error.for_caller(&request, note, &secrets);
+            let explain =
+                |error: CallError| error.for_caller(&request, note, has_started, &secrets);
             outcome.map_or_else(explain, Reply::Answer)
         };
         workload.carry(call.instrument(span)).await

@@ -8,9 +8,8 @@ use std::time::Instant;
 use serde_json::{Map, Value, json};
 
 use super::audit::Setting;
-use super::calls::CallId;
-use super::calls::Stop;
-use super::result::Obstacle;
+use super::calls::{CallId, Stop};
+use super::result::SandboxRefusal;
 use super::traces::Span;
 use super::{CallError, Gateway, Request};
 use crate::backends::Tool;
@@ -33,7 +32,7 @@ pub(super) struct Record<'a> {
     /// The role's, once that is known.
     pub(super) secrets: Secrets,
     /// What its sandbox refused, as the result stage found it.
-    pub(super) obstacle: Option<Obstacle>,
+    pub(super) obstacle: Option<SandboxRefusal>,
     pub(super) span: Span,
     /// The one that it was judged under.
     config: Arc<Config>,
@@ -147,6 +146,10 @@ impl<'a> Record<'a> {
         })
     }
 
+    pub(super) fn has_started(&self) -> bool {
+        self.started.is_some()
+    }
+
     pub(super) async fn finish(self, outcome: &Result<Answer, CallError>) {
         self.conclude(outcome.as_ref().map(|answer| (answer.is_error, None))).await;
     }
@@ -191,9 +194,10 @@ impl<'a> Record<'a> {
         let (hosts, blocked) = self.traffic.summary().unzip();
         let refused = blocked.as_ref().map_or(0, Vec::len);
         if let Some(note) = self.traffic.note(false).filter(|_| refused > 0) {
-            self.obstacle = Some(Obstacle { key: "network".to_owned(), why: note });
+            self.obstacle = Some(SandboxRefusal { key: "network".to_owned(), why: note });
         }
-        if let Some(Obstacle { key, why }) = self.obstacle.take().filter(|_| self.setting.is_none())
+        if let Some(SandboxRefusal { key, why }) =
+            self.obstacle.take().filter(|_| self.setting.is_none())
         {
             self.setting = Some(Setting { key, line: None });
             self.reason.get_or_insert_with(|| self.secrets.mask(&why));

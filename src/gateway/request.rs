@@ -9,6 +9,7 @@ use tokio::sync::{mpsc, watch};
 use super::{Approval, Question};
 use crate::identity::{Caller, Credential};
 use crate::model::{Answer, Asker, Method, Offer, Progress, Questions, Traceparent};
+use crate::sys::text::start_of;
 use crate::sys::workload::Workload;
 
 /// A caller can ask for any name at all. No tool's is this long.
@@ -96,7 +97,7 @@ impl Request {
         } else {
             MAX_NAME_BYTES
         };
-        &self.name[..self.name.floor_char_boundary(most)]
+        start_of(&self.name, most)
     }
 
     /// Says whether it had to wait.

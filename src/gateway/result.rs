@@ -32,21 +32,21 @@ pub(super) struct ResultStage<'a> {
 }
 
 /// What stood in the way of a call that ran, and the key of the config that is behind it.
-pub(super) struct Obstacle {
+pub(super) struct SandboxRefusal {
     pub(super) key: String,
     pub(super) why: String,
 }
 
 impl ResultStage<'_> {
-    pub(super) async fn finish(&self, raw: RawAnswer) -> (Answer, Option<Obstacle>) {
+    pub(super) async fn finish(&self, raw: RawAnswer) -> (Answer, Option<SandboxRefusal>) {
         let mut answer = self.redact_and_limit(raw);
         let note = self.traffic.note(answer.is_error);
         let obstacle = match &answer.content {
             Content::Text(text) if answer.is_error && self.is_built_in => refusal_in(text),
             _ => None,
         };
-        let obstacle =
-            obstacle.map(|(key, why)| Obstacle { key: key.into(), why: format!("its path {why}") });
+        let obstacle = obstacle
+            .map(|(key, why)| SandboxRefusal { key: key.into(), why: format!("its path {why}") });
         let obstacle = self.hint(&mut answer, note.is_some()).await.or(obstacle);
         note.inspect(|note| add_note(&mut answer, &self.secrets.mask(note)));
         if !self.ignored.is_empty() {
@@ -119,7 +119,7 @@ impl ResultStage<'_> {
     }
 
     /// Many agents catch an error and return its text. Their answer stays as they wrote it.
-    async fn hint(&self, answer: &mut Answer, is_explained: bool) -> Option<Obstacle> {
+    async fn hint(&self, answer: &mut Answer, is_explained: bool) -> Option<SandboxRefusal> {
         let spec = self.spec?;
         let text = match &answer.content {
             Content::Text(text) if answer.is_error || text.contains("[Errno ") => text,
@@ -133,7 +133,7 @@ impl ResultStage<'_> {
         }
         // A hint names the likeliest setting first.
         let key = hint.split('`').nth(1)?.split(' ').next()?.to_owned();
-        Some(Obstacle { key, why: hint })
+        Some(SandboxRefusal { key, why: hint })
     }
 }
 

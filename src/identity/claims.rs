@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use crate::config::{Config, Pattern};
 use crate::model::TenantRole;
 use crate::model::names::{RoleName, TenantName};
+use crate::sys::time::unix_now;
 
 pub(super) const MAX_TOKEN_BYTES: usize = 16 * 1024;
 
@@ -82,7 +83,7 @@ impl Claims {
         subject: String,
         lifetime: Duration,
     ) -> Self {
-        let now = now();
+        let now = unix_now();
         Self {
             iss: own_name(config).to_owned(),
             aud: own_name(config).to_owned(),
@@ -121,9 +122,4 @@ pub(super) fn holds_control_character(subject: &str, scope: &Scope) -> bool {
 /// The issuer and the audience of the gateway's own tokens.
 pub(crate) fn own_name(config: &Config) -> &str {
     config.http.public_url.as_deref().unwrap_or("rappmcp")
-}
-
-/// Seconds since 1970, as tokens count time.
-pub(crate) fn now() -> u64 {
-    jsonwebtoken::get_current_timestamp()
 }

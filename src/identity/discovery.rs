@@ -58,7 +58,7 @@ pub(crate) fn private_channel(url: &str) -> Result<Url, String> {
     let mut parsed =
         Url::parse(url).map_err(|error| format!("an issuer's URL is invalid: {error}"))?;
     let _ = parsed.set_password(None);
-    match matches!(parsed.scheme(), "http" | "https") && web::is_private_channel(&parsed) {
+    match web::is_private_channel(&parsed) {
         true => Ok(parsed),
         false => Err(format!("{parsed} is neither https nor on loopback")),
     }

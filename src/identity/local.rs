@@ -1,11 +1,9 @@
 //! The caller that started this process, from its flags and environment.
 
 use super::{AuthError, Caller, Choice, checked_worktree};
-use crate::config::Config;
-use crate::config::Role;
+use crate::config::{Config, Tenant};
 use crate::model::names::{RoleName, TenantName, suggest};
-use crate::model::{Subject, SubjectKey, TenantRole};
-use crate::sandbox::Personal;
+use crate::model::{TenantRole, call_variables};
 use crate::sys::ambient::{path_variable, variable};
 
 #[derive(Debug, thiserror::Error)]
@@ -39,25 +37,12 @@ impl Asked {
         flag.map(Self::ByFlag).or(variable.map(Self::ByEnvironment)).unwrap_or(Self::Nothing)
     }
 
-    /// With no `tenant`, that is RAPPMCP_TENANT or the only one.
     pub(crate) fn tenant_role(
         &self,
         config: &Config,
         tenant: Option<String>,
     ) -> Result<TenantRole, RoleError> {
-        let (tenant, listed) = match named_tenant(config, tenant) {
-            Some(name) => config.tenants.get_key_value(name.as_str()).ok_or_else(|| {
-                RoleError::UnknownTenant {
-                    hint: suggest(&name, config.tenants.keys().map(TenantName::as_str)),
-                    name,
-                }
-            })?,
-            None => config
-                .tenants
-                .first_key_value()
-                .filter(|_| config.tenants.len() == 1)
-                .ok_or(RoleError::NoTenant)?,
-        };
+        let (tenant, listed) = chosen_tenant(config, tenant)?;
         let default = config.default_role.as_ref().filter(|role| listed.roles.contains_key(*role));
         let role = self.among(&listed.roles.keys().collect::<Vec<_>>(), default)?;
         Ok(TenantRole { tenant: tenant.clone(), role })
@@ -102,43 +87,27 @@ impl Asked {
     }
 }
 
+/// With no `flag`, that is RAPPMCP_TENANT or the only one.
+pub(crate) fn chosen_tenant(
+    config: &Config,
+    flag: Option<String>,
+) -> Result<(&TenantName, &Tenant), RoleError> {
+    let Some(name) = named_tenant(config, flag) else {
+        let only = config.tenants.first_key_value().filter(|_| config.tenants.len() == 1);
+        return only.ok_or(RoleError::NoTenant);
+    };
+    config.tenants.get_key_value(name.as_str()).ok_or_else(|| RoleError::UnknownTenant {
+        hint: suggest(&name, config.tenants.keys().map(TenantName::as_str)),
+        name,
+    })
+}
+
 /// A call's environment always names a tenant, which a gateway inside it need not have.
 fn named_tenant(config: &Config, flag: Option<String>) -> Option<String> {
     flag.or_else(|| variable("RAPPMCP_TENANT").filter(|_| config.has_tenants))
 }
 
 impl Caller {
-    /// What it has of its own in `role`.
-    pub(crate) fn personal(&self, role: &Role) -> Personal {
-        let is_apart = role.isolated().is_some_and(|own| own.state_per_subject);
-        Personal { worktree: self.worktree.clone(), subject: is_apart.then(|| self.subject_key()) }
-    }
-
-    pub(crate) fn as_subject(&self) -> Subject {
-        Subject { issuer: self.issuer.clone(), name: self.subject.clone() }
-    }
-
-    pub(crate) fn subject_key(&self) -> SubjectKey {
-        SubjectKey::new(&self.tenant_role.tenant, self.issuer.as_deref(), &self.subject)
-    }
-
-    /// Has all that the role has, since no token narrows it.
-    pub(crate) fn with_whole_role(tenant_role: TenantRole) -> Self {
-        let (issuer, tool_limits, task_id, session_id, worktree, delegated_by) = Default::default();
-        let subject = Subject::local().name;
-        Self {
-            tenant_role,
-            issuer,
-            subject,
-            claims: Default::default(),
-            tool_limits,
-            task_id,
-            session_id,
-            worktree,
-            delegated_by,
-        }
-    }
-
     /// Whoever started this process, with no token.
     pub(crate) fn local(config: &Config, tenant_role: TenantRole) -> Result<Self, AuthError> {
         Self::with_whole_role(tenant_role).with_environment(config)
@@ -146,8 +115,8 @@ impl Caller {
 
     /// Fills in what the caller lacks from the SA_* variables.
     pub(super) fn with_environment(mut self, config: &Config) -> Result<Self, AuthError> {
-        self.task_id = self.task_id.or_else(|| variable("SA_TASK_ID"));
-        self.session_id = self.session_id.or_else(|| variable("SA_SESSION_ID"));
+        self.task_id = self.task_id.or_else(|| variable(call_variables::TASK));
+        self.session_id = self.session_id.or_else(|| variable(call_variables::SESSION));
         // With no tenants, SA_WORKTREE is already the default tenant's.
         if let Some(named) =
             path_variable("SA_WORKTREE").filter(|_| config.has_tenants && self.worktree.is_none())

@@ -1,5 +1,6 @@
 //! Settles who is calling, from flags, the environment or a token. Knows nothing of tools.
 
+mod caller;
 mod claims;
 pub(crate) mod delegation;
 pub(crate) mod discovery;
@@ -18,37 +19,19 @@ use std::sync::Arc;
 
 use bytesize::ByteSize;
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::{Map, Value};
 
+pub(crate) use self::caller::Caller;
 pub(crate) use self::claims::{Actor, Claims, DEFAULT_LIFETIME, Scope, own_name};
-pub(crate) use self::local::Asked;
+pub(crate) use self::local::{Asked, chosen_tenant};
 pub(crate) use self::operator::Operator;
 pub(crate) use self::token::{Choice, Token, checked_worktree};
 pub(crate) use self::verify::Verifier;
-use crate::config::{Config, Pattern};
+use crate::config::Config;
 use crate::model::TenantRole;
 use crate::sys::files;
 use crate::sys::lane::{Lane, Stalled};
 
 const MAX_TOKEN_FILE: ByteSize = ByteSize::kib(64);
-
-#[derive(Debug, Clone)]
-pub(crate) struct Caller {
-    pub(crate) tenant_role: TenantRole,
-    /// Who vouches for the subject. `None` for whoever started this process.
-    pub(crate) issuer: Option<String>,
-    pub(crate) subject: String,
-    /// Those that the issuer's `claims` lists.
-    pub(crate) claims: Map<String, Value>,
-    /// Each list narrows the role: a tool must match a pattern in every one.
-    pub(crate) tool_limits: Vec<Vec<Pattern>>,
-    pub(crate) task_id: Option<String>,
-    pub(crate) session_id: Option<String>,
-    /// Replaces the tenant's own. Resolved.
-    pub(crate) worktree: Option<PathBuf>,
-    /// The nearest ancestor comes first.
-    pub(crate) delegated_by: Vec<Actor>,
-}
 
 /// Why a token leads to no caller. No message holds any of the token.
 #[derive(Debug, thiserror::Error)]

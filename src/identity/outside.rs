@@ -12,6 +12,7 @@ use crate::config::{Issuer, IssuerTenants};
 use crate::model::TenantRole;
 use crate::model::names::TenantName;
 use crate::sys::digest::sha256;
+use crate::sys::json::one_or_many;
 
 /// `claims` are those of `text`, whose signature has been checked.
 pub(super) fn token(
@@ -78,9 +79,5 @@ fn tenant_roles(issuer: &Issuer, claims: &Value) -> BTreeSet<TenantRole> {
 /// The string, or the strings in the array, at the end of a path of keys.
 fn texts<'a>(claims: &'a Value, path: &[String]) -> impl Iterator<Item = &'a str> + use<'a> {
     let value = path.iter().fold(claims, |value, key| &value[key]);
-    value
-        .as_array()
-        .map_or(std::slice::from_ref(value), Vec::as_slice)
-        .iter()
-        .filter_map(Value::as_str)
+    one_or_many(value).iter().filter_map(Value::as_str)
 }

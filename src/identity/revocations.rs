@@ -12,7 +12,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub(crate) use self::copying::keep_copying;
-use super::claims::now;
 use super::{AuthError, Token};
 use crate::cluster::revoked::{self, Entry};
 use crate::cluster::{CurrentStore, Store, Unavailable};
@@ -21,6 +20,7 @@ use crate::sys::digest::sha256;
 use crate::sys::files;
 use crate::sys::lane::Lane;
 use crate::sys::os::Stamp;
+use crate::sys::time::unix_now;
 
 const LANE: &str = "the revocations";
 const RECORD_VERSION: u32 = 1;
@@ -140,7 +140,7 @@ fn write(dir: &Path, entries: &[Entry]) -> io::Result<()> {
 
 async fn share(store: &Store, entries: &[Entry]) -> Result<(), Unavailable> {
     let last = entries.iter().filter_map(|entry| kept_until(&entry.record)).max();
-    let seconds = last.unwrap_or_default().saturating_sub(now());
+    let seconds = last.unwrap_or_default().saturating_sub(unix_now());
     revoked::add(store, entries, seconds.try_into().unwrap_or(u32::MAX)).await
 }
 
@@ -167,5 +167,5 @@ fn kept_until(record: &[u8]) -> Option<u64> {
 }
 
 fn is_obsolete(record: &[u8]) -> bool {
-    kept_until(record).is_some_and(|end| end < now())
+    kept_until(record).is_some_and(|end| end < unix_now())
 }

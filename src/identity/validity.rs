@@ -3,8 +3,9 @@
 use serde_json::Value;
 
 use super::AuthError;
-use super::claims::now;
 use crate::config::Config;
+use crate::sys::json::one_or_many;
+use crate::sys::time::unix_now;
 
 /// For `nbf` alone: an issuer's clock may run ahead of ours.
 const CLOCK_SKEW_SECONDS: u64 = 30;
@@ -34,7 +35,7 @@ impl Validity {
         // A time may have a fraction.
         let seconds =
             |name| claims[name].as_f64().filter(|it| *it >= 0.0).ok_or_else(|| unusable(name));
-        let named = claims["aud"].as_array().map_or(std::slice::from_ref(&claims["aud"]), |it| it);
+        let named = one_or_many(&claims["aud"]);
         let named: Option<Vec<&str>> = named.iter().map(Value::as_str).collect();
         Ok(Self {
             expires: seconds("exp")? as u64,
@@ -50,8 +51,8 @@ impl Validity {
             Audience::Paths(paths) if !paths.iter().any(|it| it == path) => {
                 "its `aud` is the URL of one role, and it is good only there"
             }
-            _ if self.not_before > now() + CLOCK_SKEW_SECONDS => "it is not valid yet",
-            _ if self.expires <= now() => "it has expired",
+            _ if self.not_before > unix_now() + CLOCK_SKEW_SECONDS => "it is not valid yet",
+            _ if self.expires <= unix_now() => "it has expired",
             _ => return Ok(()),
         };
         Err(AuthError::invalid(why))

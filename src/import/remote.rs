@@ -6,6 +6,7 @@ use toml_edit::{Array, InlineTable, Table};
 use super::secrets::Doubt;
 use super::server::{Draft, text_of, words_of};
 use super::values::{Slot, variables_in};
+use crate::config::is_own_header;
 
 pub(super) const URL_KEYS: [&str; 3] = ["httpUrl", "url", "serverUrl"];
 const URL: Slot<'_> = Slot {
@@ -74,7 +75,8 @@ impl Draft<'_> {
         table.set_dotted(true);
         for (name, text) in headers {
             let (label, lower) = (&format!("the header {name}"), name.to_lowercase());
-            if lower.starts_with("mcp-") || matches!(&*lower, "accept" | "content-type") {
+            // Without its `Host` it might be another server, so the config refuses that one.
+            if is_own_header(&lower) && lower != "host" {
                 continue;
             }
             let short =

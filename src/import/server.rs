@@ -7,6 +7,7 @@ use toml_edit::{Table, value};
 
 use super::values::shouted;
 use crate::model::names::is_name_character;
+use crate::sys::json::one_or_many;
 
 /// Clients take 64 characters of a tool's name.
 const MAX_PREFIX: usize = 20;
@@ -227,10 +228,5 @@ pub(super) fn text_of(value: &Value) -> Option<String> {
 }
 
 pub(super) fn words_of(value: &Value) -> Vec<String> {
-    value
-        .as_array()
-        .map_or(std::slice::from_ref(value), Vec::as_slice)
-        .iter()
-        .filter_map(text_of)
-        .collect()
+    one_or_many(value).iter().filter_map(text_of).collect()
 }

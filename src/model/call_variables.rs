@@ -8,3 +8,6 @@ pub(crate) const TASK: &str = "SA_TASK_ID";
 pub(crate) const SESSION: &str = "SA_SESSION_ID";
 
 pub(crate) const ALL: [&str; 6] = [TIMEOUT, TRACEPARENT, TRACESTATE, SUBJECT, TASK, SESSION];
+
+/// The caller's own, which no tool or server is given.
+pub(crate) const CALLER_TOKEN: &str = "RAPPMCP_TOKEN";

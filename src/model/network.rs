@@ -40,3 +40,6 @@ impl Network {
         }
     }
 }
+
+/// The entry of a host list for the servers that a call starts itself.
+pub(crate) const OWN_SERVERS: &str = "self";

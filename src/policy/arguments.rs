@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::{Denial, reading};
 use crate::backends::{Action, Tool};
 use crate::config::Config;
-use crate::sys::text::printable;
+use crate::sys::text::{printable, start_of};
 
 /// Enough to correct a call in one go, without flooding the model's context.
 const MAX_REPORTED: usize = 5;
@@ -22,7 +22,7 @@ pub(super) fn refuse_unknown(
     let declared = tool.declared_arguments();
     let is_unknown = |&name: &&String| !declared.contains_key(name) && name != DUMMY;
     let unknown = given.keys().filter(|_| takes_only_its_own(tool)).filter(is_unknown);
-    let shown = |name: &String| printable(&name[..name.floor_char_boundary(MAX_NAME_BYTES)]);
+    let shown = |name: &String| printable(start_of(name, MAX_NAME_BYTES));
     let unknown: Vec<_> = unknown.take(MAX_REPORTED).map(shown).collect();
     // The first release ran a tool with no arguments whatever it was sent.
     if let Some(name) = unknown.first().filter(|_| config.is_strict() || !declared.is_empty()) {

@@ -33,7 +33,7 @@ const LAYOUTS: &[(&str, &[&str])] = &[
     ("shims", &["bin", "installs", "libexec", "plugins", "pyenv.d", "version", "versions"]),
 ];
 
-struct Installation<'a> {
+struct InstallationSearch<'a> {
     spec: &'a ProcessSpec,
     read: BTreeSet<PathBuf>,
     listed: BTreeSet<PathBuf>,
@@ -47,7 +47,7 @@ impl ProcessSpec {
     /// Lets it read what the program `found` is installed with. Blocks.
     pub(crate) fn grant_installation(&mut self, found: &Path, arguments: &[OsString]) {
         let (read, listed, followed) = Default::default();
-        let mut own = Installation { spec: self, read, listed, followed, is_doubtful: false };
+        let mut own = InstallationSearch { spec: self, read, listed, followed, is_doubtful: false };
         own.program(found);
         let name = found.file_name().unwrap_or_default().to_string_lossy();
         let script = arguments.iter().map(|it| self.cwd.join(it)).find(|it| has_type(it, &SCRIPTS));
@@ -57,7 +57,7 @@ impl ProcessSpec {
             own.links(&script);
             own.script(&real_path(&script));
         }
-        let Installation { read, listed, .. } = own;
+        let InstallationSearch { read, listed, .. } = own;
         if let Some(files) = &mut self.confinement.files {
             let new: Vec<_> = read.into_iter().filter(|path| !files.can_read(path)).collect();
             files.read.extend(new);
@@ -96,7 +96,7 @@ impl ProcessSpec {
     }
 }
 
-impl Installation<'_> {
+impl InstallationSearch<'_> {
     fn program(&mut self, path: &Path) {
         let is_program = path.metadata().is_ok_and(|it| os::is_executable(&it));
         if !is_program || !self.followed.insert(path.to_owned()) {

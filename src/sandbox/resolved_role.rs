@@ -5,8 +5,6 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use secrecy::ExposeSecret;
-
 use super::confinement::Brokered;
 use super::grants::Grants;
 use super::state::State;
@@ -14,6 +12,7 @@ use super::{Confinement, Hide, ProcessSpec, broker_obstacle, java};
 use crate::config::{
     Config, Environment, IsolatedEnv, Level, ProgramTool, Role, Sandbox, Tenant, Version,
 };
+use crate::model::call_variables::CALLER_TOKEN;
 use crate::model::network::{Destination, HostList, HostRule};
 use crate::model::{Network, Secrets, SubjectKey, TenantRole, Variables};
 use crate::sys::ambient;
@@ -80,13 +79,8 @@ impl ResolvedRole {
         Lane::of(self.tenant_role.tenant.as_str())
     }
 
-    /// Its own, and what a binding may hand to its tools.
     pub(crate) fn secrets(&self) -> Secrets {
-        let bound = Secrets::of(self.tenant().auth_token.iter().map(ExposeSecret::expose_secret));
-        match &self.role.environment {
-            Environment::Isolated(own) => own.outside.secrets.and(&bound),
-            Environment::Inherited { .. } => bound,
-        }
+        self.tenant().secrets_in(&self.role)
     }
 
     /// The caller's `own` worktree, or else the tenant's.
@@ -206,7 +200,7 @@ impl ResolvedRole {
 
 fn inherited(data_dir: &PathBuf) -> ProcessSpec {
     let mut env = Variables::default();
-    env.extend(env::vars_os().filter(|(name, _)| os::variable_name(name) != "RAPPMCP_TOKEN"));
+    env.extend(env::vars_os().filter(|(name, _)| os::variable_name(name) != CALLER_TOKEN));
     env.set("RAPPMCP_DATA_DIR", data_dir);
     let cwd = env::current_dir().unwrap_or_else(|_| data_dir.clone());
     ProcessSpec {

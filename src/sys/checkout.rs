@@ -61,7 +61,7 @@ fn is_submodule_store(store: &Path, top: &Path) -> bool {
 }
 
 /// Git's pointer files hold one path, relative to their own folder.
-fn follow(pointer: &Path, prefix: &str) -> Option<PathBuf> {
+pub(crate) fn follow(pointer: &Path, prefix: &str) -> Option<PathBuf> {
     pointer.is_file().then_some(())?;
     let text = files::read_text(pointer, ByteSize::kib(8)).ok()?;
     dunce::canonicalize(pointer.parent()?.join(text.strip_prefix(prefix)?.trim_end())).ok()

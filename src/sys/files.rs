@@ -5,6 +5,7 @@ mod waiting;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
+use std::time::Duration;
 
 use bytesize::ByteSize;
 
@@ -46,6 +47,11 @@ pub(crate) fn text(bytes: Vec<u8>) -> io::Result<String> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
+/// `None` for what is not there. A time in the future counts as now.
+pub(crate) fn age(path: &Path) -> Option<Duration> {
+    Some(path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default())
+}
+
 /// Replaces `path` in one step with a file that only this user can read.
 pub(crate) fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let dir = path.parent().unwrap_or(Path::new("."));
@@ -56,10 +62,13 @@ pub(crate) fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-/// Replaces `path` in one step with a file of the usual permissions.
+/// Replaces `path` in one step with a file of the same permissions, or else the usual ones.
 pub(crate) fn write_shared(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = tempfile::Builder::new()
         .make_in(path.parent().unwrap_or(Path::new(".")), |draft| File::create_new(draft))?;
+    if let Ok(before) = path.metadata() {
+        file.as_file().set_permissions(before.permissions())?;
+    }
     file.write_all(bytes)?;
     file.persist(path)?;
     Ok(())

@@ -1,8 +1,9 @@
-//! How much memory JSON takes, known without parsing it or writing it out.
+//! JSON: how much memory it takes, known without parsing it or writing it out, and lists of one.
 
 use std::io;
 
 use serde::Serialize;
+use serde_json::Value;
 
 /// A parsed value, with its own allocation.
 const BYTES_PER_VALUE: usize = 128;
@@ -57,6 +58,11 @@ pub(crate) fn length_within(value: &impl Serialize, limit: usize) -> Option<usiz
 
     let mut room = Room(limit);
     serde_json::to_writer(&mut room, value).ok().map(|()| limit - room.0)
+}
+
+/// The items of a list, or else the value itself.
+pub(crate) fn one_or_many(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
 #[cfg(test)]

@@ -57,7 +57,7 @@ impl Lane {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Stalled> {
-        let done = async { spawn(self.turn(&self.0.blocking).await, work).await };
+        let done = async { spawn(Some(self.turn(&self.0.blocking).await), work).await };
         timeout(PATIENCE, done).await.map_err(|_| Stalled)
     }
 
@@ -68,13 +68,7 @@ impl Lane {
     ) -> T {
         let turn = self.turn(&self.0.blocking).await;
         let busy = BACKGROUND.acquire().await;
-        let mut done = std::pin::pin!(spawn(turn, work));
-        let soon = timeout(BUSY_FOR, &mut done).await;
-        drop(busy);
-        match soon {
-            Ok(outcome) => outcome,
-            Err(_slow) => done.await,
-        }
+        busy_for(BUSY_FOR, busy, spawn(Some(turn), work)).await
     }
 
     /// For work that never waits. An owner has one such thread, so it cannot take every core.
@@ -82,7 +76,7 @@ impl Lane {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> T {
-        spawn(self.turn(&self.0.computing).await, work).await
+        spawn(Some(self.turn(&self.0.computing).await), work).await
     }
 
     async fn turn(&self, among: &Arc<Semaphore>) -> Turn {
@@ -90,8 +84,30 @@ impl Lane {
     }
 }
 
+/// Holds `busy` only until `limit`. Slower work is probably waiting, not computing, and lets more start.
+pub(crate) async fn busy_for<T>(
+    limit: Duration,
+    busy: impl Sized,
+    work: impl Future<Output = T>,
+) -> T {
+    let mut work = std::pin::pin!(work);
+    let soon = timeout(limit, &mut work).await;
+    drop(busy);
+    match soon {
+        Ok(outcome) => outcome,
+        Err(_slow) => work.await,
+    }
+}
+
+/// For work that touches no tenant's files, and so needs no lane.
+pub(crate) fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> impl Future<Output = T> {
+    spawn(None, work)
+}
+
 fn spawn<T: Send + 'static>(
-    turn: Turn,
+    turn: Option<Turn>,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> impl Future<Output = T> {
     let (span, (done, outcome)) = (tracing::Span::current(), oneshot::channel());

@@ -4,11 +4,15 @@ pub(crate) mod ambient;
 pub(crate) mod checkout;
 pub(crate) mod digest;
 pub(crate) mod files;
+pub(crate) mod git;
+pub(crate) mod incoming;
 pub(crate) mod input;
 pub(crate) mod json;
 pub(crate) mod lane;
+pub(crate) mod oauth;
 pub(crate) mod os;
 pub(crate) mod paths;
+pub(crate) mod per_minute;
 pub(crate) mod probe;
 #[cfg(test)]
 pub(crate) mod properties;

@@ -140,6 +140,7 @@ impl Subscription {
 
 impl Drop for Subscription {
     fn drop(&mut self) {
+        self.watch([]);
         self.watcher.subscribers.fetch_sub(1, Ordering::Relaxed);
     }
 }

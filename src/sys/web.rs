@@ -3,9 +3,12 @@
 use std::error::Error;
 use std::time::Duration;
 
-use reqwest::header::{AUTHORIZATION, HeaderMap};
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use reqwest::redirect::Policy;
 use reqwest::{Client, ClientBuilder, Response};
 use url::{Host, Url};
+
+use super::lane::blocking;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum WebError {
@@ -31,20 +34,26 @@ pub(crate) fn innermost(error: &reqwest::Error) -> String {
     }
 }
 
+/// It follows no redirect, which could take a request and its token where nobody chose.
 pub(crate) fn client_for(url: &str) -> ClientBuilder {
-    let client = Client::builder().user_agent(concat!("rappmcp/", env!("CARGO_PKG_VERSION")));
+    let agent = concat!("rappmcp/", env!("CARGO_PKG_VERSION"));
+    let client = Client::builder().user_agent(agent).redirect(Policy::none());
     // Loading the system's certificates is slow, and fails on a machine that has none.
-    if url.starts_with("http://") { client.tls_certs_only([]).no_proxy() } else { client }
+    if has_scheme(url, "http") { client.tls_certs_only([]).no_proxy() } else { client }
+}
+
+fn has_scheme(url: &str, scheme: &str) -> bool {
+    Url::parse(url).is_ok_and(|it| it.scheme() == scheme)
 }
 
 /// Off the runtime, since it reads the system's certificates.
 pub(crate) async fn build(settings: ClientBuilder) -> reqwest::Result<Client> {
-    super::lane::finished(tokio::task::spawn_blocking(|| settings.build())).await
+    blocking(|| settings.build()).await
 }
 
 pub(crate) async fn get(url: &str, limit: usize, timeout: Duration) -> Result<Vec<u8>, WebError> {
-    let settings = client_for(url).https_only(url.starts_with("https://")).timeout(timeout);
-    let client = build(settings).await?;
+    let settings = client_for(url).redirect(Policy::default()).https_only(has_scheme(url, "https"));
+    let client = build(settings.timeout(timeout)).await?;
     body(client.get(url).send().await?.error_for_status()?, limit).await
 }
 
@@ -70,13 +79,10 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
 
 /// Whether nobody on the network can read or alter what is fetched from `url`.
 pub(crate) fn is_private_channel(url: &Url) -> bool {
-    url.scheme() == "https" || is_loopback(url)
+    url.scheme() == "https" || url.scheme() == "http" && is_loopback(url)
 }
 
-/// Takes it out, so that nothing further on can log it or pass it on.
-pub(crate) fn take_bearer(headers: &mut HeaderMap) -> Option<String> {
-    let is_single = headers.get_all(AUTHORIZATION).iter().count() == 1;
-    let value = headers.remove(AUTHORIZATION).filter(|_| is_single)?;
-    let (scheme, token) = value.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.to_owned())
+pub(crate) fn is_event_stream(headers: &HeaderMap) -> bool {
+    let kind = headers.get(CONTENT_TYPE).and_then(|it| it.to_str().ok()?.split(';').next());
+    kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("text/event-stream"))
 }

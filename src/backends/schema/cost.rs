@@ -4,6 +4,8 @@
 
 use serde_json::{Map, Value};
 
+use crate::sys::json::one_or_many;
+
 /// Subschemas, counted again wherever a `$ref` applies one to the same value.
 const MAX_WEIGHT: usize = 20_000;
 const MAX_REF_DEPTH: usize = 32;
@@ -71,8 +73,7 @@ impl<'a> Scale<'a> {
     ) -> Option<()> {
         *budget = budget.checked_sub(1)?;
         let listed = IN_PLACE.iter().filter_map(|keyword| schema.get(*keyword));
-        let listed =
-            listed.flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
+        let listed = listed.flat_map(one_or_many);
         let dependent = ["dependentSchemas", "dependencies"].into_iter();
         let dependent =
             dependent.filter_map(|it| schema.get(it)?.as_object()).flat_map(Map::values);

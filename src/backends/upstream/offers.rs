@@ -12,6 +12,7 @@ use crate::backends::{Action, Cause, Diagnostic, Loaded, Tool};
 use crate::config::Server;
 use crate::model::ToolDefinition;
 use crate::model::names::suggest;
+use crate::sys::text::start_of;
 
 /// A server can send any name at all.
 const MAX_QUOTED_NAME: usize = 128;
@@ -92,7 +93,7 @@ impl Offers {
         let make = |listed: &Value| {
             let (definition, target) = define(server, listed, &names).map_err(|why| {
                 let name = listed["name"].as_str().unwrap_or_default();
-                let name = &name[..name.floor_char_boundary(MAX_QUOTED_NAME)];
+                let name = start_of(name, MAX_QUOTED_NAME);
                 let is_fault = kind == "tool" && !definitions::is_only_a_task(listed);
                 let cause = if is_fault { Cause::Server } else { Cause::Unrelayed };
                 (cause, format!("the {kind} {name:?} of the server `{}`: {why}", server.name))

@@ -130,6 +130,7 @@ impl Supervisor {
         self.publish(|known| {
             let (has_changed, has_recovered) =
                 (*known.tools != *tools, known.error.take().is_some());
+            known.is_signed_out = false;
             if has_changed {
                 known.tools = tools.into();
             }

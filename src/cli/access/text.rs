@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::cli::screen::{BAD, CAUTION, GOOD, HEADING, Screen};
+use crate::cli::screen::{BAD, CAUTION, GOOD, HEADING, Screen, role_name};
 use crate::cli::table::{Cell, Table};
 use crate::inspect::access::diff::{Change, Diff};
 use crate::inspect::access::matrix::{Matrix, RoleAccess, Roles, ToolAccess};
-use crate::model::names::{RoleName, TenantName, ToolName};
+use crate::model::names::{RoleName, ToolName};
 use crate::sys::text::printable;
 
 const LEGEND: [(&str, &str); 3] = [
@@ -121,8 +121,7 @@ pub(super) fn changes(Diff { gained, lost }: &Diff, screen: Screen) -> String {
     }
     let line = |sign, verb, style, Change { tenant, role, what }: &Change| {
         let who = match tenant.as_ref().zip(role.as_ref()) {
-            Some((tenant, role)) if *tenant == TenantName::default() => role.to_string(),
-            Some((tenant, role)) => format!("{tenant}/{role}"),
+            Some((tenant, role)) => role_name(tenant.as_str(), role.as_str()),
             None => "every role".to_owned(),
         };
         screen.paint(style, &printable(&format!("{sign} {who} {verb} {what}")))

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use clap::Args;
 
 use self::rows::Rows;
@@ -20,8 +20,9 @@ use super::screen::Screen;
 use super::selection::ConfigChoice;
 use crate::config::{Pattern, Seconds};
 use crate::gateway::audit::Event;
-use crate::gateway::audit::reading::{Entry, Filter, Reader};
-use crate::sys::text::escape_hidden;
+use crate::gateway::audit::entry::{Entry, Filter};
+use crate::gateway::audit::reading::Reader;
+use crate::sys::text::{counted, escape_hidden};
 use crate::sys::time;
 
 const FOLLOW_EVERY: Duration = Duration::from_millis(250);
@@ -29,6 +30,7 @@ const FOLLOW_EVERY: Duration = Duration::from_millis(250);
 const USUAL_ROWS: usize = 50;
 /// Of the `start` lines that are held until their calls end. Past it, they are shown as they are.
 const MAX_HELD_BYTES: usize = 16 << 20;
+const PRINTED_AT_ONCE: usize = 256 << 10;
 
 #[derive(Args)]
 pub(super) struct Log {
@@ -80,6 +82,11 @@ impl Log {
                 "there is no audit trail; set `path` under [audit] in the config, or pass --audit FILE",
             )?,
         };
+        ensure!(
+            path.extension().is_none_or(|it| it != "gz"),
+            "{} is compressed; read it as in `zcat FILE | rappmcp log --audit -`",
+            path.display()
+        );
         let reader = match Reader::open(&path) {
             _ if path == Path::new("-") => Ok(Reader::of(io::stdin())),
             // No gateway has started yet.
@@ -126,7 +133,7 @@ impl Log {
         let mut out = Printer {
             rows: (!self.json).then(|| Rows::new(Screen::of_stdout())),
             newest: last.map(|most| (most, VecDeque::new())),
-            to: BufWriter::new(io::stdout().lock()),
+            to: BufWriter::with_capacity(PRINTED_AT_ONCE, io::stdout().lock()),
             seen: 0,
         };
         let (is_wanted, mut held, mut damaged) = (self.wanted(), Held::default(), 0);
@@ -231,10 +238,8 @@ impl<W: Write> Printer<W> {
 }
 
 fn report_damage(lines: u64) {
-    match lines {
-        0 => {}
-        1 => eprintln!("Skipped 1 damaged line."),
-        _ => eprintln!("Skipped {lines} damaged lines."),
+    if lines > 0 {
+        eprintln!("Skipped {}.", counted(lines as usize, "damaged line"));
     }
 }
 

@@ -6,9 +6,9 @@ use std::io::{self, Write};
 use clap::builder::styling::Style;
 
 use crate::cli::screen::{BAD, CAUTION, GOOD, HEADING, Screen, lasting, role_name, width};
-use crate::gateway::audit::reading::Entry;
+use crate::gateway::audit::entry::Entry;
 use crate::gateway::audit::{Event, Setting};
-use crate::sys::text::{escape_hidden, printable};
+use crate::sys::text::one_plain_line;
 
 const HEADER: [&str; 7] = ["TIME (UTC)", "ROLE", "SUBJECT", "TOOL", "OUTCOME", "TOOK", "WHY"];
 const OUTCOME: usize = 4;
@@ -88,7 +88,10 @@ fn row<'a>(entry: &'a Entry<'_>) -> Row<'a> {
         Some(method) => format!("{method} {}", entry.tool).trim_end().to_owned().into(),
         None => Cow::Borrowed(&*entry.tool),
     };
-    let time = entry.time.get(..19).unwrap_or(entry.time).replacen('T', " ", 1);
+    let time = match (entry.time.get(..10), entry.time.get(11..19)) {
+        (Some(day), Some(clock)) => [day, clock].join(" "),
+        _ => entry.time.to_owned(),
+    };
     let took = entry.duration_ms.map(|it| lasting(it.max(1))).unwrap_or_default();
     let cells = [
         time.into(),
@@ -99,7 +102,7 @@ fn row<'a>(entry: &'a Entry<'_>) -> Row<'a> {
         took.into(),
         why(entry).into(),
     ];
-    (cells.map(as_text), style)
+    (cells.map(one_plain_line), style)
 }
 
 fn why(entry: &Entry<'_>) -> String {
@@ -116,10 +119,4 @@ fn why(entry: &Entry<'_>) -> String {
     ];
     let said = Vec::from_iter(parts.into_iter().flatten()).join("; ");
     setting.into_iter().fold(said, |said, setting| format!("{said} {setting}"))
-}
-
-/// Most cells are plain, and are not copied.
-fn as_text(cell: Cow<'_, str>) -> Cow<'_, str> {
-    let is_plain = cell.bytes().all(|byte| matches!(byte, b' '..=b'~'));
-    if is_plain { cell } else { printable(&escape_hidden(&cell)).into() }
 }

@@ -6,11 +6,13 @@ use serde_json::{Value, json};
 
 use crate::cli::screen::{BAD, CAUTION, Screen, lasting, role_name};
 use crate::cli::table::{Cell, Table};
-use crate::gateway::audit::reading::{Entry, Tally};
-use crate::sys::text::escape_hidden;
+use crate::gateway::audit::entry::{Entry, Tally};
+use crate::sys::text::{escape_hidden, one_plain_line};
 
 /// A caller can ask for any name. Past this many, new ones are counted together.
 const MAX_TOOLS: usize = 10_000;
+/// No tool has a longer name, but a caller may ask for one.
+const WIDEST_TOOL: usize = 64;
 const OTHERS: &str = "(others)";
 
 /// By tenant, role and tool, with line breaks between them.
@@ -60,7 +62,7 @@ impl Summary {
                 |it: Option<u64>| Cell::plain(&it.map_or("-".to_owned(), |it| lasting(it.max(1))));
             table.add([
                 Cell::plain(&role_name(tenant, role)),
-                Cell::plain(&escape_hidden(tool)),
+                Cell::plain(&one_plain_line(tool)).clipped(WIDEST_TOOL),
                 Cell::plain(&tally.calls.to_string()),
                 count(tally.refused, BAD),
                 count(tally.failed, CAUTION),

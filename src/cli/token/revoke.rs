@@ -11,7 +11,7 @@ use crate::cli::output::{EXIT_NO, print};
 use crate::cli::selection::ConfigChoice;
 use crate::cluster::CurrentStore;
 use crate::config::Config;
-use crate::gateway::audit::{Act, Trail};
+use crate::gateway::audit::{Act, Trail, acts};
 use crate::gateway::operating::subject_act;
 use crate::identity::revocations::subjects::{self, ShutOut};
 use crate::identity::{Operator, Verifier, revocations};
@@ -54,7 +54,7 @@ impl Revoke {
         };
         let ((config, whom), by) = (self.only.settle(subject)?, Operator::local());
         subjects::shut_out(&config, &CurrentStore::default(), &whom, &by.subject).await?;
-        record(&config, subject_act(&by, "admin/revoke", &whom)).await;
+        record(&config, subject_act(&by, acts::REVOKE, &whom)).await;
         print(format!("Revoked the subject {:?}, {}", whom.subject, places(&config)))?;
         Ok(ExitCode::SUCCESS)
     }
@@ -66,7 +66,7 @@ impl Restore {
             (self.only.settle(self.subject)?, Operator::local(), CurrentStore::default());
         let lifted = subjects::restore(&config, &store, &whom, &by.subject).await?;
         if lifted > 0 {
-            record(&config, subject_act(&by, "admin/restore", &whom)).await;
+            record(&config, subject_act(&by, acts::RESTORE, &whom)).await;
         }
         let subject = &whom.subject;
         if subjects::is_held_more_widely(&config, &store, &whom).await? {

@@ -58,6 +58,5 @@ pub(super) fn leave(top: &Path, own: Mailbox) -> io::Result<()> {
 }
 
 fn age(path: &Path) -> Duration {
-    let modified = path.metadata().and_then(|it| it.modified());
-    modified.map_or(Duration::MAX, |time| time.elapsed().unwrap_or_default())
+    files::age(path).unwrap_or(Duration::MAX)
 }

@@ -11,6 +11,7 @@ use super::{Resolver, read_input};
 use crate::config::file::{OutsideTable, RoleTable, TextOr};
 use crate::config::paths::Expander;
 use crate::config::{IsolatedEnv, Level, Pattern, Place, SandboxLimits, env_file};
+use crate::model::call_variables::CALLER_TOKEN;
 use crate::model::names::RoleName;
 use crate::model::{HideLists, TreeLimits, Variables};
 use crate::sys::ambient;
@@ -117,7 +118,7 @@ impl Resolver<'_, '_> {
     /// Nothing hands out the caller's own token.
     pub(super) fn passed(&self, patterns: &[Pattern]) -> Variables {
         let passed = |name: &str| match name {
-            "RAPPMCP_TOKEN" => false,
+            CALLER_TOKEN => false,
             _ if self.guarded.iter().any(|it| variable_name(it) == name) => {
                 patterns.iter().any(|it| it.as_str() == name)
             }

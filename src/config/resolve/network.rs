@@ -9,13 +9,13 @@ use super::outside::{Gathered, is_variable};
 use crate::config::file::{NetworkEntry, NetworkSetting, RoleTable, SecretTable};
 use crate::config::{Level, Sandbox};
 use crate::model::names::RoleName;
-use crate::model::network::{HostList, HostPattern, HostRule, STAND_IN_PREFIX, SecretRule};
+use crate::model::network::{
+    HostList, HostPattern, HostRule, OWN_SERVERS, STAND_IN_PREFIX, SecretRule,
+};
 use crate::model::{Key, Network, Variables};
 use crate::sys::digest::sha256;
 use crate::sys::os;
 
-/// The entry that names no host. It only makes the list a host list.
-const OWN_SERVERS: &str = "self";
 /// Each connection is compared with every entry.
 const MAX_ENTRIES: usize = 1000;
 const STAND_IN_DIGITS: usize = 32;

@@ -11,6 +11,7 @@ use toml::Spanned;
 use super::{Resolver, read_input};
 use crate::config::file::{ConfigFile, OutsideTable, Redaction, RoleTable, TextOr};
 use crate::config::{Origin, Outside};
+use crate::model::call_variables::CALLER_TOKEN;
 use crate::model::names::ServerName;
 use crate::model::{Key, Secrets, Variables};
 
@@ -191,7 +192,7 @@ fn is_plain_name(name: &str) -> bool {
 
 fn source_variable(name: &str) -> Result<Origin, &'static str> {
     match name {
-        "RAPPMCP_TOKEN" => Err("`from` cannot be the caller's own token"),
+        CALLER_TOKEN => Err("`from` cannot be the caller's own token"),
         _ if is_plain_name(name) => Ok(Origin::Variable(name.to_owned())),
         _ => Err("`from` takes a variable's name, with no `$`, as in from = \"API_TOKEN\""),
     }

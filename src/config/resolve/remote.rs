@@ -11,21 +11,11 @@ use super::Resolver;
 use super::outside::Gathered;
 use crate::config::file::{OAuthTable, OutsideTable, ServerTable, TextOr};
 use crate::config::values::WebUrl;
-use crate::config::{Concealed, Endpoint, Grant, Header, OAuth, Per, Remote, Span};
+use crate::config::{Concealed, Endpoint, Grant, Header, OAuth, Per, Remote, Span, is_own_header};
+use crate::model::call_variables::CALLER_TOKEN;
 use crate::model::names::ServerName;
 use crate::sys::digest::json_sha256;
 use crate::sys::web;
-
-/// The gateway sets these itself, and those that start with `Mcp-`.
-const OWN_HEADERS: [&str; 7] = [
-    "accept",
-    "connection",
-    "content-length",
-    "content-type",
-    "host",
-    "last-event-id",
-    "transfer-encoding",
-];
 
 impl Resolver<'_, '_> {
     pub(super) fn remote(
@@ -98,7 +88,7 @@ impl Resolver<'_, '_> {
         let Ok(parsed) = HeaderName::try_from(name.get_ref()) else {
             return self.refuse(name.span(), "`headers`: a name may hold letters, digits and `-`");
         };
-        if OWN_HEADERS.contains(&parsed.as_str()) || parsed.as_str().starts_with("mcp-") {
+        if is_own_header(parsed.as_str()) {
             let why = format!("`headers`: the gateway sets {name} itself; leave it out");
             return self.refuse(name.span(), &why);
         }
@@ -164,7 +154,7 @@ fn mistake(url: &Url, table: &ServerTable) -> Option<&'static str> {
         "`cwd` goes with `command`; a URL has no process to start"
     } else if !url.username().is_empty() || url.password().is_some() {
         "`url` cannot hold a user or a password; name a variable with `bearer_env`"
-    } else if table.bearer_env.as_deref() == Some("RAPPMCP_TOKEN") {
+    } else if table.bearer_env.as_deref() == Some(CALLER_TOKEN) {
         "`bearer_env` cannot be the caller's own token; give the server a token of its own"
     } else if ways_in.into_iter().filter(|&it| it).count() > 1 {
         "`bearer_env`, `oauth` and an Authorization header each set that header; keep one"

@@ -10,7 +10,7 @@ import sys
 from types import FrameType
 from typing import Any
 
-from . import preload
+from . import origins, preload
 from .sources import EVERY_VARIABLE, Sources, absolute, watch
 
 _DEEDS = {
@@ -130,8 +130,7 @@ class Effects:
     def _draw(self) -> None:
         # The fork server renews the generators of numpy and of the standard library.
         name = self.loading[-1] if self.loading else "random"
-        is_standard = name.partition(".")[0] in sys.stdlib_module_names
-        if not is_standard and not name.startswith("numpy.random"):
+        if not origins.is_standard(name) and not name.startswith("numpy.random"):
             self._note(_RANDOM)
 
     def _note(self, deed: str) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from itertools import takewhile
 from typing import Any
 
-from . import libc
+from . import libc, origins
 
 _PLAIN_STREAMS = (
     io.TextIOWrapper,
@@ -86,17 +86,10 @@ def _forget_modules(last_host_module: str) -> list["weakref.ref[_Anchor]"]:
     anchors = []
     for name in list(takewhile(last_host_module.__ne__, reversed(sys.modules))):
         module = sys.modules[name]
-        namespace = vars(module) if type(module) is type(sys) else {}
-        file = namespace.get("__file__")
-        is_standard = name.partition(".")[0] in sys.stdlib_module_names
-        if file and not is_standard and not _is_installed(str(file)):
+        if origins.own_file(name, module):
             _unregister(name)
-            anchors.append(weakref.ref(_Anchor(namespace)))
+            anchors.append(weakref.ref(_Anchor(vars(module))))
     return anchors
-
-
-def _is_installed(file: str) -> bool:
-    return "site-packages" in file or "dist-packages" in file
 
 
 def _unregister(name: str) -> None:

@@ -8,7 +8,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
-from . import extras
+from . import extras, origins
 
 # The folder of a file's outermost package, and the dotted name of its innermost.
 Package = tuple[str, str]
@@ -18,9 +18,7 @@ _PACKAGES = (PACKAGE, "openrappter.agents")
 _STORAGE_MODULES = ("utils.azure_file_storage", "utils.dynamics_storage", "utils.storage_factory")
 
 # A served folder goes after the standard library, so that its json.py replaces nothing.
-_AFTER_STANDARD_LIBRARY = next(
-    (index for index, entry in enumerate(sys.path) if entry.endswith("-packages")), len(sys.path)
-)
+_AFTER_STANDARD_LIBRARY = origins.first_site(sys.path)
 
 # The arguments of the four steps below, for interpreters that `multiprocessing` starts.
 _setup: dict[str, Any] = {"package": None}
@@ -74,8 +72,7 @@ def outer_utils() -> str | None:
 def _utils_spec() -> ModuleSpec:
     folders = list(sys.path)
     if outer := outer_utils():
-        installed = (index for index, entry in enumerate(folders) if entry.endswith("-packages"))
-        folders.insert(next(installed, len(folders)), os.path.dirname(outer))
+        folders.insert(origins.first_site(folders), os.path.dirname(outer))
     spec = PathFinder.find_spec("utils", folders) or ModuleSpec("utils", None)
     # Even a plain utils.py must be able to have the storage modules beneath it.
     if spec.submodule_search_locations is None:

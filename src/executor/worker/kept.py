@@ -4,10 +4,9 @@ import os
 import sys
 import time
 from collections.abc import Awaitable
-from types import ModuleType
 from typing import Any
 
-from . import call, extras
+from . import call, extras, origins
 from .channel import Channel, pack
 
 _OUTDATED = pack("outdated")
@@ -68,10 +67,7 @@ class _OwnFiles:
             return
         modules = sys.modules.copy()
         for name in modules.keys() - self._known:
-            # Not `getattr`, which would wake a lazy module.
-            file = vars(modules[name]).get("__file__") if type(modules[name]) is ModuleType else 0
-            is_standard = name.partition(".")[0] in sys.stdlib_module_names
-            if isinstance(file, str) and not is_standard and "-packages" not in file:
+            if file := origins.own_file(name, modules[name]):
                 stamp = _stamp(file)
                 # What was saved meanwhile may have been read before that.
                 is_racy = stamp and since < stamp[0] <= time.time_ns()

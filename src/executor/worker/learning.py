@@ -14,7 +14,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import FrameType, ModuleType
 from typing import Any, TypedDict
 
-from . import inert
+from . import inert, origins
 from .effects import Effects
 from .sources import INSTALLED, Sources, absolute, is_data
 
@@ -108,8 +108,8 @@ class Learner:
         top = spec.name.partition(".")[0]
         code = [path for path in self._loaded if not path.startswith(sys.base_prefix + os.sep)]
         volatile = {
-            *(entry for entry in sys.path if entry.endswith("-packages")),
-            *(path for path in code if not _is_in_site(path)),
+            *filter(origins.is_site, sys.path),
+            *(path for path in code if not origins.is_in_site(path)),
             *(path for path in [spec.origin] if path and spec.has_location and top == spec.name),
             *self._effects.files,
             *_what_would_hide(top),
@@ -179,7 +179,7 @@ class Learner:
         return os.path.join(place, "").startswith(starts)
 
     def _is_own(self, path: str) -> bool:
-        is_served = os.path.join(path, "").startswith(self._beneath) and not _is_in_site(path)
+        is_served = os.path.join(path, "").startswith(self._beneath) and not origins.is_in_site(path)
         return is_served or not path.startswith(INSTALLED)
 
 
@@ -209,18 +209,13 @@ def _names_asked_for() -> Iterator[set[str]]:
 
 
 def _is_standard(name: str) -> bool:
-    top = name.partition(".")[0]
-    return top in sys.stdlib_module_names or top.startswith("_sysconfigdata")
-
-
-def _is_in_site(path: str) -> bool:
-    return f"-packages{os.sep}" in path
+    return origins.is_standard(name) or name.startswith("_sysconfigdata")
 
 
 def _what_would_hide(top: str) -> list[str]:
     """The files that would take a package's place, should somebody add them."""
     interpreters = (sys.prefix + os.sep, sys.base_prefix + os.sep)
-    folders = (it for it in sys.path if not (it.startswith(interpreters) or "-packages" in it))
+    folders = (it for it in sys.path if not (it.startswith(interpreters) or origins.is_in_site(it)))
     return [absolute(f"{it}{os.sep}{top}{end}") for it in folders for end in ("", ".py")]
 
 

@@ -5,7 +5,7 @@ import sys
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from . import agent_classes, faults, host, loader, packages, preload
+from . import agent_classes, faults, host, loader, origins, packages, preload
 from .channel import pack
 from .declared import Tool
 from .sources import Sources
@@ -94,7 +94,5 @@ def _has_table(module: ModuleType, beside_agents: bool) -> bool:
 
 
 def _imported_files(beneath: tuple[str, ...]) -> list[str]:
-    # Not `getattr`, which would wake a lazy module.
-    modules = [module for module in list(sys.modules.values()) if type(module) is ModuleType]
-    files = (vars(module).get("__file__") for module in modules)
-    return [file for file in files if isinstance(file, str) and file.startswith(beneath)]
+    files = map(origins.file_of, list(sys.modules.values()))
+    return [file for file in files if file and file.startswith(beneath)]

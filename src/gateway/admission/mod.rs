@@ -131,8 +131,7 @@ impl Admission {
 
 fn buckets(caller: &Caller, limits: Quotas) -> Vec<(Bucket, Rate)> {
     let tenant_role = &caller.tenant_role;
-    let subject =
-        || Bucket::Subject(tenant_role.clone(), caller.issuer.clone(), caller.subject.clone());
+    let subject = || Bucket::Subject(tenant_role.clone(), caller.as_subject());
     let of_tenant =
         limits.tenant.rate.map(|rate| (Bucket::Tenant(tenant_role.tenant.clone()), rate));
     limits.role.rate.map(|rate| (subject(), rate)).into_iter().chain(of_tenant).collect()

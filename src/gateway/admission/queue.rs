@@ -15,14 +15,14 @@ const HELD_PER_FREE_SLOT: usize = 3;
 #[derive(Default)]
 pub(super) struct Queue {
     /// Only those with a call that runs or waits.
-    tenants: HashMap<TenantName, Lane>,
+    tenants: HashMap<TenantName, TenantQueue>,
     running: usize,
     /// Numbers tickets and turns alike.
     clock: u64,
 }
 
 #[derive(Default)]
-struct Lane {
+struct TenantQueue {
     running: HashMap<RoleName, usize>,
     /// By ticket, and so in order of arrival.
     waiting: BTreeMap<u64, Waiter>,
@@ -89,7 +89,7 @@ impl Queue {
     }
 }
 
-impl Lane {
+impl TenantQueue {
     fn total(&self) -> usize {
         self.running.values().sum()
     }

@@ -7,14 +7,13 @@ use tokio::time::Instant;
 
 use super::Busy;
 use crate::config::Rate;
-use crate::model::TenantRole;
 use crate::model::names::TenantName;
+use crate::model::{Subject, TenantRole};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Bucket {
     Tenant(TenantName),
-    /// With its issuer and its name.
-    Subject(TenantRole, Option<String>, String),
+    Subject(TenantRole, Subject),
 }
 
 impl Bucket {
@@ -38,7 +37,7 @@ impl Rates {
                 *at = (*at).clamp(now, now + rate.period);
                 *at
             });
-            let full_at = stored + rate.period / rate.calls.get();
+            let full_at = stored + rate.cost();
             let wait = full_at.duration_since(now + rate.period);
             if !wait.is_zero() {
                 return Err(bucket.over(*rate, wait));
@@ -55,7 +54,7 @@ impl Rates {
     pub(super) fn refund(&mut self, buckets: &[(Bucket, Rate)]) {
         for (bucket, rate) in buckets {
             if let Some(full_at) = self.0.get_mut(bucket) {
-                *full_at = full_at.checked_sub(rate.period / rate.calls.get()).unwrap_or(*full_at);
+                *full_at = full_at.checked_sub(rate.cost()).unwrap_or(*full_at);
             }
         }
     }

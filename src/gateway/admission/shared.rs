@@ -6,8 +6,9 @@ use tokio_util::task::TaskTracker;
 
 use super::Busy;
 use super::rates::Bucket;
-use crate::cluster::{Store, rates, subject_key};
+use crate::cluster::{Store, key_of, rates};
 use crate::config::Rate;
+use crate::sys::lane::finished;
 
 /// One call in each of some buckets, given back on drop unless it is [kept](Self::keep).
 pub(super) struct Spent {
@@ -31,17 +32,15 @@ pub(super) async fn spend(
             Some((empty, wait)) => Err(limits[empty].0.over(limits[empty].1, wait)),
         }
     });
-    spending.await.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic()))
+    finished(spending).await
 }
 
 fn in_store(bucket: &Bucket, rate: Rate) -> rates::Bucket {
     let name = match bucket {
         Bucket::Tenant(tenant) => tenant.to_string(),
-        Bucket::Subject(tenant_role, issuer, subject) => {
-            subject_key(tenant_role, issuer.as_deref(), subject)
-        }
+        Bucket::Subject(tenant_role, subject) => key_of(tenant_role, subject),
     };
-    rates::Bucket { name, cost: rate.period / rate.calls.get(), period: rate.period }
+    rates::Bucket { name, cost: rate.cost(), period: rate.period }
 }
 
 impl Spent {

@@ -8,10 +8,11 @@ use tokio::sync::oneshot;
 use tokio::time::sleep;
 
 pub(super) use self::webhook::Webhooks;
-use super::approvals::{MAX_OPEN_PER_CALLER, NotApproved};
+use super::approvals::NotApproved;
 use super::calls::{Pending, Registration, Ruling, State};
+use super::per_caller::MAX_OPEN_PER_CALLER;
 use super::record::Record;
-use super::{ANSWER_WITHIN, CallError, Gateway, Manner, Request};
+use super::{ANSWER_WITHIN, CallError, Gateway, Hosting, Request};
 use crate::identity::Caller;
 use crate::model::{Progress, call_variables};
 use crate::policy::{Permit, Unapproved};
@@ -55,9 +56,9 @@ impl Gateway {
             Err(NotApproved::CannotAsk("too many calls wait for one already. Try again later."))?;
         }
         let name = record.secrets.mask(request.short_name());
-        let place = match self.manner {
-            Manner::Local => "`rappmcp approvals` or `rappmcp console`",
-            Manner::Hosted => "/admin/",
+        let place = match self.hosting {
+            Hosting::Local => "`rappmcp approvals` or `rappmcp console`",
+            Hosting::Hosted => "/admin/",
         };
         tracing::info!("{} waits for approval; decide on {id} with {place}", printable(&name));
         self.webhooks.tell(self, resolved, caller, id, &name);
@@ -92,17 +93,17 @@ impl Gateway {
         call: &Unapproved<'_>,
     ) -> Result<(), NotApproved> {
         let (roles, approvers) = (&call.resolved().tenant().roles, &call.resolved().role.approvers);
-        match self.manner {
-            Manner::Hosted if approvers.iter().any(|role| roles.contains_key(role)) => Ok(()),
-            Manner::Hosted => Err(NotApproved::CannotAsk(
+        match self.hosting {
+            Hosting::Hosted if approvers.iter().any(|role| roles.contains_key(role)) => Ok(()),
+            Hosting::Hosted => Err(NotApproved::CannotAsk(
                 "its tenant has no role of `approvers`. Tell the gateway's operator.",
             )),
-            Manner::Local if variable(call_variables::SUBJECT).is_some() => {
+            Hosting::Local if variable(call_variables::SUBJECT).is_some() => {
                 Err(NotApproved::CannotAsk(
                     "this gateway runs inside a role, where its caller could answer and no person could. Start it outside `rappmcp run`.",
                 ))
             }
-            Manner::Local => self.be_reachable().await.map_err(NotApproved::Unreachable),
+            Hosting::Local => self.be_reachable().await.map_err(NotApproved::Unreachable),
         }
     }
 }

@@ -1,23 +1,20 @@
 //! Tells approvers of a call that waits for them. No call waits for this, or fails by it.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use reqwest::redirect::Policy;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 use tracing::Instrument;
 
 use crate::config::console_url;
 use crate::gateway::calls::CallId;
 use crate::gateway::metrics::Counter;
-use crate::gateway::{ANSWER_WITHIN, Gateway, Manner};
+use crate::gateway::{ANSWER_WITHIN, Gateway, Hosting};
 use crate::identity::Caller;
-use crate::model::names::TenantName;
 use crate::sandbox::ResolvedRole;
-use crate::sys::sync::lock;
+use crate::sys::per_minute::PerMinute;
 use crate::sys::text::{escape_hidden, printable};
 use crate::sys::{time, web};
 
@@ -28,9 +25,8 @@ const PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_secs(2), Duration:
 const MAX_PER_MINUTE: usize = 60;
 const MAX_NAME_CHARACTERS: usize = 200;
 
-/// When each tenant's were sent, within the last minute.
 #[derive(Default)]
-pub(crate) struct Webhooks(Mutex<HashMap<TenantName, Vec<Instant>>>);
+pub(crate) struct Webhooks(PerMinute);
 
 impl Webhooks {
     /// The arguments are left out, since a chat room is no place for them.
@@ -52,9 +48,9 @@ impl Webhooks {
             as_code(who),
             as_code(tool),
             as_code(&resolved.config.name_of(tenant_role)),
-            link.clone().unwrap_or_else(|| match gateway.manner {
-                Manner::Local => format!("`rappmcp approvals`, id {id}"),
-                Manner::Hosted => format!("/admin/ on the gateway, id {id}"),
+            link.clone().unwrap_or_else(|| match gateway.hosting {
+                Hosting::Local => format!("`rappmcp approvals`, id {id}"),
+                Hosting::Hosted => format!("/admin/ on the gateway, id {id}"),
             }),
         );
         let notice = json!({
@@ -63,7 +59,10 @@ impl Webhooks {
             "approvers": resolved.role.approvers, "expires": time::written(SystemTime::now() + ANSWER_WITHIN),
         });
         let (gateway, url) = (gateway.clone(), webhook.url.clone());
-        let (has_room, tenant) = (self.has_room(&tenant_role.tenant), tenant_role.tenant.clone());
+        let (has_room, tenant) = (
+            self.0.admits(tenant_role.tenant.as_str(), id.to_string(), MAX_PER_MINUTE),
+            tenant_role.tenant.clone(),
+        );
         let deliver = async move {
             let mut outcome =
                 Err(format!("its tenant has sent {MAX_PER_MINUTE} in the last minute"));
@@ -84,21 +83,12 @@ impl Webhooks {
         };
         tokio::spawn(deliver.in_current_span());
     }
-
-    fn has_room(&self, tenant: &TenantName) -> bool {
-        let mut all = lock(&self.0);
-        let lately = all.entry(tenant.clone()).or_default();
-        lately.retain(|at| at.elapsed() < Duration::from_secs(60));
-        let has_room = lately.len() < MAX_PER_MINUTE;
-        lately.extend(has_room.then(Instant::now));
-        has_room
-    }
 }
 
 fn link(gateway: &Gateway, id: CallId) -> Option<String> {
-    let endpoint = match gateway.manner {
-        Manner::Hosted => gateway.catalog.own_url(),
-        Manner::Local => gateway.catalog.config().http.public_origin.clone(),
+    let endpoint = match gateway.hosting {
+        Hosting::Hosted => gateway.catalog.own_url(),
+        Hosting::Local => gateway.catalog.config().http.public_origin.clone(),
     };
     Some(format!("{}#approvals/{id}", console_url(endpoint?.as_str())))
 }
@@ -112,6 +102,6 @@ fn as_code(text: &str) -> String {
 
 async fn post(url: &SecretString, notice: &Value) -> reqwest::Result<()> {
     let url = url.expose_secret();
-    let client = web::build(web::client_for(url).timeout(TIMEOUT).redirect(Policy::none())).await?;
+    let client = web::build(web::client_for(url).timeout(TIMEOUT)).await?;
     client.post(url).json(notice).send().await?.error_for_status().map(drop)
 }

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Event;
-use super::reading::{Entry, Filter, Reader, Tally};
+use super::entry::{Entry, Filter, Tally};
+use super::reading::Reader;
 use crate::sys::digest::sha256;
 use crate::sys::lane::Lane;
 use crate::sys::sync::lock;
@@ -88,7 +89,7 @@ fn catch_up(window: &mut Option<Window>, (path, tenants, query): &Key) -> io::Re
     let period = query.period.min(LONGEST).as_secs();
     let fitting = STEP_SECONDS.into_iter().find(|step| period / step <= MAX_STEPS);
     let step = fitting.unwrap_or(7 * 86_400);
-    let first = seconds(SystemTime::now()).saturating_sub(period);
+    let first = time::unix_seconds(SystemTime::now()).saturating_sub(period);
     let since = time::written(UNIX_EPOCH + Duration::from_secs(first));
     window.take_if(|it| it.reader.is_rotated());
     let Window { reader, lines, steps } = match window {
@@ -111,7 +112,7 @@ fn catch_up(window: &mut Option<Window>, (path, tenants, query): &Key) -> io::Re
             if let Some(at) =
                 humantime::parse_rfc3339(entry.time).ok().filter(|_| entry.is_last_of_call())
             {
-                steps.entry(seconds(at) / step * step).or_default().count(entry);
+                steps.entry(time::unix_seconds(at) / step * step).or_default().count(entry);
             }
             let is_early = query.before.as_deref().is_none_or(|before| entry.time < before);
             if is_early && (!query.only_refused || entry.is_refusal()) {
@@ -171,8 +172,4 @@ fn shortened(line: &str) -> String {
     };
     fields.retain(|_, value| value.get().len() <= MAX_ENTRY_BYTES);
     serde_json::to_string(&fields).unwrap_or_default()
-}
-
-fn seconds(time: SystemTime) -> u64 {
-    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
 }

@@ -2,6 +2,8 @@
 //! of an operator.
 
 pub(crate) mod activity;
+pub(crate) mod acts;
+pub(crate) mod entry;
 mod file;
 pub(crate) mod reading;
 pub(super) mod refused_tokens;
@@ -100,6 +102,11 @@ impl<'a> CallFacts<'a> {
             (uuid::Uuid::new_v4().to_string(), json_sha256(json!({})));
         Self { call_id, issuer, subject, method: Some(method), arguments_sha256, ..Self::default() }
     }
+
+    fn of_act(method: &'static str, by: &'a Operator, tenant: &'a str) -> Self {
+        let role = by.roles_in(tenant).first().map_or("", |role| role.as_str());
+        Self { tenant, role, ..Self::of_no_call(method, by.issuer.as_deref(), &by.subject) }
+    }
 }
 
 #[derive(Default, Serialize)]
@@ -167,11 +174,9 @@ impl Trail {
         let tenant = config.owner_of(tenant);
         tracing::info!(tenant, "{method} of {:?} by {:?}", target.subject, by.subject);
         let facts = CallFacts {
-            tenant,
-            role: by.roles_in(tenant).first().map_or("", |role| role.as_str()),
             tool: tool.into(),
             target: Some(target),
-            ..CallFacts::of_no_call(method, by.issuer.as_deref(), &by.subject)
+            ..CallFacts::of_act(method, by, tenant)
         };
         let verdict = Verdict { outcome: Some("ok"), reason, ..Verdict::default() };
         let line =

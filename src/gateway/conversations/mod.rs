@@ -2,8 +2,7 @@
 
 mod relay;
 
-use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -15,22 +14,18 @@ use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::approvals::MAX_OPEN_PER_CALLER;
+use super::per_caller::PerCaller;
 use super::{ANSWER_WITHIN, Gateway, Reply, Request};
 use crate::identity::Caller;
 use crate::model::{Asking, Progress, Responses};
 use crate::sys::digest::json_sha256;
 use crate::sys::lane::finished;
-use crate::sys::sync::lock;
 
 const LAPSED: &str = "That `requestState` has been used, has expired, or is for another caller or \
                       request. Make the request afresh.";
 
 #[derive(Default)]
-pub(super) struct Conversations {
-    /// By the digest of their caller, the oldest first.
-    paused: Mutex<HashMap<String, VecDeque<Paused>>>,
-}
+pub(super) struct Conversations(PerCaller<String, Paused>);
 
 struct Conversation {
     /// The digests of the caller, and of what it asks for.
@@ -203,19 +198,10 @@ impl About {
 
 impl Conversations {
     fn keep(&self, paused: Paused) {
-        let mut all = lock(&self.paused);
-        let own = all.entry(paused.conversation.about.caller.clone()).or_default();
-        own.drain(..own.len().saturating_sub(MAX_OPEN_PER_CALLER - 1));
-        own.push_back(paused);
+        self.0.keep(paused.conversation.about.caller.clone(), paused);
     }
 
     fn take(&self, about: &About, key: &str) -> Option<Paused> {
-        let mut all = lock(&self.paused);
-        let own = all.get_mut(&about.caller)?;
-        let paused = own.remove(own.iter().position(|paused| paused.key == key)?);
-        if own.is_empty() {
-            all.remove(&about.caller);
-        }
-        paused
+        self.0.take(&about.caller, |paused| paused.key == key)
     }
 }

@@ -14,9 +14,9 @@ pub(crate) use self::sessions::{InUse, SessionMark, Sessions};
 pub(crate) use self::subjects::subject_act;
 use self::views::Overview;
 use super::audit::activity::{Activity, Query};
-use super::audit::{Act, Target};
+use super::audit::{Act, Target, acts};
 use super::calls::{CallId, OpenCall, Ruling, Stop};
-use super::{Gateway, Manner};
+use super::{Gateway, Hosting};
 use crate::config::Operate;
 use crate::identity::Operator;
 use crate::identity::revocations::subjects::ShutOut;
@@ -53,6 +53,11 @@ pub(crate) enum Outcome {
 }
 
 impl Gateway {
+    pub(crate) async fn record_forbidden(&self, by: &Operator, method: &'static str, reason: &str) {
+        let config = self.catalog.config();
+        self.refused_tokens.record_act(&self.trail, &config, by, method, reason).await;
+    }
+
     async fn carry_out(&self, by: &Operator, errand: Errand) -> Outcome {
         match errand {
             Errand::Look => Outcome::Overview(Overview::of(self, by)),
@@ -70,7 +75,7 @@ impl Gateway {
             Operate::View => return Outcome::Forbidden(NEEDS_CONTROL.to_owned()),
             Operate::Control => {}
         }
-        let recorded = self.record_act_on(&call, by, "admin/cancel", None);
+        let recorded = self.record_act_on(&call, by, acts::CANCEL, None);
         call.stop(Stop::Operator(by.subject.clone()));
         recorded.await;
         Outcome::Done(1)
@@ -93,7 +98,7 @@ impl Gateway {
             Some(Ok(())) => {}
         }
         let Some(ruling) = lock(&pending.ruling).take() else { return Outcome::NotHere };
-        let method = if is_approved { "admin/approve" } else { "admin/deny" };
+        let method = acts::decision(is_approved);
         let recorded = self.record_act_on(call, by, method, reason.clone());
         let _ = ruling.send(Ruling { by: by.subject.clone(), is_approved, reason });
         recorded.await;
@@ -103,7 +108,7 @@ impl Gateway {
     async fn activity(&self, by: &Operator, query: Query) -> Outcome {
         let config = self.catalog.config();
         let Some(audit) =
-            config.audit.as_ref().filter(|_| by.is_local() || self.manner == Manner::Hosted)
+            config.audit.as_ref().filter(|_| by.is_local() || self.hosting == Hosting::Hosted)
         else {
             return Outcome::NotHere;
         };

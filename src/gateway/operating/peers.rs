@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{Errand, Outcome};
 use crate::cluster::post::{Mailbox, Post};
-use crate::gateway::{Gateway, Manner};
+use crate::gateway::{Gateway, Hosting};
 use crate::identity::Operator;
 use crate::sys::ambient;
 
@@ -72,7 +72,7 @@ impl Gateway {
         // This machine's gateways write to the trail that this one has read.
         let folder = Some((Post::Folder(ambient::mailboxes_dir()), config));
         let folder = folder.filter(|_| !matches!(errand, Errand::Activity(_)));
-        let replicas = self.cluster().filter(|_| self.manner == Manner::Hosted);
+        let replicas = self.cluster().filter(|_| self.hosting == Hosting::Hosted);
         let posts =
             Vec::from_iter(folder.into_iter().chain(replicas.map(|it| (Post::Redis(it), None))));
         let asked = posts.iter().map(|(post, config)| {

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::cluster::post::{Mailbox, Post};
-use crate::gateway::{Gateway, Manner};
+use crate::gateway::{Gateway, Hosting};
 use crate::sys::ambient;
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
@@ -79,7 +79,7 @@ impl Gateway {
     async fn look(self: &Arc<Self>, is_busy: bool) -> io::Result<()> {
         let Presence { mailbox, tasks, posts, .. } = &self.presence;
         let mut posts = posts.lock().await;
-        let is_local = self.manner == Manner::Local;
+        let is_local = self.hosting == Hosting::Local;
         // An answer that is under way must be sent before its asker sees this gateway gone.
         let is_busy = is_busy || tasks.len() > 1;
         let folder = (is_local && is_busy).then(|| Post::Folder(ambient::mailboxes_dir()));

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{Errand, Outcome};
 use crate::config::Operate;
 use crate::gateway::Gateway;
-use crate::gateway::audit::{Act, Target};
+use crate::gateway::audit::{Act, Target, acts};
 use crate::gateway::calls::{OpenCall, Stop};
 use crate::identity::Operator;
 use crate::identity::revocations::NotRevoked;
@@ -16,7 +16,7 @@ impl Gateway {
     pub(crate) async fn shut_out(&self, by: &Operator, whom: ShutOut) -> Result<usize, NotRevoked> {
         let config = self.catalog.config();
         subjects::shut_out(&config, &self.verifier.store, &whom, &by.subject).await?;
-        self.trail.record_act(&config, subject_act(by, "admin/revoke", &whom)).await;
+        self.trail.record_act(&config, subject_act(by, acts::REVOKE, &whom)).await;
         let ended = |outcome| if let Outcome::Done(calls) = outcome { calls } else { 0 };
         Ok(self.ask_all(by, Errand::EndCallsOf(whom)).await.outcomes.into_iter().map(ended).sum())
     }
@@ -24,7 +24,7 @@ impl Gateway {
     pub(crate) async fn restore(&self, by: &Operator, whom: &ShutOut) -> Result<(), NotRevoked> {
         let config = self.catalog.config();
         subjects::restore(&config, &self.verifier.store, whom, &by.subject).await?;
-        self.trail.record_act(&config, subject_act(by, "admin/restore", whom)).await;
+        self.trail.record_act(&config, subject_act(by, acts::RESTORE, whom)).await;
         Ok(())
     }
 

@@ -10,7 +10,7 @@ use crate::backends::upstream::Health;
 use crate::catalog::ServerHealth;
 use crate::config::Config;
 use crate::gateway::calls::{CallId, OpenCall};
-use crate::gateway::{Gateway, Manner};
+use crate::gateway::{Gateway, Hosting};
 use crate::identity::{Caller, Operator};
 use crate::model::names::{RoleName, ServerName, TenantName};
 use crate::sys::time;
@@ -95,7 +95,7 @@ impl Overview {
         sessions.truncate(MAX_SESSIONS);
         let servers = gateway.catalog.server_health().into_iter();
         // A stdio child's servers are not the hosted gateway's.
-        let is_asked_for = by.is_local() || gateway.manner == Manner::Hosted;
+        let is_asked_for = by.is_local() || gateway.hosting == Hosting::Hosted;
         let servers = servers.filter(|it| is_asked_for && by.sees(it.tenant_role.tenant.as_str()));
         Self {
             calls: calls
@@ -226,8 +226,21 @@ pub(super) fn standing(
 
 /// A URI may hold a secret.
 pub(super) fn masked_name(config: &Config, call: &OpenCall) -> String {
-    let own = config.tenant_role(&call.caller.tenant_role).and_then(|(_, role)| role.isolated());
-    own.map_or_else(|| call.tool.clone(), |own| own.outside.secrets.mask(&call.tool))
+    match config.tenant_role(&call.caller.tenant_role) {
+        Some((tenant, role)) => tenant.secrets_in(role).mask(&call.tool),
+        None => call.tool.clone(),
+    }
+}
+
+impl Gateway {
+    /// A line for each open call, fit for the log.
+    pub(crate) fn in_flight(&self) -> impl Iterator<Item = String> {
+        let config = self.catalog.config();
+        self.calls.list().into_iter().map(move |mut call| {
+            call.tool = masked_name(&config, &call);
+            call.to_string()
+        })
+    }
 }
 
 pub(super) fn ago(elapsed: Duration) -> String {

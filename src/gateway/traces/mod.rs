@@ -19,6 +19,7 @@ use crate::backends::Tool;
 use crate::backends::upstream::Target;
 use crate::config::Server;
 use crate::model::{Method, Offer, Secrets, Traceparent};
+use crate::sys::text::start_of;
 
 const MAX_ID_BYTES: usize = 128;
 
@@ -69,8 +70,7 @@ impl Traces {
                 KeyValue::new("enduser.id", caller.subject.clone()),
             ];
             if let Some(arrival) = &request.arrival {
-                let id =
-                    &arrival.request_id[..arrival.request_id.floor_char_boundary(MAX_ID_BYTES)];
+                let id = start_of(&arrival.request_id, MAX_ID_BYTES);
                 facts.push(KeyValue::new("jsonrpc.request.id", id.to_owned()));
                 let version = arrival.protocol_version.clone();
                 facts.extend(version.map(|it| KeyValue::new("mcp.protocol.version", it)));

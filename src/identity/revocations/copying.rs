@@ -10,10 +10,11 @@ use std::{fs, io};
 use anyhow::Context;
 use tokio::sync::watch;
 
-use super::{is_obsolete, now, path, share, tidy, write};
+use super::{is_obsolete, path, share, tidy, write};
 use crate::cluster::revoked::{self, COMPARE_EVERY, Entry};
 use crate::cluster::{CurrentStore, Store};
 use crate::config::Config;
+use crate::sys::time::unix_now;
 
 /// Records in one operation on the store.
 const BATCH: usize = 500;
@@ -48,7 +49,7 @@ async fn compare(store: &Store, dir: &Path, seen: &mut Option<Seen>) -> anyhow::
     let latest = Seen {
         stamp: revoked::stamp(store).await?,
         folder_changed: on_disk(dir, |dir| fs::metadata(dir)?.modified()).await.ok(),
-        tidying: now() / TIDY_EVERY_SECONDS,
+        tidying: unix_now() / TIDY_EVERY_SECONDS,
     };
     if seen.as_ref() == Some(&latest) {
         return Ok(());

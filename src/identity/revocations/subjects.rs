@@ -10,7 +10,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{LANE, NotRevoked, RECORD_VERSION, Records, entry};
+use super::{NotRevoked, RECORD_VERSION, Records, entry};
 use crate::cluster::CurrentStore;
 use crate::config::Config;
 use crate::identity::{AuthError, Caller, Token};
@@ -168,7 +168,8 @@ pub(crate) async fn is_held_more_widely(
 /// The last act of each series in this machine's files.
 pub(crate) async fn latest(config: &Config) -> Result<Vec<Act>, Stalled> {
     let dir = config.revocations_dir();
-    Lane::of(LANE).run(move || read_latest(&dir)).await
+    // A lane of its own, since every check of a token may need the other.
+    Lane::of("the list of revocations").run(move || read_latest(&dir)).await
 }
 
 fn read_latest(dir: &Path) -> Vec<Act> {

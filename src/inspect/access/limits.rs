@@ -13,6 +13,7 @@ use crate::backends::{Action, Tool};
 use crate::config::{Level, Outside, Per, Quota, Server};
 use crate::identity::Caller;
 use crate::sandbox::{Files, OWN_PROC, ResolvedRole};
+use crate::sys::text::counted;
 
 #[derive(Serialize)]
 pub(crate) struct CallLimits {
@@ -195,11 +196,7 @@ fn given_to(server: &Server) -> Vec<String> {
 fn masked(outside: &Outside) -> Vec<String> {
     let (patterns, names): (Vec<_>, _) = outside.redact.iter().partition(|it| it.starts_with('/'));
     let names: BTreeSet<_> = names.into_iter().chain(outside.origins.keys()).cloned().collect();
-    let patterns = match patterns.len() {
-        0 => None,
-        1 => Some("1 pattern".to_owned()),
-        count => Some(format!("{count} patterns")),
-    };
+    let patterns = (!patterns.is_empty()).then(|| counted(patterns.len(), "pattern"));
     names.into_iter().chain(patterns).collect()
 }
 

@@ -5,9 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::model::Network;
-use crate::model::network::{HostRule, SecretRule};
-
-const OWN_SERVERS: &str = "self";
+use crate::model::network::{HostRule, OWN_SERVERS, SecretRule};
 
 /// `network`, as the config writes it.
 #[derive(Serialize, Deserialize)]

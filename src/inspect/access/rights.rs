@@ -7,9 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::commands::Commands;
 use super::network::{NetworkRights, SecretRights};
-use crate::config::{
-    Binding, Config, Environment, IsolatedEnv, Level, Origin, Place, Role, Server, Version,
-};
+use crate::config::{Binding, Config, IsolatedEnv, Level, Origin, Place, Role, Server, Version};
 use crate::model::names::{ServerName, ToolName};
 use crate::sandbox::ResolvedRole;
 use crate::sys::ambient;
@@ -141,7 +139,7 @@ impl Rights {
     /// `None` in drop-in mode, which has no role.
     pub(super) fn of(resolved: &ResolvedRole) -> Option<Self> {
         let ResolvedRole { config, role, tenant_role, .. } = resolved;
-        let Environment::Isolated(own) = &role.environment else { return None };
+        let own = role.isolated()?;
         let shown = |path: &Path| portable(config, path);
         let place = |place: &Place| as_written(config, place);
         let places = |places: &[Place]| places.iter().map(place).collect();

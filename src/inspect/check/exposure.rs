@@ -3,15 +3,20 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use bytesize::ByteSize;
+
 use super::finding::{Finding, Severity, from_here};
-use crate::backends::builtin::workspace::ask_git;
 use crate::config::Level;
 use crate::model::Network;
 use crate::model::network::HostPattern;
 use crate::sandbox::{ProcessSpec, ResolvedRole, private};
+use crate::sys::git::ask_git;
 use crate::sys::paths::real_path;
+use crate::sys::text::some_of;
 
 const MAX_NAMED: usize = 3;
+/// Room for the names of millions of files.
+const MAX_LISTING: ByteSize = ByteSize::mib(256);
 
 pub(super) async fn check(resolved: &ResolvedRole) -> Vec<Finding> {
     let (config, spec, spans) = (&resolved.config, &resolved.usual_spec, &resolved.role.spans);
@@ -90,7 +95,8 @@ fn readable_secrets(resolved: &ResolvedRole) -> Vec<PathBuf> {
 fn tracked_and_hidden(spec: &Arc<ProcessSpec>) -> Vec<PathBuf> {
     let Some(hide) = &spec.hide else { return Vec::new() };
     let Ok(matcher) = hide.lists.matcher() else { return Vec::new() };
-    let tracked = ask_git(&hide.worktree, &["-c", "core.fsmonitor=false", "ls-files", "-z"]);
+    let words = ["-c", "core.fsmonitor=false", "ls-files", "-z"];
+    let tracked = ask_git(&hide.worktree, &words, MAX_LISTING);
     let tracked = tracked.iter().flat_map(|names| names.split_terminator('\0')).map(Path::new);
     tracked.filter(|it| matcher.hides(it, false)).map(|it| hide.worktree.join(it)).collect()
 }
@@ -98,11 +104,6 @@ fn tracked_and_hidden(spec: &Arc<ProcessSpec>) -> Vec<PathBuf> {
 fn named(mut paths: Vec<PathBuf>) -> Option<String> {
     paths.sort();
     paths.dedup();
-    let shown = paths.iter().take(MAX_NAMED).map(|path| from_here(path).display().to_string());
-    let shown = shown.collect::<Vec<_>>().join(", ");
-    match paths.len() {
-        0 => None,
-        count if count <= MAX_NAMED => Some(shown),
-        count => Some(format!("{shown} and {} more", count - MAX_NAMED)),
-    }
+    let shown = paths.iter().map(|path| from_here(path).display().to_string());
+    (!paths.is_empty()).then(|| some_of(shown, MAX_NAMED))
 }

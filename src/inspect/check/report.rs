@@ -11,6 +11,7 @@ use super::machine::Machine;
 use crate::config::{Config, Problems};
 use crate::model::TenantRole;
 use crate::sandbox::ResolvedRole;
+use crate::sys::text::{counted, some_of};
 
 /// The text names this many roles for one problem. The JSON names them all.
 const MAX_NAMED_ROLES: usize = 6;
@@ -100,7 +101,7 @@ impl fmt::Display for Report {
         for (finding, roles) in &self.findings {
             writeln!(f, "{finding}")?;
             if !roles.is_empty() {
-                writeln!(f, "  in {}", some_of(roles))?;
+                writeln!(f, "  in {}", some_of(roles.iter(), MAX_NAMED_ROLES))?;
             }
         }
         if !self.findings.is_empty() {
@@ -119,16 +120,4 @@ impl fmt::Display for Report {
             counted(self.count(Severity::Warning), "warning")
         )
     }
-}
-
-fn some_of(roles: &BTreeSet<String>) -> String {
-    let named: Vec<&str> = roles.iter().take(MAX_NAMED_ROLES).map(String::as_str).collect();
-    match roles.len() - named.len() {
-        0 => named.join(", "),
-        more => format!("{} and {more} more", named.join(", ")),
-    }
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

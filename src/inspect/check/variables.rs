@@ -2,17 +2,12 @@
 
 use super::finding::Finding;
 use super::scanned::Scanned;
+use crate::model::call_variables;
 
-/// These come from the caller, not from the role.
-const SET_FOR_EACH_CALL: [&str; 7] = [
-    "RAPPMCP_CALL_TIMEOUT",
-    "RAPPMCP_SUBJECT",
-    "SA_SESSION_ID",
-    "SA_TASK_ID",
-    "SA_WORKTREE",
-    "TRACEPARENT",
-    "TRACESTATE",
-];
+/// It comes from the caller, not from the role.
+fn is_set_for_each_call(name: &str) -> bool {
+    call_variables::ALL.contains(&name) || name == "SA_WORKTREE"
+}
 
 pub(super) fn check(scanned: &Scanned) -> Vec<Finding> {
     let resolved = &scanned.resolved;
@@ -20,7 +15,7 @@ pub(super) fn check(scanned: &Scanned) -> Vec<Finding> {
     let pass_env = own.map(|own| own.pass_env.as_slice()).unwrap_or_default();
     let is_missing = |name: &&String| {
         resolved.usual_spec.env.get(name).is_none()
-            && !SET_FOR_EACH_CALL.contains(&name.as_str())
+            && !is_set_for_each_call(name)
             // A value from outside that is missing has a finding of its own.
             && !own.is_some_and(|own| own.outside.origins.contains_key(*name))
     };

@@ -5,10 +5,8 @@ use std::collections::BTreeSet;
 use super::{Part, Refused, line};
 use crate::gateway::Ran;
 use crate::model::Network;
-use crate::model::network::{HostRule, NO_UDP, Obstacle};
+use crate::model::network::{HostRule, NO_UDP, OWN_SERVERS, Obstacle};
 use crate::sandbox::advice::toolchains::Lack;
-
-const OWN_SERVERS: &str = "self";
 
 pub(super) fn part(ran: &Ran, lacks: &[Lack]) -> Part {
     let (mut part, mut hosts) = (Part::default(), BTreeSet::new());

@@ -10,7 +10,7 @@ use axum::response::Response;
 use super::{Server, metadata, refuse};
 use crate::identity::{AuthError, Choice, Credential};
 use crate::mcp::handler::Identified;
-use crate::sys::web;
+use crate::sys::incoming;
 
 const MAX_URLS_TOLD: usize = 50;
 
@@ -18,7 +18,7 @@ pub(super) async fn identify(server: &Server, request: &mut Parts) -> Result<Ide
     let choice = choice(request.uri.path()).ok_or_else(|| {
         refuse(StatusCode::NOT_FOUND, "not_found", "use /mcp, /mcp/ROLE or /mcp/TENANT/ROLE")
     })?;
-    let token = web::take_bearer(&mut request.headers);
+    let token = incoming::take_bearer(&mut request.headers);
     let credential = match (&server.everyone, token) {
         (Some(everyone), _) => everyone.clone(),
         (None, Some(token)) => Arc::new(Credential::Presented(token.into(), choice.clone())),

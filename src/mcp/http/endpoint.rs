@@ -51,7 +51,7 @@ pub(super) async fn handle(
                 .map_err(|full| refuse(StatusCode::TOO_MANY_REQUESTS, "too_many_sessions", full))?;
         }
         (Some(id), _) if method == Method::DELETE && response.status().is_success() => {
-            server.sessions.close(id).await;
+            server.sessions.close(id, &identified.caller).await;
             // The 1.x Python client logs rmcp's 202 as a failure.
             *response.status_mut() = StatusCode::OK;
         }

@@ -96,7 +96,7 @@ pub(crate) async fn serve(
         stops.next().await;
         server.draining.cancel();
         tracing::info!("finishing the calls in flight; signal again to stop them");
-        for call in gateway.calls.list().iter().take(MAX_CALLS_LOGGED) {
+        for call in gateway.in_flight().take(MAX_CALLS_LOGGED) {
             tracing::info!("in flight: {call}");
         }
         stops.next().await;

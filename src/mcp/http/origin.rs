@@ -11,6 +11,7 @@ use url::Url;
 
 use super::{Server, refuse};
 use crate::config::Http;
+use crate::sys::incoming::host_of;
 use crate::sys::web;
 
 pub(super) async fn check(
@@ -19,15 +20,12 @@ pub(super) async fn check(
     next: Next,
 ) -> Response {
     let (config, headers) = (server.gateway.catalog.config(), request.headers());
-    let as_url =
-        |prefix, value: &HeaderValue| Url::parse(&format!("{prefix}{}", value.to_str().ok()?)).ok();
-    let host = headers.get(header::HOST).and_then(|host| as_url("http://", host));
-    if !host.is_some_and(|host| config.http.is_own_host(&host)) {
-        let why = "the Host header is not a name of this gateway; behind a proxy, set `public_url` under [http]";
-        return refuse(StatusCode::FORBIDDEN, "invalid_host", why);
+    if !host_of(headers).is_some_and(|host| config.http.is_own_host(&host)) {
+        return refuse(StatusCode::FORBIDDEN, "invalid_host", Http::FOREIGN_HOST);
     }
     let Some(origin) = headers.get(header::ORIGIN).cloned() else { return next.run(request).await };
-    if !as_url("", &origin).is_some_and(|origin| is_allowed(&origin, &config.http)) {
+    let parsed = origin.to_str().ok().and_then(|it| it.parse().ok());
+    if !parsed.is_some_and(|origin| is_allowed(&origin, &config.http)) {
         return refuse(
             StatusCode::FORBIDDEN,
             "invalid_origin",
@@ -62,5 +60,5 @@ pub(super) async fn check(
 fn is_allowed(origin: &Url, http: &Http) -> bool {
     http.allowed_origins.is_empty() && web::is_loopback(origin)
         || http.allowed_origins.contains(&origin.origin())
-        || http.public_origin.as_ref().is_some_and(|public| public.origin() == origin.origin())
+        || http.is_public_origin(origin)
 }

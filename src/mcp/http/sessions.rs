@@ -9,6 +9,7 @@ use rmcp::transport::streamable_http_server::SessionManager;
 use super::replay::BoundedSessions;
 use crate::gateway::operating::{self, InUse, SessionMark};
 use crate::identity::Caller;
+use crate::model::Subject;
 use crate::model::names::TenantName;
 use crate::sys::sync::lock;
 
@@ -24,9 +25,8 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(15);
 )]
 pub(super) struct Full;
 
-/// A subject's tenant, issuer and name.
-type Subject = (TenantName, Option<String>, String);
-type Table = HashMap<Subject, HashMap<String, SessionMark>>;
+type Owner = (TenantName, Subject);
+type Table = HashMap<Owner, HashMap<String, SessionMark>>;
 
 pub(super) struct Sessions {
     pub(super) manager: Arc<BoundedSessions>,
@@ -43,7 +43,7 @@ impl Sessions {
     pub(super) fn enter(&self, id: &str, caller: &Caller) -> Option<InUse> {
         let table = lock(&self.table);
         let session = table
-            .get(&subject(caller))?
+            .get(&owner(caller))?
             .get(id)
             .filter(|session| is_same_party(session.owner(), caller))?;
         Some(session.in_use())
@@ -53,7 +53,7 @@ impl Sessions {
     pub(super) async fn open(&self, id: &str, caller: &Caller) -> Result<(), Full> {
         let surplus = {
             let mut table = lock(&self.table);
-            let own = table.entry(subject(caller)).or_default();
+            let own = table.entry(owner(caller)).or_default();
             own.insert(id.to_owned(), self.register.enter(id, caller));
             (own.len() > MAX_PER_SUBJECT).then(|| {
                 let idlest = own.iter().max_by_key(|(_, session)| session.idle_for());
@@ -70,8 +70,10 @@ impl Sessions {
         if surplus == id { Err(Full) } else { Ok(()) }
     }
 
-    pub(super) async fn close(&self, id: &str) {
-        lock(&self.table).retain(|_, own| own.remove(id).is_none() || !own.is_empty());
+    pub(super) async fn close(&self, id: &str, caller: &Caller) {
+        if let Some(own) = lock(&self.table).get_mut(&owner(caller)) {
+            own.remove(id);
+        }
         self.end(id).await;
     }
 
@@ -105,16 +107,16 @@ impl Sessions {
 }
 
 /// An orchestrator's children share its subject, and must not read each other's results.
-fn is_same_party(owner: &Caller, caller: &Caller) -> bool {
-    let is_delegated = !(owner.delegated_by.is_empty() && caller.delegated_by.is_empty());
-    let same_work = owner.worktree == caller.worktree
-        && owner.task_id == caller.task_id
-        && owner.tool_limits == caller.tool_limits;
-    owner.tenant_role == caller.tenant_role && (same_work || !is_delegated)
+fn is_same_party(opener: &Caller, caller: &Caller) -> bool {
+    let is_delegated = !(opener.delegated_by.is_empty() && caller.delegated_by.is_empty());
+    let same_work = opener.worktree == caller.worktree
+        && opener.task_id == caller.task_id
+        && opener.tool_limits == caller.tool_limits;
+    opener.tenant_role == caller.tenant_role && (same_work || !is_delegated)
 }
 
-fn subject(caller: &Caller) -> Subject {
-    (caller.tenant_role.tenant.clone(), caller.issuer.clone(), caller.subject.clone())
+fn owner(caller: &Caller) -> Owner {
+    (caller.tenant_role.tenant.clone(), caller.as_subject())
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect, Response};
 
 use super::Server;
-use crate::backends::upstream::oauth::{Callback, Link, Vault, metadata_document};
+use crate::backends::upstream::oauth::{Callback, SignInLink, Vault, metadata_document};
 use crate::sys::text::printable;
 
 const GONE: &str = "This link has been used, or has expired. Ask your agent for a new one.";
@@ -50,10 +50,10 @@ pub(super) async fn document(
     Ok(Json(metadata_document(&own_url)))
 }
 
-async fn find(server: &Server, uri: &Uri) -> Result<(Link, Vault, Callback), Response> {
+async fn find(server: &Server, uri: &Uri) -> Result<(SignInLink, Vault, Callback), Response> {
     let vault = Vault::of(&server.gateway.catalog.config(), &server.gateway.verifier.store);
     let callback = Callback::parse(uri.query().unwrap_or_default());
-    match Link::find(&vault, &callback).await {
+    match SignInLink::find(&vault, &callback).await {
         Ok(Some(link)) => Ok((link, vault, callback)),
         Ok(None) => Err(page(StatusCode::NOT_FOUND, GONE.to_owned())),
         Err(why) => Err(page(StatusCode::SERVICE_UNAVAILABLE, format!("Try again later: {why}."))),

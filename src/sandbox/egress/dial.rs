@@ -20,7 +20,7 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
 use crate::model::network::{Destination, Host, HostList, HostRule, Scope};
-use crate::sys::lane::finished;
+use crate::sys::lane::blocking;
 use crate::sys::sync::lock;
 
 pub(super) const HTTP_1: &[u8] = b"http/1.1";
@@ -103,8 +103,7 @@ impl Dialer {
         &self,
         to: &Destination,
     ) -> Result<TlsStream<TcpStream>, DialError> {
-        let tls =
-            self.cache.tls.get_or_try_init(|| finished(tokio::task::spawn_blocking(connector)));
+        let tls = self.cache.tls.get_or_try_init(|| blocking(connector));
         let name = match &to.host {
             Host::Name(name) => ServerName::try_from(name.clone()).map_err(io::Error::other)?,
             Host::Address(address) => (*address).into(),
@@ -121,6 +120,8 @@ impl Dialer {
     }
 
     async fn directly(&self, to: &Destination) -> Result<TcpStream, DialError> {
+        // What `to_proxy` has given up on must still be looked up for this.
+        lock(&self.cache.answers).retain(|_, (_, addresses)| !addresses.is_empty());
         Ok(first_to_connect(self.vet(to, self.resolve(&to.host).await?)?).await?)
     }
 

@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 
 use crate::model::network::Host;
 use crate::sys::files;
-use crate::sys::lane::finished;
+use crate::sys::lane::blocking;
 use crate::sys::sync::lock;
 
 const KEPT_FOR: Duration = Duration::from_secs(5);
@@ -38,7 +38,7 @@ impl SystemNamesCache {
     pub(super) async fn load(self: Arc<Self>) -> Arc<SystemNames> {
         match self.fresh() {
             Some(names) => names,
-            None => finished(tokio::task::spawn_blocking(move || self.get())).await,
+            None => blocking(move || self.get()).await,
         }
     }
 

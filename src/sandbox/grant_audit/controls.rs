@@ -43,8 +43,9 @@ pub(super) fn writable(resolved: &ResolvedRole, files: &Files, shared: &Controls
     let mut own = vec![
         (Control::TrustRecords, trust::store()),
         (Control::Revocations, config.revocations_dir()),
+        // They serve all of the user's configs.
+        (Control::Mailboxes, ambient::mailboxes_dir()),
     ];
-    own.extend(config.has_approvers().then(|| (Control::Mailboxes, ambient::mailboxes_dir())));
     own.extend(config_files(config, files));
     let environments = Some(config.environments_dir()).filter(|it| it.exists());
     own.extend(environments.map(|folder| (Control::Interpreter, folder)));

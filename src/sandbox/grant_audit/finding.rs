@@ -101,7 +101,11 @@ impl Finding {
                 secret: Secret::SigningKey | Secret::ValueFile | Secret::SignIns,
                 ..
             } => Severity::Refusal,
-            Flaw::Writes { control: Control::Mailboxes, .. } => Severity::Refusal,
+            // A config that an earlier release served must still be served.
+            Flaw::Writes { control: Control::Mailboxes, .. } => match config.has_approvers() {
+                true => Severity::Refusal,
+                false => Severity::Warning,
+            },
             // One person's repository often holds all the rest, but a shared gateway's must not.
             Flaw::Reads { .. } | Flaw::Writes { .. } if config.has_tenants => Severity::Refusal,
             Flaw::Reads { .. } | Flaw::Writes { .. } => Severity::Warning,

@@ -5,7 +5,7 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use super::finding::{Flaw, Secret};
-use crate::config::{Config, Environment};
+use crate::config::Config;
 use crate::model::names::TenantName;
 use crate::sandbox::{Files, ResolvedRole};
 use crate::sys::paths::real_path;
@@ -29,7 +29,7 @@ impl<'a> TenantPaths<'a> {
             let mut paths: Vec<_> = tenant.worktree.iter().chain(&tenant.env_file).collect();
             for role in tenant.roles.values() {
                 paths.extend(role.folders.iter().filter(|it| it.per_tenant).map(|it| &it.path));
-                let Environment::Isolated(own) = &role.environment else { continue };
+                let Some(own) = role.isolated() else { continue };
                 // A tenant that is held back still has its state under the former `data_dir`.
                 paths.extend(Some(&own.state_dir).filter(|dir| !dir.starts_with(&state)));
                 if let Some(file) = &own.env_file {
@@ -104,12 +104,12 @@ pub(super) fn of_gateway(config: &Config, sign_ins: Option<&PathBuf>, files: &Fi
 }
 
 pub(super) fn of_other_roles(resolved: &ResolvedRole, files: &Files) -> Vec<Flaw> {
-    let Environment::Isolated(ours) = &resolved.role.environment else { return Vec::new() };
+    let Some(ours) = resolved.role.isolated() else { return Vec::new() };
     let tenant = resolved.tenant();
     let mut secrets: Vec<_> =
         tenant.env_file.iter().map(|it| (Secret::TenantEnvFile, it)).collect();
     for (name, other) in &tenant.roles {
-        let Environment::Isolated(theirs) = &other.environment else { continue };
+        let Some(theirs) = other.isolated() else { continue };
         let env_file = theirs.env_file.as_ref().filter(|_| theirs.env_file != ours.env_file);
         secrets.extend(env_file.map(|file| (Secret::RoleEnvFile(name.clone()), file)));
         if theirs.state_dir != ours.state_dir {

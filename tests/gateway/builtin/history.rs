@@ -216,7 +216,10 @@ fn a_clone_that_borrows_its_objects_names_the_grant_that_it_needs() {
     let objects = project.path(".git/objects");
     let mut client = project.serve_in("../clone", "reviewer");
     for tool in ["git_log", "git_status"] {
-        assert_mentions(&client.call(tool).failure(), &["`read`", objects.to_str().unwrap()]);
+        assert_mentions(
+            &client.call(tool).failure(),
+            &["borrows", "`read`", objects.to_str().unwrap()],
+        );
     }
     project.config("[roles.dev]\nextends = 'stock:reviewer'\nread = ['.git/objects']");
     let clone = project.path("../clone");

@@ -110,6 +110,18 @@ fn the_next_call_after_an_edit_runs_the_new_code_once_the_old_worker_has_saved_i
 }
 
 #[test]
+fn a_folder_whose_name_ends_in_packages_is_not_taken_for_installed() {
+    let project = Project::new();
+    project.agent("my-packages", counter());
+    project.write("my-packages/helper.py", "VERSION = 1");
+    project.config(&format!("[roles.dev]\n{}", FOLDER.replace("agents", "my-packages")));
+    let (mut client, ask) = (project.serve("dev"), "import helper; value = helper.VERSION");
+    assert_eq!(run(&mut client, ask)["value"], 1);
+    project.write("my-packages/helper.py", "VERSION = 22");
+    assert_eq!(run(&mut client, ask)["value"], 22);
+}
+
+#[test]
 fn a_module_that_failed_to_load_is_tried_afresh() {
     let project = Project::new();
     let top = "calls = []\nif data('broken').exists(): raise OSError('not yet')";

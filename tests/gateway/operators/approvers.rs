@@ -84,6 +84,9 @@ fn nobody_approves_their_own_call_or_one_that_they_delegated() {
         site.decide(&other, &id, true).expect(200);
         assert_eq!(waiting.response().reply().text(), "Deploy");
     }
+    let refused =
+        site.project.run(&["log", "--config=rappmcp.toml", "--refused", "--subject=lead"]);
+    assert_mentions(refused.success(), &["admin/approve", "denied", "their own call"]);
 }
 
 #[test]

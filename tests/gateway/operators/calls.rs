@@ -34,7 +34,7 @@ fn an_operator_sees_and_cancels_only_its_own_tenants_calls() {
     assert_eq!(site.api(&admin, "GET", "calls?tenant=globex", Value::Null).status, 403);
     assert_mentions(&site.command(&viewer, &["cancel", id]).refusal(), &["control"]);
     site.command(&admin, &["cancel", id]).success();
-    assert_mentions(&ours.response().reply().failure(), &["an operator"]);
+    assert_mentions(&ours.response().reply().failure(), &["an operator", "part of its work"]);
     #[cfg(target_os = "linux")]
     eventually("its process ends", || !std::path::Path::new(&format!("/proc/{_pid}")).exists());
     let end = site.lines("call_id", id).pop().unwrap();
@@ -42,7 +42,16 @@ fn an_operator_sees_and_cancels_only_its_own_tenants_calls() {
         [&end["outcome"], &end["reason"]],
         ["cancelled", r#"the operator "root" cancelled it"#]
     );
-    assert_eq!(site.lines("method", "admin/cancel")[0]["target"]["call_id"], id);
+    let [refused, done] = &site.lines("method", "admin/cancel")[..] else { panic!() };
+    assert_eq!(
+        [&refused["event"], &refused["subject"], &refused["outcome"]],
+        ["refused", "eye", "denied"]
+    );
+    assert_eq!(done["target"]["call_id"], id);
+
+    let unstarted = site.begin(&site.token("acme/dev/bot"), "Deploy", json!({}));
+    cancel(&admin, &site.only(&admin, "approvals")).expect(200);
+    assert_mentions(&unstarted.response().reply().failure(), &["It was not run"]);
     release(&site.project, "globex", "x");
     assert_eq!(theirs.response().reply().text(), "x");
 }

@@ -88,7 +88,11 @@ fn filters_combine_and_lines_need_not_be_in_order() {
         TRAIL,
         [
             line(1, "2020-01-03T10:00:00", json!({"role": "ops", "tool": "git_log"})),
-            line(2, "2020-01-01T10:00:00", json!({"subject": "auth0|[7]"})),
+            line(
+                2,
+                "2020-01-01T10:00:00",
+                json!({"subject": "auth0|[7]", "method": "prompts/get"}),
+            ),
             line(3, "2020-01-02T10:00:00", json!({"event": "start", "outcome": null})),
             line(
                 4,
@@ -116,12 +120,15 @@ fn filters_combine_and_lines_need_not_be_in_order() {
         (&["--since", "2020-01-03T10:00:00Z"], "1"),
         (&["--since", "1d"], ""),
         (&["--role", "ops", "--tool", "git_*"], "1"),
+        (&["--role", "default/ops"], "1"),
+        (&["--tool", "prompts/*"], "2"),
         (&["--subject", "auth0|[7]"], "2"),
         (&["--refused"], "43"),
         (&["--refused", "--last", "1"], "3"),
     ] {
         assert_eq!(ids(&project, filter), expected, "{filter:?}");
     }
+    assert_mentions(project.run(&["log", "--audit", "audit.jsonl.2.gz"]).usage_error(), &["zcat"]);
     let summary: Value =
         serde_json::from_str(log(&project, &["--summary", "--json"]).success()).unwrap();
     assert_eq!(

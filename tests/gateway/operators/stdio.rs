@@ -36,7 +36,10 @@ fn an_orchestrators_children_are_each_decided_from_the_terminal() {
         }
         assert_mentions(&children[0].reply(calls[0]).failure(), &["denied"]);
         assert_eq!(children[1].reply(calls[1]).text(), "Deploy");
-        assert_mentions(project.run(&["approvals"]).success(), &["No call waits"]);
+        for command in ["approvals", "status"] {
+            assert_mentions(&project.run(&[command]).printed(), &["No call waits", "pass --url"]);
+            assert_mentions(project.run(&[command, "--token-file", "t"]).usage_error(), &["--url"]);
+        }
         let mailboxes = project.path("../home/.rappmcp/mailboxes");
         eventually("no mailbox is left", || mailboxes.read_dir().unwrap().count() == 0);
     });
@@ -124,11 +127,14 @@ fn no_confined_role_can_decide() {
     project.run(&["approvals", "grant", &id]).success();
     assert_eq!(client.reply(call).text(), "Deploy");
 
-    project.dev_role(&format!("write = ['{}']\n{GUARDED}", home.display()));
-    assert_mentions(
-        project.tools_of("dev").usage_error(),
-        &["the folder through which approvals are given"],
-    );
+    let mailboxes = format!("write = ['{}/.rappmcp/mailboxes']", home.display());
+    let why = ["the folder through which approvals are given"];
+    project.dev_role(&format!("{mailboxes}\n{GUARDED}"));
+    assert_mentions(project.tools_of("dev").usage_error(), &why);
+    // They serve the user's other configs too.
+    project.dev_role(&mailboxes);
+    assert_mentions(&project.tools_of("dev").printed(), &why);
+    assert_mentions(&project.run(&["check", "--strict", "--config=rappmcp.toml"]).refusal(), &why);
 }
 
 #[test]

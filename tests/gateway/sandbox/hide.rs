@@ -207,6 +207,9 @@ fn check_tells_of_a_role_that_could_send_a_key_away() {
     project.write("../outside/id_rsa", "key");
     let writer = check("", "level = 'read-write'\nread = ['../outside']");
     assert_mentions(&writer.refusal(), &["id_rsa", "out of its reach"]);
+    // Over a megabyte of names come before it.
+    let deep = vec!["a".repeat(250); 12].join("/");
+    (0..400).for_each(|file| project.write(&format!("{deep}/{file}"), ""));
     project.commit_all("Oops");
     assert_mentions(
         check("version = 2", "hide = ['.env']").success(),

@@ -280,3 +280,15 @@ fn codex_is_told_to_pass_on_the_variables_that_the_role_takes() {
         entry["mcp_servers"].as_object().unwrap().values().next().unwrap()["env_vars"].clone();
     assert_eq!(passed, json!(["LANG", "LOCAL_KEY", "REGION", "WEB_TOKEN"]));
 }
+
+#[test]
+fn a_header_that_the_gateway_sets_itself_costs_only_that_header() {
+    let headers = json!({"Connection": "keep-alive", "Accept": "*/*", "X-Team": "docs"});
+    let file =
+        json!({"mcpServers": {"web": {"url": "https://web.example/mcp", "headers": headers}}});
+    let (config, _) = imported(".mcp.json", &file.to_string());
+    assert_eq!(
+        Vec::from_iter(config["servers"]["web"]["headers"].as_object().unwrap().keys()),
+        ["X-Team"]
+    );
+}

@@ -2,6 +2,7 @@
 
 use super::call::Context;
 use crate::executor::native::Excerpt;
+use crate::sys::text::start_of;
 
 /// Held back for the note that says what was left out.
 const NOTE_BYTES: usize = 160;
@@ -46,7 +47,7 @@ impl Answer {
     pub(super) fn push_lines(&mut self, bytes: &[u8], first: usize) -> usize {
         let text = String::from_utf8_lossy(bytes);
         self.push(&text);
-        first + text[..text.floor_char_boundary(self.limit)].matches('\n').count().max(1)
+        first + start_of(&text, self.limit).matches('\n').count().max(1)
     }
 
     /// Adds the first `length` bytes of `piece`, followed by `ending`.

@@ -12,7 +12,7 @@ mod worktree;
 use serde_json::Value;
 
 pub(crate) use self::call::Context;
-pub(crate) use self::user_git::{UserGit, ask_git};
+pub(crate) use self::user_git::UserGit;
 pub(crate) use self::worktree::refusal_in;
 use crate::executor::native::Excerpt;
 use crate::model::Operation;

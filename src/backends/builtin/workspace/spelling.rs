@@ -26,7 +26,7 @@ pub(super) fn is_dot_git(name: &OsStr) -> bool {
 }
 
 /// Like `canonicalize`, for a path whose end, or whose link's target, may not exist yet.
-pub(super) fn real_path(path: &Path) -> io::Result<PathBuf> {
+pub(super) fn where_it_leads(path: &Path) -> io::Result<PathBuf> {
     follow(path, MAX_LINKS)
 }
 
@@ -47,11 +47,11 @@ fn follow(path: &Path, links_left: u8) -> io::Result<PathBuf> {
     }
 }
 
-/// As [`real_path`], but a link at its end stays.
+/// As [`where_it_leads`], but a link at its end stays.
 pub(super) fn real_entry(path: &Path) -> io::Result<PathBuf> {
     match path.parent().zip(path.file_name()) {
-        Some((parent, name)) => Ok(entry_in(&real_path(parent)?, name)),
-        None => real_path(path),
+        Some((parent, name)) => Ok(entry_in(&where_it_leads(parent)?, name)),
+        None => where_it_leads(path),
     }
 }
 

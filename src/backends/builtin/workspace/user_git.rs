@@ -3,18 +3,16 @@
 use std::ffi::OsString;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::{Mutex, mpsc};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{env, fs};
 
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
-use crate::sys::checkout::Checkout;
 use crate::sys::files;
+use crate::sys::git::ask_git;
 use crate::sys::input::Input;
-use crate::sys::paths::real_path;
 use crate::sys::sync::lock;
 
 const IDENTITY_VARIABLES: [&str; 5] =
@@ -35,9 +33,6 @@ const FILE_SETTINGS: [(&str, &str); 2] =
     [("core.excludesfile", "ignore"), ("core.attributesfile", "attributes")];
 
 const MAX_READ: ByteSize = ByteSize::mib(1);
-
-/// A repository's config can include a FIFO, on which git would wait for ever.
-const PATIENCE: Duration = Duration::from_secs(5);
 
 const CONFIG_NAME: &str = "config";
 
@@ -131,29 +126,7 @@ pub(super) fn filter_named_in(key: &str) -> Option<&str> {
 
 /// Runs in the worktree, since `includeIf` lets an identity depend on the repository.
 fn list_settings(worktree: &Path) -> Option<String> {
-    ask_git(worktree, &["config", "--null", "--show-scope", "--get-regexp", CARRIED])
-}
-
-/// The start of its output. `words` must run no program that the repository's config names.
-pub(crate) fn ask_git(worktree: &Path, words: &[&str]) -> Option<String> {
-    // This git runs unconfined, so it must not be one that a writer left in an activated venv.
-    let checkout = Checkout::containing(worktree).map_or_else(|| real_path(worktree), |it| it.top);
-    let is_outside =
-        |git: &PathBuf| git.ancestors().all(|step| !real_path(step).starts_with(&checkout));
-    let mut git = Command::new(which::which_all("git").ok()?.find(is_outside)?);
-    git.arg("--no-pager").arg("-C").arg(worktree).args(words);
-    let mut child =
-        git.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
-    let stdout = child.stdout.take()?;
-    let (sender, receiver) = mpsc::channel();
-    thread::spawn(move || {
-        let mut bytes = Vec::new();
-        sender.send(stdout.take(MAX_READ.as_u64()).read_to_end(&mut bytes).map(|_| bytes))
-    });
-    let listing = receiver.recv_timeout(PATIENCE);
-    let _ = child.kill();
-    let _ = child.wait();
-    Some(String::from_utf8_lossy(&listing.ok()?.ok()?).into_owned())
+    ask_git(worktree, &["config", "--null", "--show-scope", "--get-regexp", CARRIED], MAX_READ)
 }
 
 /// Drops the repository's settings, which must not choose a file for the gateway to read.

@@ -5,14 +5,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use bytesize::ByteSize;
 use cap_std::fs::{Dir, File};
 
 use super::call::{Context, Outcome};
-use super::spelling::{is_dot_git, plain_path, real_entry, real_path};
+use super::spelling::{is_dot_git, plain_path, real_entry, where_it_leads};
 use crate::model::names::nearest;
 use crate::model::{HideMatcher, Version};
-use crate::sys::files;
+use crate::sys::checkout;
 
 const OUTSIDE: &str = "leads outside the worktree";
 const IN_GIT: &str = "belongs to .git, which is closed";
@@ -66,7 +65,7 @@ impl Worktree {
 
     /// The path from the top of the worktree to what `given` names, which need not exist.
     pub(super) fn resolve(&self, given: &str) -> Outcome<PathBuf> {
-        self.admit(given, real_path(&self.root.join(given)))
+        self.admit(given, where_it_leads(&self.root.join(given)))
     }
 
     pub(super) fn resolve_for_writing(&self, given: &str) -> Outcome<PathBuf> {
@@ -172,16 +171,13 @@ pub(super) fn require_regular(metadata: &cap_std::fs::Metadata) -> io::Result<()
 fn with_their_links(configs: &[PathBuf]) -> Vec<PathBuf> {
     let steps = configs.iter().flat_map(|config| {
         let links = config.ancestors().filter(|step| step.is_symlink()).map(real_entry);
-        links.chain([real_path(config)]).flatten()
+        links.chain([where_it_leads(config)]).flatten()
     });
     steps.map(|step| plain_path(&step)).collect()
 }
 
 fn store_of(root: &Path) -> Option<PathBuf> {
-    let mut store = root.join(".git");
-    if store.is_file() {
-        let pointer = files::read_text(&store, ByteSize::kib(8)).ok()?;
-        store = root.join(pointer.strip_prefix("gitdir: ")?.trim_end());
-    }
+    let dot_git = root.join(".git");
+    let store = if dot_git.is_file() { checkout::follow(&dot_git, "gitdir: ")? } else { dot_git };
     store.canonicalize().ok()
 }

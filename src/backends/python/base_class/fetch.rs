@@ -3,11 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tokio::task::spawn_blocking;
-
 use super::Pin;
 use crate::sys::digest::sha256;
-use crate::sys::lane::finished;
+use crate::sys::lane::blocking;
 use crate::sys::web::{self, WebError};
 use crate::sys::{ambient, files};
 
@@ -43,8 +41,7 @@ impl Pin {
         match web::get(&url, self.size(), TIMEOUT).await {
             Ok(bytes) if sha256(&bytes) == self.sha256() => {
                 let cached = path.to_owned();
-                let written =
-                    finished(spawn_blocking(move || files::write_private(&cached, &bytes)));
+                let written = blocking(move || files::write_private(&cached, &bytes));
                 written.await.map_err(|error| FetchError::Cache(path.into(), error))
             }
             Ok(_) | Err(WebError::TooLarge(_)) => Err(FetchError::WrongDigest(without_login(&url))),

@@ -85,6 +85,5 @@ impl Store {
 }
 
 fn is_younger(path: &Path, age: Duration) -> bool {
-    let modified = path.metadata().and_then(|it| it.modified());
-    modified.is_ok_and(|at| at.elapsed().unwrap_or_default() < age)
+    files::age(path).is_some_and(|it| it < age)
 }

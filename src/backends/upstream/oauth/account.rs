@@ -3,29 +3,27 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use reqwest::header::HeaderValue;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::time::Instant;
 
+use super::bearer::Bearer;
 use super::client::{Client, NotGranted, Tokens};
 use super::discovery::Provider;
-use super::{Challenge, Vault, now};
+use super::record::{Record, united};
+use super::{Challenge, Vault};
 use crate::backends::upstream::error::{ConnectionError, Kind};
 use crate::config::{Grant, OAuth, Per, Remote, Server};
+use crate::model::Subject;
 use crate::model::names::TenantName;
-use crate::model::{Secrets, Subject};
 use crate::sys::digest::json_sha256;
 use crate::sys::lane::finished;
+use crate::sys::oauth::quoted;
 use crate::sys::sync::lock;
 
 /// How soon a gateway notices a `logout`, or what another has stored.
 const REMEMBER_FOR: Duration = Duration::from_secs(1);
-/// A token is renewed this many seconds before its end, or after most of a short life.
-const MARGIN_SECONDS: u64 = 30;
 /// After a renewal that did not help, the next waits this long.
 const RETRY_AFTER: Duration = Duration::from_secs(5);
-const MAX_SCOPES: usize = 256;
 const KEY_DIGITS: usize = 32;
 
 pub(crate) struct Account {
@@ -48,23 +46,6 @@ struct Known {
     refused: Option<(String, Instant)>,
     /// Why the last renewal failed, while the next has to wait.
     outage: Option<(String, Instant)>,
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Record {
-    pub(super) client: Option<Client>,
-    /// `None` once they have lapsed.
-    pub(super) tokens: Option<Tokens>,
-    /// Those asked for so far, and those that the server has since wanted.
-    pub(super) scopes: Vec<String>,
-}
-
-#[derive(Clone)]
-pub(crate) struct Bearer {
-    token: Arc<str>,
-    pub(crate) header: HeaderValue,
-    pub(crate) secrets: Secrets,
-    is_due: bool,
 }
 
 impl Account {
@@ -116,7 +97,7 @@ impl Account {
         let has_widened = !is_pinned && self.want(&challenge.scopes).await.map_err(unusable)?;
         let is_machine = self.settings.grant == Grant::ClientCredentials;
         if challenge.is_forbidden && sent.is_some() && !(has_widened && is_machine && !is_renewed) {
-            let scopes = super::fetch::quoted(&challenge.scopes.join(" "), None);
+            let scopes = quoted(&challenge.scopes.join(" "), None);
             return Err(match challenge.lacks_scope {
                 true if is_pinned || is_machine => Kind::Forbidden.saying(format!(
                     "needs the scopes {scopes:?} for this; add them to `oauth.scopes`"
@@ -295,28 +276,6 @@ impl Account {
         turn.end().await;
         changed
     }
-}
-
-impl Bearer {
-    fn of(tokens: &Tokens) -> Option<Self> {
-        let mut header = HeaderValue::try_from(format!("Bearer {}", tokens.access)).ok()?;
-        header.set_sensitive(true);
-        let due_at = |end: u64| end - MARGIN_SECONDS.min(end.saturating_sub(tokens.issued_at) / 5);
-        // A shorter one would be found in what is not it.
-        let secrets = Secrets::of(Some(&*tokens.access).filter(|it| it.len() >= 8));
-        let is_due = tokens.expires_at.is_some_and(|end| now() >= due_at(end));
-        Some(Self { token: tokens.access.as_str().into(), header, secrets, is_due })
-    }
-}
-
-fn united(first: &[String], more: &[String]) -> Vec<String> {
-    let mut all = first.to_vec();
-    for scope in more {
-        if !all.contains(scope) && all.len() < MAX_SCOPES {
-            all.push(scope.clone());
-        }
-    }
-    all
 }
 
 fn unusable(why: String) -> ConnectionError {

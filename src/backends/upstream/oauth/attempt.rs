@@ -1,16 +1,15 @@
 //! One trip through a browser, from the address that a person opens to the tokens. PKCE guards it.
 
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use super::account::Record;
+use super::Account;
 use super::client::Client;
 use super::discovery::Provider;
-use super::fetch::quoted;
-use super::{Account, unguessable};
+use super::record::Record;
 use crate::config::OAuth;
+use crate::sys::oauth::{code_challenge, quoted, unguessable};
 
 const OFFLINE: &str = "offline_access";
 
@@ -71,7 +70,7 @@ impl Account {
         let client = Client::at(&provider, &self.settings, Some(redirect), own_url).await?;
         let scopes = self.scopes(&provider, &self.record().await?);
         let (verifier, state) = (unguessable(), format!("{}.{}", self.key, unguessable()));
-        let challenge = BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(&verifier));
+        let challenge = code_challenge(&verifier);
         // Alone, it would take the place of the provider's default scopes.
         let adds_offline = provider.lists("scopes_supported", OFFLINE)
             && !scopes.is_empty()

@@ -5,13 +5,15 @@ use reqwest::header::CONTENT_TYPE;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use url::Url;
-use url::form_urlencoded::{Serializer, byte_serialize};
+use url::form_urlencoded::Serializer;
 
 use super::discovery::Provider;
 use super::fetch::{Fetched, Fetcher};
-use super::{CALLBACK_PATH, DOCUMENT_PATH, now, unguessable};
+use super::{CALLBACK_PATH, DOCUMENT_PATH};
 use crate::config::OAuth;
 use crate::model::Secrets;
+use crate::sys::oauth::{as_client, unguessable};
+use crate::sys::time::unix_now;
 use crate::sys::web;
 
 /// Where `rappmcp login` listens unless it is told otherwise.
@@ -150,8 +152,9 @@ impl Client {
         };
         let lasts =
             fetched.body["expires_in"].as_f64().or_else(|| text("expires_in")?.parse().ok());
-        let expires_at = lasts.filter(|&it| it > 0.0).map(|it| now().saturating_add(it as u64));
-        Ok(Tokens { access, refresh: text("refresh_token"), issued_at: now(), expires_at })
+        let expires_at =
+            lasts.filter(|&it| it > 0.0).map(|it| unix_now().saturating_add(it as u64));
+        Ok(Tokens { access, refresh: text("refresh_token"), issued_at: unix_now(), expires_at })
     }
 
     /// Says whether the authorization server has taken them back.
@@ -190,10 +193,7 @@ impl Client {
                 .post(url.clone())
                 .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
                 .body(body);
-            let encoded = |text: &str| String::from_iter(byte_serialize(text.as_bytes()));
-            in_header
-                .into_iter()
-                .fold(request, |it, secret| it.basic_auth(encoded(&self.id), Some(encoded(secret))))
+            in_header.into_iter().fold(request, |it, secret| as_client(it, &self.id, secret))
         };
         Fetcher::known(self.is_private).send(&url, request).await
     }
@@ -202,7 +202,7 @@ impl Client {
     fn assertion(&self, pem: &str) -> Result<String, String> {
         let claims = json!({
             "iss": self.id, "sub": self.id, "aud": self.issuer,
-            "iat": now(), "exp": now() + ASSERTION_SECONDS, "jti": unguessable(),
+            "iat": unix_now(), "exp": unix_now() + ASSERTION_SECONDS, "jti": unguessable(),
         });
         let keys = [
             (Algorithm::ES256, EncodingKey::from_ec_pem(pem.as_bytes())),

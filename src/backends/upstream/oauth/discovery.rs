@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::Challenge;
-use super::fetch::{Fetcher, quoted};
+use super::fetch::Fetcher;
 use crate::backends::upstream::greeting::{MODERN, introduce};
 use crate::backends::upstream::rpc::Request;
 use crate::config::{OAuth, Remote};
+use crate::sys::oauth::quoted;
 use crate::sys::web;
 
 pub(super) struct Provider {
@@ -140,9 +141,7 @@ fn covers(resource: &str, server: &Url) -> bool {
 }
 
 fn secure(text: &str, what: &str) -> Result<Url, String> {
-    let is_secure =
-        |url: &Url| matches!(url.scheme(), "http" | "https") && web::is_private_channel(url);
-    let url = Url::parse(text).ok().filter(is_secure);
+    let url = Url::parse(text).ok().filter(web::is_private_channel);
     url.ok_or_else(|| format!("its {what}, {}, is not an https:// URL", quoted(text, None)))
 }
 

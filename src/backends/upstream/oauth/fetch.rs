@@ -4,18 +4,17 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use reqwest::header::{ACCEPT, HeaderMap, LOCATION};
-use reqwest::{Client, RequestBuilder, StatusCode, redirect};
+use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::Value;
 use url::{Host, Url};
 
 use crate::model::network::Scope;
-use crate::sys::text::printable;
+use crate::sys::oauth::quoted;
 use crate::sys::web;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_BYTES: usize = 1 << 20;
 const MAX_REDIRECTS: usize = 3;
-const MAX_QUOTE: usize = 200;
 
 #[derive(Clone, Default)]
 pub(super) struct Fetcher {
@@ -87,9 +86,7 @@ impl Fetcher {
         let failed = |error: reqwest::Error| {
             format!("{host} cannot be reached ({})", web::innermost(&error))
         };
-        let client = web::build(settings.redirect(redirect::Policy::none()).timeout(TIMEOUT))
-            .await
-            .map_err(failed)?;
+        let client = web::build(settings.timeout(TIMEOUT)).await.map_err(failed)?;
         let mut request = request(&client).build().map_err(failed)?;
         request
             .headers_mut()
@@ -97,9 +94,7 @@ impl Fetcher {
             .or_insert("application/json".try_into().expect("it is ASCII"));
         let response = client.execute(request).await.map_err(failed)?;
         let (status, headers) = (response.status(), response.headers().clone());
-        let is_stream = headers
-            .get("content-type")
-            .is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream"));
+        let is_stream = web::is_event_stream(&headers);
         let body = if is_stream { Ok(Vec::new()) } else { web::body(response, MAX_BYTES).await };
         let body = body.map_err(|error| format!("{host} did not answer whole ({error})"))?;
         Ok(Fetched { status, headers, body: serde_json::from_slice(&body).unwrap_or_default() })
@@ -114,11 +109,6 @@ impl Fetched {
             None => format!("HTTP status {}", self.status.as_u16()),
         }
     }
-}
-
-pub(super) fn quoted(error: &str, description: Option<&str>) -> String {
-    let text = description.map_or_else(|| error.to_owned(), |more| format!("{error}: {more}"));
-    printable(&text[..text.floor_char_boundary(MAX_QUOTE)])
 }
 
 async fn addresses_of(url: &Url) -> Vec<SocketAddr> {

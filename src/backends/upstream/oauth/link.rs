@@ -7,13 +7,14 @@
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::account::Record;
 use super::attempt::Attempt;
+use super::record::Record;
 use super::vault::{PASSING, PASSING_LASTS};
-use super::{Account, Callback, Vault, now};
+use super::{Account, Callback, Vault};
 use crate::config::Config;
 use crate::model::names::{ServerName, TenantName};
 use crate::sys::digest::sha256;
+use crate::sys::time::unix_now;
 
 /// Each lies beside `/mcp`.
 pub(crate) const START_PATH: &str = "oauth/start";
@@ -23,7 +24,7 @@ const CODE_DIGITS: usize = 10;
 
 /// A subject has one for a server at a time.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Link {
+pub(crate) struct SignInLink {
     tenant: TenantName,
     pub(crate) server: ServerName,
     /// Only to show.
@@ -34,7 +35,7 @@ pub(crate) struct Link {
     unconfirmed: Option<(String, Record)>,
 }
 
-impl Link {
+impl SignInLink {
     /// Only while it is yet to be used.
     pub(crate) async fn find(vault: &Vault, callback: &Callback) -> Result<Option<Self>, String> {
         let key = callback
@@ -63,14 +64,14 @@ impl Link {
             .await?;
         let code = uuid::Uuid::new_v4().simple().to_string()[..CODE_DIGITS].to_uppercase();
         (self.unconfirmed, self.expires_at) =
-            (Some((sha256(&code), record)), now() + PASSING_LASTS.as_secs());
+            (Some((sha256(&code), record)), unix_now() + PASSING_LASTS.as_secs());
         let key = callback.state.split('.').next().unwrap_or_default();
         vault.write(&name(key), &self).await?;
         Ok(format!("{}-{}", &code[..CODE_DIGITS / 2], &code[CODE_DIGITS / 2..]))
     }
 
     async fn read(vault: &Vault, key: &str) -> Result<Option<Self>, String> {
-        Ok(vault.read::<Self>(&name(key)).await?.filter(|link| now() < link.expires_at))
+        Ok(vault.read::<Self>(&name(key)).await?.filter(|link| unix_now() < link.expires_at))
     }
 
     fn address(&self, own_url: &Url) -> Result<Url, String> {
@@ -86,9 +87,9 @@ impl Account {
         &self,
         own_url: &Url,
     ) -> Result<Option<Url>, String> {
-        match Link::read(&self.vault, &self.key).await? {
+        match SignInLink::read(&self.vault, &self.key).await? {
             Some(link) if link.unconfirmed.is_some() => Ok(None),
-            Some(link) if link.expires_at > now() + PASSING_LASTS.as_secs() / 5 => {
+            Some(link) if link.expires_at > unix_now() + PASSING_LASTS.as_secs() / 5 => {
                 link.address(own_url).map(Some)
             }
             _ => self.new_link(own_url).await.map(Some),
@@ -100,12 +101,12 @@ impl Account {
         own_url: &Url,
     ) -> Result<Url, String> {
         let redirect = own_url.join(CALLBACK_PATH).map_err(|error| error.to_string())?;
-        let link = Link {
+        let link = SignInLink {
             tenant: self.tenant.clone(),
             server: self.server.name.clone(),
             subject: self.subject.name.clone(),
             attempt: self.begin(&redirect, Some(own_url)).await?,
-            expires_at: now() + PASSING_LASTS.as_secs(),
+            expires_at: unix_now() + PASSING_LASTS.as_secs(),
             unconfirmed: None,
         };
         self.vault.write(&name(&self.key), &link).await?;
@@ -115,7 +116,7 @@ impl Account {
     pub(in crate::backends::upstream) async fn confirm(&self, code: &str) -> Result<(), String> {
         let typed = code.to_uppercase().replace(|it: char| !it.is_ascii_alphanumeric(), "");
         let unconfirmed =
-            Link::read(&self.vault, &self.key).await?.and_then(|link| link.unconfirmed);
+            SignInLink::read(&self.vault, &self.key).await?.and_then(|link| link.unconfirmed);
         let (_, record) = unconfirmed.filter(|(digest, _)| *digest == sha256(typed)).ok_or(
             "that is not the code of this caller's last link, or it has expired; call with no arguments for a new link",
         )?;

@@ -14,10 +14,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
-use super::unguessable;
 use crate::cluster::{CurrentStore, Store};
 use crate::config::Config;
 use crate::sys::lane::Lane;
+use crate::sys::oauth::unguessable;
 use crate::sys::{files, os};
 
 const FORMAT_VERSION: u64 = 1;
@@ -36,7 +36,7 @@ pub(crate) enum Vault {
 }
 
 /// While it lasts, no other gateway changes one entry.
-pub(super) enum Turn {
+pub(super) enum EntryLock {
     File { _lock: File },
     Claim { store: Arc<Store>, name: String, holder: String },
 }
@@ -97,7 +97,7 @@ impl Vault {
         }
     }
 
-    pub(super) async fn turn(&self, name: &str) -> Result<Turn, String> {
+    pub(super) async fn turn(&self, name: &str) -> Result<EntryLock, String> {
         let wait = async {
             loop {
                 match self.try_turn(name).await? {
@@ -111,7 +111,7 @@ impl Vault {
             .unwrap_or_else(|_| Err("another gateway is still renewing its sign-in".to_owned()))
     }
 
-    async fn try_turn(&self, name: &str) -> Result<Option<Turn>, String> {
+    async fn try_turn(&self, name: &str) -> Result<Option<EntryLock>, String> {
         match self {
             Self::Cluster(store) => {
                 let (store, name, holder) =
@@ -120,14 +120,14 @@ impl Vault {
                     .claim(&name, &holder, LONGEST_TURN)
                     .await
                     .map_err(|why| why.to_string())?;
-                Ok(is_ours.then(|| Turn::Claim { store, name, holder }))
+                Ok(is_ours.then(|| EntryLock::Claim { store, name, holder }))
             }
             Self::Files(folder) => {
                 on_disk(folder, name, |path| {
                     path.parent().map_or(Ok(()), os::create_private_dir)?;
                     let file = os::open_private_for_append(&path.with_extension("lock"))?;
                     match file.try_lock() {
-                        Ok(()) => Ok(Some(Turn::File { _lock: file })),
+                        Ok(()) => Ok(Some(EntryLock::File { _lock: file })),
                         Err(TryLockError::WouldBlock) => Ok(None),
                         Err(TryLockError::Error(error)) => Err(error),
                     }
@@ -148,7 +148,7 @@ impl PartialEq for Vault {
     }
 }
 
-impl Turn {
+impl EntryLock {
     /// One that is only dropped runs out by itself.
     pub(super) async fn end(self) {
         if let Self::Claim { store, name, holder } = self {

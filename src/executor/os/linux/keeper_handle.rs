@@ -20,7 +20,7 @@ use super::{Stderr, descendants, own_command, pipe_from_child};
 use crate::executor::os::{KEEPER_COMMAND, Kind, Launch};
 use crate::model::TreeLimit;
 use crate::sandbox::linux::{self, Broker, Enrolment};
-use crate::sys::lane::finished;
+use crate::sys::lane::blocking;
 use crate::sys::os::{is_out_of_descriptors, send_descriptor};
 use crate::sys::sync::lock;
 
@@ -102,8 +102,7 @@ impl Keeper {
         command.stdout(channel).stderr(their_stderr);
         let background = launch.spec.background;
         // Starting a program waits for the disk.
-        let keeper =
-            finished(spawn_blocking(move || Unbriefed::start(command, background))).await?;
+        let keeper = blocking(move || Unbriefed::start(command, background)).await?;
         Ok((keeper.brief(launch).await?, stderr))
     }
 

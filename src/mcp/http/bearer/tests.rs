@@ -4,8 +4,8 @@ use proptest::prelude::*;
 
 use super::choice;
 use crate::model::TenantRole;
+use crate::sys::incoming::take_bearer;
 use crate::sys::properties::seeded;
-use crate::sys::web::take_bearer;
 
 proptest! {
     #![proptest_config(seeded(1000))]

@@ -20,6 +20,7 @@ use crate::executor::native::Excerpt;
 use crate::model::Version;
 use crate::sys::files::take_at_most;
 use crate::sys::paths::with_slashes;
+use crate::sys::text::some_of;
 
 pub(super) const MAX_EDITED: ByteSize = ByteSize::mib(16);
 /// For all files of one call, and for each after its edits.
@@ -250,16 +251,12 @@ impl<'a> Edited<'a> {
     /// As in "lines 3, 10-12".
     fn places(&self, places: &[Range<usize>]) -> String {
         let lines = self.lines_of(places);
-        let named = lines.iter().take(MAX_NAMED).map(|&(first, last)| match first == last {
+        let named = lines.iter().map(|&(first, last)| match first == last {
             true => format!("{}", first + 1),
             false => format!("{}-{}", first + 1, last + 1),
         });
-        let named = named.collect::<Vec<_>>().join(", ");
-        match lines.len().saturating_sub(MAX_NAMED) {
-            0 if !named.contains([',', '-']) => format!("line {named}"),
-            0 => format!("lines {named}"),
-            more => format!("lines {named} and {more} more"),
-        }
+        let named = some_of(named, MAX_NAMED);
+        format!("{} {named}", if named.contains([',', '-']) { "lines" } else { "line" })
     }
 
     fn quote(&self, wanted: BTreeSet<usize>, answer: &mut Answer) {

@@ -89,7 +89,11 @@ fn check_contents(worktree: &Worktree, source: &Path, destination: &Path) -> Out
     }
     let start = worktree.root.join(source);
     for entry in WalkDir::new(&start) {
-        let entry = entry.map_err(|error| worktree.failure("move", source, &error.into()))?;
+        let entry = entry.map_err(|error| {
+            // walkdir's own words leave out the cause.
+            let cause = error.into_io_error().unwrap_or_else(|| ErrorKind::Other.into());
+            worktree.failure("move", source, &cause)
+        })?;
         let rest = entry.path().strip_prefix(&start).unwrap_or(entry.path());
         let is_closed = |folder: &Path| {
             let path: std::path::PathBuf = folder.join(rest).components().collect();

@@ -16,6 +16,7 @@ use crate::backends::builtin::workspace::answer::Answer;
 use crate::backends::builtin::workspace::call::{Context, Outcome};
 use crate::backends::builtin::workspace::user_git::filter_named_in;
 use crate::backends::builtin::workspace::worktree::Worktree;
+use crate::sys::checkout;
 
 pub(super) const ALTERNATES: &str = "info/alternates";
 
@@ -114,10 +115,13 @@ impl<'a> Git<'a> {
         Ok(git?.restrained(filters?))
     }
 
-    /// Likewise, but it knows only [`Self::own_folder`], which mostly takes no start of git.
+    /// Likewise, but it knows only its own folder and its objects, which mostly takes no start of git.
     pub(super) fn for_status(context: &'a Context) -> Outcome<Self> {
         let mut git = Self::new(context)?;
         let Some(store) = git.worktree.store.clone() else { return Self::for_reading(context) };
+        // In a linked worktree, `commondir` leads to the shared store.
+        let shared = checkout::follow(&store.join("commondir"), "");
+        git.objects = shared.as_ref().unwrap_or(&store).join("objects");
         git.own_folder = store;
         let filters = git.filters()?;
         Ok(git.restrained(filters))

@@ -1,6 +1,6 @@
 //! Requests to the orchestrator, with the caller's token.
 
-use reqwest::{Client, RequestBuilder, StatusCode, redirect};
+use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::Value;
 use tokio::runtime::{self, Runtime};
 use url::Url;
@@ -38,8 +38,7 @@ impl<'a> Api<'a> {
             base.ok_or("SA_SERVER_URL must be a URL that starts with http:// or https://")?;
         let runtime = runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| format!("cannot start a request: {error}"))?;
-        // A redirect could send the request, and the token, somewhere that nobody chose.
-        let client = web::client_for(base.as_str()).redirect(redirect::Policy::none()).build();
+        let client = web::client_for(base.as_str()).build();
         let client =
             client.map_err(|error| format!("cannot start a request: {}", WebError::from(error)))?;
         Ok(Self { context, base, client, runtime })

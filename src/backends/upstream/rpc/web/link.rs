@@ -4,10 +4,8 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use axum::body::Bytes;
-use reqwest::header::{
-    AUTHORIZATION, CONTENT_TYPE, COOKIE, HeaderMap, HeaderValue, LOCATION, RETRY_AFTER,
-};
-use reqwest::{Client, Method, StatusCode, redirect};
+use reqwest::header::{AUTHORIZATION, COOKIE, HeaderMap, HeaderValue, LOCATION, RETRY_AFTER};
+use reqwest::{Client, Method, StatusCode};
 use tokio::sync::OnceCell;
 use tokio::time::{Instant, sleep_until, timeout};
 use url::Url;
@@ -180,7 +178,6 @@ impl Link {
 
     async fn new_client(&self) -> Result<Client, ConnectionError> {
         let settings = web::client_for(self.url.as_str())
-            .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
             .pool_idle_timeout(KEEP_ALIVE);
         web::build(settings).await.map_err(|error| unreachable(&error))
@@ -197,9 +194,7 @@ impl Response {
     }
 
     pub(super) fn is_stream(&self) -> bool {
-        let kind =
-            self.headers().get(CONTENT_TYPE).and_then(|it| it.to_str().ok()?.split(';').next());
-        kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("text/event-stream"))
+        web::is_event_stream(self.headers())
     }
 
     /// Says whether there was more. Silence is the end too, if `is_done` with what has come.

@@ -6,9 +6,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value};
 
-use super::VERSION;
+use super::session::VERSION;
 use crate::backends::upstream::greeting::MODERN;
 use crate::backends::upstream::rpc::Request;
+use crate::sys::json::one_or_many;
 
 const MARK: &str = "x-mcp-header";
 const ENCODED: (&str, &str) = ("=?base64?", "?=");
@@ -47,9 +48,7 @@ impl Mirrored {
             path.push(key.clone());
             let is_plain =
                 |kind: &Value| !["number", "object", "array"].iter().any(|it| kind == it);
-            let kinds = property["type"]
-                .as_array()
-                .map_or(std::slice::from_ref(&property["type"]), Vec::as_slice);
+            let kinds = one_or_many(&property["type"]);
             let is_plain = kinds.iter().all(is_plain) && property["type"] != "null";
             let name = property[MARK].as_str().filter(|name| !name.is_empty() && is_plain);
             let name = name.and_then(|name| format!("mcp-param-{name}").try_into().ok());
