@@ -5,7 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/name: rappmcp
 spec:
-  # More need [cluster] and shared storage; see docs/deploy.md.
+  # More need [cluster] and shared storage; see docs/reference/deploy.md.
   replicas: 1
   # A second pod on another node could not mount the volumes.
   strategy:

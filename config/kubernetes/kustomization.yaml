@@ -1,4 +1,4 @@
-# Make the Secret `rappmcp` first; see docs/containers.md.
+# Make the Secret `rappmcp` first; see docs/reference/deploy.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -1,8 +1,8 @@
 //! Turns the commands that an AGENTS.md documents into tools, in three steps: [`parse`],
 //! [`extract()`] and [`generate_mcp`]. [`generate_agentsmd`] goes the other way.
 //!
-//! Nothing here reads a file or runs a command. `docs/agentsmd.md` gives the rules. They are
-//! heuristics, so a later version may offer, skip or name a command differently.
+//! Nothing here reads a file or runs a command. `docs/reference/commands.md` gives the rules.
+//! They are heuristics, so a later version may offer, skip or name a command differently.
 //!
 //! ```
 //! use rappmcp::agentsmd::{self, Options, Reason};

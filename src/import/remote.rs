@@ -16,7 +16,7 @@ const URL: Slot<'_> = Slot {
     doubt: Doubt::Little,
 };
 const NO_SSE: &str = "it speaks the deprecated SSE transport. Most such servers have a Streamable HTTP \
-                      address too, often ending in /mcp; docs/servers.md has a bridge for the rest";
+                      address too, often ending in /mcp; docs/reference/servers.md has a bridge for the rest";
 
 impl Draft<'_> {
     pub(super) fn remote(&mut self, transport: &str) -> Result<(), String> {

@@ -21,7 +21,7 @@ def test_writes_only_temporary_files(tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
 def test_pytest_runs_confined(tmp_path, worktree):
-    section = (REPOSITORY / "docs/recipes.md").read_text().split("### As a tool\n")[1]
+    section = (REPOSITORY / "docs/reference/run.md").read_text().split("### As a tool\n")[1]
     (worktree / "rappmcp.toml").write_text(section.split("```toml\n")[1].split("```")[0])
     shutil.copytree(REPOSITORY / "config/agents/execute", worktree / "agents")
     (worktree / ".venv").symlink_to(sys.prefix)

@@ -35,13 +35,13 @@ key_file = "key.pem"
 
 
 def documented(language: str) -> list[str]:
-    page = (REPOSITORY / "docs/deploy.md").read_text()
+    page = (REPOSITORY / "docs/reference/deploy.md").read_text()
     return re.findall(rf"^```{language}\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
 
 
 def replaced(text: str, changes: dict[str, str]) -> str:
     for old, new in changes.items():
-        assert old in text, f"docs/deploy.md no longer has `{old}`"
+        assert old in text, f"docs/reference/deploy.md no longer has `{old}`"
         text = text.replace(old, new)
     return text
 

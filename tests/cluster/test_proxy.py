@@ -1,4 +1,4 @@
-"""The nginx config of docs/deploy.md: restarts under load, and older clients."""
+"""The nginx config of docs/reference/deploy.md: restarts under load, and older clients."""
 
 import itertools
 from concurrent.futures import ThreadPoolExecutor

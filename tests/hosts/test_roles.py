@@ -59,12 +59,17 @@ def eventually(check):
 
 
 def test_the_recipe_takes_a_key_to_a_confined_tool(site, internet):
-    page = (REPOSITORY / "docs/recipes.md").read_text().split("## An API key")[1].split("\n## ")[0]
-    page = page.replace("api.github.com", "api.example")
-    store, config, tool, use, refusals = re.findall(r"```\w+\n(.*?)```", page, re.S)
+    page = (REPOSITORY / "docs/guide/key.md").read_text().replace("api.github.com", "api.example")
+
+    def blocks(title):
+        section = page.split(f"## {title}\n")[1].split("\n## ")[0]
+        return re.findall(r"```\w+\n(.*?)```", section, re.S)
+
+    tool = blocks("Write the tool")[0]
+    store, config, use, refusals = blocks("Use a real API")
     work = site.folder / "work"
     (work / "agents").mkdir()
-    (work / "agents/github_tools.py").write_text(tool)
+    (work / "agents/api_tools.py").write_text(tool)
     (work / "rappmcp.toml").write_text(config)
     del site.variables["RAPPMCP_CONFIG"]
     site.variables |= {
@@ -79,7 +84,9 @@ def test_the_recipe_takes_a_key_to_a_confined_tool(site, internet):
 
     assert shell(store + use).stdout.endswith("hello\n")
     assert key_sent(internet) == KEY
-    for command, last_line in re.findall(r"\$ (.*)\n(.*\n)", refusals):
+    steps = re.findall(r"\$ (.*)\n…\n(.*\n)", refusals)
+    assert len(steps) == refusals.count("$ ") == 2
+    for command, last_line in steps:
         done = shell(command)
         assert done.returncode == 1 and last_line in done.stdout + done.stderr
     assert internet.take("request") == []

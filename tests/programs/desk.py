@@ -16,8 +16,8 @@ def prefix_of(program):
     return Path(shutil.which(program)).parents[1]
 
 
-def recipe(title):
-    section = (REPOSITORY / "docs/recipes.md").read_text().split(f"## {title}\n")[1]
+def recipe(title, page="reference/run.md"):
+    section = (REPOSITORY / "docs" / page).read_text().split(f"## {title}\n")[1]
     return section.split("```toml\n")[1].split("```")[0]
 
 

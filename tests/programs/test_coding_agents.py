@@ -50,7 +50,7 @@ def test_the_agents_own_shell_keeps_to_the_role(desk, agent, is_confined):
     desk.variables |= {"ANTHROPIC_API_KEY": KEY, "OPENAI_API_KEY": KEY}
 
     if is_confined:
-        table = recipe("A coding agent").replace("api.anthropic.com", address)
+        table = recipe("Give it its model", "guide/agent.md").replace("api.anthropic.com", address)
         desk.configure(table.replace("api.openai.com", address) + setting)
         printed = desk.run("reviewer", *words)
     else:

@@ -1,4 +1,4 @@
-"""The bridge of docs/servers.md, as it stands there, to an SSE server and to an HTTP API."""
+"""The bridge of docs/reference/servers.md, as it stands, to an SSE server and to an HTTP API."""
 
 import re
 import sys
@@ -28,7 +28,7 @@ uvicorn.Server(uvicorn.Config(app, timeout_graceful_shutdown=1)).run([listener])
 
 
 async def test_it_serves_both_within_the_roles_hosts(serve, tmp_path, worktree):
-    page = (REPOSITORY / "docs/servers.md").read_text().partition("## SSE and OpenAPI")[2]
+    page = (REPOSITORY / "docs/reference/servers.md").read_text().partition("## SSE and OpenAPI")[2]
     script, config = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
     (worktree / "bridge.py").write_text(script)
     with running([sys.executable, "-c", OLD_AND_PLAIN], tmp_path, env={}) as server:

@@ -49,7 +49,7 @@ pub(crate) async fn run(
     operators::check_scopes(config).into_iter().for_each(|finding| report.add(finding));
     if config.version == Version::One {
         let message = "this config is of version 1, so it lacks the newer stock tools and is not \
-                       found from a subfolder; docs/config.md says how to move it to `version = 2`";
+                       found from a subfolder; docs/reference/config.md says how to move it to `version = 2`";
         report.add(Finding::note("version", message).in_config(config, None));
     }
     let catalog = Catalog::new(

@@ -14,7 +14,7 @@ pub(super) fn check(ResolvedRole { config, role, .. }: &ResolvedRole) -> Vec<Fin
             .iter()
             .map(|name| format!("there is no variable `{name}`; {}", suggest(name, VARIABLES)));
         let functions = names.unknown_functions.iter().map(|name| {
-            format!("there is no function `{name}` that is called like this; docs/policy.md has examples")
+            format!("there is no function `{name}` that is called like this; docs/reference/policy.md has examples")
         });
         let claims = names.claims.iter().filter(|&&name| !listed().any(|it| it == name));
         let claims = claims.map(|name| {

@@ -7,7 +7,7 @@ use crate::support::python;
 use crate::support::{Agent, Project, Run, assert_mentions, assert_omits};
 
 #[cfg(unix)]
-const PAGE: &str = include_str!("../../../docs/access.md");
+const PAGE: &str = include_str!("../../../docs/reference/access.md");
 
 /// The first block of the page that starts with `opening`, without that.
 #[cfg(unix)]

@@ -23,8 +23,11 @@ fn resolves(page: &Page, link: &str) -> bool {
 #[test]
 fn every_relative_link_and_anchor_resolves() {
     let readme = Page::read("README.md");
-    assert!(resolves(&readme, "docs/config.md#a-calls-environment"));
-    assert!(!resolves(&readme, "docs/config.md#absent") && !resolves(&readme, "docs/absent.md"));
+    assert!(resolves(&readme, "docs/reference/config.md#a-calls-environment"));
+    assert!(
+        !resolves(&readme, "docs/reference/config.md#absent")
+            && !resolves(&readme, "docs/absent.md")
+    );
 
     let mut broken = Vec::new();
     for page in pages() {

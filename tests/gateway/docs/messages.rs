@@ -1,4 +1,4 @@
-//! Provokes each message that docs/troubleshooting.md quotes.
+//! Provokes each message that docs/reference/troubleshooting.md quotes.
 
 use regex::Regex;
 use serde_json::json;
@@ -13,7 +13,7 @@ const DEV: [&str; 4] = ["--config", "rappmcp.toml", "--role", "dev"];
 /// Requires each message of a section to be in one of `printed`. The page leaves out what `…` hides.
 #[track_caller]
 fn assert_quoted_from(section: &str, printed: &[String]) {
-    let page = Page::read("docs/troubleshooting.md");
+    let page = Page::read("docs/reference/troubleshooting.md");
     let mut tables = page.tables.iter().filter(|it| it.rows[0][0].text == "Message");
     for row in &tables.find(|it| it.section == section).unwrap().rows[1..] {
         let message = row[0].text.trim();

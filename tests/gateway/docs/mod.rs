@@ -2,11 +2,13 @@
 
 #[cfg(target_os = "linux")]
 mod configs;
+#[cfg(target_os = "linux")]
+mod guide;
 mod links;
 #[cfg(target_os = "linux")]
 mod messages;
 #[cfg(unix)]
 mod orchestrators;
 #[cfg(target_os = "linux")]
-mod readme;
+mod reader;
 mod reference;

@@ -1,11 +1,11 @@
-//! The example in docs/orchestrators.md, run as the page says.
+//! The example in docs/reference/clients.md, run as the page says.
 
 use std::env;
 use std::path::Path;
 
 use crate::support::{Project, Run, assert_mentions, python};
 
-const PAGE: &str = include_str!("../../../docs/orchestrators.md");
+const PAGE: &str = include_str!("../../../docs/reference/clients.md");
 
 #[test]
 fn the_documented_example_commits_as_one_role_and_reviews_as_another() {

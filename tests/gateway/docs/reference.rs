@@ -1,4 +1,4 @@
-//! docs/config.md against the config's schema.
+//! docs/reference/config.md against the config's schema.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -53,7 +53,7 @@ fn defaults<'a>(page: &'a Page, section: &str) -> BTreeMap<&'a String, &'a str> 
 fn the_reference_has_exactly_the_schemas_keys_each_with_its_default() {
     let printed = Project::new().run(&["config-schema"]);
     let schema: Value = serde_json::from_str(printed.success()).unwrap();
-    let page = Page::read("docs/config.md");
+    let page = Page::read("docs/reference/config.md");
     let known = SECTIONS.map(|(pointer, _)| pointer.to_owned());
     assert_eq!(BTreeSet::from_iter(tables(&schema, "")), known.into(), "give each table a section");
 
@@ -62,7 +62,7 @@ fn the_reference_has_exactly_the_schemas_keys_each_with_its_default() {
         let keys = table["properties"].as_object().unwrap();
         let documented = defaults(&page, section);
         let listed: BTreeSet<_> = documented.keys().copied().collect();
-        assert_eq!(listed, keys.keys().collect(), "docs/config.md#{section}");
+        assert_eq!(listed, keys.keys().collect(), "docs/reference/config.md#{section}");
         for (key, shown) in documented {
             let required =
                 table["required"].as_array().is_some_and(|it| it.contains(&key[..].into()));

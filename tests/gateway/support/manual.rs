@@ -22,6 +22,10 @@ pub struct Page {
 pub struct Block {
     /// `FILE:LINE`
     pub place: String,
+    /// The anchor of the heading above it.
+    pub section: String,
+    /// The last code span since the block before, which names a file that the reader is to save.
+    pub lead: String,
     pub language: String,
     pub text: String,
 }
@@ -53,26 +57,27 @@ impl Page {
         let source = fs::read_to_string(repository().join(&page.path)).unwrap();
         // What the innermost heading, block or cell has held so far.
         let mut held = Cell::default();
+        let mut lead = String::new();
         for (event, span) in Parser::new_ext(&source, Options::ENABLE_TABLES).into_offset_iter() {
             match event {
                 Event::Start(Tag::Heading { .. } | Tag::TableCell | Tag::CodeBlock(_)) => {
                     held = Cell::default();
                     if let Event::Start(Tag::CodeBlock(kind)) = event {
                         let line = source[..span.start].matches('\n').count() + 1;
-                        page.open_block(kind, line);
+                        page.open_block(kind, line, std::mem::take(&mut lead));
                     }
                 }
                 Event::Text(text) => held.text.push_str(&text),
                 Event::Code(code) => {
                     held.text.push_str(&code);
                     held.code.push(code.to_string());
+                    lead = code.to_string();
                 }
                 Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
                     page.links.push(dest_url.to_string());
                 }
                 Event::Start(Tag::Table(_)) => {
-                    let section = page.anchors.last().cloned().unwrap_or_default();
-                    page.tables.push(Table { section, rows: Vec::new() });
+                    page.tables.push(Table { section: page.section(), rows: Vec::new() });
                 }
                 Event::Start(Tag::TableHead | Tag::TableRow) => page.rows().push(Vec::new()),
                 Event::End(TagEnd::TableCell) => {
@@ -88,13 +93,18 @@ impl Page {
         page
     }
 
-    fn open_block(&mut self, kind: CodeBlockKind, line: usize) {
+    fn open_block(&mut self, kind: CodeBlockKind, line: usize, lead: String) {
         let language = match kind {
             CodeBlockKind::Fenced(info) => info.split(' ').next().unwrap().to_lowercase(),
             CodeBlockKind::Indented => String::new(),
         };
         let place = format!("{}:{line}", self.path.display());
-        self.blocks.push(Block { place, language, text: String::new() });
+        let section = self.section();
+        self.blocks.push(Block { place, section, lead, language, text: String::new() });
+    }
+
+    fn section(&self) -> String {
+        self.anchors.last().cloned().unwrap_or_default()
     }
 
     fn rows(&mut self) -> &mut Vec<Vec<Cell>> {
