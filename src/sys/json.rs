@@ -68,7 +68,6 @@ pub(crate) fn one_or_many(value: &Value) -> &[Value] {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use serde_json::Value;
 
     use super::*;
     use crate::sys::properties::{json_of, seeded};

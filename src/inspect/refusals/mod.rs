@@ -59,7 +59,9 @@ pub(crate) fn explain(ran: &Ran, resolved: &ResolvedRole, caller: &Caller) -> St
     if !lines.is_empty() {
         let table = match resolved.config.path {
             Some(_) => format!("in place of the same keys of [roles.{role}]:"),
-            None => format!("in a rappmcp.toml:\n[roles.{role}]\nextends = \"stock:{role}\""),
+            None => format!(
+                "in a rappmcp.toml:\nversion = 2\n[roles.{role}]\nextends = \"stock:{role}\""
+            ),
         };
         report += &format!("\nTo allow that, put these lines {table}\n{}", lines.join("\n"));
     } else if !refused.is_empty() {

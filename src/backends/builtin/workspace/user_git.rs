@@ -1,7 +1,7 @@
 //! The part of the user's git set-up that a call needs although its HOME is private.
 
 use std::ffi::OsString;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
