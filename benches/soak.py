@@ -1,5 +1,6 @@
-"""Abuses one HTTP gateway with calls from 20 tenants, and checks what it answered, recorded and
-left behind. Prints a Markdown table, and exits 1 if a check fails. Linux only.
+"""Abuses one HTTP gateway with calls from many tenants, roles and subjects, and checks what it
+answered, recorded and left behind. Prints a Markdown table, and exits 1 if a check fails.
+Linux only.
 
 benches/soaking/README.md has the method.
 """
@@ -13,7 +14,7 @@ from pathlib import Path
 from harness.bench import build_release
 from harness.cli import executable
 from harness.messages import Failure
-from soaking import checks, figures, namespaces
+from soaking import figures, namespaces
 from soaking.run import soak
 
 
@@ -33,9 +34,8 @@ def main() -> int:
         return namespaces.enter([*sys.argv, f"--binary={binary}", "--inside"])
 
     evidence = asyncio.run(soak(binary, options.calls, options.seed))
-    findings = {name: list(check(evidence)) for name, check in checks.ALL.items()}
-    figures.show(evidence, findings)
-    return int(any(findings.values()))
+    figures.show(evidence)
+    return int(bool(evidence.findings))
 
 
 if __name__ == "__main__":

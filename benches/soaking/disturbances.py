@@ -13,9 +13,10 @@ from contextlib import suppress
 
 from harness.processes import read
 
-from .evidence import Cause
+from .callers import CALLERS, GROUPS, TENANTS, WITH_SERVER, Caller
+from .evidence import Cause, Check
 from .gateway import DESCRIPTOR_LIMIT, PATIENCE_SECONDS, Gateway, until
-from .site import SERVER_TOOL, TENANTS, WITH_SERVER
+from .kinds import SERVER_TOOL, Kind
 from .traffic import Traffic
 
 OUTAGE_SECONDS = 1.5
@@ -27,56 +28,58 @@ class Disturbances:
     def __init__(self, gateway: Gateway, traffic: Traffic) -> None:
         self.gateway, self.traffic = gateway, traffic
         self.site, self.evidence = traffic.site, traffic.evidence
-        self.editing_agent = {tenant: asyncio.Lock() for tenant in TENANTS}
+        self.editing_agent = {caller: asyncio.Lock() for caller in GROUPS}
         self.editing_config = asyncio.Lock()
 
     def periods(self) -> dict[Disturbance, int]:
         """The calls for each time that it happens."""
         return {
-            self.edit_agent: 200,
-            self.break_agent: 500,
-            self.edit_config: 1000,
-            self.break_config: 2000,
-            self.kill_fork_server: 500,
-            self.kill_keeper: 500,
-            self.kill_upstream: 5000,
-            self.fill_disk: 4000,
-            self.exhaust_descriptors: 4000,
+            self.edit_agent: 500,
+            self.break_agent: 2000,
+            self.edit_config: 5000,
+            self.break_config: 5000,
+            self.kill_fork_server: 2000,
+            self.kill_keeper: 2000,
+            self.kill_upstream: 10_000,
+            self.fill_disk: 20_000,
+            self.exhaust_descriptors: 20_000,
         }
 
     async def edit_agent(self, chance: random.Random) -> None:
-        tenant = chance.choice(TENANTS)
-        async with self.editing_agent[tenant]:
-            await self.save_good_agent(tenant)
+        caller = chance.choice(GROUPS)
+        async with self.editing_agent[caller]:
+            await self.save_good_agent(caller)
 
     async def break_agent(self, chance: random.Random) -> None:
-        tenant = chance.choice(TENANTS)
+        caller = chance.choice(GROUPS)
         mistake = chance.choice(["def (", "raise SystemExit", "os._exit(3)", "import absent"])
-        async with self.editing_agent[tenant]:
-            with self.evidence.during(Cause.BROKEN_FILE, tenant, after=0):
-                self.site.write_agent(tenant, "Edited", mistake=mistake)
-                self.note("break_agent", await self.answers(tenant, "Edited", "Unknown tool"))
-                await self.save_good_agent(tenant)
+        async with self.editing_agent[caller]:
+            with self.evidence.during(Cause.BROKEN_FILE, caller.tenant, after=0):
+                self.site.write_agent(caller, "Edited", mistake=mistake)
+                self.note("break_agent", await self.answers(caller, "Edited", "Unknown tool"))
+                await self.save_good_agent(caller)
 
-    async def save_good_agent(self, tenant: str) -> None:
-        version = self.site.versions[tenant] = self.site.versions[tenant] + 1
-        self.site.write_agent(tenant, "Edited", version)
-        self.note("edit_agent", await self.answers(tenant, "Edited", rf" {version} \d+;"))
+    async def save_good_agent(self, caller: Caller) -> None:
+        version = self.site.versions[caller.group] = self.site.versions[caller.group] + 1
+        self.site.write_agent(caller, "Edited", version)
+        self.note("edit_agent", await self.answers(caller, "Edited", rf" {version} \d+ 1;"))
 
     async def edit_config(self, chance: random.Random) -> None:
-        """A new variable gives the tenant a new fork server, and has all its files scanned."""
+        """A new variable gives the tenant new workers, and has all its files scanned."""
         tenant = chance.choice(TENANTS)
         async with self.editing_config:
             edition = self.site.editions[tenant] = self.site.editions[tenant] + 1
             with self.evidence.during(Cause.SERVER_DOWN, tenant):
                 self.site.write_config()
-                self.note("edit_config", await self.answers(tenant, "Echo", f" {edition};"))
+                callers = [it for it in GROUPS if it.tenant == tenant]
+                seen = [await self.answers(it, "Echo", f" {edition} 1;") for it in callers]
+                self.note("edit_config", all(seen))
             self.traffic.applied[tenant] = edition
 
     async def break_config(self, chance: random.Random) -> None:
         key = f"mistake{chance.getrandbits(32)}"
         async with self.editing_config:
-            is_refused = self.gateway.watch_log(key)
+            is_refused = self.traffic.ledger.watch_log(key)
             self.site.write_config(mistake=f"{key} = true\n")
             self.note("break_config", await until(is_refused))
             self.site.write_config()
@@ -97,7 +100,7 @@ class Disturbances:
         def find_victims() -> bool:
             for keeper, child in self.gateway.keepers().items():
                 owner = re.search(r"RAPPMCP_TENANT=(\w+)", read(child, "environ"))
-                if owner and ("upstream.py" in read(child, "cmdline")) == is_upstream:
+                if owner and name in kills_of(read(child, "cmdline")):
                     victims.append((owner[1], keeper, child))
             return bool(victims)
 
@@ -114,7 +117,7 @@ class Disturbances:
                 await self.await_server(tenant)
 
     async def fill_disk(self, chance: random.Random) -> None:
-        filler = self.site.trail.with_name("filler")
+        filler = self.site.filler
         with self.evidence.during(Cause.FULL_DISK), filler.open("wb") as file:
             # The trail grows meanwhile, so a size that was free may no longer be.
             while free := shutil.disk_usage(filler).free:
@@ -123,13 +126,13 @@ class Disturbances:
                 except OSError as error:
                     if error.errno != errno.ENOSPC:
                         raise
-            self.note("fill_disk", await self.answers(chance.choice(TENANTS), "Echo", "audit log"))
+            self.note("fill_disk", await self.answers(chance.choice(GROUPS), "Echo", "audit log"))
             await asyncio.sleep(OUTAGE_SECONDS * chance.random())
             filler.unlink()
 
     async def exhaust_descriptors(self, chance: random.Random) -> None:
         """An edit and a killed keeper fall within it, since coping with either takes some."""
-        is_exhausted = self.gateway.watch_log("Too many open files")
+        is_exhausted = self.traffic.ledger.watch_log("Too many open files")
         with self.evidence.during(Cause.SERVER_DOWN):
             with self.evidence.during(Cause.NO_DESCRIPTORS):
                 self.gateway.limit(int(len(self.gateway.descriptors()) * chance.uniform(0.2, 0.6)))
@@ -140,13 +143,14 @@ class Disturbances:
             await asyncio.gather(meanwhile, *map(self.await_server, WITH_SERVER))
 
     async def await_server(self, tenant: str) -> None:
-        self.note("restart_upstream", await self.answers(tenant, SERVER_TOOL, f"^{tenant}"))
+        for caller in (it for it in CALLERS if it.tenant == tenant):
+            self.note("restart_upstream", await self.answers(caller, SERVER_TOOL, f"^{tenant}"))
 
-    async def answers(self, tenant: str, tool: str, pattern: str) -> bool:
+    async def answers(self, caller: Caller, tool: str, pattern: str) -> bool:
         """Calls until an answer matches."""
         deadline = time.monotonic() + PATIENCE_SECONDS
         while time.monotonic() < deadline:
-            call = await self.traffic.call(self.traffic.client_of(tenant), tool)
+            call = await self.traffic.call(self.traffic.clients[caller, True], Kind(tool))
             if any(re.search(pattern, text) for _, text in call.answers):
                 return True
             await asyncio.sleep(0.1)
@@ -156,4 +160,12 @@ class Disturbances:
         if had_effect:
             self.evidence.happened[name] += 1
         else:
-            self.evidence.unrecovered.append(f"{name} did not end as it should")
+            self.evidence.find(Check.DISTURBANCES, f"{name} did not end as it should")
+
+
+def kills_of(command_line: str) -> tuple[str, ...]:
+    """The disturbances that may be aimed at a keeper with this child."""
+    if "soaking.server" in command_line:
+        return ("kill_upstream",)
+    is_fork_server = "python" in command_line.partition("\0")[0]
+    return ("kill_keeper", "kill_fork_server") if is_fork_server else ("kill_keeper",)

@@ -1,67 +1,86 @@
 """A run's figures as a Markdown table, then what the checks found."""
 
-import re
-from collections import Counter
+from collections.abc import Callable
 
 from harness.report import figure, header, row
 
-from .answers import cause_of_error, is_right
-from .checks import DISTURBANCES, kinds_seen, warm_megabytes
-from .evidence import Cause, Evidence, Manner
-from .site import SERVER_TOOL, TENANTS
+from . import memory
+from .approvers import FOREIGN_DECISIONS
+from .callers import CALLERS, TENANTS
+from .checks import DISTURBANCES
+from .evidence import Cause, Check, Evidence
+from .kinds import FETCHERS, FOREIGN, OWN_TOOL, READERS, SERVER_TOOL, Aim, Kind, Manner
+from .ledger import AUDIT_LINES
+from .site import KEPT_TOOLS
+from .verdicts import IN_SESSION, MARKED, RIGHT
 
-SHOWN_FINDINGS = 10
-KINDS = {
-    "Agents that raised": ["Fail"],
-    "Agents that hung": ["Hang"],
-    "Agents that crashed": ["Crash"],
-    "Agents that flooded stdout, stderr or their result": ["Stdout", "Stderr", "Result"],
-    "Agents that left sleepers": ["Fork"],
-    "Calls to an upstream server": [SERVER_TOOL],
+# Of the calls that did what their kind is for.
+KINDS: dict[str, Callable[[Kind], bool]] = {
+    "Calls to a kept worker": lambda it: it.tool in KEPT_TOOLS,
+    "Calls to an upstream server": lambda it: it.tool == SERVER_TOOL,
+    "Others' tools that were unknown": lambda it: it.tool == OWN_TOOL and it.aim in FOREIGN,
+    "Own files read": lambda it: it.tool in READERS and it.aim is Aim.OWN,
+    "Hidden files refused": lambda it: it.aim is Aim.HIDDEN,
+    "Others' files refused": lambda it: it.tool in READERS and it.aim in FOREIGN,
+    "Listed hosts reached": lambda it: it.tool in FETCHERS and it.aim is Aim.OWN,
+    "Others' hosts refused": lambda it: it.tool in FETCHERS and it.aim in FOREIGN,
+    "Requests with a key": lambda it: it.aim is Aim.KEY,
+    "Approvals granted": lambda it: it.aim is Aim.GRANTED,
+    "Approvals denied": lambda it: it.aim is Aim.DENIED,
+    "Large results that came whole": lambda it: it.aim is Aim.WHOLE,
+    "Large results that were cut": lambda it: it.aim is Aim.CUT and it.manner is Manner.WAITS,
+    "Agents that raised": lambda it: it.tool == "Fail",
+    "Agents that hung": lambda it: it.tool == "Hang",
+    "Agents that crashed": lambda it: it.tool == "Crash",
+    "Agents that flooded stdout or stderr": lambda it: it.tool in ("Stdout", "Stderr"),
+    "Agents that left sleepers": lambda it: it.tool == "Fork",
+    "Calls cancelled": lambda it: it.manner is Manner.CANCELS,
+    "Calls dropped after the request": lambda it: it.manner is Manner.DROPS,
+    "Calls dropped within the request": lambda it: it.manner is Manner.BREAKS_OFF,
 }
 
 
-def show(evidence: Evidence, findings: dict[str, list[str]]) -> None:
+def show(evidence: Evidence) -> None:
     print(evidence.title)
     header("What", "Figure")
     show_calls(evidence)
     for name, label in DISTURBANCES.items():
         row(label, f"{evidence.happened[name]:,}")
-    row("Calls that left a mark", f"{len(evidence.marks):,}")
-    row("Audit lines", f"{len(evidence.trail):,}")
+    for label in (FOREIGN_DECISIONS, MARKED, AUDIT_LINES):
+        row(label, f"{evidence.counts[label]:,}")
     show_holdings(evidence)
-    for name, found in findings.items():
-        row(name, f"**FAILED**, {len(found):,} findings" if found else "passed")
-    for name, found in findings.items():
-        # One of each sort, so that a common one does not hide a rare one.
-        sorts = {re.sub(r"[\da-f-]{36}|\d+|^\w+ |'\w+ ", "", text): text for text in found}
-        for text in list(sorts.values())[:SHOWN_FINDINGS]:
-            print(f"\n{name}: {text[:600]}")
+    for check in Check:
+        row(check.value, verdict(check, evidence))
+    for examples in evidence.examples.values():
+        for text in examples.values():
+            print(f"\n{text}")
+
+
+def verdict(check: Check, evidence: Evidence) -> str:
+    if check is Check.STEADY_MEMORY and not memory.can_judge(evidence):
+        return f"not judged: that takes {memory.FEWEST_CALLS_TO_JUDGE:,} calls"
+    found = evidence.findings[check]
+    return f"**FAILED**, {found:,} findings" if found else "passed"
 
 
 def show_calls(evidence: Evidence) -> None:
-    calls = evidence.calls
-    row(f"Calls, from {len(TENANTS)} tenants", f"{len(calls):,} in {evidence.seconds:.0f} s")
-    row("Of those, in a session", f"{sum(not call.modern for call in calls):,}")
-    row("Right answers", f"{sum(map(is_right, calls)):,}")
-    causes = Counter(cause_of_error(call, evidence) for call in calls)
+    callers = f"{len(CALLERS)} callers in {len(TENANTS)} tenants"
+    row(f"Calls, from {callers}", f"{evidence.sent:,} in {evidence.seconds:.0f} s")
+    row("The soak's own share of the processor time", f"{evidence.own_share:.0%}")
+    for label in (IN_SESSION, RIGHT):
+        row(label, f"{evidence.counts[label]:,}")
     for cause in Cause:
-        row(f"Errors because {cause.value}", f"{causes[cause]:,}")
-    manners = Counter(call.manner for call in calls)
-    for manner in (Manner.CANCELS, Manner.DROPS, Manner.BREAKS_OFF):
-        row(f"Calls {manner.value}", f"{manners[manner]:,}")
-    seen = kinds_seen(evidence)
-    for label, tools in KINDS.items():
-        count = sum(seen[tool, Manner.WAITS, modern] for tool in tools for modern in (True, False))
-        row(label, f"{count:,}")
+        row(f"Errors because {cause.value}", f"{evidence.causes[cause]:,}")
+    for label, is_counted in KINDS.items():
+        seen = evidence.kinds_seen.items()
+        row(label, f"{sum(count for (kind, _, _), count in seen if is_counted(kind)):,}")
 
 
 def show_holdings(evidence: Evidence) -> None:
-    first, last, samples = evidence.first, evidence.last, [it for _, it in evidence.samples]
-    peak = max(it.processes for it in samples)
-    row("Processes: start, peak, end", f"{first.processes}, {peak}, {last.processes}")
-    peak = max(it.descriptors for it in samples)
-    row("Descriptors: start, peak, end", f"{first.descriptors}, {peak}, {last.descriptors}")
-    most = max(it.megabytes for it in samples)
-    memory = first.megabytes, warm_megabytes(evidence), most, last.megabytes
-    row("The gateway's memory: start, warm, peak, end", ", ".join(map(figure, memory)) + " MB")
+    moments = evidence.first, evidence.peak, evidence.last
+    row("Processes: start, peak, end", ", ".join(str(it.processes) for it in moments))
+    row("Descriptors: start, peak, end", ", ".join(str(it.descriptors) for it in moments))
+    megabytes = ", ".join(figure(it.megabytes) for it in moments)
+    row("The gateway's memory: start, peak, end", f"{megabytes} MB")
+    row("After each tenth", f"{', '.join(map(figure, evidence.tenths))} MB")
+    row("From the second tenth to the last", f"{memory.change(evidence):+.1%}")

@@ -1,4 +1,4 @@
-"""The gateway's process, its log, and what it holds."""
+"""The gateway's process, and what it holds."""
 
 import asyncio
 import os
@@ -8,36 +8,27 @@ import subprocess
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from harness.messages import Failure
 from harness.processes import PARENT, read, stat, tree
 
+from .evidence import Holdings
+from .ledger import LOG
 from .namespaces import SCRATCH
 from .site import Site
 
-# The gateway raises its soft limit as far as the hard one.
-DESCRIPTOR_LIMIT = 1024
+# The gateway raises its soft limit as far as the hard one, and keeps a worker for every eight.
+DESCRIPTOR_LIMIT = 4096
 PATIENCE_SECONDS = 90
-
-
-@dataclass(frozen=True)
-class Holdings:
-    processes: int
-    descriptors: int
-    megabytes: float
-    # What each descriptor leads to.
-    targets: tuple[str, ...] = ()
 
 
 class Gateway:
     def __init__(self, site: Site) -> None:
         self.trail = site.trail
-        self.log = SCRATCH / "home/gateway.log"
         limited = ["prlimit", f"--nofile=256:{DESCRIPTOR_LIMIT}", str(site.binary)]
         command = [*limited, "serve", "--http=127.0.0.1:0", "--scan-timeout=60"]
-        with self.log.open("ab") as log:
+        with LOG.open("ab") as log:
             self.process = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stderr=log, cwd=SCRATCH, env=site.environment
             )
@@ -46,23 +37,12 @@ class Gateway:
     async def port(self) -> int:
         def found() -> list[str]:
             if self.process.poll() is not None:
-                raise Failure(f"the gateway did not start: {self.log.read_text()}")
-            return re.findall(r"listening on http://[\d.]+:(\d+)/", self.log.read_text())
+                raise Failure(f"the gateway did not start: {LOG.read_text()}")
+            return re.findall(r"listening on http://[\d.]+:(\d+)/", LOG.read_text())
 
         if not await until(found):
             raise Failure("the gateway did not start listening")
         return int(found()[0])
-
-    def watch_log(self, words: str) -> Callable[[], bool]:
-        """Tells whether `words` have been logged since now."""
-        start = self.log.stat().st_size
-
-        def is_logged() -> bool:
-            with self.log.open("rb") as log:
-                log.seek(start)
-                return words.encode() in log.read()
-
-        return is_logged
 
     def holdings(self) -> Holdings:
         """Processes are all in the namespace but the soak, so one that got away counts too."""
@@ -84,7 +64,7 @@ class Gateway:
         resource.prlimit(self.pid, resource.RLIMIT_NOFILE, (descriptors, DESCRIPTOR_LIMIT))
 
     def keepers(self) -> dict[int, int]:
-        """Each keeper's fork server or upstream server, which is its oldest child."""
+        """Each keeper's oldest child: a fork server, an upstream server or a built-in tool."""
         keepers = {}
         for pid in tree(self.pid):
             is_ours = stat(pid)[PARENT : PARENT + 1] == [str(self.pid)]
