@@ -138,6 +138,7 @@ pub(crate) fn main() -> ExitCode {
     );
     let outcome = match command {
         Command::Serve(serve) if serve.http.is_some() => {
+            crate::sys::os::bound_heaps();
             run_on(Builder::new_multi_thread(), serve.run())
         }
         Command::Serve(serve) => block_on(serve.run()),

@@ -3,7 +3,7 @@
 use std::io::{self, IoSlice, IoSliceMut};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 
-use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
+use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recv, recvmsg, sendmsg};
 
 pub(crate) fn send_descriptor(
     socket: &impl AsRawFd,
@@ -16,16 +16,23 @@ pub(crate) fn send_descriptor(
     Ok(())
 }
 
-/// `None` if none came with the byte, or the other end is closed.
+/// `None` if none came with the byte, or the other end is closed. If this process has no room for
+/// it, the error is `QuotaExceeded`, and it stays there for another try.
 pub(crate) fn receive_descriptor(socket: &impl AsRawFd) -> io::Result<Option<OwnedFd>> {
-    let (mut byte, mut space) = ([0], nix::cmsg_space!(RawFd));
-    let (mut data, flags) = ([IoSliceMut::new(&mut byte)], MsgFlags::MSG_CMSG_CLOEXEC);
-    let message = recvmsg::<()>(socket.as_raw_fd(), &mut data, Some(&mut space), flags)?;
-    Ok(match message.cmsgs()?.next() {
+    let (socket, mut byte, mut space) = (socket.as_raw_fd(), [0], nix::cmsg_space!(RawFd));
+    let (mut data, flags) =
+        ([IoSliceMut::new(&mut byte)], MsgFlags::MSG_CMSG_CLOEXEC | MsgFlags::MSG_PEEK);
+    let message = recvmsg::<()>(socket, &mut data, Some(&mut space), flags)?;
+    if message.flags.contains(MsgFlags::MSG_CTRUNC) {
+        return Err(io::Error::new(io::ErrorKind::QuotaExceeded, "too many open files"));
+    }
+    let descriptor = match message.cmsgs()?.next() {
         // SAFETY: the kernel has just made this descriptor for us, so nothing else owns it.
         Some(ControlMessageOwned::ScmRights(sent)) => {
             Some(unsafe { OwnedFd::from_raw_fd(sent[0]) })
         }
         _ => None,
-    })
+    };
+    recv(socket, &mut [0], MsgFlags::empty())?;
+    Ok(descriptor)
 }

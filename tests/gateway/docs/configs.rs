@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use regex::Regex;
 use toml::{Table, Value};
 
+use crate::support::kernel::{WHOLE_SANDBOX, landlock_abi};
 use crate::support::manual::{Block, pages};
 use crate::support::{Project, Run, python};
 
@@ -104,6 +105,9 @@ fn load(shown: &str) -> Result<(), String> {
     let parse = |text: &str| text.parse::<Table>().map_err(|error| error.to_string());
     if !parse(&text)?.contains_key("roles") {
         text.push_str("\n[roles.example]\n");
+    }
+    if landlock_abi() < WHOLE_SANDBOX {
+        text = format!("sandbox = 'best-effort'\n{}", text.replace("sandbox = ", "# "));
     }
     project.write_bytes("rappmcp.toml", &text);
     let config = parse(&text)?;

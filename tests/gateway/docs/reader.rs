@@ -8,6 +8,7 @@ use std::process::Command;
 
 use regex::Regex;
 
+use crate::support::kernel::{strictest_mode, without_gaps};
 use crate::support::manual::Block;
 use crate::support::{Client, Era, Project, Run, eventually, python};
 
@@ -74,7 +75,8 @@ impl Reader {
         let path = Path::new(path.success().trim_end());
         assert!(path.starts_with(self.project.path("../home")), "{}: {path:?}", block.place);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, self.here(&block.text)).unwrap();
+        let mode = format!("sandbox = {:?}", strictest_mode());
+        fs::write(path, self.here(&block.text).replace(r#"sandbox = "required""#, &mode)).unwrap();
     }
 
     /// A line must succeed, or stay in the background if it ends in `&`.
@@ -100,7 +102,8 @@ impl Reader {
         for step in transcript.split("\n$ ") {
             let (line, shown) = step.split_once('\n').unwrap_or((step, ""));
             let expected = pattern(&self.here(shown));
-            let print = || Run::of(&mut self.shell(&format!("exec 2>&1\n{line}"))).stdout;
+            let print =
+                || without_gaps(Run::of(&mut self.shell(&format!("exec 2>&1\n{line}"))).stdout);
             if awaits_a_job(line) {
                 eventually(&format!("`{line}` prints {shown}"), || expected.is_match(&print()));
             }

@@ -1,5 +1,7 @@
 //! Running out of descriptors or disk costs the calls made meanwhile, and nothing afterwards.
 
+use std::io::Read;
+use std::process::Stdio;
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
@@ -38,6 +40,38 @@ fn tools_outlast_a_lack_of_descriptors_and_a_killed_keepers_processes_do_not() {
     eventually("the fork server is ended", || !is_running(fork_server));
     assert_eq!(client.call("Edited").text(), "new");
     client.call("Plain").text();
+}
+
+#[test]
+fn a_fork_server_that_starts_during_a_lack_of_descriptors_has_its_network_afterwards() {
+    let project = Project::new();
+    let dial = Agent::new("Dial", "import socket; socket.socket().close(); return 'made'");
+    let mut client = project.serve_dev("network = ['self']", [dial]);
+    // It takes the descriptors away as soon as a new keeper is there, and a little later each time.
+    let starve = "
+import glob, os, resource, sys, time
+pid, delay = int(sys.argv[1]), float(sys.argv[2])
+keepers = lambda: ''.join(open(it).read() for it in glob.glob(f'/proc/{pid}/task/*/children'))
+usual = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+print(flush=True)
+end = time.time() + 45
+while not keepers() and time.time() < end: pass
+time.sleep(delay)
+resource.prlimit(pid, resource.RLIMIT_NOFILE, (3, usual[1]))
+time.sleep(0.3)
+resource.prlimit(pid, resource.RLIMIT_NOFILE, usual)";
+    assert_eq!(client.call("Dial").text(), "made");
+    for delay in ["0", "0.002", "0.005", "0.01"] {
+        signal(tree(client.pid())[1], Signal::SIGKILL);
+        eventually("its processes end", || tree(client.pid()).len() == 1);
+        let mut starver = project.command(python());
+        starver.args(["-c", starve, &client.pid().to_string(), delay]).stdout(Stdio::piped());
+        let mut starver = starver.spawn().unwrap();
+        starver.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        client.call("Dial");
+        assert!(starver.wait().unwrap().success());
+        assert_eq!(client.call("Dial").text(), "made");
+    }
 }
 
 #[test]

@@ -193,17 +193,20 @@ fn check_tells_of_a_role_that_could_send_a_key_away() {
         project.config(&format!("{top}\n[roles.dev]\n{settings}"));
         project.run(&["check", "--strict", "--config", "rappmcp.toml"])
     };
-    assert_mentions(check("", "").success(), &["note[exposure]", "app/.env, where", "`hide`"]);
+    assert_mentions(
+        check("", "").strict_success(),
+        &["note[exposure]", "app/.env, where", "`hide`"],
+    );
     for open in ["", "network = [443]", "network = ['*']"] {
         assert_mentions(&check("version = 2", open).refusal(), &["warning[exposure]"]);
     }
     for safe in ["hide = ['.env']", "network = false", "network = ['example.com']"] {
-        assert_omits(check("version = 2", safe).success(), &["exposure"]);
+        assert_omits(check("version = 2", safe).strict_success(), &["exposure"]);
     }
     let unconfined = check("version = 2", "level = 'everything'");
-    assert_mentions(unconfined.success(), &["note[exposure]", "app/.env, where"]);
+    assert_mentions(unconfined.strict_success(), &["note[exposure]", "app/.env, where"]);
     let written = check("", "hide = ['.env']\nwrite = ['{worktree}/app']");
-    assert_mentions(written.success(), &["beneath a `write` grant", "out of its reach"]);
+    assert_mentions(written.strict_success(), &["beneath a `write` grant", "out of its reach"]);
     project.write("../outside/id_rsa", "key");
     let writer = check("", "level = 'read-write'\nread = ['../outside']");
     assert_mentions(&writer.refusal(), &["id_rsa", "out of its reach"]);
@@ -212,7 +215,7 @@ fn check_tells_of_a_role_that_could_send_a_key_away() {
     (0..400).for_each(|file| project.write(&format!("{deep}/{file}"), ""));
     project.commit_all("Oops");
     assert_mentions(
-        check("version = 2", "hide = ['.env']").success(),
+        check("version = 2", "hide = ['.env']").strict_success(),
         &["app/.env, which git tracks"],
     );
 }

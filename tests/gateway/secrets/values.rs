@@ -73,7 +73,7 @@ fn an_unset_variable_is_named_and_the_role_serves_without_it() {
     client.await_log(&["MY_KEY is not set"]);
     let check = ["check", "--strict", "--config", "rappmcp.toml"];
     assert_mentions(&project.run(&check).refusal(), &["rappmcp.toml:3:", "MY_KEY is not set"]);
-    project.with_env("MY_KEY", "set").run(&check).success();
+    project.with_env("MY_KEY", "set").run(&check).strict_success();
 }
 
 #[test]

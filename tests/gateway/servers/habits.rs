@@ -265,7 +265,7 @@ fn marks_and_icons_are_relayed_and_a_tool_that_is_only_a_task_is_withheld() {
     let mut client = serve(&project, &up, "");
     assert_eq!(client.names(), ["act", "either"]);
     client.await_log(&["\"task\"", "only as a task"]);
-    project.run(&["check", "--config", "rappmcp.toml", "--strict"]).success();
+    project.run(&["check", "--config", "rappmcp.toml", "--strict"]).strict_success();
     let served = client.tool("act");
     assert_eq!([&served["_meta"], &served["icons"]], [&marked["_meta"], &marked["icons"]]);
 

@@ -9,6 +9,7 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::support::http::AUTH;
+use crate::support::kernel::strictest_mode;
 use crate::support::processes::{is_running, signal, tree};
 use crate::support::upstream::*;
 use crate::support::{
@@ -152,7 +153,7 @@ fn a_server_is_held_to_its_roles_sandbox() {
     let up = StandIn::command(&project, "up", Era::Legacy);
     let roles = role("reader", &["up"], "network = false")
         + &role("writer", &["up"], "level = 'read-write'");
-    project.config(&format!("sandbox = 'required'\n{}{roles}", up.table("")));
+    project.config(&format!("sandbox = '{}'\n{}{roles}", strictest_mode(), up.table("")));
     project.write_bytes("inside", "readable");
     project.write_bytes("../home/outside", "private");
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();

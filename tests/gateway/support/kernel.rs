@@ -23,6 +23,20 @@ pub fn landlock_abi() -> i32 {
     *ABI
 }
 
+/// The strictest `sandbox` under which this kernel serves a role.
+pub fn strictest_mode() -> &'static str {
+    if landlock_abi() < WHOLE_SANDBOX { "best-effort" } else { "required" }
+}
+
+/// `printed` as a kernel with the whole sandbox would have it.
+pub fn without_gaps(printed: String) -> String {
+    let gaps = r"(?m)^\S+ +WARN not enforced: .*\n|\nNot enforced on this machine:\n(  .*\n)+";
+    match landlock_abi() < WHOLE_SANDBOX {
+        true => regex::Regex::new(gaps).unwrap().replace_all(&printed, "").into_owned(),
+        false => printed,
+    }
+}
+
 /// A limit that older kernels lack.
 #[derive(Clone, Copy)]
 pub struct Promise {

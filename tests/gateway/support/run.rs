@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use super::assert_omits;
+use super::kernel::{WHOLE_SANDBOX, landlock_abi};
 use super::reply::tool_names;
 
 #[derive(Debug)]
@@ -28,6 +29,19 @@ impl Run {
     #[track_caller]
     pub fn success(&self) -> &str {
         assert_eq!(self.code, Some(0), "{self:#?}");
+        &self.stdout
+    }
+
+    /// The stdout of a `check --strict` that passed, but for what an older kernel cannot enforce.
+    #[track_caller]
+    pub fn strict_success(&self) -> &str {
+        if landlock_abi() >= WHOLE_SANDBOX {
+            return self.success();
+        }
+        assert!(matches!(self.code, Some(0 | 1)), "{self:#?}");
+        let mut found =
+            self.stdout.lines().filter(|it| it.contains("warning[") || it.contains("error["));
+        assert!(found.all(|it| it.contains("this machine does not enforce")), "{self:#?}");
         &self.stdout
     }
 

@@ -9,7 +9,7 @@ use std::thread;
 use nix::unistd::geteuid;
 use serde_json::json;
 
-use super::kernel::{Promise, WHOLE_SANDBOX, landlock_abi};
+use super::kernel::{Promise, WHOLE_SANDBOX, landlock_abi, strictest_mode};
 use super::{Agent, Client, Era, Project, Run, assert_mentions, in_both_modes};
 
 const ORDINARY_USER: u32 = 65534;
@@ -73,7 +73,7 @@ impl Bench {
             Run::of(Command::new("cp").args([&binary, &copy])).success();
             binary = copy;
         }
-        let mode = if landlock_abi() < WHOLE_SANDBOX { "best-effort" } else { "required" };
+        let mode = strictest_mode();
         let bench = Self { project, binary, user, mode };
         bench.roles("");
         bench

@@ -3,16 +3,20 @@
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
+use std::time::Duration;
 
 use nix::poll::PollTimeout;
 use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncWriteExt, Interest};
 use tokio::net::UnixStream;
 use tokio::sync::Mutex;
+use tokio::time::sleep;
 
 use crate::sandbox::linux::listener::{self, Waiting};
 use crate::sandbox::linux::notification::Notification;
 use crate::sys::os;
+
+const RETRY_AFTER: Duration = Duration::from_millis(100);
 
 /// Dropping it leaves all further calls to the keeper, which makes no IP socket.
 pub(super) struct Line {
@@ -25,8 +29,16 @@ impl Line {
     pub(super) async fn from(keeper: std::os::unix::net::UnixStream) -> io::Result<Option<Self>> {
         keeper.set_nonblocking(true)?;
         let keeper = UnixStream::from_std(keeper)?;
-        let sent = keeper.async_io(Interest::READABLE, || os::receive_descriptor(&keeper));
-        let Some(listener) = sent.await? else { return Ok(None) };
+        let sent = loop {
+            match keeper.async_io(Interest::READABLE, || os::receive_descriptor(&keeper)).await {
+                // To give up would leave a fork server with no network for as long as it lasts.
+                Err(error) if error.kind() == io::ErrorKind::QuotaExceeded => {
+                    sleep(RETRY_AFTER).await
+                }
+                sent => break sent?,
+            }
+        };
+        let Some(listener) = sent else { return Ok(None) };
         // SAFETY: an owned descriptor stays open, and the same, for as long as it is held.
         let listener =
             unsafe { AsyncFd::register_with_interest(listener.into(), Interest::READABLE) }?;
