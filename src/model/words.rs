@@ -2,8 +2,11 @@
 
 use serde_json::{Map, Value};
 
-/// Linux takes no longer word, and about 2 MiB of them.
-const MAX_WORD_BYTES: usize = 128 << 10;
+/// Linux takes no longer word.
+const MAX_WORD_BYTES: usize = (128 << 10) - 1;
+/// Linux takes about twice this, with the variables. A list repeats its word, so a short call can
+/// ask for far more.
+const MAX_BYTES: usize = 1 << 20;
 const MAX_WORDS: usize = 10_000;
 
 /// A call's arguments, and the schema of each that the tool declares.
@@ -29,7 +32,7 @@ pub(crate) fn parts(word: &str, is_name: impl Fn(&str) -> bool) -> Vec<(&str, bo
 impl Filling<'_> {
     /// A list repeats its word for each item. A word whose argument is absent is left out.
     pub(crate) fn fill(&self, words: &[String]) -> Result<Vec<String>, String> {
-        let mut filled = Vec::new();
+        let mut filled = Vec::<String>::new();
         for word in words {
             let mut copies = vec![String::new()];
             let is_name = |it: &str| self.declared.contains_key(it) || self.values.contains_key(it);
@@ -43,7 +46,17 @@ impl Filling<'_> {
                     return Err(format!("`{part}` would make over {MAX_WORDS} words, the limit"));
                 }
                 let all = copies.iter().flat_map(|start| items.iter().map(move |it| (start, it)));
-                let extend = |(start, item): (&String, _)| self.extended(start, part, item);
+                let mut bytes: usize = filled.iter().map(String::len).sum();
+                let extend = |(start, item): (&String, _)| {
+                    let copy = self.extended(start, part, item)?;
+                    bytes += copy.len();
+                    (bytes <= MAX_BYTES).then_some(copy).ok_or_else(|| {
+                        format!(
+                            "`{part}` would make over {} MiB of words, the limit",
+                            MAX_BYTES >> 20
+                        )
+                    })
+                };
                 copies = all.map(extend).collect::<Result<_, _>>()?;
             }
             filled.extend(copies);
@@ -73,7 +86,7 @@ impl Filling<'_> {
             ))
         } else if text.contains('\0') {
             Err(format!("`{name}` holds a NUL character, which no program can be given"))
-        } else if start.len() + text.len() >= MAX_WORD_BYTES {
+        } else if start.len() + text.len() > MAX_WORD_BYTES {
             Err(format!("`{name}` is longer than the {MAX_WORD_BYTES} bytes that a word can have"))
         } else {
             Ok(format!("{start}{text}"))

@@ -9,6 +9,8 @@ from .channel import Channel, pack
 __all__ = ["Answer", "CannotAsk", "Result", "ask", "progress"]
 
 _MAX_MESSAGE = 1000
+# The gateway checks the limit itself, but ends a call whose frame is far over it.
+_MAX_QUESTION_FRAME = 128 << 10
 _INFINITY = float("inf")
 
 # Set while a call runs, and only in the worker itself.
@@ -74,9 +76,12 @@ def ask(message: str, fields: Mapping[str, Any] | None = None) -> Answer:
     `fields` is a form's JSON Schema, or maps each name to a type, a list of choices or a schema.
     """
     question = {"message": str(message), "requestedSchema": _form(fields or {})}
+    frame = pack({"ask": question})
+    if len(frame) > _MAX_QUESTION_FRAME:
+        raise CannotAsk("the question is not one that MCP allows: it is over 64 KiB")
     with _asking:
         if _channel:
-            _channel.send(pack({"ask": question}))
+            _channel.send(frame)
         response, _ = (_channel and _channel.receive()) or ({}, b"")
     if "answered" not in response:
         raise CannotAsk(response.get("unasked", "only a running call's own process can ask"))

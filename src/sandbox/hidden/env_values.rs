@@ -10,7 +10,9 @@ use crate::sys::os::Stamp;
 
 /// Each costs every result some time.
 const MAX_VALUES: usize = 1000;
-const MAX_FILES: usize = 256;
+pub(super) const MAX_FILES: usize = 256;
+/// Of all values together. Each is kept in a dozen spellings.
+const MAX_BYTES: usize = 1 << 20;
 const SECRET_NAMES: [&str; 8] =
     ["KEY", "TOKEN", "SECRET", "PASS", "PWD", "CRED", "PRIVATE", "SALT"];
 
@@ -25,7 +27,7 @@ impl EnvValues {
     /// Says whether it read them again.
     pub(super) fn refresh(&mut self, files: &[PathBuf]) -> bool {
         let stamped = |file: &PathBuf| (file.clone(), Stamp::of(file).filter(Stamp::is_settled));
-        let now: Vec<_> = files.iter().take(MAX_FILES).map(stamped).collect();
+        let now: Vec<_> = files.iter().map(stamped).collect();
         if now == self.read && now.iter().all(|(_, stamp)| stamp.is_some()) {
             return false;
         }
@@ -33,7 +35,11 @@ impl EnvValues {
         let contents = regular.filter_map(|it| files::read_at_most(it, env_file::MAX_SIZE).ok());
         let all =
             contents.flat_map(|bytes| env_file::assignments(&String::from_utf8_lossy(&bytes)));
-        let values: Vec<_> = all.filter(is_worth_masking).take(MAX_VALUES).collect();
+        let mut room = MAX_BYTES;
+        let fits = |(_, value): &(String, String)| {
+            room.checked_sub(value.len()).inspect(|&left| room = left).is_some()
+        };
+        let values: Vec<_> = all.filter(is_worth_masking).filter(fits).take(MAX_VALUES).collect();
         self.secrets = Secrets::redacting(values.iter().map(|(_, value)| &**value), [], []);
         self.read = now;
         true

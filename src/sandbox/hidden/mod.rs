@@ -3,13 +3,13 @@
 mod env_values;
 mod tree;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use self::env_values::{EnvValues, is_env_file};
+use self::env_values::{EnvValues, MAX_FILES, is_env_file};
 use self::tree::{Kind, Tree};
 use super::ProcessSpec;
 use crate::model::Secrets;
@@ -118,24 +118,30 @@ impl Named {
         for (path, folder) in tree.folders() {
             // Its files may be opened by name, and nobody knows their names.
             if folder.is_closed && !folder.is_hidden {
-                named.paths.insert(path.clone());
+                named.add(path.clone())?;
             }
             for entry in folder.entries.iter().filter(|entry| entry.is_hidden) {
                 let path = || path.join(&entry.name);
-                if entry.kind != Kind::Folder && is_env_file(&entry.name) {
+                let has_room = named.env_files.len() < MAX_FILES;
+                if has_room && entry.kind != Kind::Folder && is_env_file(&entry.name) {
                     named.env_files.push(path());
                 }
                 if !folder.is_hidden {
                     named.links.extend((entry.kind == Kind::Link).then(path));
-                    named.paths.insert(path());
+                    named.add(path())?;
                 }
             }
         }
-        if named.paths.len() > MAX_HIDDEN {
+        Ok(named)
+    }
+
+    fn add(&mut self, path: PathBuf) -> io::Result<()> {
+        self.paths.insert(path);
+        if self.paths.len() > MAX_HIDDEN {
             let why = format!("over {MAX_HIDDEN} match; name their folders in place of the files");
             return Err(cannot_find(why));
         }
-        Ok(named)
+        Ok(())
     }
 }
 
@@ -166,19 +172,22 @@ impl Hidden {
 
     /// The kernel grants a file, not a name, so one that shows would open a hidden one too.
     fn other_names(&self, tree: &Tree) -> Vec<PathBuf> {
-        let mut hidden = HashMap::<u64, Vec<PathBuf>>::new();
-        for (folder, entry) in tree.files().filter(|(_, entry)| entry.is_hidden) {
-            entry.inode.inspect(|&it| hidden.entry(it).or_default().push(folder.join(&entry.name)));
-        }
-        for alias in &self.aliases {
-            tree.inode_of(alias).inspect(|&it| hidden.entry(it).or_default().push(alias.clone()));
-        }
+        let named = tree.files().filter(|(_, entry)| entry.is_hidden);
+        let named = named.filter_map(|(folder, it)| Some((it.inode?, &**folder, &*it.name)));
+        let aliases = self.aliases.iter();
+        let aliases =
+            aliases.filter_map(|it| Some((tree.inode_of(it)?, it.parent()?, it.file_name()?)));
+        // Borrowed, since a hidden folder may hold any number of files.
+        let mut hidden = Vec::from_iter(named.chain(aliases));
+        hidden.sort_unstable_by_key(|&(inode, ..)| inode);
         // Numbers repeat from one file system to the next.
         let id = |path: &Path| Stamp::of(path).map(|stamp| stamp.id);
         let shown = tree.files().filter(|(_, entry)| !entry.is_hidden);
         let twins = shown.filter_map(|(folder, entry)| {
-            let (twins, path) = (hidden.get(&entry.inode?)?, folder.join(&entry.name));
-            twins.iter().any(|twin| id(twin) == id(&path)).then_some(path)
+            let (inode, path) = (entry.inode?, || folder.join(&entry.name));
+            let from_first = &hidden[hidden.partition_point(|it| it.0 < inode)..];
+            let mut twins = from_first.iter().take_while(|it| it.0 == inode);
+            twins.any(|(_, folder, name)| id(&folder.join(name)) == id(&path())).then(path)
         });
         twins.collect()
     }

@@ -1,14 +1,7 @@
 //! The size of a config, an agent file, an AGENTS.md and a folder, under a memory cap.
 
-use std::fs;
-
 use crate::support::memory_cap::*;
 use crate::support::{Agent, Project, Run, assert_mentions};
-
-/// `text` and then a filler, `size` bytes in all.
-fn padded(text: &str, size: usize) -> String {
-    text.to_owned() + &"x".repeat(size - text.len())
-}
 
 #[test]
 fn a_config_may_be_1_mib() {
@@ -73,27 +66,15 @@ fn an_agent_file_may_be_8_mib_and_an_agents_md_2_mib() {
 #[test]
 fn a_folder_may_hold_10_000_files() {
     let project = Project::new();
-    // Long paths, which only Linux takes, make the names alone outgrow the cap.
-    let levels = if cfg!(target_os = "linux") { 15 } else { 0 };
-    let crowded = format!("{}/", "d".repeat(250)).repeat(levels) + "crowded";
+    let crowded = deep("crowded");
     project.agent(&crowded, Agent::named("Crowded"));
     project.agent("agents", Agent::named("Hello"));
     project.config(&format!("[roles.dev]\nfolders = ['agents', '{crowded}']"));
     let folder = project.path(&crowded);
-    // Links are the cheapest entries to make, though some file systems allow a file only 1,024.
-    let fill = |numbers: std::ops::Range<usize>| {
-        for number in numbers {
-            let (path, first) = (folder.join(number.to_string()), number / 1000 * 1000);
-            match number == first {
-                true => fs::write(path, "").unwrap(),
-                false => fs::hard_link(folder.join(first.to_string()), path).unwrap(),
-            }
-        }
-    };
-    fill(0..9_999);
+    fill(&folder, 0..9_999);
     assert_eq!(serve(&project, &DEV).call("Crowded").text(), "Crowded");
-    for numbers in [9_999..10_000, 10_000..FAR / (15 * 250)] {
-        fill(numbers);
+    for numbers in [9_999..10_000, 10_000..FAR_PATHS] {
+        fill(&folder, numbers);
         let mut client = serve(&project, &DEV);
         client.await_names(&["Hello"]);
         client.await_log(&["more than 10000 files"]);

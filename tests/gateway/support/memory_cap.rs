@@ -2,8 +2,10 @@
 //!
 //! Only Linux enforces the cap. Elsewhere the same tests run without it.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Write};
+use std::ops::Range;
+use std::path::Path;
 use std::process::Command;
 
 use super::http::{AUTH, Gateway};
@@ -41,6 +43,14 @@ pub fn serve(project: &Project, args: &[&str]) -> Client {
     client
 }
 
+/// To a client that can be asked questions.
+pub fn serve_asking(project: &Project, era: Era) -> Client {
+    let modes = serde_json::json!({"elicitation": {"form": {}}});
+    let client = Client::connect_with(capped(project, &["serve"]).args(DEV), era, modes);
+    assert_capped(&client);
+    client
+}
+
 pub fn serve_http(project: &Project) -> Gateway {
     let serve = ["serve", "--config", "rappmcp.toml", "--http", "127.0.0.1:0"];
     let gateway = Gateway::start(&mut capped(project, &serve));
@@ -50,7 +60,7 @@ pub fn serve_http(project: &Project) -> Gateway {
 
 fn assert_capped(gateway: &Client) {
     if cfg!(target_os = "linux") {
-        let limits = std::fs::read_to_string(format!("/proc/{}/limits", gateway.pid())).unwrap();
+        let limits = fs::read_to_string(format!("/proc/{}/limits", gateway.pid())).unwrap();
         let data = limits.lines().find_map(|line| line.strip_prefix("Max data size")).unwrap();
         assert_eq!(data.split_whitespace().next(), Some(CAP.to_string().as_str()));
     }
@@ -73,4 +83,31 @@ pub fn flood(sink: &mut impl Write, piece: &[u8]) -> io::Result<()> {
 /// Makes a file of [`FAR`] bytes that takes no room on disk.
 pub fn sparse(project: &Project, relative: &str) {
     File::create(project.path(relative)).unwrap().set_len(FAR as u64).unwrap();
+}
+
+/// `text` and then a filler, `size` bytes in all.
+pub fn padded(text: &str, size: usize) -> String {
+    text.to_owned() + &"x".repeat(size - text.len())
+}
+
+/// So many paths beneath [`deep`] outgrow the cap.
+pub const FAR_PATHS: usize = FAR / (15 * 250);
+
+/// A path that ends in `name`, and is long where the system takes that.
+pub fn deep(name: &str) -> String {
+    let levels = if cfg!(target_os = "linux") { 15 } else { 0 };
+    format!("{}/", "d".repeat(250)).repeat(levels) + name
+}
+
+/// Makes empty files named by number. Links are the cheapest entries to make, though some file
+/// systems allow a file only 1,024.
+pub fn fill(folder: &Path, numbers: Range<usize>) {
+    fs::create_dir_all(folder).unwrap();
+    for number in numbers {
+        let (path, first) = (folder.join(number.to_string()), number / 1000 * 1000);
+        match number == first {
+            true => fs::write(path, "").unwrap(),
+            false => fs::hard_link(folder.join(first.to_string()), path).unwrap(),
+        }
+    }
 }

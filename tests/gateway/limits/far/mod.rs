@@ -1,0 +1,10 @@
+//! Limits that take too long to reach for every `cargo test`. `.ci/run limits` tries them.
+
+mod editing;
+mod explaining;
+mod hiding;
+mod operators;
+mod scans;
+mod servers;
+mod sockets;
+mod trail;
