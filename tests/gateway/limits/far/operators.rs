@@ -50,7 +50,7 @@ fn a_subject_may_have_256_calls_wait_for_an_approver_and_a_tenant_1024() {
 #[test]
 #[ignore = "slow"]
 fn a_waiting_call_may_have_1_mib_of_arguments_and_a_tenants_8_mib() {
-    let site = Site::start(Project::new(), "");
+    let mut site = Site::start(Project::new(), "");
     let caller = site.caller(Era::Modern, "bot");
     let call = |size: usize| caller.calling("Deploy", json!({"a": padded("", size - 8)}));
     let refusal = |size| call(size).send().reply().failure();
@@ -58,11 +58,13 @@ fn a_waiting_call_may_have_1_mib_of_arguments_and_a_tenants_8_mib() {
         assert_mentions(&refusal(size), &["over 1 MiB"]);
     }
     let _waiting = Vec::from_iter((0..8).map(|_| call(1 << 20).begin()));
-    site.await_approvals(8);
+    // A list of them holds further copies of their arguments, which do not always fit the cap.
+    let process = &mut site.gateway.process;
+    eventually("eight wait", || process.log().matches("waits for approval").count() == 8);
     for size in [8].into_iter().chain([1 << 20; 32]) {
         assert_mentions(&refusal(size), &["too many"]);
     }
-    site.await_approvals(8);
+    assert_eq!(caller.names(), ["Deploy"]);
 }
 
 #[test]
