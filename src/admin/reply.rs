@@ -1,5 +1,6 @@
 //! The API's bodies, in and out.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::time::Duration;
 
@@ -66,8 +67,12 @@ impl IntoResponse for Refusal {
 
 /// People read it in terminals too, so nothing in it can steer one.
 pub(super) fn as_json(value: &impl Serialize) -> Response {
-    let text = serde_json::to_string(value).unwrap_or_default();
-    ([(CONTENT_TYPE, "application/json")], format!("{}\n", escape_hidden(&text))).into_response()
+    // A list of approvals may take megabytes, so it is copied only if it must be.
+    let mut text = serde_json::to_string(value).unwrap_or_default();
+    if let Cow::Owned(escaped) = escape_hidden(&text) {
+        text = escaped;
+    }
+    ([(CONTENT_TYPE, "application/json")], text + "\n").into_response()
 }
 
 pub(super) async fn from_json<T: DeserializeOwned>(

@@ -48,7 +48,7 @@ pub(super) enum State {
 /// What an approver is asked.
 pub(super) struct Pending {
     /// Masked.
-    pub(super) arguments: Value,
+    pub(super) arguments: Arc<Value>,
     pub(super) bytes: usize,
     pub(super) worktree: Option<String>,
     pub(super) approvers: Vec<RoleName>,

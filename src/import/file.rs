@@ -8,8 +8,10 @@ use jsonc_parser::ParseOptions;
 use serde_json::{Map, Value};
 
 use crate::sys::files;
+use crate::sys::json::has_more_values;
 
 const MAX_SIZE: ByteSize = ByteSize::mib(16);
+const MAX_VALUES: usize = 250_000;
 const MAX_SERVERS: usize = 256;
 /// The more exact comes first.
 const LISTS: [&str; 5] = ["/mcpServers", "/mcp_servers", "/servers", "/mcp/servers", "/mcp"];
@@ -18,6 +20,10 @@ const LISTS: [&str; 5] = ["/mcpServers", "/mcp_servers", "/servers", "/mcp/serve
 pub(crate) fn read(path: &Path) -> anyhow::Result<Map<String, Value>> {
     let shown = path.display();
     let text = files::read_text(path, MAX_SIZE).with_context(|| format!("cannot read {shown}"))?;
+    ensure!(
+        !has_more_values(text.as_bytes(), MAX_VALUES),
+        "{shown} holds over {MAX_VALUES} values, the limit; copy its servers to a file of their own"
+    );
     let is_toml = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"));
     let document = if is_toml { toml(&text) } else { json(&text) };
     let document =

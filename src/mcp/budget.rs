@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use bytesize::ByteSize;
 
 use crate::model::names::TenantName;
-use crate::sys::json::{Size, count_values};
+use crate::sys::json::{MAX_VALUES, Size, has_more_values};
 use crate::sys::sync::lock;
 
 const PER_TENANT: ByteSize = ByteSize::mib(512);
@@ -15,8 +15,6 @@ const SMALL: ByteSize = ByteSize::kib(512);
 /// As measured: a call's text is held several times over, and each JSON value costs far more.
 const BYTES_PER_BYTE: usize = 8;
 const BYTES_PER_VALUE: usize = 256;
-/// As many as the largest message on HTTP can hold.
-const MAX_VALUES: usize = 2 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum OverBudget {
@@ -48,7 +46,7 @@ impl Budgets {
     ) -> Result<Option<Share>, OverBudget> {
         // Punctuation within strings counts too, which errs on the safe side.
         let size = Size::at_most(message);
-        if size.values > MAX_VALUES && count_values(message) > MAX_VALUES {
+        if has_more_values(message, MAX_VALUES) {
             return Err(OverBudget::Alone);
         }
         let bytes = (size.bytes * BYTES_PER_BYTE + size.values * BYTES_PER_VALUE) as u64;

@@ -8,6 +8,9 @@ use serde_json::Value;
 /// A parsed value, with its own allocation.
 const BYTES_PER_VALUE: usize = 128;
 
+/// In one message. The largest on HTTP can hold as many.
+pub(crate) const MAX_VALUES: usize = 2 << 20;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Size {
     pub(crate) bytes: usize,
@@ -58,6 +61,11 @@ pub(crate) fn length_within(value: &impl Serialize, limit: usize) -> Option<usiz
 
     let mut room = Room(limit);
     serde_json::to_writer(&mut room, value).ok().map(|()| limit - room.0)
+}
+
+/// Whether `text` has more than `most` values. Most texts are told by their punctuation alone.
+pub(crate) fn has_more_values(text: &[u8], most: usize) -> bool {
+    text.len() > most && Size::at_most(text).values > most && count_values(text) > most
 }
 
 /// The items of a list, or else the value itself.

@@ -43,7 +43,7 @@ impl Gateway {
         let (mut arguments, (ruling, ruled)) = (call.arguments().clone(), oneshot::channel());
         record.secrets.redacted().mask_value(&mut arguments);
         let pending = Pending {
-            arguments,
+            arguments: arguments.into(),
             bytes,
             worktree: resolved
                 .worktree(caller.worktree.as_deref())

@@ -1,5 +1,6 @@
 //! Calls, approvals, sessions and servers, as far as one operator may see them.
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -52,7 +53,7 @@ pub(crate) struct ApprovalView {
     pub(crate) task_id: Option<String>,
     pub(crate) worktree: Option<String>,
     pub(crate) tool: String,
-    pub(crate) arguments: Value,
+    pub(crate) arguments: Arc<Value>,
     /// Of those, as JSON.
     pub(crate) bytes: usize,
     pub(crate) approvers: Vec<RoleName>,

@@ -14,7 +14,7 @@ mod variables;
 
 pub(crate) use self::capacity::{descriptor_limit, memory};
 #[cfg(target_os = "linux")]
-pub(crate) use self::descriptors::{receive_descriptor, send_descriptor};
+pub(crate) use self::descriptors::{peek_descriptor, receive_descriptor, send_descriptor};
 pub(crate) use self::files::{
     FileId, await_writer, create_private_dir, create_private_file, file_id, is_executable,
     is_out_of_descriptors, is_pipe, is_socket, listed_inode, lockable_for_folder,

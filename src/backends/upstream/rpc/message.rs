@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 use serde_json::{Deserializer, Map, Value};
 
-use crate::backends::upstream::error::{ConnectionError, Failure, RpcError};
-use crate::sys::json::Size;
+use crate::backends::upstream::error::{ConnectionError, Failure, Kind, RpcError};
+use crate::sys::json::{MAX_VALUES, Size, has_more_values};
 use crate::sys::workload::{HEAVY_BYTES, Workload};
 
 /// How much of each end of a message is searched for its id.
@@ -39,6 +39,12 @@ pub(super) async fn decode_for(owner: &str, bytes: Vec<u8>) -> Vec<Message> {
 
 /// Gives nothing for what is only noise, as a line of a log is.
 pub(super) fn decode(bytes: &[u8]) -> Vec<Message> {
+    let id_at_ends = || reply_id(&bytes[..bytes.len().min(END_BYTES)], last_bytes(bytes));
+    if has_more_values(bytes, MAX_VALUES) {
+        let why =
+            Kind::Garbled.saying(format!("sent more than the limit of {MAX_VALUES} JSON values"));
+        return vec![Message::Reply { id: id_at_ends(), outcome: Err(why.into()) }];
+    }
     let values = serde_json::from_slice(bytes).map(|value| vec![value]).or_else(|_| {
         let mended = mended(&String::from_utf8_lossy(bytes));
         Deserializer::from_str(&mended).into_iter().collect::<Result<Vec<Value>, _>>()
@@ -47,8 +53,7 @@ pub(super) fn decode(bytes: &[u8]) -> Vec<Message> {
         let shows = |word: &[u8]| memchr::memmem::find(bytes, word).is_some();
         let may_be_reply = shows(b"\"jsonrpc\"") && !shows(b"\"method\"")
             || shows(b"'jsonrpc'") && !shows(b"'method'");
-        let (start, end) = (&bytes[..bytes.len().min(END_BYTES)], last_bytes(bytes));
-        let id = reply_id(start, end);
+        let id = id_at_ends();
         let outcome = Err(ConnectionError::not_mcp().into());
         return Vec::from_iter(
             (may_be_reply || id.is_some()).then_some(Message::Reply { id, outcome }),

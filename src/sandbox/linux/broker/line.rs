@@ -30,7 +30,7 @@ impl Line {
         keeper.set_nonblocking(true)?;
         let keeper = UnixStream::from_std(keeper)?;
         let sent = loop {
-            match keeper.async_io(Interest::READABLE, || os::receive_descriptor(&keeper)).await {
+            match keeper.async_io(Interest::READABLE, || os::peek_descriptor(&keeper)).await {
                 // To give up would leave a fork server with no network for as long as it lasts.
                 Err(error) if error.kind() == io::ErrorKind::QuotaExceeded => {
                     sleep(RETRY_AFTER).await
