@@ -19,13 +19,12 @@ env:
 jobs:
   linux:
     name: Linux (${{ matrix.steps || 'default steps' }})
-    # The sandbox tests need Landlock ABI 6 from the runner's kernel: Linux 6.12 or newer.
     runs-on: ubuntu-latest
     timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:
-        steps: ["", containers, install, platforms]
+        steps: ["", containers, install, kernels, limits, platforms]
     # .ci/run unpacks Debian 12's packages. Docker's own filter would hide what ours lets through,
     # and the soak makes namespaces and mounts.
     container:

@@ -179,8 +179,8 @@ class Learner:
         return os.path.join(place, "").startswith(starts)
 
     def _is_own(self, path: str) -> bool:
-        is_served = os.path.join(path, "").startswith(self._beneath) and not origins.is_in_site(path)
-        return is_served or not path.startswith(INSTALLED)
+        is_beneath = os.path.join(path, "").startswith(self._beneath)
+        return (is_beneath and not origins.is_in_site(path)) or not path.startswith(INSTALLED)
 
 
 @contextlib.contextmanager
