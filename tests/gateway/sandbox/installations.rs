@@ -39,7 +39,8 @@ fn a_server_in_a_virtual_environment_needs_no_read() {
     );
 
     project.config(&config);
-    assert_mentions(&project.tools_of("dev").stderr, &["cannot read", "`read`"]);
+    // What it first lacks depends on whether its Python is the system's.
+    assert_mentions(&project.tools_of("dev").stderr, &["the server `up`", "`read`"]);
     project.config(&format!("version = 2\n{config}"));
     let mut client = project.serve("dev");
     assert_eq!(client.call("act").text(), "up act");
