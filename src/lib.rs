@@ -23,6 +23,9 @@ mod policy;
 mod sandbox;
 mod sys;
 
+#[cfg(fuzzing)]
+pub use self::cli::fuzzing::fuzz_target;
+
 /// Runs the `rappmcp` command with this process's arguments.
 ///
 /// The gateway starts helper processes by running its own executable again, so call this first

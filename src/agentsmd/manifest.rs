@@ -115,9 +115,11 @@ fn code_span(text: &str) -> String {
 /// Escapes the lines that would open a heading, a code block or HTML, and swallow what follows.
 fn paragraphs(text: &str) -> String {
     let escape = |line: &str| {
+        let line = printable(line);
         let start = line.trim_start();
         let opens = ["#", "```", "~~~", "<", "---", "==="].iter().any(|s| start.starts_with(s));
-        printable(&if opens { format!("\\{start}") } else { line.to_owned() })
+        let underlines = matches!(start.trim_end(), "-" | "--" | "=" | "==");
+        if opens || underlines { format!("\\{start}") } else { line }
     };
     text.lines().map(escape).collect::<Vec<_>>().join("\n")
 }

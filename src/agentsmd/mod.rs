@@ -27,6 +27,8 @@ mod caution;
 mod evidence;
 mod extract;
 mod extraction;
+#[cfg(any(test, fuzzing))]
+mod fuzzing;
 mod invocation;
 mod judge;
 mod manifest;

@@ -2,6 +2,8 @@
 
 pub(crate) mod builtin;
 mod diagnostic;
+#[cfg(any(test, fuzzing))]
+mod fuzzing;
 pub(crate) mod python;
 mod schema;
 mod served;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jsonschema::Validator;
 use serde_json::{Map, Value};
 
-use super::schema::{branches, checker, cost, repair};
+use super::schema::{branches, checker, cost, repair, shape};
 use super::{Action, Parameter, Tool};
 use crate::config::Binding;
 use crate::model::{Offer, ToolDefinition};
@@ -45,6 +45,7 @@ impl Tool {
         let whole_schema = branches::are_in(&schema).then(|| Arc::new(schema.clone()));
         if whole_schema.is_some() {
             branches::flatten(&mut schema);
+            shape::drop_header_marks(&mut schema);
             repairs.push(
                 "the branches at its root are shown to some clients as one object".to_owned(),
             );

@@ -52,7 +52,7 @@ impl Import {
             .check(&document.text())
             .context("nothing is written, since the config does not load")?;
 
-        let (mut importer, mut imported) = (Importer::default(), 0);
+        let (mut importer, mut imported) = (Importer::new(Path::is_file), 0);
         let total = entries.len();
         for (written, entry) in entries {
             let Outcome { name, server, remarks } =

@@ -13,6 +13,8 @@ mod completions;
 mod config_schema;
 mod console;
 mod explain;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod generate_agentsmd;
 mod generate_mcp;
 mod import;

@@ -3,6 +3,8 @@
 mod binding;
 pub(crate) mod env_file;
 mod file;
+#[cfg(any(test, fuzzing))]
+mod fuzzing;
 mod hosting;
 pub(crate) mod keys;
 mod limits;

@@ -18,7 +18,7 @@ pub(crate) enum FrameError {
 }
 
 /// Received whole, and not yet parsed.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Frame {
     head: Vec<u8>,
     body: Vec<u8>,

@@ -7,6 +7,8 @@ mod bundle;
 mod call;
 mod error;
 mod frame;
+#[cfg(any(test, fuzzing))]
+mod fuzzing;
 mod interpreter;
 mod kept;
 pub(crate) mod native;

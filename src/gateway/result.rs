@@ -192,5 +192,7 @@ fn mask_block(block: &mut Value, secrets: &Secrets) {
     }
 }
 
+#[cfg(any(test, fuzzing))]
+mod fuzzing;
 #[cfg(test)]
 mod tests;

@@ -47,7 +47,8 @@ impl Draft<'_> {
 
         let mut program = self.with_known_filled_in(program, PROGRAM);
         if !variables_in(&program).is_empty()
-            || secrets::looks_so(&program, Doubt::Little) && !Path::new(&program).exists()
+            || secrets::looks_so(&program, Doubt::Little)
+                && !(self.importer.is_file)(program.as_ref())
         {
             return Err(
                 "its program's name holds a variable, or what may be a secret; write it out"
@@ -62,13 +63,16 @@ impl Draft<'_> {
         let is_shell = SHELLS.contains(&&*launcher);
         for (index, word) in arguments.iter().enumerate() {
             // A shell puts in the variables of its own script.
-            if is_shell && !secrets::looks_so(&without_variables(word), Doubt::Some) {
+            let is_script =
+                is_shell && arguments[..index].last().is_some_and(|it| asks_for_script(it));
+            if is_script && !secrets::looks_so(&without_variables(word), Doubt::Some) {
                 let (script, given) = (for_shell(word), ["HOME", "PATH", "PWD", "SA_WORKTREE"]);
                 passed
                     .extend(variables_in(&script).into_iter().filter(|it| !given.contains(&&**it)));
                 command.push(script);
             } else {
-                command.push(self.argument(word, index, arguments));
+                let follows_withheld = command.get(index).is_some_and(|it| !it.is_str());
+                command.push(self.argument(index, arguments, follows_withheld));
             }
         }
         self.set("command", command.clone());
@@ -99,7 +103,9 @@ impl Draft<'_> {
         let (command, arguments) =
             (self.take(&["command"]).unwrap_or_default(), self.list(&["args"]));
         let is_line = |text: &str| {
-            text.trim().contains(' ') && !text.contains('\\') && !Path::new(text).is_file()
+            text.trim().contains(' ')
+                && !text.contains('\\')
+                && !(self.importer.is_file)(text.as_ref())
         };
         let mut words = match &command {
             Value::String(line)
@@ -123,7 +129,13 @@ impl Draft<'_> {
         Ok(words)
     }
 
-    fn argument(&mut self, word: &str, index: usize, all: &[String]) -> toml_edit::Value {
+    fn argument(
+        &mut self,
+        index: usize,
+        all: &[String],
+        follows_withheld: bool,
+    ) -> toml_edit::Value {
+        let word = &all[index];
         let flag = all[..index]
             .last()
             .filter(|it| it.starts_with('-') && !it.contains('=') && !word.starts_with("--"));
@@ -133,7 +145,12 @@ impl Draft<'_> {
             .filter(|it| it.starts_with('-') || secrets::is_named_so(it));
         let own_flag = own_flag
             .filter(|it| it.chars().all(|it| it.is_ascii_alphabetic() || matches!(it, '-' | '_')));
-        let name = own_flag.or(flag.map(String::as_str)).unwrap_or("argument");
+        // A secret may look like a flag, and must not end up in a variable's name.
+        let flag = flag.and_then(|it| match follows_withheld {
+            true => secrets::is_named_so(it).then_some("secret"),
+            false => Some(it.as_str()),
+        });
+        let name = own_flag.or(flag).unwrap_or("argument");
         let is_package = all[..index].iter().all(|it| it.starts_with('-') || it == "run");
         let doubt = match name {
             _ if is_package => Doubt::Little,
@@ -179,6 +196,12 @@ impl Draft<'_> {
         }
         table
     }
+}
+
+/// As `-c` and `-lc` do of a shell.
+fn asks_for_script(flag: &str) -> bool {
+    flag.strip_prefix('-')
+        .is_some_and(|it| it.contains('c') && it.bytes().all(|it| it.is_ascii_alphabetic()))
 }
 
 /// A client takes a relative path from the project, and a config from its own folder.

@@ -14,12 +14,17 @@ const MAX_SERVERS: usize = 256;
 /// The more exact comes first.
 const LISTS: [&str; 5] = ["/mcpServers", "/mcp_servers", "/servers", "/mcp/servers", "/mcp"];
 
-/// No error quotes the file, which may hold secrets.
 pub(crate) fn read(path: &Path) -> anyhow::Result<Map<String, Value>> {
     let shown = path.display();
     let text = files::read_text(path, MAX_SIZE).with_context(|| format!("cannot read {shown}"))?;
+    servers_in(&text, path)
+}
+
+/// No error quotes the file, which may hold secrets.
+pub(super) fn servers_in(text: &str, path: &Path) -> anyhow::Result<Map<String, Value>> {
+    let shown = path.display();
     let is_toml = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"));
-    let document = if is_toml { toml(&text) } else { json(&text) };
+    let document = if is_toml { toml(text) } else { json(text) };
     let document =
         document.map_err(|(line, why)| anyhow!("{shown}:{line}: {why}; correct the file"))?;
 

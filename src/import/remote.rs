@@ -48,9 +48,15 @@ impl Draft<'_> {
         if arguments.iter().any(|it| it == "sse-only") {
             return Err(NO_SSE.to_owned());
         }
+        // In one pass, since values that name one another could double again and again.
         let fill = |text: &str| {
-            env.iter()
-                .fold(text.to_owned(), |text, (name, it)| text.replace(&format!("${{{name}}}"), it))
+            let filled = |piece: &str| {
+                let (before, name) = piece.strip_suffix('}')?.rsplit_once("${")?;
+                env.iter().find(|it| it.0 == name).map(|(_, value)| format!("{before}{value}"))
+            };
+            String::from_iter(
+                text.split_inclusive('}').map(|it| filled(it).unwrap_or_else(|| it.to_owned())),
+            )
         };
         let headers = arguments
             .windows(2)

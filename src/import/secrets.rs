@@ -4,6 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+/// A query may hold a URL that has one too.
+const MAX_QUERIES: usize = 8;
+
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
     let anywhere = "secret|token|passw|phrase|mnemonic|credential|cookie|bearer|signature|apikey|authoriz|connection.?str";
     let as_a_word = "keys?|pass|pwd?|pat|pin|auth|dsn|sig|jwt|salt|session|license|webhook|code";
@@ -58,9 +61,18 @@ pub(super) fn is_named_so(name: &str) -> bool {
 }
 
 pub(super) fn looks_so(text: &str, doubt: Doubt) -> bool {
-    let is_place =
-        text.contains("://") || text.starts_with(['/', '.', '~', '@', '{']) && !text.contains('"');
-    let length = if is_place { Doubt::Little } else { doubt } as usize;
+    let queries = std::iter::successors(Some((text, doubt)), |&(text, _)| {
+        Some((text.split_once('?').filter(|_| is_place(text))?.1, Doubt::Some))
+    });
+    queries.take(1 + MAX_QUERIES).any(|(text, doubt)| shows_one(text, doubt))
+}
+
+fn is_place(text: &str) -> bool {
+    text.contains("://") || text.starts_with(['/', '.', '~', '@', '{']) && !text.contains('"')
+}
+
+fn shows_one(text: &str, doubt: Doubt) -> bool {
+    let length = if is_place(text) { Doubt::Little } else { doubt } as usize;
     let is_token = |word: &str| {
         let has = |kind: fn(&u8) -> bool| word.as_bytes().iter().any(kind);
         let capitals = word.bytes().filter(u8::is_ascii_uppercase).count();
@@ -69,9 +81,7 @@ pub(super) fn looks_so(text: &str, doubt: Doubt) -> bool {
             || word.len() >= Doubt::Little as usize && 4 * capitals >= word.len()
     };
     let mut names = NAMED_VALUE.captures_iter(text).filter_map(|it| it.get(1).or(it.get(2)));
-    let mut queried = text.split_once('?').into_iter().filter(|_| is_place);
     LOOK.is_match(&text.replace("://git@", "://"))
-        || queried.any(|(_, query)| looks_so(query, Doubt::Some))
         || names.any(|name| is_named_so(name.as_str()))
         || text.split(|it: char| !it.is_ascii_alphanumeric()).any(is_token)
 }

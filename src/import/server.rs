@@ -1,6 +1,7 @@
 //! One entry of a client's list, as a server's table.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::Path;
 
 use serde_json::{Map, Value};
 use toml_edit::{Table, value};
@@ -17,8 +18,8 @@ const MAX_TABLE_NAME: usize = 60;
 const IGNORED: &[&str] = &["description", "gallery", "icon", "name", "required", "source", "version"];
 const APPROVALS: [&str; 3] = ["autoApprove", "alwaysAllow", "trust"];
 
-#[derive(Default)]
 pub(crate) struct Importer {
+    pub(super) is_file: fn(&Path) -> bool,
     names: HashSet<String>,
     /// The value that each new variable is to hold.
     variables: HashMap<String, String>,
@@ -43,7 +44,7 @@ pub(crate) struct Server {
 }
 
 pub(super) struct Draft<'a> {
-    importer: &'a mut Importer,
+    pub(super) importer: &'a mut Importer,
     pub(super) name: String,
     /// The keys that have not been dealt with yet.
     entry: Map<String, Value>,
@@ -52,6 +53,10 @@ pub(super) struct Draft<'a> {
 }
 
 impl Importer {
+    pub(crate) fn new(is_file: fn(&Path) -> bool) -> Self {
+        Self { is_file, names: HashSet::new(), variables: HashMap::new() }
+    }
+
     pub(crate) fn import(&mut self, name: &str, entry: Value) -> Outcome {
         let name = self.free_name(name);
         let Value::Object(entry) = entry else {
@@ -69,11 +74,14 @@ impl Importer {
 
     fn free_name(&mut self, written: &str) -> String {
         let words = written.split(|it| !is_name_character(it)).filter(|it| !it.is_empty());
-        let mut words = Vec::from_iter(words);
         // In `@scope/server`, the end says the most.
-        while words.len() > 1 && words.join("-").len() > MAX_TABLE_NAME {
-            words.remove(0);
-        }
+        let mut length = 0;
+        let ending = words.rev().enumerate().map_while(|(index, word)| {
+            length += word.len() + usize::from(index > 0);
+            (index == 0 || length <= MAX_TABLE_NAME).then_some(word)
+        });
+        let mut words = Vec::from_iter(ending);
+        words.reverse();
         let name = format!("{:.MAX_TABLE_NAME$}", words.join("-").trim_start_matches(['_', '-']));
         let name = if name.is_empty() { "server".to_owned() } else { name };
         let mut choices = [name.clone()].into_iter().chain((2..).map(|it| format!("{name}-{it}")));
@@ -234,3 +242,6 @@ pub(super) fn words_of(value: &Value) -> Vec<String> {
         .filter_map(text_of)
         .collect()
 }
+
+#[cfg(any(test, fuzzing))]
+mod fuzzing;

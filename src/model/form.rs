@@ -106,3 +106,6 @@ pub(crate) fn confirmation() -> Value {
 pub(crate) fn is_confirmed(answers: &Value) -> bool {
     answers[CONFIRM].is_null() || answers[CONFIRM] == true
 }
+
+#[cfg(any(test, fuzzing))]
+mod fuzzing;

@@ -3,6 +3,8 @@
 // Other platforms read host lists, but have no broker that would apply them.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 
+#[cfg(any(test, fuzzing))]
+mod fuzzing;
 mod host;
 mod host_list;
 mod host_rule;

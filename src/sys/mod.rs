@@ -4,6 +4,8 @@ pub(crate) mod ambient;
 pub(crate) mod checkout;
 pub(crate) mod digest;
 pub(crate) mod files;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 pub(crate) mod input;
 pub(crate) mod json;
 pub(crate) mod lane;

@@ -9,13 +9,15 @@ const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 /// References may form a ring, so the copies have a limit in bytes, and so in number.
 const MAX_COPIED_BYTES: usize = 256 << 10;
 const LEAST_COST: usize = 4 << 10;
+/// Each copy in a ring lies within the last, and every walk of the schema takes stack for that.
+const DEEPEST_COPY: usize = 16;
 
 type Schema = Map<String, Value>;
 
 /// Puts a copy of its target in the place of each branch that is only a reference.
 pub(in crate::backends) fn inline(root: &mut Schema) {
-    fn within(schema: &mut Schema, root: &Value, budget: &mut usize) {
-        for branch in of(schema) {
+    fn within(schema: &mut Schema, root: &Value, depth: usize, budget: &mut usize) {
+        for branch in of(schema).filter(|_| depth < DEEPEST_COPY) {
             let target =
                 branch.get("$ref").and_then(|it| root.pointer(it.as_str()?.strip_prefix('#')?));
             if let Some(Value::Object(target)) = target
@@ -25,11 +27,11 @@ pub(in crate::backends) fn inline(root: &mut Schema) {
                 branch.shift_remove("$ref");
                 branch.extend(target.clone());
             }
-            within(branch, root, budget);
+            within(branch, root, depth + 1, budget);
         }
     }
     if are_in(root) {
-        within(root, &root.clone().into(), &mut { MAX_COPIED_BYTES });
+        within(root, &root.clone().into(), 0, &mut { MAX_COPIED_BYTES });
     }
 }
 
@@ -53,9 +55,8 @@ pub(in crate::backends) fn flatten(schema: &mut Schema) {
                 .into_iter()
                 .flatten()
                 .for_each(|(name, property)| add(schema, name, property));
-            choices.push(
-                branch.get("required").and_then(Value::as_array).cloned().unwrap_or_default(),
-            );
+            let required = branch.get("required").and_then(Value::as_array).into_iter().flatten();
+            choices.push(Vec::from_iter(required.filter(|name| name.is_string()).cloned()));
         }
         let is_always =
             |name: &&Value| keyword == "allOf" || choices.iter().all(|it| it.contains(name));

@@ -1,11 +1,8 @@
 //! One sloppy schema can end a client's whole conversation. This repairs those whose meaning is
 //! plain, and refuses those that clients are known to reject.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde_json::{Map, Value};
 
 use crate::model::names::is_name_character;
@@ -13,11 +10,6 @@ use crate::model::names::is_name_character;
 const MAX_KEY_LENGTH: usize = 64;
 /// These have their own rules for what is repaired here.
 const OLD_DRAFTS: [&str; 4] = ["draft-04", "draft-06", "draft-07", "2019-09"];
-
-/// As in `[\w-\.]`. JavaScript takes it for a hyphen, and stricter engines for a range.
-static HYPHEN_AFTER_CLASS: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(\[(?:[^\]\\]|\\.)*?\\[wdsWDS])-([^\]])").expect("the pattern is fixed")
-});
 
 type Schema = Map<String, Value>;
 
@@ -87,12 +79,28 @@ fn visit(
     }
     lift_required(schema, repairs);
     if let Some(Value::String(pattern)) = schema.get_mut("pattern")
-        && let Cow::Owned(escaped) = HYPHEN_AFTER_CLASS.replace_all(pattern, r"$1\-$2")
+        && let Some(escaped) = with_hyphens_escaped(pattern)
     {
         *pattern = escaped;
         repairs.push("a `-` after a class such as `\\w` in a `pattern` is escaped".to_owned());
     }
     each_inner(schema).try_for_each(|inner| visit(inner, draft, repairs))
+}
+
+/// As in `[\w-\.]`. JavaScript takes it for a hyphen, and stricter engines for a range.
+fn with_hyphens_escaped(pattern: &str) -> Option<String> {
+    let (mut mended, mut letters) = (String::new(), pattern.chars().peekable());
+    let (mut is_in_brackets, mut follows_class) = (false, false);
+    while let Some(letter) = letters.next() {
+        if follows_class && letter == '-' && letters.peek().is_some_and(|&next| next != ']') {
+            mended.push('\\');
+        }
+        let escaped = letters.next_if(|_| letter == '\\');
+        mended.extend([letter].into_iter().chain(escaped));
+        is_in_brackets = letter == '[' || is_in_brackets && letter != ']';
+        follows_class = is_in_brackets && escaped.is_some_and(|it| "wdsWDS".contains(it));
+    }
+    (mended != pattern).then_some(mended)
 }
 
 /// Draft 4 said with true or false whether a bound itself is allowed.

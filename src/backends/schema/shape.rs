@@ -32,7 +32,7 @@ pub(in crate::backends) fn checked(parameters: &Value) -> Result<Map<String, Val
 }
 
 /// The mark promises that a header is checked against the argument, and we check none.
-fn drop_header_marks(schema: &mut Map<String, Value>) {
+pub(in crate::backends) fn drop_header_marks(schema: &mut Map<String, Value>) {
     schema.retain(|keyword, _| keyword != "x-mcp-header");
     if let Some(Value::Object(properties)) = schema.get_mut("properties") {
         properties.values_mut().filter_map(Value::as_object_mut).for_each(drop_header_marks);

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use globset::{GlobBuilder, GlobMatcher};
+use icu_normalizer::ComposingNormalizerBorrowed;
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +14,8 @@ const ANY_METHOD: &str = "*";
 const MAX_RULE_BYTES: usize = 1024;
 /// No server decodes a path more often than this.
 const MAX_DECODINGS: usize = 4;
+/// In a rule, one that is percent-encoded stands for itself.
+const GLOB_SIGNS: [char; 6] = ['*', '[', ']', '{', '}', ','];
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -36,25 +39,60 @@ impl RequestRule {
     pub(crate) fn is_plain(path: &str) -> bool {
         readings(path).is_some()
     }
+
+    /// How a rule spells `path` and no other.
+    pub(crate) fn spelling(path: &str) -> String {
+        let encode = |path: String, sign| path.replace(sign, &format!("%{:02X}", sign as u8));
+        GLOB_SIGNS.into_iter().fold(path.to_owned(), encode)
+    }
 }
 
-/// The path decoded but for its `%2F`, and decoded to the end. `None` for one that servers would
-/// take for different paths: they disagree on dots, backslashes, semicolons and double slashes.
+/// Its [`decodings`]. `None` for a path that servers would take for different ones: they disagree
+/// on dots, backslashes, semicolons and double slashes.
 fn readings(path: &str) -> Option<[String; 2]> {
-    let decode = |text: &str| Some(percent_decode_str(text).decode_utf8().ok()?.into_owned());
-    let segments: Option<Vec<_>> =
-        path.split('/').map(|it| Some(decode(it)?.replace('/', "%2F"))).collect();
-    let whole = (0..MAX_DECODINGS).try_fold(path.to_owned(), |text, _| decode(&text))?;
-    // Some servers fold these to ASCII before they resolve dots.
-    let is_lookalike = |it| matches!(it, '\u{2024}'..='\u{2026}' | '．' | '／' | '＼' | '﹒');
+    let [segmented, whole] = decodings(path)?;
+    // Some servers fold a path to ASCII before they resolve dots.
+    let folded = ComposingNormalizerBorrowed::new_nfkc().normalize(&whole);
+    let separators = |text: &str| text.matches(['/', '\\']).count();
+    let is_lookalike = |it| matches!(it, '\u{2024}'..='\u{2026}' | '．' | '﹒');
     let is_dots = |it: &str| it.contains('.') && it.trim_matches(['.', ' ']).is_empty();
     let is_plain = whole.starts_with('/')
         && decode(&whole)? == whole
         && !whole.contains("//")
         && !whole.contains("%u")
         && !whole.contains(|it: char| it.is_control() || "\\;?#".contains(it) || is_lookalike(it))
-        && !whole.split('/').any(is_dots);
-    is_plain.then_some([segments?.join("/"), whole])
+        && separators(&folded) == separators(&whole)
+        && !folded.split('/').any(is_dots);
+    is_plain.then_some([segmented, whole])
+}
+
+/// Decoded but for its `%2F`, and decoded to the end.
+fn decodings(path: &str) -> Option<[String; 2]> {
+    let segments: Option<Vec<_>> =
+        path.split('/').map(|it| Some(decode(it)?.replace('/', "%2F"))).collect();
+    let whole = (0..MAX_DECODINGS).try_fold(path.to_owned(), |text, _| decode(&text))?;
+    Some([segments?.join("/"), whole])
+}
+
+fn decode(text: &str) -> Option<String> {
+    Some(percent_decode_str(text).decode_utf8().ok()?.into_owned())
+}
+
+/// The [`readings`] of a rule's path, in which only the signs that were written out are a glob's.
+fn patterns(path: &str) -> Option<[String; 2]> {
+    let mut patterns = RequestRule::is_plain(path).then(<[String; 2]>::default)?;
+    for piece in path.split_inclusive(GLOB_SIGNS) {
+        let (text, sign) = piece.split_at(piece.trim_end_matches(GLOB_SIGNS).len());
+        for (pattern, decoded) in patterns.iter_mut().zip(decodings(text)?) {
+            for letter in decoded.chars() {
+                pattern.extend(
+                    GLOB_SIGNS.contains(&letter).then_some('\\').into_iter().chain([letter]),
+                );
+            }
+            *pattern += sign;
+        }
+    }
+    Some(patterns)
 }
 
 impl FromStr for RequestRule {
@@ -71,14 +109,15 @@ impl FromStr for RequestRule {
         if path.len() > MAX_RULE_BYTES {
             return Err(format!("a rule's path can be {MAX_RULE_BYTES} bytes long at most"));
         }
-        let readings = readings(path).ok_or(
+        let patterns = patterns(path).ok_or(
             "a rule's path cannot hold a query, `..`, `//`, `;` or a backslash; write the plain path",
         )?;
-        let compile = |reading: &String| {
-            let glob = GlobBuilder::new(reading).literal_separator(true).build();
+        let compile = |pattern: &String| {
+            let glob =
+                GlobBuilder::new(pattern).literal_separator(true).backslash_escape(true).build();
             glob.map(|glob| glob.compile_matcher()).map_err(|error| error.kind().to_string())
         };
-        let globs = readings.iter().map(compile).collect::<Result<_, _>>()?;
+        let globs = patterns.iter().map(compile).collect::<Result<_, _>>()?;
         Ok(Self { method, path: path.to_owned(), globs })
     }
 }

@@ -127,6 +127,8 @@ impl<'a> Question<'a> {
     }
 }
 
+#[cfg(any(test, fuzzing))]
+mod fuzzing;
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

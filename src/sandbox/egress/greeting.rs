@@ -86,6 +86,8 @@ impl FirstLine {
     }
 }
 
+#[cfg(any(test, fuzzing))]
+mod fuzzing;
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -87,7 +87,7 @@ fn check<B>(request: &Request<B>, rule: &SecretRule) -> Result<(), String> {
     } else if rule.allows(method, path) {
         Ok(())
     } else if RequestRule::is_plain(path) {
-        let entry = serde_json::Value::from(format!("{method} {quoted}"));
+        let entry = serde_json::Value::from(format!("{method} {}", RequestRule::spelling(quoted)));
         Err(format!(
             "the secret {name} does not allow this request. To allow it, add {entry} to its `allow`"
         ))
@@ -128,3 +128,6 @@ impl Text {
         HeaderValue::from_bytes(&bytes).ok()
     }
 }
+
+#[cfg(any(test, fuzzing))]
+mod fuzzing;

@@ -1,5 +1,6 @@
 //! Enforces a [`Confinement`] with no privilege: Landlock, seccomp, and no capabilities.
 
+mod address;
 mod broker;
 mod calls;
 mod duties;

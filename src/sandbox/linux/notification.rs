@@ -1,7 +1,7 @@
 //! A system call that waits for a broker's answer.
 
 use std::fs::File;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
@@ -9,6 +9,7 @@ use std::sync::Arc;
 use nix::errno::Errno;
 use nix::libc;
 
+use super::address;
 use super::thread::{Descriptor, Name, Thread};
 
 /// A notification on its way from one holder of the listener to another.
@@ -86,15 +87,7 @@ impl Notification {
 
     /// Likewise; `None` if it is not an IP one.
     pub(super) fn address(&self) -> Result<Option<SocketAddr>, Errno> {
-        let bytes = self.raw_address()?;
-        let part = |at: usize| bytes.get(at..).unwrap_or_default();
-        let host = match u16::from_ne_bytes(*bytes.first_chunk().ok_or(Errno::EINVAL)?).into() {
-            libc::AF_INET => part(4).first_chunk().map(|it| Ipv4Addr::from_octets(*it).into()),
-            libc::AF_INET6 => part(8).first_chunk().map(|it| Ipv6Addr::from_octets(*it).into()),
-            _ => return Ok(None),
-        };
-        let (host, port) = host.zip(part(2).first_chunk()).ok_or(Errno::EINVAL)?;
-        Ok(Some(SocketAddr::new(host, u16::from_be_bytes(*port))))
+        address::ip_in(&self.raw_address()?)
     }
 
     /// Puts `bytes` where that argument leads.

@@ -79,3 +79,22 @@ fn a_schema_that_would_end_the_conversation_is_withheld_with_the_reason() {
         assert_eq!(drop_in.call(name).text(), name);
     }
 }
+
+#[test]
+fn a_branch_brings_nothing_to_the_root_that_a_client_would_reject_there() {
+    let marked = json!({"type": "string", "x-mcp-header": "A"});
+    let branched = json!({"allOf": [{"properties": {"a": marked}, "required": ["a", 7]}]});
+    let project = Project::new();
+    let mut client = project.serve_dev("", [taking("Branched", &branched)]);
+    let flat =
+        json!({"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"]});
+    assert_eq!(client.tool("Branched")["inputSchema"], flat);
+}
+
+#[test]
+fn every_hyphen_after_a_class_is_escaped_and_no_other() {
+    let with = |pattern: &str| object(json!({"a": {"type": "string", "pattern": pattern}}));
+    let project = Project::new();
+    let mut client = project.serve_dev("", [taking("Hyphens", &with(r"[\w-\d-.\s-]\[\w-x"))]);
+    assert_eq!(client.tool("Hyphens")["inputSchema"], with(r"[\w\-\d\-.\s-]\[\w-x"));
+}

@@ -150,3 +150,10 @@ fn generate_agentsmd_takes_each_shape_of_manifest() {
         assert_mentions(refused.usage_error(), &[cause]);
     }
 }
+
+#[test]
+fn no_description_makes_a_heading_or_opens_a_block() {
+    let manifest = json!([{"description": "a\n=\nb\n--\n\u{1}```\n- item"}]).to_string();
+    let section = piped(&Project::new(), &["generate-agentsmd", "-"], &manifest);
+    assert_mentions(section.success(), &["a\n\\=\nb\n\\--\n\\```\n- item\n"]);
+}

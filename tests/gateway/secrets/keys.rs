@@ -52,6 +52,38 @@ fn a_tool_sends_its_key_to_its_host_alone_and_never_sees_it() {
     });
 }
 
+/// A role whose key goes to `api` under these rules, and what a `GET` of each path comes to.
+fn replies_under<const N: usize>(allow: &str, paths: [&str; N]) -> [String; N] {
+    let (bench, api) =
+        (Bench::of(Project::new().with_env("TOKEN", KEY), None), Orchestrator::start());
+    bench.roles(&format!(
+        "dev: secrets.TOKEN = {{ hosts = ['{}'], allow = [{allow}] }}",
+        host(&api)
+    ));
+    let mut client = bench.serve("dev");
+    api.will_answer(200, "");
+    paths.map(|path| {
+        client.call_with("Eval", json!({"code": ask(host(&api), "GET", path)})).0.to_string()
+    })
+}
+
+#[test]
+fn no_character_that_folds_to_dots_or_a_separator_leaves_a_rule() {
+    // An é, then two upright dots, a small backslash, and dots before a space that does not break.
+    let paths = ["/a/%C3%A9", "/a/%EF%B8%B0/b", "/a/..%EF%B9%A8b", "/a/..%C2%A0/b"];
+    let [plain, others @ ..] = replies_under("'GET /a/**'", paths);
+    assert_mentions(&plain, &["(200, "]);
+    others.iter().for_each(|reply| assert_mentions(reply, &["(403, ", "different ways"]));
+}
+
+#[test]
+fn an_encoded_star_is_no_wildcard_and_a_refusal_suggests_none() {
+    let [star, other, wild] = replies_under("'GET /a/%2A'", ["/a/*", "/a/b", "/b/**"]);
+    assert_mentions(&star, &["(200, "]);
+    assert_mentions(&other, &["(403, "]);
+    assert_mentions(&wild, &["(403, ", "GET /b/%2A%2A"]);
+}
+
 #[test]
 fn a_tool_that_listens_on_its_secrets_port_is_sent_no_key() {
     let bench = Bench::of(Project::new().with_env("TOKEN", KEY), None);

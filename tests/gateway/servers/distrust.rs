@@ -82,3 +82,50 @@ fn the_widest_log_filter_shows_no_key_in_a_servers_url() {
     assert_mentions(&log, &["`web` cannot be reached"]);
     assert_omits(&log, &["hush"]);
 }
+
+#[test]
+fn no_schema_is_deep_enough_to_overflow_the_stack() {
+    let nested =
+        |levels, inner, wrap: fn(Value) -> Value| (0..levels).fold(inner, |it, _| wrap(it));
+    let ladder = |rungs: usize, levels, wrap| {
+        let next = |rung: usize| json!({"$ref": format!("#/$defs/{rung}")});
+        let rung = |it: usize| (it.to_string(), nested(levels, next(it + 1), wrap));
+        let defs = (0..rungs).map(rung).chain([(rungs.to_string(), json!({}))]);
+        json!({"properties": {"a": next(0)}, "$defs": Value::from_iter(defs)})
+    };
+    let items: fn(Value) -> Value = |it| json!({"items": it});
+    for (schema, refusal) in [
+        (nested(55, json!({"$ref": "#"}), |it| json!({"allOf": [it]})), Some("too deep")),
+        (ladder(40, 110, items), Some("too deep")),
+        (ladder(31, 28, |it| json!({"not": it})), Some("64 levels")),
+        (ladder(40, 28, items), None),
+        (nested(31, json!({}), |it| json!({"properties": {"a": it}})), None),
+        (json!({"anyOf": [{"required": ["a"]}, {"$ref": "#"}]}), None),
+    ] {
+        let project = Project::new();
+        let up = StandIn::command(&project, "up", Era::Modern);
+        up.script(json!({"tools": [tool("act"), with_schema("deep", "inputSchema", schema)]}));
+        let mut client = serve(&project, &up, "");
+        let reply = client.call_with("deep", json!({"a": 1}));
+        match refusal {
+            Some(why) => client.await_log(&["`deep`", why]),
+            None => assert_eq!(reply.text(), "up deep"),
+        }
+        assert_eq!(client.call("act").text(), "up act");
+    }
+}
+
+#[test]
+fn a_ring_that_is_evaluated_again_at_each_level_is_withheld() {
+    let project = Project::new();
+    let up = StandIn::command(&project, "up", Era::Modern);
+    let closed = |branch: Value| json!({"anyOf": [branch], "unevaluatedProperties": false});
+    up.script(json!({"tools": [
+        with_schema("ring", "inputSchema", closed(json!({"$ref": "#"}))),
+        with_schema("layered", "inputSchema", closed(closed(closed(json!({}))))),
+    ]}));
+    let mut client = serve(&project, &up, "");
+    assert_eq!(client.names(), ["layered"]);
+    client.await_log(&["ring", "too complex"]);
+    assert_eq!(client.call("layered").text(), "up layered");
+}

@@ -7,7 +7,7 @@ use crate::support::{Era, Project, assert_mentions, assert_omits};
 
 /// The config that it prints, and its remarks. The config must load.
 #[track_caller]
-fn imported(file: &str, text: &str) -> (Value, String) {
+pub(super) fn imported(file: &str, text: &str) -> (Value, String) {
     let project = Project::new();
     project.write(file, text);
     let run = project.run(&["import", file]);

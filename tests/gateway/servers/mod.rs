@@ -7,6 +7,7 @@ mod distrust;
 mod failures;
 mod habits;
 mod importing;
+mod importing_oddities;
 mod library;
 #[cfg(target_os = "linux")]
 mod processes;

@@ -3,6 +3,8 @@
 //! rmcp's client drops a reply that does not fit its types, and so leaves that call waiting. Nor
 //! does it say on which call's stream a question came.
 
+#[cfg(any(test, fuzzing))]
+mod fuzzing;
 mod inbox;
 mod message;
 mod pipe;

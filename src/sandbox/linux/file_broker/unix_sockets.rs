@@ -4,10 +4,10 @@
 //! `connect` and `bind` swap that for one that the broker has connected, or has set listening.
 
 use std::collections::VecDeque;
-use std::ffi::{CStr, CString, OsStr};
+use std::ffi::{CStr, CString};
 use std::os::fd::AsFd;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Path, PathBuf};
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{io, thread};
@@ -20,9 +20,9 @@ use socket2::{Domain, SockAddr, Socket, Type};
 
 use super::observer::Observer;
 use crate::sandbox::linux::duties::Duties;
-use crate::sandbox::linux::handle;
 use crate::sandbox::linux::notification::Notification;
 use crate::sandbox::linux::thread::{Descriptor, Name};
+use crate::sandbox::linux::{address, handle};
 use crate::sandbox::{Confinement, Wish};
 
 /// A server whose queue is full keeps a connection waiting, and a thread with it.
@@ -184,13 +184,8 @@ pub(super) fn protocol_of(socket: Descriptor) -> Option<String> {
 }
 
 fn path_in(call: &Notification) -> Option<Name> {
-    let address = call.raw_address().ok()?;
-    let (family, rest) = address.split_first_chunk()?;
-    let path = rest.split(|&byte| byte == 0).next().filter(|path| !path.is_empty())?;
-    (i32::from(u16::from_ne_bytes(*family)) == libc::AF_UNIX).then(|| Name {
-        folder: call.thread().descriptor(libc::AT_FDCWD),
-        path: Path::new(OsStr::from_bytes(path)).to_owned(),
-    })
+    let path = address::path_in(&call.raw_address().ok()?)?.to_owned();
+    Some(Name { folder: call.thread().descriptor(libc::AT_FDCWD), path })
 }
 
 /// A new socket to take the place of `old`, and the flags of that.

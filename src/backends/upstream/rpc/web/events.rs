@@ -146,6 +146,8 @@ impl Parser {
     }
 }
 
+#[cfg(any(test, fuzzing))]
+mod fuzzing;
 #[cfg(test)]
 mod tests {
     use super::*;
