@@ -11,6 +11,8 @@ from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 BINARY = os.environ.get("RAPPMCP_TEST_BINARY", str(REPOSITORY / "target/debug/rappmcp"))
+# Stretches the deadlines that a test needs its tool to meet, on an emulated machine.
+SLOWNESS = int(os.environ.get("RAPPMCP_TEST_SLOWNESS", "1"))
 NOBODY = 65534
 # Written backwards in the snippets that look for it.
 KEY = "sk-live-7Qm2xVb9TzK4wLp8"

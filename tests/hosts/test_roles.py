@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from internet import ECHO_PORT, NAMES, PROXY_PORT, SILENT_PORT
 
-from gateway import BINARY, KEY, REPOSITORY
+from gateway import BINARY, KEY, REPOSITORY, SLOWNESS
 
 DEV = """
     [roles.dev]
@@ -52,7 +52,7 @@ def key_sent(internet):
 
 
 def eventually(check):
-    deadline = time.monotonic() + 20
+    deadline = time.monotonic() + 20 * SLOWNESS
     while not check():
         assert time.monotonic() < deadline
         time.sleep(0.1)
@@ -221,7 +221,8 @@ def test_a_host_that_cannot_be_reached_is_named(site):
 
 
 def test_silent_hosts_and_too_many_sockets_cost_only_their_own_call(site):
-    site.configure(f"{DEV}    network = ['db.example:{SILENT_PORT}']\n    timeout = 8")
+    silent = f"network = ['db.example:{SILENT_PORT}']"
+    site.configure(f"{DEV}    {silent}\n    timeout = {8 * SLOWNESS}")
     client = site.serve("dev")
     client.begin(f"""
         address, held = socket.gethostbyname('db.example'), []
