@@ -5,7 +5,7 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
-use crate::support::{Agent, Project, Run, assert_mentions, assert_omits, eventually};
+use crate::support::{Project, Run, assert_mentions, assert_omits, eventually};
 
 const TRAIL: &str = "../cache/audit.jsonl";
 
@@ -35,6 +35,8 @@ fn ids(project: &Project, more: &[&str]) -> String {
 #[cfg(target_os = "linux")]
 #[test]
 fn each_refusal_has_its_reason_and_the_setting_behind_it() {
+    use crate::support::Agent;
+
     let project = Project::new();
     project.write(".env", "KEY=1");
     project.write("../home/private.txt", "x");
