@@ -31,6 +31,10 @@ pub(in crate::backends) fn check(root: &Schema) -> Result<bool, String> {
     }
     // An `$id` changes what the pointers beneath it point to.
     let is_rebased = all[1..].iter().any(|it| it.get("$id").is_some_and(Value::is_string));
+    // The validator's library panics where it then loses track of an anchor.
+    if is_rebased && all.iter().any(|it| it.get("$dynamicRef").is_some_and(Value::is_string)) {
+        return Err("its schema has both `$dynamicRef` and an inner `$id`; use `$ref`".to_owned());
+    }
     let scale = Scale { root: &root, is_rebased };
     let opaque = all.iter().filter(|schema| scale.has_opaque_ref(schema)).count();
     let mut budget = MAX_WEIGHT;

@@ -129,3 +129,21 @@ fn a_ring_that_is_evaluated_again_at_each_level_is_withheld() {
     client.await_log(&["ring", "too complex"]);
     assert_eq!(client.call("layered").text(), "up layered");
 }
+
+#[test]
+fn a_dynamic_reference_beside_an_inner_id_is_withheld() {
+    let project = Project::new();
+    let up = StandIn::command(&project, "up", Era::Modern);
+    let single =
+        json!({"$id": "x/y", "$dynamicAnchor": "n", "properties": {"b": {"$dynamicRef": "#n"}}});
+    let mut nested = single.clone();
+    nested["allOf"] = json!([single]);
+    up.script(json!({"tools": [
+        with_schema("nested", "inputSchema", nested),
+        with_schema("single", "inputSchema", single),
+    ]}));
+    let mut client = serve(&project, &up, "");
+    assert_eq!(client.names(), ["single"]);
+    client.await_log(&["nested", "inner `$id`"]);
+    assert_eq!(client.call("single").text(), "up single");
+}
