@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Site, config};
-use crate::support::{Era, assert_mentions, assert_omits, eventually};
+use crate::support::{Era, assert_mentions, eventually};
 
 #[test]
 fn a_headless_call_waits_with_progress_until_an_approver_of_its_tenant_grants_it() {
@@ -167,6 +167,8 @@ fn a_call_that_nobody_could_decide_on_ends_at_once() {
 #[cfg(unix)]
 #[test]
 fn an_approver_sees_no_secret_and_a_stopping_gateway_waits_for_none() {
+    use crate::support::assert_omits;
+
     let project = super::project("");
     project.config(&config("").replace("deny = ['Wipe']", "redact = [{ pattern = 'sk-[0-9]+' }]"));
     let mut site = Site::of(project);

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Site, config};
-use crate::support::tenants::{METRICS, await_held, release, scrape};
+use crate::support::tenants::{await_held, release};
 use crate::support::{Era, assert_mentions, assert_omits, eventually};
 
 #[test]
@@ -162,6 +162,8 @@ fn activity_and_access_hold_only_the_operators_tenant() {
 #[cfg(unix)]
 #[test]
 fn servers_and_reloads_show_in_the_api_and_the_metrics() {
+    use crate::support::tenants::{METRICS, scrape};
+
     use crate::support::python;
     use crate::support::upstream::{StandIn, serving};
 
