@@ -180,7 +180,8 @@ def test_check_finds_every_limit_enforced(unstarted: Pod) -> None:
 
 
 def test_a_profile_that_hides_landlock_stops_the_start_or_is_reported(unstarted: Pod) -> None:
-    tools, gap = ("rappmcp", "tools", "--role", "reader"), "needs Landlock ABI 1"
+    tools = ("rappmcp", "tools", "--role", "reader")
+    gap = "the seccomp profile of its container or service allows landlock_create_ruleset"
     required = unstarted.config.files["rappmcp.toml"]
     unstarted.config.update({"rappmcp.toml": required.replace('"required"', '"best-effort"')})
     listed = unstarted.once(*tools)
