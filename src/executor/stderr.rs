@@ -68,7 +68,8 @@ impl Printed {
                 read = stderr.read_buf(&mut chunk) => {
                     let Ok(1..) = read else { break false };
                     let latest = self.latest_call.borrow().clone();
-                    if latest != call {
+                    // By id, since a span that is absent is unequal to itself.
+                    if latest.id() != call.id() {
                         self.flush_lines(&std::mem::replace(&mut call, latest));
                     }
                     due.get_or_insert_with(|| Instant::now() + LOG_DELAY);

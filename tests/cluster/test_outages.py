@@ -49,7 +49,7 @@ def test_redis_is_stopped_and_then_killed(site: Deployment) -> None:
     assert_refusing(site, token, "Redis")
     revoked = site.a.run("token", "revoke", stdin=late)
     assert (revoked.returncode, revoked.stdout) == (2, "")
-    assert "other replicas may still accept it" in revoked.stderr
+    assert "other replicas may not know of it" in revoked.stderr
     assert site.c.run("token", "inspect", stdin=token).returncode == 1
     site.redis.start()
     assert_serving(site, token)

@@ -49,3 +49,12 @@ fn the_last_64_kib_of_what_a_call_prints_are_logged() {
     assert!(parts.concat().ends_with(&"b".repeat(64 << 10)));
     assert_mentions(client.log(), &["dropped_bytes"]);
 }
+
+#[test]
+fn what_is_printed_in_one_piece_is_logged_in_one() {
+    let project = Project::new();
+    project.agent("agents", Agent::new("Loud", "os.write(2, b'x' * 3000); return 'done'"));
+    let run = project.run(&["call", "--path", "agents", "Loud"]);
+    assert_eq!(run.success(), "done\n");
+    assert!(run.stderr.contains(&"x".repeat(3000)), "{}", run.stderr);
+}
