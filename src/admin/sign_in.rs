@@ -184,12 +184,14 @@ async fn post(
     let (status, body) =
         exchange.await.map_err(|why| format!("the issuer cannot be reached: {why}"))?;
     let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
+    if status.is_success() {
+        return Ok(answer);
+    }
     let why = answer["error_description"]
         .as_str()
         .or(answer["error"].as_str())
         .unwrap_or(status.as_str());
-    let refused = format!("the issuer refused: {}", oauth::quoted(why, None));
-    if status.is_success() { Ok(answer) } else { Err(refused) }
+    Err(format!("the issuer refused: {}", oauth::quoted(why, None)))
 }
 
 fn issuers(config: &Config) -> impl Iterator<Item = &Issuer> {

@@ -4,13 +4,14 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use super::arguments::narrowed;
+use super::arguments::require_known;
 use super::output::{EXIT_NO, print};
 use super::progress;
 use super::selection::Selection;
-use crate::config::{Options, Problems};
+use crate::config::{Config, Options, Problems};
 use crate::executor::Executor;
 use crate::inspect::check::{self, Report};
+use crate::model::TenantRole;
 
 #[derive(Args)]
 pub(super) struct Check {
@@ -53,4 +54,28 @@ async fn report(selection: Selection) -> anyhow::Result<Report> {
     let scan_timeout = chosen.scan_timeout();
     let config = &chosen.config;
     Ok(check::run(config, tenant_roles, executor.into(), scan_timeout, progress::scanned).await)
+}
+
+/// Only flags narrow it: a variable left over in a shell must not make a check pass.
+fn narrowed(
+    config: &Config,
+    role: Option<&str>,
+    tenant: Option<&str>,
+) -> anyhow::Result<Vec<TenantRole>> {
+    let mut tenant_roles: Vec<TenantRole> = config.tenant_roles().collect();
+    keep(&mut tenant_roles, "tenant", tenant, |tenant_role| tenant_role.tenant.as_str())?;
+    keep(&mut tenant_roles, "role", role, |tenant_role| tenant_role.role.as_str())?;
+    Ok(tenant_roles)
+}
+
+fn keep(
+    tenant_roles: &mut Vec<TenantRole>,
+    kind: &str,
+    wanted: Option<&str>,
+    name: fn(&TenantRole) -> &str,
+) -> anyhow::Result<()> {
+    let Some(wanted) = wanted else { return Ok(()) };
+    require_known(kind, wanted, tenant_roles.iter().map(name))?;
+    tenant_roles.retain(|tenant_role| name(tenant_role) == wanted);
+    Ok(())
 }

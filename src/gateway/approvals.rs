@@ -76,7 +76,7 @@ type Whose = (TenantRole, Subject);
 pub(super) struct Approvals(PerCaller<Whose, Open>);
 
 impl Approvals {
-    /// OpenApprovals are kept in `cluster`, if there is one.
+    /// Questions are kept in `cluster`, if there is one.
     pub(super) async fn settle<'a>(
         &self,
         caller: &Caller,
