@@ -89,7 +89,7 @@ pub(super) async fn revocations(State(admin): Shared, by: Operator) -> Reply {
     let mut acts = subjects::latest(&config).await.map_err(Refusal::unavailable)?;
     acts.retain(|it| it.shuts_out() && by.sees(config.owner_of(it.of.tenant.as_ref())));
     acts.sort_by(|one, other| other.time.cmp(&one.time));
-    let view = |act: &subjects::Act| {
+    let view = |act: &subjects::SubjectRecord| {
         let subjects::ShutOut { subject, issuer, tenant } = &act.of;
         json!({ "id": act.of.id(), "tenant": tenant, "issuer": issuer, "subject": subject, "since": act.time, "by": act.by })
     };

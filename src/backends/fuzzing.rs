@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-use super::schema::{branches, checker, repair, shape};
-use super::{Action, Tool};
+use super::schema::{branches, repair, shape};
+use super::{Action, Checker, Tool};
 use crate::model::ToolDefinition;
 use crate::sys::fuzzing::Check;
 
@@ -31,8 +31,11 @@ impl Check {
         let again = repair::repair(&mut whole.as_object().unwrap().clone()).unwrap();
         let is_whole = again.is_empty() || !jsonschema::draft202012::meta::is_valid(&whole);
         assert!(is_whole, "{whole} still needs {again:?}");
-        let validator =
-            checker::compile_what_can_be(whole).expect("a server's tool cannot be called");
-        validator.iter_errors(arguments).take(5).for_each(|error| drop(error.to_string()));
+        let checker = Checker::lenient(whole.as_object().unwrap());
+        let checker = checker.expect("a server's tool cannot be called");
+        if checker.accepts(arguments) == Ok(false) {
+            let errors = checker.errors(arguments).into_iter().flatten();
+            errors.take(5).for_each(|error| drop(error.to_string()));
+        }
     }
 }

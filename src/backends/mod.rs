@@ -14,6 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use self::diagnostic::{Cause, Diagnostic};
+pub(crate) use self::schema::checker::Checker;
 pub(crate) use self::tool::{Action, Origin, Parameter, Tool};
 use self::upstream::Resources;
 use crate::executor::{Lease, Packages};

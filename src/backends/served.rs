@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use jsonschema::Validator;
 use serde_json::{Map, Value};
 
-use super::schema::{branches, checker, cost, repair, shape};
+use super::schema::checker::Checker;
+use super::schema::{branches, cost, repair, shape};
 use super::{Action, Parameter, Tool};
 use crate::config::Binding;
 use crate::model::{Offer, ToolDefinition};
@@ -62,7 +62,7 @@ impl Tool {
         ))
     }
 
-    /// Whether [`Self::validator`] has yet to compile a schema that is long, or may expand.
+    /// Whether [`Self::checker`] has yet to compile a schema that is long, or may expand.
     pub(crate) fn is_slow_to_compile(&self) -> bool {
         let schema = self.schema_to_check();
         let expands = |text: String| {
@@ -70,22 +70,18 @@ impl Tool {
                 || text.contains("\"pattern\":\"")
                 || text.contains("patternProperties")
         };
-        self.derived.validator.get().is_none()
+        self.derived.checker.get().is_none()
             && (length_within(schema, SHORT_SCHEMA_BYTES).is_none()
                 || serde_json::to_string(schema).is_ok_and(expands))
     }
 
     /// Compiled on first use.
-    pub(crate) fn validator(&self) -> Result<&Validator, &str> {
-        let compile = || {
-            let schema = Value::Object(self.schema_to_check().clone());
-            let compiled = match self.action {
-                Action::Server { .. } => checker::compile_what_can_be(schema),
-                _ => checker::compile(&schema),
-            };
-            compiled.map_err(|error| error.to_string())
+    pub(crate) fn checker(&self) -> Result<&Checker, &str> {
+        let compile = || match self.action {
+            Action::Server { .. } => Checker::lenient(self.schema_to_check()),
+            _ => Checker::new(self.schema_to_check()),
         };
-        self.derived.validator.get_or_init(compile).as_ref().map_err(String::as_str)
+        self.derived.checker.get_or_init(compile).as_ref().map_err(String::as_str)
     }
 
     fn schema_to_check(&self) -> &Map<String, Value> {

@@ -5,9 +5,9 @@ use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
-use jsonschema::Validator;
 use serde_json::{Map, Value, json};
 
+use super::schema::checker::Checker;
 use super::served::Served;
 use super::upstream::{Target, Upstream};
 use crate::agentsmd::Step;
@@ -88,7 +88,7 @@ pub(super) struct Derived {
     unmarked: OnceLock<Option<Arc<Tool>>>,
     /// By the names of the hidden parameters.
     pub(super) served: Mutex<HashMap<Vec<String>, Served>>,
-    pub(super) validator: OnceLock<Result<Validator, String>>,
+    pub(super) checker: OnceLock<Result<Checker, String>>,
 }
 
 impl Clone for Derived {

@@ -28,7 +28,7 @@ pub(crate) use self::reload::ReloadStatus;
 pub(crate) use self::snapshot::{Snapshot, Stage};
 pub(crate) use self::started::ServerHealth;
 use self::started::Started;
-use crate::backends::python::cache::Store;
+use crate::backends::python::cache::ScanStore;
 use crate::cluster::CurrentStore;
 use crate::config::{Config, Loader};
 use crate::executor::Executor;
@@ -46,7 +46,7 @@ struct Services {
     watcher: Arc<Watcher>,
     scan_timeout: Duration,
     /// Only a server may list what an earlier one has scanned.
-    scan_store: Option<Store>,
+    scan_store: Option<ScanStore>,
     stores: CurrentStore,
     /// Where the gateway serves HTTP, if it does.
     listening_at: Arc<OnceLock<SocketAddr>>,
@@ -77,7 +77,7 @@ impl Catalog {
         executor: Arc<Executor>,
         watcher: Arc<Watcher>,
         scan_timeout: Duration,
-        scan_store: Option<Store>,
+        scan_store: Option<ScanStore>,
         stores: CurrentStore,
     ) -> Self {
         executor.limit_pools(config.pool_memory);

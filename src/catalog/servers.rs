@@ -7,7 +7,7 @@ use tokio::sync::watch;
 use tokio_util::sync::DropGuard;
 
 use super::Services;
-use crate::backends::python::cache::Store;
+use crate::backends::python::cache::ScanStore;
 use crate::backends::upstream::oauth::Vault;
 use crate::backends::upstream::{Listing, Offers, Surroundings, Upstream};
 use crate::backends::{Cause, Diagnostic, Loaded};
@@ -118,7 +118,7 @@ impl Servers {
             };
             if !offers.is_from(&listing) {
                 if listing.tried && listing.error.is_none() {
-                    Store::of_this_user().write(
+                    ScanStore::of_this_user().write(
                         entry,
                         &serde_json::to_vec(&listing).unwrap_or_default(),
                         b"",

@@ -4,14 +4,13 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use super::arguments::require_known;
+use super::arguments::narrowed;
 use super::output::{EXIT_NO, print};
 use super::progress;
 use super::selection::Selection;
-use crate::config::{Config, Options, Problems};
+use crate::config::{Options, Problems};
 use crate::executor::Executor;
 use crate::inspect::check::{self, Report};
-use crate::model::TenantRole;
 
 #[derive(Args)]
 pub(super) struct Check {
@@ -48,34 +47,11 @@ async fn report(selection: Selection) -> anyhow::Result<Report> {
     let tenant_roles = if has_token {
         vec![chosen.identify().await?.1.tenant_role.clone()]
     } else {
-        narrowed(&chosen.config, role.as_deref(), tenant.as_deref())?
+        // Only flags narrow it: a variable left over in a shell must not make a check pass.
+        narrowed(&chosen.config, tenant.as_deref(), role.as_deref())?
     };
     let executor = Executor::new(chosen.base_class.file.clone());
     let scan_timeout = chosen.scan_timeout();
     let config = &chosen.config;
     Ok(check::run(config, tenant_roles, executor.into(), scan_timeout, progress::scanned).await)
-}
-
-/// Only flags narrow it: a variable left over in a shell must not make a check pass.
-fn narrowed(
-    config: &Config,
-    role: Option<&str>,
-    tenant: Option<&str>,
-) -> anyhow::Result<Vec<TenantRole>> {
-    let mut tenant_roles: Vec<TenantRole> = config.tenant_roles().collect();
-    keep(&mut tenant_roles, "tenant", tenant, |tenant_role| tenant_role.tenant.as_str())?;
-    keep(&mut tenant_roles, "role", role, |tenant_role| tenant_role.role.as_str())?;
-    Ok(tenant_roles)
-}
-
-fn keep(
-    tenant_roles: &mut Vec<TenantRole>,
-    kind: &str,
-    wanted: Option<&str>,
-    name: fn(&TenantRole) -> &str,
-) -> anyhow::Result<()> {
-    let Some(wanted) = wanted else { return Ok(()) };
-    require_known(kind, wanted, tenant_roles.iter().map(name))?;
-    tenant_roles.retain(|tenant_role| name(tenant_role) == wanted);
-    Ok(())
 }

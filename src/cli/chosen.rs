@@ -8,8 +8,8 @@ use anyhow::{bail, ensure};
 
 use crate::backends::Loaded;
 use crate::backends::builtin::commands_file;
-use crate::backends::python::base_class::{BaseClass, Origin};
-use crate::backends::python::cache::Store;
+use crate::backends::python::base_class::{BaseClass, FoundIn};
+use crate::backends::python::cache::ScanStore;
 use crate::catalog::Catalog;
 use crate::config::{CommandsFile, Config, Loader, Problems};
 use crate::executor::Executor;
@@ -33,7 +33,7 @@ pub(super) struct Chosen {
     pub(super) token_file: Option<PathBuf>,
     pub(super) scan_timeout: Option<Duration>,
     /// Set by `serve`. A command that reports on tools scans them itself.
-    pub(super) scan_store: Option<Store>,
+    pub(super) scan_store: Option<ScanStore>,
 }
 
 impl Chosen {
@@ -129,7 +129,7 @@ impl Chosen {
     pub(super) fn arguments(&self, tenant_role: &TenantRole) -> Vec<String> {
         let options = self.loader.options();
         let named_base_class =
-            self.base_class.file.as_ref().filter(|_| self.base_class.origin == Origin::Named);
+            self.base_class.file.as_ref().filter(|_| self.base_class.origin == FoundIn::Named);
         let shown = |path: &PathBuf| path.display().to_string();
         let in_seconds = |limit: Duration| limit.as_secs_f64().to_string();
         let python =

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::output::print;
 use super::selection::Selection;
-use crate::config::{Location, Options, Origin};
+use crate::config::{Location, Options, ValueSource};
 use crate::model::names::is_name_character;
 use crate::sandbox::ResolvedRole;
 
@@ -129,8 +129,8 @@ fn variables(resolved: &ResolvedRole) -> BTreeSet<String> {
         set.filter(|name| pattern.matches(name)).chain(is_name.then(|| pattern.as_str().to_owned()))
     });
     let outside = own.outside.origins.values().filter_map(|origin| match origin {
-        Origin::Variable(name) => Some(name.clone()),
-        Origin::File(_) => None,
+        ValueSource::Variable(name) => Some(name.clone()),
+        ValueSource::File(_) => None,
     });
     let redacted = own.outside.redact.iter().filter(|entry| !entry.starts_with('/')).cloned();
     passed

@@ -12,7 +12,7 @@ use clap::Args;
 use super::output::print;
 use super::selection::Selection;
 use crate::admin::{self, Links};
-use crate::backends::python::cache::Store;
+use crate::backends::python::cache::ScanStore;
 use crate::config::Options;
 use crate::mcp;
 use crate::sys::os::Stops;
@@ -39,7 +39,7 @@ impl Console {
     pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
         let options = Options { audit: self.audit, wants_role: true, ..Options::default() };
         let mut chosen = self.selection.choose(options)?;
-        chosen.scan_store = Some(Store::of_this_user());
+        chosen.scan_store = Some(ScanStore::of_this_user());
         let (gateway, _) =
             chosen.open(chosen.config.tenant_roles().collect(), Watcher::new(None)).await?;
         gateway.catalog.keep_reloading(chosen.loader)?;

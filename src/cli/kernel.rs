@@ -6,7 +6,7 @@ use clap::{Args, Subcommand};
 
 use super::output::{EXIT_NO, print};
 use super::selection::BaseClassChoice;
-use crate::backends::python::base_class::{self, Origin, Pin};
+use crate::backends::python::base_class::{self, FoundIn, Pin};
 
 #[derive(Args)]
 pub(super) struct Kernel {
@@ -64,9 +64,9 @@ fn describe(kernel: &base_class::BaseClass, pin: &Pin) -> String {
         );
     };
     let origin = match kernel.origin {
-        Origin::Installed => "the installed Brainstem's",
-        Origin::Cache => "from the cache",
-        Origin::Named | Origin::BuiltIn => "as named",
+        FoundIn::Installed => "the installed Brainstem's",
+        FoundIn::Cache => "from the cache",
+        FoundIn::Named | FoundIn::BuiltIn => "as named",
     };
     let verdict = if kernel.is_pinned { "matches" } else { "does not match" };
     format!("In use: {} ({origin}), which {verdict} kernel.json\n{pinned}", file.path.display())

@@ -14,7 +14,7 @@ const QUIET_LIBRARY: &str = "rmcp=off";
 const ONE_LINE_EACH: &str = "printed_lines=off";
 pub(super) const SERVING: &str = "error,rappmcp=info";
 /// A command's own output already says what was skipped or failed.
-pub(super) const ONE_SHOT: &str = "error,printed_lines=info,rappmcp::cli=warn,rappmcp::config=warn,rappmcp::identity=warn,rappmcp::sandbox::grant_audit=warn,rappmcp::executor=info,rappmcp::gateway::approvers=info,rappmcp::gateway::traces=warn,rappmcp::backends::python::environments=warn";
+pub(super) const ONE_SHOT: &str = "error,printed_lines=info,rappmcp::cli=warn,rappmcp::config=warn,rappmcp::identity=warn,rappmcp::sandbox::grant_audit=warn,rappmcp::executor=info,rappmcp::gateway::approvers=info,rappmcp::gateway::run=warn,rappmcp::gateway::traces=warn,rappmcp::backends::python::environments=warn";
 
 /// Past this, lines are dropped: a client may never read the pipe.
 const MAX_QUEUED_LINES: usize = 512;

@@ -81,12 +81,11 @@ impl Run {
                 Box::new(move || code.into())
             }
         };
-        let has_failed = !ran.outcome.as_ref().is_ok_and(|status| status.success());
         let never_ran = matches!(ran.outcome, Err(NotRun::NotFound(_) | NotRun::NotStarted(_)));
         let note = match self.explain {
             true if never_ran && ran.observed.refusals.is_empty() => None,
             true => Some(refusals::explain(&ran, &resolved, &request.caller)),
-            false => ran.traffic.note(has_failed).map(|note| format!("rappmcp: {note}")),
+            false => ran.traffic.note(ran.has_failed()).map(|note| format!("rappmcp: {note}")),
         };
         note.inspect(|note| say(&resolved.secrets().and(&ran.hidden.secrets).mask(note)));
         Ok(exit)

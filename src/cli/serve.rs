@@ -11,8 +11,8 @@ use clap::Args;
 
 use super::chosen::Chosen;
 use super::selection::Selection;
-use crate::backends::python::base_class::{Origin, Pin, is_offline};
-use crate::backends::python::cache::Store;
+use crate::backends::python::base_class::{FoundIn, Pin, is_offline};
+use crate::backends::python::cache::ScanStore;
 use crate::catalog::SnapshotHandle;
 use crate::config::{Config, Environment, Location, Options, Seconds};
 use crate::identity::{Caller, revocations};
@@ -61,7 +61,7 @@ impl Serve {
             || config.tenant_roles().collect(),
             |(_, caller)| vec![caller.tenant_role.clone()],
         );
-        chosen.scan_store = Some(Store::of_this_user());
+        chosen.scan_store = Some(ScanStore::of_this_user());
         let (gateway, findings) =
             chosen.open(tenant_roles, Watcher::new(self.poll.map(|poll| poll.0))).await?;
         findings.log();
@@ -71,7 +71,7 @@ impl Serve {
                 .catalog
                 .listen_at(listener.insert(mcp::http::bind(address).await?).local_addr()?);
         }
-        if chosen.base_class.origin == Origin::BuiltIn
+        if chosen.base_class.origin == FoundIn::BuiltIn
             && config.pythons().next().is_some()
             && !is_offline()
         {

@@ -48,7 +48,7 @@ pub(crate) use self::loader::{Draft, Loader};
 pub(crate) use self::lock::{Digests, Lock, LockedTool, Pins};
 pub(crate) use self::lookup::{FILE_NAME, Location, Project};
 pub(crate) use self::options::Options;
-pub(crate) use self::outside::{Origin, Outside};
+pub(crate) use self::outside::{Outside, ValueSource};
 pub(crate) use self::paths::Place;
 pub(crate) use self::problem::{Problem, Problems};
 pub(crate) use self::program::ProgramTool;

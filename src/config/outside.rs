@@ -12,7 +12,7 @@ pub(crate) struct Outside {
     /// The values themselves, and those of `redact`.
     pub(crate) secrets: Secrets,
     /// By the name of the variable or the secret. A server's is `SERVER.NAME`.
-    pub(crate) origins: BTreeMap<String, Origin>,
+    pub(crate) origins: BTreeMap<String, ValueSource>,
     /// The entries of `redact`: a variable's name, or a pattern between slashes.
     pub(crate) redact: BTreeSet<String>,
     /// A warning for each variable that is not set.
@@ -20,7 +20,7 @@ pub(crate) struct Outside {
 }
 
 #[derive(Debug, Clone)]
-pub(crate) enum Origin {
+pub(crate) enum ValueSource {
     Variable(String),
     File(PathBuf),
 }
@@ -28,8 +28,8 @@ pub(crate) enum Origin {
 impl Outside {
     pub(crate) fn files(&self) -> impl Iterator<Item = &PathBuf> {
         self.origins.values().filter_map(|origin| match origin {
-            Origin::File(path) => Some(path),
-            Origin::Variable(_) => None,
+            ValueSource::File(path) => Some(path),
+            ValueSource::Variable(_) => None,
         })
     }
 }

@@ -18,11 +18,11 @@ pub(crate) const COMMAND: &str = "__tool";
 
 #[derive(Deserialize)]
 struct Request<T> {
-    call: Job<T>,
+    call: NativeCall<T>,
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Job<T> {
+pub(crate) struct NativeCall<T> {
     pub(crate) task: T,
     pub(crate) arguments: Value,
     bound: serde_json::Map<String, Value>,
@@ -50,7 +50,7 @@ impl From<String> for Excerpt {
 
 /// Answers each call on standard input with what `run` gives: its text, or its error.
 pub(crate) fn serve<T: DeserializeOwned>(
-    run: impl Fn(Job<T>) -> Result<Excerpt, Excerpt>,
+    run: impl Fn(NativeCall<T>) -> Result<Excerpt, Excerpt>,
 ) -> ExitCode {
     // A worker that is retired reads the end of its input.
     while let Ok(Request { call }) = frame::read_head(&mut io::stdin()) {
@@ -61,7 +61,10 @@ pub(crate) fn serve<T: DeserializeOwned>(
     ExitCode::SUCCESS
 }
 
-fn answer<T>(mut job: Job<T>, run: impl Fn(Job<T>) -> Result<Excerpt, Excerpt>) -> io::Result<()> {
+fn answer<T>(
+    mut job: NativeCall<T>,
+    run: impl Fn(NativeCall<T>) -> Result<Excerpt, Excerpt>,
+) -> io::Result<()> {
     for (name, value) in std::mem::take(&mut job.bound) {
         job.arguments[name] = value;
     }

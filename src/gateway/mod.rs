@@ -40,7 +40,7 @@ use self::conversations::Conversations;
 use self::error::CallError;
 pub(crate) use self::following::Following;
 use self::metrics::Metrics;
-use self::operating::{Presence, Sessions};
+use self::operating::{Presence, SessionRegister};
 use self::record::Record;
 pub(crate) use self::request::{Arrival, Reply, Request};
 pub(crate) use self::run::{Command, NotRun, Ran};
@@ -75,7 +75,7 @@ pub(crate) struct Gateway {
     pub(crate) admission: Admission,
     pub(crate) metrics: Metrics,
     pub(crate) calls: Calls,
-    pub(crate) sessions: Sessions,
+    pub(crate) sessions: SessionRegister,
     pub(crate) traces: Traces,
     hosting: Hosting,
     executor: Arc<Executor>,
@@ -106,7 +106,7 @@ impl Gateway {
             admission: Admission::default(),
             metrics: Metrics::default(),
             calls: Calls::default(),
-            sessions: Sessions::default(),
+            sessions: SessionRegister::default(),
             approvals: Approvals::default(),
             webhooks: Webhooks::default(),
             conversations: Conversations::default(),

@@ -21,7 +21,9 @@ use crate::model::network::Traffic;
 use crate::policy::Denial;
 use crate::sandbox::{Hidden, Observed, ProcessSpec, Purpose, ResolvedRole};
 use crate::sys::paths::real_path;
+use crate::sys::text::{printable, some_of};
 
+const MAX_NAMED: usize = 3;
 /// What a program needs to know of its terminal and its user, unless the role sets it.
 #[rustfmt::skip]
 const PASSED: &[&str] = &[
@@ -106,6 +108,7 @@ impl Gateway {
         let hidden = usual.find_hidden().await.map_err(WorkerError::from)?;
         (ran.spec, ran.hidden) =
             (on_this_terminal(&usual, request, record.span.context()), hidden.found.clone());
+        warn_of_exposed(&ran.spec, &ran.hidden);
         let mut spec = ran.spec.clone();
         if command.observes {
             let unobservable = |why| io::Error::other(format!("--explain needs a broker: {why}"));
@@ -131,6 +134,18 @@ impl Gateway {
     }
 }
 
+/// No built-in tool stands between a command and the files.
+fn warn_of_exposed(spec: &ProcessSpec, hidden: &Hidden) {
+    let exposed = spec.exposed(&hidden.paths);
+    if !exposed.is_empty() {
+        let named = printable(&some_of(exposed.iter().map(|it| it.display()), MAX_NAMED));
+        tracing::warn!(
+            "the command can read {named}, since `hide` cannot hold where a role writes; move \
+             such files, or start it in a linked worktree"
+        );
+    }
+}
+
 /// It starts where the user is, if that is in its worktree.
 fn on_this_terminal(
     usual: &ProcessSpec,
@@ -150,6 +165,12 @@ fn on_this_terminal(
     spec.env.extend(own_temp.map(|folder| (TMUX_FOLDER, folder)));
     spec.env.set("PWD", spec.cwd.clone());
     spec
+}
+
+impl Ran {
+    pub(crate) fn has_failed(&self) -> bool {
+        !self.outcome.as_ref().is_ok_and(|status| status.success())
+    }
 }
 
 impl NotRun {

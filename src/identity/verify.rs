@@ -72,7 +72,9 @@ impl Verifier {
             let keys = config.auth.keys.iter().map(|key| &key.public);
             own_token(config, self.signatures.claims(text, &header, keys)?)?
         } else {
-            return Err(AuthError::invalid("its `iss` is no issuer of this gateway"));
+            return Err(AuthError::invalid(
+                "its `iss` is no issuer of this gateway; if `public_url` has changed, issue it again",
+            ));
         };
         if token.subject.is_empty() || holds_control_character(&token.subject, &token.scope) {
             return Err(AuthError::invalid(

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rmcp::model::{Icon, MetaObject, Prompt, ToolAnnotations};
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::names::ToolName;
 
@@ -46,4 +46,11 @@ pub(crate) enum Effect {
     ReadOnly,
     Additive,
     Destructive,
+}
+
+pub(crate) fn object_schema(properties: Value, required: &[impl Serialize]) -> Map<String, Value> {
+    let mut schema =
+        Map::from_iter([("type".into(), "object".into()), ("properties".into(), properties)]);
+    schema.extend((!required.is_empty()).then(|| ("required".into(), json!(required))));
+    schema
 }

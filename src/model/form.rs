@@ -4,6 +4,8 @@ use rmcp::model::PrimitiveSchemaDefinition;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use crate::sys::json::{as_text, ref_target};
+
 const FORMATS: [&str; 4] = ["email", "uri", "date", "date-time"];
 
 /// Fails with the name of a field that no client could show.
@@ -30,7 +32,7 @@ pub(super) fn as_asked(mut answers: Map<String, Value>, form: &Value) -> Map<Str
             Some(Value::String(text)) if is_free_list(&field) => {
                 Some(text.split(',').map(str::trim).filter(|it| !it.is_empty()).collect())
             }
-            Some(given) => choices.find(|choice| as_text(choice) == *given).cloned(),
+            Some(given) => choices.find(|choice| *given == as_text(choice)).cloned(),
         };
         answers.extend(value.map(|value| (name.clone(), value)));
     }
@@ -46,8 +48,7 @@ fn meant(written: &Value, form: &Value) -> Value {
         field.extend(only.as_object().cloned().unwrap_or_default());
     }
     let reference = field.shift_remove("$ref");
-    let target =
-        reference.and_then(|it| form.pointer(it.as_str()?.strip_prefix('#')?)?.as_object());
+    let target = reference.and_then(|it| ref_target(form, &it)?.as_object());
     for (keyword, value) in target.into_iter().flatten() {
         field.entry(keyword).or_insert_with(|| value.clone());
     }
@@ -72,7 +73,7 @@ fn shown(mut field: Value) -> Value {
     if let Some(choices) = field["enum"].as_array() {
         field["enum"] = choices.iter().filter(|it| !it.is_null()).map(as_text).collect();
         field["type"] = "string".into();
-        field.get_mut("default").into_iter().for_each(|it| *it = as_text(it));
+        field.get_mut("default").into_iter().for_each(|it| *it = as_text(it).into());
     }
     for choice in field.get_mut("oneOf").and_then(Value::as_array_mut).into_iter().flatten() {
         if choice.is_object() && choice["title"].is_null() {
@@ -87,10 +88,6 @@ fn is_free_list(field: &Value) -> bool {
         && field["items"]["type"] == "string"
         && field["items"]["enum"].is_null()
         && field["items"]["anyOf"].is_null()
-}
-
-fn as_text(value: &Value) -> Value {
-    if value.is_string() { value.clone() } else { value.to_string().into() }
 }
 
 /// The one field of a form that only asks for a yes. Some clients accept a form with no fields

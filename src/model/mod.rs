@@ -13,6 +13,7 @@ mod progress;
 mod python;
 mod question;
 mod secrets;
+mod spelling;
 mod subject;
 mod tenant_role;
 mod trace;
@@ -23,7 +24,7 @@ pub(crate) mod words;
 mod workspace_tools;
 
 pub(crate) use self::answer::{Answer, Content, Omitted, RawAnswer};
-pub(crate) use self::definition::{Effect, Extras, Marks, ToolDefinition};
+pub(crate) use self::definition::{Effect, Extras, Marks, ToolDefinition, object_schema};
 pub(crate) use self::hide::{HideLists, HideMatcher};
 pub(crate) use self::limits::{TreeLimit, TreeLimits};
 pub(crate) use self::method::{Method, Offer};

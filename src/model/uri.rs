@@ -1,7 +1,8 @@
 //! Matches a resource's URI against patterns, in every way that a server might read it.
 
 use icu_normalizer::ComposingNormalizerBorrowed;
-use percent_encoding::percent_decode_str;
+
+use super::spelling::{decoded_within, is_dots};
 
 pub(crate) const MAX_URI_BYTES: usize = 8 << 10;
 const MAX_DECODINGS: usize = 3;
@@ -18,7 +19,6 @@ impl PlainUri {
     /// `None` for one that a server could read as something that it does not look like.
     pub(crate) fn of(uri: &str) -> Option<Self> {
         let plain = Some(uri).filter(|it| it.len() <= MAX_URI_BYTES).and_then(decoded)?;
-        let is_dots = |step: &str| step.contains('.') && step.trim_matches(['.', ' ']).is_empty();
         let misleads = plain.contains(char::is_control)
             || plain.trim() != plain
             || folded(&plain).split(SEPARATORS).any(is_dots);
@@ -79,15 +79,7 @@ pub(crate) fn expand<'a>(template: &str, value: impl Fn(&str) -> Option<&'a str>
 }
 
 fn decoded(text: &str) -> Option<String> {
-    let mut text = text.to_owned();
-    for _ in 0..=MAX_DECODINGS {
-        let next = percent_decode_str(&text).decode_utf8().ok()?;
-        if next == text {
-            return Some(text);
-        }
-        text = next.into_owned();
-    }
-    None
+    decoded_within(text, MAX_DECODINGS)
 }
 
 /// The `*` of `https://*.example/` must not stand for another host and part of a path.

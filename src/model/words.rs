@@ -2,6 +2,8 @@
 
 use serde_json::{Map, Value};
 
+use crate::sys::json::as_text;
+
 /// Linux takes no longer word.
 const MAX_WORD_BYTES: usize = (128 << 10) - 1;
 /// Linux takes about twice this, with the variables. A list repeats its word, so a short call can
@@ -75,7 +77,7 @@ impl Filling<'_> {
     }
 
     fn extended(&self, start: &str, name: &str, item: &Value) -> Result<String, String> {
-        let text = item.as_str().map_or_else(|| item.to_string(), Into::into);
+        let text = as_text(item);
         let schema = self.schema(name);
         let vouched = [&schema["enum"], &schema["items"]["enum"], &schema["default"]];
         let lists =

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use self::Type::{Count, Edits, Flag, Number, Text, Texts};
 pub(crate) use self::table::WORKSPACE_TOOLS;
+use super::definition::object_schema;
 use super::{Effect, Version};
 
 /// What models take in one image, once it is in base64.
@@ -119,11 +120,5 @@ fn object(required: &[Parameter], optional: &[Parameter]) -> Map<String, Value> 
         (name.to_owned(), schema)
     };
     let properties = required.iter().chain(optional).map(describe).collect();
-    let mut schema = Map::new();
-    schema.insert("type".into(), "object".into());
-    schema.insert("properties".into(), Value::Object(properties));
-    if !required.is_empty() {
-        schema.insert("required".into(), required.iter().map(|one| one.0).collect());
-    }
-    schema
+    object_schema(properties, &Vec::from_iter(required.iter().map(|one| one.0)))
 }

@@ -58,12 +58,12 @@ fn takes_only_its_own(tool: &Tool) -> bool {
 
 /// Leaves `arguments` in the reading that fits.
 pub(super) fn validate(tool: &Tool, arguments: &mut Value) -> Result<(), Denial> {
-    let validator = tool.validator().map_err(|why| Denial::BadSchema(why.to_owned()))?;
-    if validator.is_valid(arguments) {
+    let checker = tool.checker().map_err(|why| Denial::BadSchema(why.to_owned()))?;
+    if checker.accepts(arguments).map_err(Denial::BadArguments)? {
         return Ok(());
     }
-    reading::reread(validator, arguments);
-    if validator.is_valid(arguments) {
+    reading::reread(checker, arguments);
+    if checker.accepts(arguments).map_err(Denial::BadArguments)? {
         return Ok(());
     }
     // Values are left out: they can be huge, or secret.
@@ -74,7 +74,9 @@ pub(super) fn validate(tool: &Tool, arguments: &mut Value) -> Result<(), Denial>
         };
         error.masked_with(subject).to_string()
     };
-    let errors: Vec<String> =
-        validator.iter_errors(arguments).take(MAX_REPORTED).map(describe).collect();
-    Err(Denial::BadArguments(errors.join("; ")))
+    let errors = checker.errors(arguments).map(|it| it.take(MAX_REPORTED).map(describe));
+    Err(Denial::BadArguments(match errors {
+        Some(errors) => Vec::from_iter(errors).join("; "),
+        None => "they nest too deeply to say where; try their parts one by one".to_owned(),
+    }))
 }

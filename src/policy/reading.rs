@@ -1,8 +1,9 @@
 //! Models send `"2"` for 2, a list as its JSON, and `null` for what they leave out.
 
-use jsonschema::Validator;
 use jsonschema::error::ValidationErrorKind::{AnyOf, Constant, Enum, OneOfNotValid, Type};
 use serde_json::Value;
+
+use crate::backends::Checker;
 
 /// A list that came as text may hold more of the same.
 const MAX_ROUNDS: usize = 3;
@@ -11,15 +12,20 @@ const MAX_PLACES: usize = 5000;
 const MAX_PARSED_BYTES: usize = 1 << 20;
 
 /// Reads again only the values that do not fit as they are, so a call that fits never changes.
-pub(super) fn reread(validator: &Validator, arguments: &mut Value) {
+pub(super) fn reread(checker: &Checker, arguments: &mut Value) {
     let mut budget = MAX_PARSED_BYTES;
     for _ in 0..MAX_ROUNDS {
-        let misfits = validator.iter_errors(arguments).take(MAX_PLACES).filter(|error| {
-            matches!(
-                error.kind(),
-                Type { .. } | AnyOf { .. } | OneOfNotValid { .. } | Enum { .. } | Constant { .. }
-            )
-        });
+        let misfits =
+            checker.errors(arguments).into_iter().flatten().take(MAX_PLACES).filter(|error| {
+                matches!(
+                    error.kind(),
+                    Type { .. }
+                        | AnyOf { .. }
+                        | OneOfNotValid { .. }
+                        | Enum { .. }
+                        | Constant { .. }
+                )
+            });
         let places: Vec<_> = misfits.map(|it| it.instance_path().as_str().to_owned()).collect();
         let changes = places.iter().filter_map(|place| reread_at(arguments, place, &mut budget));
         if changes.count() == 0 {

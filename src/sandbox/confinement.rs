@@ -1,5 +1,6 @@
 //! What a job's processes may touch. The default confines nothing.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,12 @@ use crate::model::{Network, TreeLimits};
 
 /// In `read`, it stands for the folder in `/proc` of each of a call's own processes.
 pub(crate) const OWN_PROC: &str = "/proc/self";
+pub(super) const SHARED_MEMORY: &str = "/dev/shm";
+
+/// Whether a step of a path in `/proc` does.
+pub(super) fn names_a_process(step: &OsStr) -> bool {
+    step.to_str().is_some_and(|it| it.ends_with("self") || it.parse::<u32>().is_ok())
+}
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Confinement {

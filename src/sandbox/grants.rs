@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use bytesize::ByteSize;
 
 use super::confinement::OWN_PROC;
+use super::confinement::SHARED_MEMORY;
 use super::{Files, system};
 use crate::config::{IsolatedEnv, Level, Place, Role, Version};
 use crate::sys::ambient;
@@ -46,7 +47,7 @@ impl Grants<'_> {
             own_proc: limits.read.iter().any(is_own_proc),
         };
         let Some(worktree) = self.worktree else { return files };
-        files.shared_memory &= !worktree.starts_with("/dev/shm");
+        files.shared_memory &= !worktree.starts_with(SHARED_MEMORY);
         if writes_worktree { &mut files.write } else { &mut files.read }.push(worktree.into());
         if let Some(checkout) = self.checkout() {
             if writes_worktree {

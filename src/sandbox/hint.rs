@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::confinement::names_a_process;
 use super::{OWN_PROC, ProcessSpec, advice};
 use crate::model::Network;
 use crate::sys::lane::Lane;
@@ -71,9 +72,7 @@ impl ProcessSpec {
     }
 
     fn for_proc(&self, path: &Path) -> Option<String> {
-        let of_process = path.iter().nth(2).and_then(|it| it.to_str());
-        let of_process =
-            of_process.is_some_and(|it| it.ends_with("self") || it.parse::<u32>().is_ok());
+        let of_process = path.iter().nth(2).is_some_and(names_a_process);
         let has_own = self.confinement.files.as_ref()?.own_proc;
         Some(match self.confinement.brokered {
             _ if !of_process => format!("`read` with {path:?}"),

@@ -49,10 +49,7 @@ impl ProcessSpec {
         let (read, listed, followed) = Default::default();
         let mut own = InstallationSearch { spec: self, read, listed, followed, is_doubtful: false };
         own.program(found);
-        let name = found.file_name().unwrap_or_default().to_string_lossy();
-        let script = arguments.iter().map(|it| self.cwd.join(it)).find(|it| has_type(it, &SCRIPTS));
-        if let Some(script) = script.filter(|_| INTERPRETERS.iter().any(|it| name.starts_with(it)))
-        {
+        if let Some(script) = script_of(found, arguments.iter().map(|it| self.cwd.join(it))) {
             own.is_doubtful = false;
             own.links(&script);
             own.script(&real_path(&script));
@@ -246,6 +243,16 @@ fn in_lib(prefix: &Path, name: &str) -> impl Iterator<Item = PathBuf> {
 
 fn children(folder: &Path) -> Vec<PathBuf> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+}
+
+/// The one among `arguments` that `program` runs, and may therefore read.
+pub(crate) fn script_of(
+    program: &Path,
+    mut arguments: impl Iterator<Item = PathBuf>,
+) -> Option<PathBuf> {
+    let name = program.file_name()?.to_string_lossy();
+    let is_interpreter = INTERPRETERS.iter().any(|it| name.starts_with(it));
+    arguments.find(|it| is_interpreter && has_type(it, &SCRIPTS))
 }
 
 fn has_type(file: &Path, extensions: &[&str]) -> bool {

@@ -27,7 +27,7 @@ mod system;
 pub(crate) use self::anchors::Anchors;
 pub(crate) use self::confinement::{Confinement, Files, OWN_PROC};
 pub(crate) use self::hidden::Hidden;
-pub(crate) use self::installation::interpreter_of;
+pub(crate) use self::installation::{interpreter_of, script_of};
 #[cfg(target_os = "linux")]
 pub(crate) use self::linux::{
     Attendance, broker_obstacle, can_see_processes, gaps, ruleset_descriptor,

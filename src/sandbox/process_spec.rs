@@ -1,5 +1,6 @@
 //! Everything that a job's process is given.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -45,6 +46,13 @@ impl ProcessSpec {
     pub(crate) fn enforces_hide(&self) -> bool {
         let both = self.confinement.files.as_ref().zip(self.hide.as_ref());
         both.is_some_and(|(files, hide)| !files.can_write(&hide.worktree))
+    }
+
+    /// Those of the `hidden` paths that its own code can read all the same.
+    pub(crate) fn exposed<'a>(&self, hidden: &'a BTreeSet<PathBuf>) -> Vec<&'a PathBuf> {
+        let is_writable =
+            |path| self.confinement.files.as_ref().is_none_or(|it| it.can_write(path));
+        hidden.iter().filter(|path| !self.enforces_hide() || is_writable(path)).collect()
     }
 
     /// Whether the kernel keeps it from the resolved `path`, going by the patterns alone.

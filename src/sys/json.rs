@@ -1,4 +1,4 @@
-//! JSON: how much memory it takes, known without parsing it or writing it out, and lists of one.
+//! JSON: how much memory it takes, known without parsing it or writing it out, and common readings.
 
 use std::io;
 
@@ -71,6 +71,16 @@ pub(crate) fn has_more_values(text: &[u8], most: usize) -> bool {
 /// The items of a list, or else the value itself.
 pub(crate) fn one_or_many(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+/// A string as it is, and anything else as JSON.
+pub(crate) fn as_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), Into::into)
+}
+
+/// What the value of a `$ref` points to, if that is a part of `root`.
+pub(crate) fn ref_target<'a>(root: &'a Value, reference: &Value) -> Option<&'a Value> {
+    root.pointer(reference.as_str()?.strip_prefix('#')?)
 }
 
 #[cfg(test)]

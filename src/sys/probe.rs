@@ -1,18 +1,18 @@
 //! Finds out whether a path's file system answers, for a thread that must not hang on it.
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, mpsc};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::sync::lock;
 
 const PATIENCE: Duration = Duration::from_secs(3);
 
-/// Each has a thread waiting on it, and is not asked again until that returns.
-static UNANSWERED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+/// Each has a thread waiting on it, since that time.
+static UNANSWERED: Mutex<BTreeMap<PathBuf, Instant>> = Mutex::new(BTreeMap::new());
 
 #[derive(Debug, thiserror::Error)]
 #[error("{} does not answer; check the file system that holds it", .0.display())]
@@ -28,7 +28,9 @@ impl Probe {
         if self.0.borrow().contains(path) {
             return Ok(());
         }
-        if !lock(&UNANSWERED).insert(path.to_owned()) {
+        let first_asked = *lock(&UNANSWERED).entry(path.to_owned()).or_insert_with(Instant::now);
+        // Another thread would only hang beside that one.
+        if first_asked.elapsed() >= PATIENCE {
             return Err(Silent(path.to_owned()));
         }
         let ((answer, answered), asked) = (mpsc::channel(), path.to_owned());

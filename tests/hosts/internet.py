@@ -79,7 +79,7 @@ class Internet:
         tcp |= {ECHO_PORT: Echo, BANNER_PORT: Banner, SILENT_PORT: Silent, PROXY_PORT: Proxy}
         servers = [TcpServer(("::", port), handler) for port, handler in tcp.items()]
         servers += [UdpServer(("::", port), Datagrams) for port in (UDP_PORT, 443)]
-        servers.append(socketserver.UDPServer((NAME_SERVER, 53), NamesOverUdp))
+        servers.append(socketserver.ThreadingUDPServer((NAME_SERVER, 53), NamesOverUdp))
         for server in servers:
             server.internet = self
             threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -106,18 +106,17 @@ class Internet:
             at += 1 + query[at]
         name, (kind,) = ".".join(labels).lower(), struct.unpack_from("!H", query, at + 1)
         self.seen.append(Seen("lookup", name))
-        address, record = NAMES.get(name), b""
+        addresses, records = self.addresses_of(name), []
         family = {1: socket.AF_INET, 28: socket.AF_INET6}.get(kind)
-        if address and family == (socket.AF_INET6 if ":" in address else socket.AF_INET):
-            data = socket.inet_pton(family, address)
-            record = struct.pack("!HHHIH", 0xC00C, kind, 1, 0, len(data)) + data
-        flags = 0x8180 if address else 0x8183
-        return (
-            query[:2]
-            + struct.pack("!5H", flags, 1, bool(record), 0, 0)
-            + query[12 : at + 5]
-            + record
-        )
+        for address in addresses:
+            if family == (socket.AF_INET6 if ":" in address else socket.AF_INET):
+                data = socket.inet_pton(family, address)
+                records.append(struct.pack("!HHHIH", 0xC00C, kind, 1, 0, len(data)) + data)
+        head = struct.pack("!5H", 0x8180 if addresses else 0x8183, 1, len(records), 0, 0)
+        return query[:2] + head + query[12 : at + 5] + b"".join(records)
+
+    def addresses_of(self, name):
+        return [NAMES[name]] if name in NAMES else []
 
 
 def reached(connection):

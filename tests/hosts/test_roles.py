@@ -210,6 +210,20 @@ def test_the_gateways_own_proxy_is_used_and_never_shown_to_a_tool(site, internet
     assert {it.header("Proxy-Authorization") for it in proxied} == {"Basic bWU6d29yZA=="}
 
 
+def test_a_name_that_was_too_slow_for_the_proxy_is_still_looked_up_without_it(
+    site, internet, monkeypatch
+):
+    def slowly(name, usual=internet.addresses_of):
+        time.sleep(1.2 * (name == "open.example"))
+        return usual(name)
+
+    monkeypatch.setattr(internet, "addresses_of", slowly)
+    site.variables["HTTPS_PROXY"] = f"http://proxy.example:{PROXY_PORT}"
+    site.configure(f"{DEV}    network = ['open.example']")
+    both = "get('https://open.example/') + get('http://open.example/')"
+    assert site.serve("dev").value(both) == "200 hello" * 2
+
+
 def test_a_host_that_cannot_be_reached_is_named(site):
     site.configure(f"{DEV}    network = ['unknown.example', 'db.example:1']")
     client = site.serve("dev")

@@ -4,6 +4,7 @@ use reqwest::StatusCode;
 use serde_json::{Value, json};
 
 use crate::sys::ambient;
+use crate::sys::json::as_text;
 use crate::sys::web::{self, WebError};
 
 /// A reply also carries the Brainstem's logs, so it may be far larger than its answer.
@@ -27,10 +28,9 @@ pub(super) fn run(url: &str, arguments: &Value) -> Result<String, String> {
         (_, Value::Null) => {
             Err(format!("Error: {place} answered {status} with no `response`; is it a Brainstem?"))
         }
-        (_, Value::String(why)) => {
-            Err(format!("Error: the Brainstem at {place} answered {status}: {why}"))
+        (_, why) => {
+            Err(format!("Error: the Brainstem at {place} answered {status}: {}", as_text(why)))
         }
-        (_, why) => Err(format!("Error: the Brainstem at {place} answered {status}: {why}")),
     }
 }
 

@@ -11,6 +11,7 @@ use crate::agentsmd::{self, Blank};
 use crate::backends::{Action, Cause, Diagnostic, Loaded, Tool};
 use crate::config::CommandsFile;
 use crate::model::ToolDefinition;
+use crate::model::object_schema;
 use crate::sys::checkout::Checkout;
 use crate::sys::digest::text_sha256;
 use crate::sys::files;
@@ -116,11 +117,7 @@ fn schema(blanks: &[Blank]) -> Map<String, Value> {
         (blank.name.clone(), property)
     };
     let required: Vec<_> = blanks.iter().filter(|it| !it.is_optional).map(|it| &it.name).collect();
-    let mut schema = Map::new();
-    schema.insert("type".into(), "object".into());
-    schema.insert("properties".into(), blanks.iter().map(property).collect());
-    schema.extend((!required.is_empty()).then(|| ("required".into(), json!(required))));
-    schema
+    object_schema(blanks.iter().map(property).collect(), &required)
 }
 
 /// The gateway reads this unconfined, and a stranger's link could name any file.

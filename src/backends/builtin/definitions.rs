@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use crate::backends::{Action, Tool};
 use crate::config::ProgramTool;
+use crate::model::object_schema;
 use crate::model::{Effect, ToolDefinition, Version, WorkspaceTool};
 use crate::sys::digest::sha256;
 use crate::sys::sync::lock;
@@ -32,12 +33,7 @@ pub(crate) fn chat(url: &str) -> Arc<Tool> {
         "user_input": { "type": "string", "description": "The question or request, in plain language." },
         "session_id": { "type": "string", "description": "Give the same one again to go on with a conversation." },
     });
-    let schema = [
-        ("type", json!("object")),
-        ("properties", properties),
-        ("required", json!(["user_input"])),
-    ];
-    let schema = schema.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
+    let schema = object_schema(properties, &["user_input"]);
     let description =
         "Send a message to a RAPP Brainstem, which answers with the help of its own agents.";
     tool("brainstem_chat", description, schema, None, Action::Chat { url: url.to_owned() })

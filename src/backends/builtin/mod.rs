@@ -13,11 +13,11 @@ use std::process::ExitCode;
 
 use self::output::Output;
 pub(crate) use self::task::Task;
-use crate::executor::native::{self, Job};
+use crate::executor::native::{self, NativeCall};
 
 /// The whole life of the confined process.
 pub(crate) fn serve() -> ExitCode {
-    native::serve(|job: Job<Task>| match job.task {
+    native::serve(|job: NativeCall<Task>| match job.task {
         Task::Workspace { operation, context } => {
             workspace::run(operation, job.arguments, &context)
         }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::store::Store;
+pub(crate) use self::store::ScanStore;
 use super::scanned::{Facts, Scanned};
 use crate::config::{Config, Folder, Level, Place};
 use crate::executor::{Packages, SkipCause, WORKER_DIGEST};
@@ -27,7 +27,7 @@ const MAGIC_BYTES: usize = 4;
 
 /// The cache, as one role of one config sees it.
 pub(crate) struct ScanCache {
-    store: Store,
+    store: ScanStore,
     /// Part of each entry's name.
     owner: String,
     /// What every scan of the role rests on.
@@ -54,7 +54,7 @@ struct Entry<F = Facts> {
     magic: Vec<u8>,
 }
 
-impl Store {
+impl ScanStore {
     /// Whether an earlier gateway has run `python` as it is installed now.
     pub(crate) fn knows(&self, python: &Python) -> bool {
         self.read(&installation(python)).is_some()
@@ -78,7 +78,7 @@ impl Store {
 impl ScanCache {
     /// `None` unless [`Store::offer_to`] has let `config` use it.
     pub(crate) fn of(
-        store: &Store,
+        store: &ScanStore,
         config: &Config,
         tenant_role: &TenantRole,
         base_class: Option<&str>,

@@ -3,7 +3,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::sys::json::length_within;
+use crate::sys::json::{length_within, ref_target};
 
 const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 /// References may form a ring, so the copies have a limit in bytes, and so in number.
@@ -18,8 +18,7 @@ type Schema = Map<String, Value>;
 pub(in crate::backends) fn inline(root: &mut Schema) {
     fn within(schema: &mut Schema, root: &Value, depth: usize, budget: &mut usize) {
         for branch in of(schema).filter(|_| depth < DEEPEST_COPY) {
-            let target =
-                branch.get("$ref").and_then(|it| root.pointer(it.as_str()?.strip_prefix('#')?));
+            let target = branch.get("$ref").and_then(|it| ref_target(root, it));
             if let Some(Value::Object(target)) = target
                 && let Some(bytes) = length_within(target, *budget)
             {

@@ -1,24 +1,60 @@
-//! Compiles the check of a call's arguments. The library is built without resolvers, so no `$ref`
+//! Checks a call's arguments against a schema. The library is built without resolvers, so no `$ref`
 //! is fetched.
 
-use jsonschema::{ValidationError, Validator};
+use jsonschema::{ErrorIterator, ValidationError, Validator};
 use serde_json::{Map, Value};
 
 use super::repair::each_inner;
+use super::{cost, effort};
+use crate::sys::json::ref_target;
 
 /// Each costs a compilation.
 const MAX_DROPPED: usize = 32;
 
+pub(crate) struct Checker {
+    validator: Validator,
+    /// Kept where it has references, since the work then depends on how the arguments nest.
+    referring: Option<Value>,
+}
+
+impl Checker {
+    pub(in crate::backends) fn new(schema: &Map<String, Value>) -> Result<Self, String> {
+        Self::of(schema, compile(&schema.clone().into()))
+    }
+
+    /// For a server's tool, whose schema the operator cannot mend, and which checks its arguments
+    /// itself. What cannot be compiled goes unchecked.
+    pub(in crate::backends) fn lenient(schema: &Map<String, Value>) -> Result<Self, String> {
+        Self::of(schema, compile_what_can_be(schema.clone().into()))
+    }
+
+    fn of(schema: &Map<String, Value>, compiled: Compiled) -> Result<Self, String> {
+        let validator = compiled.map_err(|error| error.to_string())?;
+        let referring = Some(schema.clone().into()).filter(cost::has_references);
+        Ok(Self { validator, referring })
+    }
+
+    /// Fails with the reason why it cannot tell.
+    pub(crate) fn accepts(&self, arguments: &Value) -> Result<bool, String> {
+        self.referring.iter().try_for_each(|schema| effort::check_nesting(schema, arguments))?;
+        Ok(self.validator.is_valid(arguments))
+    }
+
+    /// `None` where finding them would take too long.
+    pub(crate) fn errors<'a>(&'a self, arguments: &'a Value) -> Option<ErrorIterator<'a>> {
+        let is_quick = self.referring.iter().all(|it| effort::is_quick_to_explain(it, arguments));
+        is_quick.then(|| self.validator.iter_errors(arguments))
+    }
+}
+
+type Compiled = Result<Validator, ValidationError<'static>>;
+
 /// `format` is only a note, as JSON Schema has had it since 2019.
-pub(in crate::backends) fn compile(schema: &Value) -> Result<Validator, ValidationError<'static>> {
+fn compile(schema: &Value) -> Compiled {
     jsonschema::options().should_validate_formats(false).build(schema)
 }
 
-/// For a server's tool, whose schema the operator cannot mend, and which checks its arguments itself.
-/// What cannot be compiled goes unchecked.
-pub(in crate::backends) fn compile_what_can_be(
-    mut schema: Value,
-) -> Result<Validator, ValidationError<'static>> {
+fn compile_what_can_be(mut schema: Value) -> Compiled {
     if let Ok(validator) = compile(&schema) {
         return Ok(validator);
     }
@@ -42,7 +78,7 @@ fn drop_unusable(schema: &mut Map<String, Value>, root: &Value) {
     let compiles =
         |keyword: &str, value: &Value| compile(&serde_json::json!({ keyword: value })).is_ok();
     schema.retain(|keyword, value| match keyword.as_str() {
-        "$ref" => value.as_str().and_then(|it| root.pointer(it.strip_prefix('#')?)).is_some(),
+        "$ref" => ref_target(root, value).is_some(),
         "$schema" | "pattern" => compiles(keyword, value),
         _ => true,
     });

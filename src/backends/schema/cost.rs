@@ -2,6 +2,8 @@
 //!
 //! A few `$ref`s can make one value answer to millions of subschemas.
 
+use std::cell::Cell;
+
 use serde_json::{Map, Value};
 
 use crate::sys::json::one_or_many;
@@ -15,33 +17,29 @@ const MAX_LEVELS: usize = 32;
 const MAX_LEVELS_IN_PLACE: usize = 2 * MAX_REF_DEPTH;
 /// These cannot be weighed, so there must be too few to matter.
 const MAX_OPAQUE_REFS: usize = 8;
+const REFERENCES: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
 /// The keywords that apply other schemas to the very value that their own schema is applied to.
 const IN_PLACE: [&str; 7] = ["allOf", "anyOf", "oneOf", "not", "if", "then", "else"];
 /// To learn what is left for these, a validator applies the rest of their schema again.
 const UNEVALUATED: [&str; 2] = ["unevaluatedProperties", "unevaluatedItems"];
 const PASSES_FOR_UNEVALUATED: usize = 3;
 
-type Schema = Map<String, Value>;
+pub(super) type Schema = Map<String, Value>;
 
 /// Says whether every reference in it is a pointer to a part of it.
 pub(in crate::backends) fn check(root: &Schema) -> Result<bool, String> {
     let root = Value::Object(root.clone());
-    let mut all = Vec::new();
-    collect(&root, &mut all);
+    let all = objects_in(&root);
     if levels(&root) > MAX_LEVELS {
         return Err(format!("its schema is too deep; the limit is {MAX_LEVELS} levels"));
     }
-    // An `$id` changes what the pointers beneath it point to.
-    let is_rebased = all[1..].iter().any(|it| it.get("$id").is_some_and(Value::is_string));
+    let scale = Scale::new(&root, &all);
     // The validator's library panics where it then loses track of an anchor.
-    if is_rebased && all.iter().any(|it| it.get("$dynamicRef").is_some_and(Value::is_string)) {
+    if scale.is_rebased && all.iter().any(|it| has_text(it, "$dynamicRef")) {
         return Err("its schema has both `$dynamicRef` and an inner `$id`; use `$ref`".to_owned());
     }
-    let scale = Scale { root: &root, is_rebased };
     let opaque = all.iter().filter(|schema| scale.has_opaque_ref(schema)).count();
-    let mut budget = MAX_WEIGHT;
-    let is_light = opaque <= MAX_OPAQUE_REFS
-        && all.iter().all(|schema| scale.weigh(schema, 0, &mut Vec::new(), &mut budget).is_some());
+    let is_light = opaque <= MAX_OPAQUE_REFS && scale.is_light(&all);
     is_light.then_some(opaque == 0).ok_or_else(|| {
         format!(
             "its schema is too complex; the limits are {MAX_WEIGHT} subschemas with `$ref`s \
@@ -49,6 +47,41 @@ pub(in crate::backends) fn check(root: &Schema) -> Result<bool, String> {
              plain pointers, and {MAX_LEVELS_IN_PLACE} levels for one value"
         )
     })
+}
+
+pub(super) fn has_references(root: &Value) -> bool {
+    objects_in(root).iter().any(|schema| REFERENCES.iter().any(|it| has_text(schema, it)))
+}
+
+/// The most subschemas, one within the other, that apply to one value.
+pub(super) fn levels_in_place(root: &Value) -> usize {
+    let all = objects_in(root);
+    let scale = Scale::new(root, &all);
+    let is_known = scale.is_light(&all) && !all.iter().any(|it| scale.has_opaque_ref(it));
+    1 + if is_known { scale.deepest.get() } else { MAX_LEVELS_IN_PLACE }
+}
+
+/// The subschemas that apply to the very value that `schema` applies to, references aside.
+pub(super) fn in_place(schema: &Schema) -> impl Iterator<Item = &Schema> {
+    let listed = IN_PLACE.iter().filter_map(|keyword| schema.get(*keyword)).flat_map(one_or_many);
+    let dependent = ["dependentSchemas", "dependencies"].into_iter();
+    let dependent = dependent.filter_map(|it| schema.get(it)?.as_object()).flat_map(Map::values);
+    listed.chain(dependent).filter_map(Value::as_object)
+}
+
+/// How often a validator applies the rest of `schema`.
+pub(super) fn passes(schema: &Schema) -> usize {
+    if UNEVALUATED.iter().any(|it| schema.contains_key(*it)) { PASSES_FOR_UNEVALUATED } else { 1 }
+}
+
+fn has_text(schema: &Schema, keyword: &str) -> bool {
+    schema.get(keyword).is_some_and(Value::is_string)
+}
+
+fn objects_in(root: &Value) -> Vec<&Schema> {
+    let mut all = Vec::new();
+    collect(root, &mut all);
+    all
 }
 
 fn collect<'a>(value: &'a Value, objects: &mut Vec<&'a Schema>) {
@@ -75,19 +108,35 @@ fn levels(value: &Value) -> usize {
     }
 }
 
-struct Scale<'a> {
+pub(super) struct Scale<'a> {
     root: &'a Value,
+    /// An `$id` changes what the pointers beneath it point to.
     is_rebased: bool,
+    deepest: Cell<usize>,
 }
 
 impl<'a> Scale<'a> {
-    fn target(&self, schema: &Schema) -> Option<&'a Value> {
+    pub(super) fn of(root: &'a Value) -> Self {
+        Self::new(root, &objects_in(root))
+    }
+
+    fn new(root: &'a Value, all: &[&Schema]) -> Self {
+        let is_rebased = all.iter().skip(1).any(|it| has_text(it, "$id"));
+        Self { root, is_rebased, deepest: Cell::new(0) }
+    }
+
+    fn is_light(&self, all: &[&'a Schema]) -> bool {
+        let mut budget = MAX_WEIGHT;
+        all.iter().all(|schema| self.weigh(schema, 0, &mut Vec::new(), &mut budget).is_some())
+    }
+
+    pub(super) fn target(&self, schema: &Schema) -> Option<&'a Value> {
         let pointer = schema.get("$ref")?.as_str()?.strip_prefix('#')?;
         self.root.pointer(pointer).filter(|_| !self.is_rebased && !pointer.contains('%'))
     }
 
-    fn has_opaque_ref(&self, schema: &Schema) -> bool {
-        let has = |keyword| schema.get(keyword).is_some_and(Value::is_string);
+    pub(super) fn has_opaque_ref(&self, schema: &Schema) -> bool {
+        let has = |keyword| has_text(schema, keyword);
         has("$dynamicRef") || has("$recursiveRef") || has("$ref") && self.target(schema).is_none()
     }
 
@@ -101,12 +150,8 @@ impl<'a> Scale<'a> {
     ) -> Option<()> {
         *budget = budget.checked_sub(1).filter(|_| level <= MAX_LEVELS_IN_PLACE)?;
         let before = *budget;
-        let listed = IN_PLACE.iter().filter_map(|keyword| schema.get(*keyword));
-        let listed = listed.flat_map(one_or_many);
-        let dependent = ["dependentSchemas", "dependencies"].into_iter();
-        let dependent =
-            dependent.filter_map(|it| schema.get(it)?.as_object()).flat_map(Map::values);
-        for inner in listed.chain(dependent).filter_map(Value::as_object) {
+        self.deepest.set(level.max(self.deepest.get()));
+        for inner in in_place(schema) {
             self.weigh(inner, level + 1, chain, budget)?;
         }
         let target = self.target(schema).and_then(Value::as_object);
@@ -117,9 +162,7 @@ impl<'a> Scale<'a> {
                 .then(|| self.weigh(target, level + 1, chain, budget))??;
             chain.pop();
         }
-        if UNEVALUATED.iter().any(|keyword| schema.contains_key(*keyword)) {
-            *budget = budget.checked_sub((PASSES_FOR_UNEVALUATED - 1) * (before - *budget))?;
-        }
+        *budget = budget.checked_sub((passes(schema) - 1) * (before - *budget))?;
         Some(())
     }
 }

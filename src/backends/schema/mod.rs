@@ -3,5 +3,6 @@
 pub(super) mod branches;
 pub(super) mod checker;
 pub(super) mod cost;
+mod effort;
 pub(super) mod repair;
 pub(super) mod shape;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use tokio::runtime::Handle;
 
 use super::hold_back::{Accepted, Vetting};
-use crate::backends::python::cache::Store;
+use crate::backends::python::cache::ScanStore;
 use crate::catalog::{Catalog, Feeds};
 use crate::config::{Config, Draft, Loader, Problems};
 use crate::executor::Executor;
@@ -20,7 +20,7 @@ use crate::sys::sync::lock;
 pub(super) struct Attempts {
     loader: Loader,
     pub(super) executor: Arc<Executor>,
-    scan_store: Option<Store>,
+    scan_store: Option<ScanStore>,
     runtime: Handle,
     feeds: Arc<Feeds>,
     /// A role that is removed loses its handle, but its caller is still there when it comes back.

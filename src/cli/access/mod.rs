@@ -9,15 +9,14 @@ use anyhow::{Context, ensure};
 use bytesize::ByteSize;
 use clap::Args;
 
-use super::arguments::require_known;
+use super::arguments::narrowed;
 use super::output::{EXIT_NO, print};
 use super::screen::Screen;
 use super::selection::Selection;
 use super::{notes, piping, progress};
-use crate::config::{Config, Options};
+use crate::config::Options;
 use crate::inspect::access::diff::Diff;
 use crate::inspect::access::matrix::Matrix;
-use crate::model::names::{RoleName, TenantName};
 use crate::sys::watcher::Watcher;
 
 const MAX_OLD_SIZE: ByteSize = ByteSize::mib(64);
@@ -51,7 +50,7 @@ impl Access {
         let (tenant, role) = (tenant.as_deref(), role.as_deref());
         let mut chosen = self.selection.choose(Options::default())?;
         let config = chosen.config.clone();
-        check_names(&config, tenant, role)?;
+        narrowed(&config, tenant, role)?;
 
         let (gateway, _) = chosen.open(config.tenant_roles().collect(), Watcher::idle()).await?;
         let snapshots = progress::every_role(&gateway.catalog, &config).await;
@@ -88,16 +87,4 @@ fn read_old(path: &Path) -> anyhow::Result<Matrix> {
     Matrix::parse(&piping::read(path, MAX_OLD_SIZE)?).with_context(|| {
         format!("cannot compare with {}; write it with `rappmcp access --json`", path.display())
     })
-}
-
-fn check_names(config: &Config, tenant: Option<&str>, role: Option<&str>) -> anyhow::Result<()> {
-    if let Some(name) = tenant {
-        require_known("tenant", name, config.tenants.keys().map(TenantName::as_str))?;
-    }
-    if let Some(name) = role {
-        let shown = config.tenants.iter().filter(|(it, _)| tenant.is_none_or(|t| t == it.as_str()));
-        let roles = shown.flat_map(|(_, tenant)| tenant.roles.keys());
-        require_known("role", name, roles.map(RoleName::as_str))?;
-    }
-    Ok(())
 }

@@ -10,7 +10,7 @@ use toml::Spanned;
 
 use super::{Resolver, read_input};
 use crate::config::file::{ConfigFile, OutsideTable, Redaction, RoleTable, TextOr};
-use crate::config::{Origin, Outside};
+use crate::config::{Outside, ValueSource};
 use crate::model::call_variables::CALLER_TOKEN;
 use crate::model::names::ServerName;
 use crate::model::{Key, Secrets, Variables};
@@ -24,7 +24,7 @@ const MAX_COMPILED_PATTERN_BYTES: usize = 1 << 20;
 pub(super) struct Gathered {
     values: Vec<String>,
     pub(super) keys: Vec<Key>,
-    origins: BTreeMap<String, Origin>,
+    origins: BTreeMap<String, ValueSource>,
     unset: Vec<Spanned<String>>,
     pub(super) problems: Vec<Spanned<String>>,
 }
@@ -88,15 +88,15 @@ impl Resolver<'_, '_> {
         let about = |why: &str| Spanned::new(name.span(), format!("`{name}`: {why}"));
         let origin = match (from, file) {
             (Some(from), None) => source_variable(from).map_err(str::to_owned),
-            (None, Some(file)) => self.paths.fixed(file).map(Origin::File),
+            (None, Some(file)) => self.paths.fixed(file).map(ValueSource::File),
             _ => Err("it needs exactly one of `from` and `file`".to_owned()),
         };
         let origin = origin.map_err(|why| gathered.problems.push(about(&why))).ok()?;
         let value = match &origin {
-            Origin::File(path) => {
+            ValueSource::File(path) => {
                 self.read_value(path).map_err(|why| gathered.problems.push(about(&why))).ok()
             }
-            Origin::Variable(variable) => {
+            ValueSource::Variable(variable) => {
                 let value = self.passable.get(variable).and_then(|value| value.to_str());
                 let value = value.filter(|value| !value.trim().is_empty());
                 if value.is_none() {
@@ -190,10 +190,10 @@ fn is_plain_name(name: &str) -> bool {
         && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
 }
 
-fn source_variable(name: &str) -> Result<Origin, &'static str> {
+fn source_variable(name: &str) -> Result<ValueSource, &'static str> {
     match name {
         CALLER_TOKEN => Err("`from` cannot be the caller's own token"),
-        _ if is_plain_name(name) => Ok(Origin::Variable(name.to_owned())),
+        _ if is_plain_name(name) => Ok(ValueSource::Variable(name.to_owned())),
         _ => Err("`from` takes a variable's name, with no `$`, as in from = \"API_TOKEN\""),
     }
 }

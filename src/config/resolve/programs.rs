@@ -11,6 +11,7 @@ use crate::config::file::{ConfigFile, ProgramTable};
 use crate::config::paths::Expander;
 use crate::config::{ProgramTool, Version};
 use crate::model::names::{ToolName, is_name_character};
+use crate::model::object_schema;
 use crate::model::{Effect, ToolDefinition, words};
 use crate::sys::digest::json_sha256;
 
@@ -92,10 +93,7 @@ impl Resolver<'_, '_> {
             required.extend(stated.unwrap_or(!written.contains_key("default")).then_some(name));
             properties.insert(name.get_ref().clone(), schema);
         }
-        let mut schema = Map::new();
-        schema.extend([("type".into(), "object".into()), ("properties".into(), properties.into())]);
-        schema.extend((!required.is_empty()).then(|| ("required".into(), json!(required))));
-        schema
+        object_schema(properties.into(), &required)
     }
 }
 

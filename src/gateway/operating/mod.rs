@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::peers::{Replies, ask_this_machine};
 pub(super) use self::presence::Presence;
-pub(crate) use self::sessions::{InUse, SessionMark, Sessions};
+pub(crate) use self::sessions::{InUse, SessionMark, SessionRegister};
 pub(crate) use self::subjects::subject_act;
 use self::views::Overview;
 use super::audit::activity::{Activity, Query};

@@ -16,7 +16,7 @@ const ID_DIGITS: usize = 16;
 type Table = Mutex<HashMap<String, Arc<Session>>>;
 
 #[derive(Clone, Default)]
-pub(crate) struct Sessions(Arc<Table>);
+pub(crate) struct SessionRegister(Arc<Table>);
 
 struct Session {
     owner: Caller,
@@ -35,7 +35,7 @@ pub(crate) struct SessionMark {
 /// Keeps a session from counting as idle.
 pub(crate) struct InUse(Arc<Session>);
 
-impl Sessions {
+impl SessionRegister {
     pub(crate) fn enter(&self, id: &str, owner: &Caller) -> SessionMark {
         let (id, opened) = (sha256(id)[..ID_DIGITS].to_owned(), Instant::now());
         let session = Arc::new(Session { owner: owner.clone(), opened, usage: (0, opened).into() });

@@ -31,7 +31,7 @@ pub(crate) struct ShutOut {
 
 /// What a record says, for people and for lists.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Act {
+pub(crate) struct SubjectRecord {
     version: u32,
     pub(crate) of: ShutOut,
     pub(crate) number: usize,
@@ -39,7 +39,7 @@ pub(crate) struct Act {
     pub(crate) by: String,
 }
 
-impl Act {
+impl SubjectRecord {
     pub(crate) fn shuts_out(&self) -> bool {
         self.number.is_multiple_of(2)
     }
@@ -166,16 +166,16 @@ pub(crate) async fn is_held_more_widely(
 }
 
 /// The last act of each series in this machine's files.
-pub(crate) async fn latest(config: &Config) -> Result<Vec<Act>, Stalled> {
+pub(crate) async fn latest(config: &Config) -> Result<Vec<SubjectRecord>, Stalled> {
     let dir = config.revocations_dir();
     // A lane of its own, since every check of a token may need the other.
     Lane::of("the list of revocations").run(move || read_latest(&dir)).await
 }
 
-fn read_latest(dir: &Path) -> Vec<Act> {
+fn read_latest(dir: &Path) -> Vec<SubjectRecord> {
     let files = fs::read_dir(dir).into_iter().flatten().flatten();
     let acts = files.filter_map(|it| serde_json::from_slice(&fs::read(it.path()).ok()?).ok());
-    let mut acts: Vec<Act> = acts.collect();
+    let mut acts: Vec<SubjectRecord> = acts.collect();
     acts.sort_by_key(|act| act.number);
     let latest: HashMap<_, _> = acts.into_iter().map(|act| (act.of.clone(), act)).collect();
     latest.into_values().collect()
@@ -211,7 +211,7 @@ async fn lengths(records: &Records, all: &[ShutOut]) -> Result<Vec<usize>, AuthE
 
 fn act(of: &ShutOut, number: usize, by: &str) -> super::Entry {
     let (version, time, by) = (RECORD_VERSION, time::now(), by.to_owned());
-    entry(of.record(number), &Act { version, of: of.clone(), number, time, by })
+    entry(of.record(number), &SubjectRecord { version, of: of.clone(), number, time, by })
 }
 
 fn issuers(config: &Config) -> impl Iterator<Item = &str> {

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::commands::Commands;
 use super::network::{NetworkRights, SecretRights};
-use crate::config::{Binding, Config, IsolatedEnv, Level, Origin, Place, Role, Server, Version};
+use crate::config::{
+    Binding, Config, IsolatedEnv, Level, Place, Role, Server, ValueSource, Version,
+};
 use crate::model::names::{ServerName, ToolName};
 use crate::sandbox::ResolvedRole;
 use crate::sys::ambient;
@@ -157,8 +159,8 @@ impl Rights {
             (program.definition.name.clone(), program.sha256[..DIGEST_LENGTH].to_owned())
         });
         let sources = own.outside.origins.iter().map(|(name, origin)| match origin {
-            Origin::Variable(variable) => (name.clone(), format!("the variable {variable}")),
-            Origin::File(path) => (name.clone(), format!("the file {}", shown(path))),
+            ValueSource::Variable(variable) => (name.clone(), format!("the variable {variable}")),
+            ValueSource::File(path) => (name.clone(), format!("the file {}", shown(path))),
         });
         let redact = own.outside.redact.iter().map(|entry| match entry.starts_with('/') {
             true => format!("the pattern with the digest {}", digest(entry.as_str().into())),

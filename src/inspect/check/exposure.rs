@@ -34,7 +34,8 @@ pub(super) async fn check(resolved: &ResolvedRole) -> Vec<Finding> {
             found.push(finding(Severity::Error, message, &spans.hide));
         }
         Ok(search) => {
-            let open = search.found.paths.iter().filter(|it| spec.enforces_hide() && can_write(it));
+            let open =
+                spec.exposed(&search.found.paths).into_iter().filter(|_| spec.enforces_hide());
             found.extend(named(open.cloned().collect()).map(|named| {
                 let message = format!(
                     "`hide` names {named}, but is not enforced beneath a `write` grant, so the \

@@ -43,7 +43,7 @@ fn check_tool(tool: &Tool, server: &str) -> Vec<Finding> {
         }
     });
     let mut found: Vec<_> = repaired.collect();
-    if let Err(why) = tool.validator() {
+    if let Err(why) = tool.checker() {
         let message = format!("`{name}` has an invalid schema: {why}; correct its parameters");
         found.push(Finding::error("schema", message));
     }

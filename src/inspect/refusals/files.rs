@@ -10,11 +10,12 @@ use crate::inspect::access::{as_written, portable};
 use crate::sandbox::advice::toolchains::{self, Lack};
 use crate::sandbox::advice::{Adviser, Remedy, dispensable_cache};
 use crate::sandbox::{Refusal, ResolvedRole, Wish};
-use crate::sys::paths::{real_path, with_slashes};
+use crate::sys::paths::{is_within_any, real_path, with_slashes};
 
 /// With this many files in one folder, it is the folder that the program wants.
 const SIBLINGS: usize = 3;
 const SAVED_LATER: &str = "it is newer than the rules that `hide` set; start the command again";
+const ONLY_TO_STAGE: &str = "git needs it only to stage or commit, which takes a writing role";
 const ENDS_HIDING: &str = "  # The command can then read what `hide` names.";
 
 pub(super) fn part(
@@ -24,17 +25,20 @@ pub(super) fn part(
     adviser: &Adviser<'_>,
     lacks: &[Lack],
 ) -> Part {
-    let (mut part, mut writes_worktree) = (Part::default(), false);
+    let (mut part, mut among_sources) = (Part::default(), Vec::new());
     let mut read: BTreeSet<_> = lacks.iter().flat_map(|lack| &lack.read).cloned().collect();
     let mut write = BTreeSet::new();
     for refusal in &ran.observed.refusals {
-        let is_covered = refusal.wish == Wish::Read && covers(&read, &refusal.path);
+        let is_covered = refusal.wish == Wish::Read && is_within_any(&refusal.path, &read);
         let mut remark = None;
         match (!is_covered).then(|| adviser.remedy(refusal)) {
             _ if is_saved_later(refusal, ran) => remark = Some(SAVED_LATER.to_owned()),
+            _ if is_index_lock(&refusal.path) && !ran.has_failed() => {
+                remark = Some(ONLY_TO_STAGE.to_owned())
+            }
             Some(Remedy::Read(path)) => drop(read.insert(path)),
             Some(Remedy::Write(path)) => drop(write.insert(path)),
-            Some(Remedy::WriteWorktree) => writes_worktree = true,
+            Some(Remedy::WriteWorktree) => among_sources.push(refusal),
             Some(Remedy::None(why)) => remark = Some(why.to_owned()),
             None => {}
         }
@@ -47,14 +51,15 @@ pub(super) fn part(
     if !read.is_empty() {
         write.extend(toolchains::outputs(&ran.observed, &ran.spec));
     }
-    let worktree = worktree.map(real_path);
+    let (worktree, writes_worktree) = (worktree.map(real_path), !among_sources.is_empty());
     let in_worktree = |path: &Path| Some(with_slashes(path.strip_prefix(worktree.as_ref()?).ok()?));
     write.retain(|it| !(files.can_write(it) || writes_worktree && in_worktree(it).is_some()));
     read.extend(crowded_folders(&read).filter(|folder| adviser.may_offer(folder)));
-    read.retain(|path| !files.can_read(path) && !covers(&write, path));
+    read.retain(|path| !files.can_read(path) && !is_within_any(path, &write));
 
     let entries = |key, known: &[Place], new: &BTreeSet<PathBuf>| {
-        let widest = new.iter().filter(|it| !it.parent().is_some_and(|above| covers(new, above)));
+        let widest =
+            new.iter().filter(|it| !it.parent().is_some_and(|above| is_within_any(above, new)));
         let widest = widest.map(|path| match in_worktree(path) {
             Some(rest) => format!("{{worktree}}/{rest}"),
             None => portable(&resolved.config, path),
@@ -64,6 +69,14 @@ pub(super) fn part(
     };
     let cost = if ran.spec.enforces_hide() { ENDS_HIDING } else { "" };
     part.lines.extend(writes_worktree.then(|| line("level", "read-write") + cost));
+    if let [only] = among_sources[..]
+        && adviser.may_offer_alone(only)
+        && let Some(file) = in_worktree(&only.path)
+    {
+        let entry = toml::Value::from(format!("{{worktree}}/{file}"));
+        part.lines
+            .push(format!("# Or see that this file exists, and add only {entry} to `write`."));
+    }
     part.lines.extend(entries("read", &own.limits.read, &read));
     part.lines.extend(entries("write", &own.limits.write, &write));
     let variables = lacks.iter().map(|lack| &lack.variable);
@@ -77,8 +90,9 @@ fn is_saved_later(Refusal { path, wish }: &Refusal, ran: &Ran) -> bool {
     *wish == Wish::Read && is_granted && ran.spec.enforces_hide() && !ran.hidden.covers(path)
 }
 
-fn covers(grants: &BTreeSet<PathBuf>, path: &Path) -> bool {
-    path.ancestors().any(|it| grants.contains(it))
+/// `git status` and `git diff` try to refresh the index, and do without.
+fn is_index_lock(path: &Path) -> bool {
+    path.ends_with("index.lock") && path.iter().any(|step| step == ".git")
 }
 
 fn crowded_folders(paths: &BTreeSet<PathBuf>) -> impl Iterator<Item = PathBuf> + use<> {

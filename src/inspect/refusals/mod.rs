@@ -30,8 +30,8 @@ struct Refused {
 pub(crate) fn explain(ran: &Ran, resolved: &ResolvedRole, caller: &Caller) -> String {
     let worktree = resolved.worktree(caller.worktree.as_deref());
     let adviser = Adviser::new(&resolved.config, worktree, &ran.hidden);
-    let has_failed = !ran.outcome.as_ref().is_ok_and(|status| status.success());
-    let mut lacks = if has_failed { toolchains::lacking(&ran.observed, &ran.spec) } else { vec![] };
+    let mut lacks =
+        if ran.has_failed() { toolchains::lacking(&ran.observed, &ran.spec) } else { vec![] };
     lacks.retain(|lack| lack.read.iter().all(|path| adviser.may_offer(path)));
     let parts =
         [files::part(ran, resolved, worktree, &adviser, &lacks), network::part(ran, &lacks)];

@@ -2,7 +2,7 @@
 //!
 //! By itself rmcp keeps every answer for a minute, however many and however large.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -20,7 +20,7 @@ use rmcp::transport::streamable_http_server::session::local::{
 use rmcp::transport::streamable_http_server::{SessionId, SessionManager};
 use rmcp::{ErrorData, RoleServer};
 
-use super::streams::{RequestStream, Streams, forget};
+use super::streams::{RequestStream, Streams};
 use crate::sys::sync::lock;
 
 type Error = LocalSessionManagerError;
@@ -36,6 +36,10 @@ impl BoundedSessions {
         // rmcp's own timer would end a session in the middle of a long, silent call.
         inner.session_config.keep_alive = None;
         Self { inner, streams: Arc::default() }
+    }
+
+    pub(super) fn drop_lapsed_answers(&self) {
+        lock(&self.streams).drop_lapsed();
     }
 
     pub(super) async fn ids(&self) -> HashSet<SessionId> {
@@ -57,7 +61,7 @@ impl SessionManager for BoundedSessions {
 
     async fn create_session(&self) -> Result<(SessionId, Counting), Error> {
         let (session, inner) = self.inner.create_session().await?;
-        lock(&self.streams).unanswered.insert(session.clone(), HashMap::new());
+        lock(&self.streams).open_session(session.clone());
         Ok((session.clone(), Counting { inner, session, streams: self.streams.clone() }))
     }
 
@@ -73,14 +77,10 @@ impl SessionManager for BoundedSessions {
         if let (JsonRpcMessage::Request(sent), Some(number)) = (&message, channel.http_request_id)
             && let Some(parts) = sent.request.extensions().get::<Parts>()
             && let Some(workload) = parts.extensions.get().cloned()
-            && let Some(open) = lock(&self.streams).unanswered.get_mut(id)
         {
             let (session, is_read_to_end) = (session.clone(), is_read_to_end.clone());
-            // An id that is used twice has one answer, which goes to the later stream.
             let stream = RequestStream { session, number, workload, is_read_to_end };
-            if let Some(earlier) = open.insert(sent.id.clone(), stream) {
-                forget(earlier.session, earlier.number);
-            }
+            lock(&self.streams).begin(sent.id.clone(), stream);
         }
         session.push_message(message, channel.http_request_id).await?;
         let mut messages = channel.inner;
@@ -192,6 +192,6 @@ impl Transport<RoleServer> for Counting {
 
 impl Drop for Counting {
     fn drop(&mut self) {
-        lock(&self.streams).unanswered.remove(&self.session);
+        lock(&self.streams).close_session(&self.session);
     }
 }

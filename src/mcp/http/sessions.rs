@@ -7,7 +7,7 @@ use std::time::Duration;
 use rmcp::transport::streamable_http_server::SessionManager;
 
 use super::replay::BoundedSessions;
-use crate::gateway::operating::{self, InUse, SessionMark};
+use crate::gateway::operating::{InUse, SessionMark, SessionRegister};
 use crate::identity::Caller;
 use crate::model::Subject;
 use crate::model::names::TenantName;
@@ -31,11 +31,11 @@ type Table = HashMap<Owner, HashMap<String, SessionMark>>;
 pub(super) struct Sessions {
     pub(super) manager: Arc<BoundedSessions>,
     table: Mutex<Table>,
-    register: operating::Sessions,
+    register: SessionRegister,
 }
 
 impl Sessions {
-    pub(super) fn new(register: operating::Sessions) -> Self {
+    pub(super) fn new(register: SessionRegister) -> Self {
         Self { manager: Arc::new(BoundedSessions::new()), table: Mutex::default(), register }
     }
 
@@ -83,6 +83,7 @@ impl Sessions {
         let mut unrecorded = HashSet::new();
         loop {
             tokio::time::sleep(SWEEP_INTERVAL).await;
+            self.manager.drop_lapsed_answers();
             let mut all = self.manager.ids().await;
             lock(&self.table).retain(|_, own| {
                 own.retain(|id, session| {

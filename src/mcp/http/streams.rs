@@ -10,7 +10,7 @@ use rmcp::transport::streamable_http_server::session::local::{LocalSessionHandle
 use tokio::time::Instant;
 
 use crate::sys::json::length_within;
-use crate::sys::workload::Workload;
+use crate::sys::workload::{Workload, release_memory_soon};
 
 /// The newest answer is kept whatever its size.
 const MAX_KEPT_BYTES_PER_TENANT: usize = 16 << 20;
@@ -22,8 +22,15 @@ const MAX_LOST_ID_BYTES: usize = 128;
 
 #[derive(Default)]
 pub(super) struct Streams {
-    pub(super) unanswered: HashMap<SessionId, HashMap<RequestId, RequestStream>>,
+    by_session: HashMap<SessionId, Unanswered>,
     by_tenant: HashMap<String, Answered>,
+}
+
+#[derive(Default)]
+struct Unanswered {
+    streams: HashMap<RequestId, RequestStream>,
+    /// Known from its first answer on.
+    tenant: Option<String>,
 }
 
 /// The stream on which one request is answered.
@@ -52,13 +59,45 @@ struct Kept {
 }
 
 impl Streams {
+    pub(super) fn open_session(&mut self, session: SessionId) {
+        self.by_session.insert(session, Unanswered::default());
+    }
+
+    pub(super) fn close_session(&mut self, session: &SessionId) {
+        let tenant = self.by_session.remove(session).and_then(|it| it.tenant);
+        if let Some(answered) = tenant.and_then(|it| self.by_tenant.get_mut(&it)) {
+            answered.kept.retain(|it| it.session.id() != session);
+            answered.lost.retain(|(its, ..)| its != session);
+        }
+    }
+
+    /// An id that is used twice has one answer, which goes to the later stream.
+    pub(super) fn begin(&mut self, request: RequestId, stream: RequestStream) {
+        let open = self.by_session.get_mut(stream.session.id());
+        if let Some(earlier) = open.and_then(|it| it.streams.insert(request, stream)) {
+            forget(earlier.session, earlier.number);
+        }
+    }
+
+    /// Each record is small, but would keep a page of the heap from being given back.
+    pub(super) fn drop_lapsed(&mut self) {
+        let tenants = self.by_tenant.len();
+        self.by_tenant.retain(|_, answered| {
+            answered.drop_lapsed();
+            !(answered.kept.is_empty() && answered.lost.is_empty())
+        });
+        if self.by_tenant.len() < tenants {
+            release_memory_soon();
+        }
+    }
+
     /// Counts a stream that has had its last message, and makes room for it.
     pub(super) fn finish(&mut self, session: &SessionId, request: &RequestId) {
-        let stream = self.unanswered.get_mut(session).and_then(|open| open.remove(request));
-        let Some(RequestStream { session, number, workload, is_read_to_end }) = stream else {
-            return;
-        };
-        let answered = self.by_tenant.entry(workload.owner().to_owned()).or_default();
+        let Some(open) = self.by_session.get_mut(session) else { return };
+        let Some(stream) = open.streams.remove(request) else { return };
+        let RequestStream { session, number, workload, is_read_to_end } = stream;
+        let tenant = open.tenant.get_or_insert_with(|| workload.owner().to_owned());
+        let answered = self.by_tenant.entry(tenant.clone()).or_default();
         let bytes = STREAM_BYTES + workload.bytes();
         answered.shrink_to(MAX_KEPT_BYTES_PER_TENANT.saturating_sub(bytes));
         let request = length_within(request, MAX_LOST_ID_BYTES).map(|_| request.clone());
@@ -74,10 +113,14 @@ impl Streams {
 }
 
 impl Answered {
-    fn shrink_to(&mut self, room: usize) {
+    fn drop_lapsed(&mut self) {
         let has_lapsed =
             |it: &mut Kept| it.since.elapsed() > SessionConfig::DEFAULT_COMPLETED_CACHE_TTL;
         while self.kept.pop_front_if(has_lapsed).is_some() {}
+    }
+
+    fn shrink_to(&mut self, room: usize) {
+        self.drop_lapsed();
         let mut total: usize = self.kept.iter().map(|it| it.bytes).sum();
         while total > room {
             // One that went out whole is the least likely to be asked for again.
@@ -94,6 +137,6 @@ impl Answered {
 }
 
 /// A client that is still reading the stream gets what was already sent to it.
-pub(super) fn forget(session: LocalSessionHandle, stream: u64) {
+fn forget(session: LocalSessionHandle, stream: u64) {
     tokio::spawn(async move { session.close_request_wise_channel(stream).await });
 }

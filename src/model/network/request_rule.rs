@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use globset::{GlobBuilder, GlobMatcher};
 use icu_normalizer::ComposingNormalizerBorrowed;
-use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
+
+use crate::model::spelling::{decoded_once, decoded_within, is_dots};
 
 const ANY_METHOD: &str = "*";
 const MAX_RULE_BYTES: usize = 1024;
@@ -55,9 +56,7 @@ fn readings(path: &str) -> Option<[String; 2]> {
     let folded = ComposingNormalizerBorrowed::new_nfkc().normalize(&whole);
     let separators = |text: &str| text.matches(['/', '\\']).count();
     let is_lookalike = |it| matches!(it, '\u{2024}'..='\u{2026}' | '．' | '﹒');
-    let is_dots = |it: &str| it.contains('.') && it.trim_matches(['.', ' ']).is_empty();
     let is_plain = whole.starts_with('/')
-        && decode(&whole)? == whole
         && !whole.contains("//")
         && !whole.contains("%u")
         && !whole.contains(|it: char| it.is_control() || "\\;?#".contains(it) || is_lookalike(it))
@@ -69,13 +68,8 @@ fn readings(path: &str) -> Option<[String; 2]> {
 /// Decoded but for its `%2F`, and decoded to the end.
 fn decodings(path: &str) -> Option<[String; 2]> {
     let segments: Option<Vec<_>> =
-        path.split('/').map(|it| Some(decode(it)?.replace('/', "%2F"))).collect();
-    let whole = (0..MAX_DECODINGS).try_fold(path.to_owned(), |text, _| decode(&text))?;
-    Some([segments?.join("/"), whole])
-}
-
-fn decode(text: &str) -> Option<String> {
-    Some(percent_decode_str(text).decode_utf8().ok()?.into_owned())
+        path.split('/').map(|it| Some(decoded_once(it)?.replace('/', "%2F"))).collect();
+    Some([segments?.join("/"), decoded_within(path, MAX_DECODINGS)?])
 }
 
 /// The [`readings`] of a rule's path, in which only the signs that were written out are a glob's.

@@ -161,7 +161,9 @@ impl TrafficLog {
             entries.dedup();
             let all = self.list.hosts.iter().chain(&entries).map(|rule| format!("\"{rule}\""));
             let (refused, line) = (unlisted.join(", "), all.collect::<Vec<_>>().join(", "));
-            let allowing = format!("The line that would allow it is: network = [{line}]");
+            let allowing = format!(
+                "The line that would allow it, in the role's table, is: network = [{line}]"
+            );
             lines.push(format!("The role's sandbox refused {refused}{more}. {allowing}"));
         }
         (!lines.is_empty()).then(|| lines.join("\n"))

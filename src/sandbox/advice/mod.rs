@@ -85,6 +85,14 @@ impl<'a> Adviser<'a> {
         is_plain && !is_private(path, &self.gateways_own)
     }
 
+    /// Whether a grant of that one file would serve again next time.
+    pub(crate) fn may_offer_alone(&self, Refusal { path, wish }: &Refusal) -> bool {
+        let is_gits = path.iter().any(|step| step == ".git");
+        matches!(wish, Wish::Write | Wish::MakeFile)
+            && !(is_gits || looks_temporary(path))
+            && self.may_offer(path)
+    }
+
     fn for_reading(&self, path: &Path) -> Remedy {
         let in_settings = path.ancestors().find(|it| it.parent() == Some("/etc".as_ref()));
         let candidates = [installation::containing(path), in_settings, Some(path)];

@@ -13,7 +13,7 @@ use rcgen::{
 use rustls::ServerConfig;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
 
-use super::dial::{HTTP_1, crypto};
+use super::tls::{HTTP_1, crypto};
 use crate::model::network::{Host, HostList, HostPattern};
 use crate::sys::sync::lock;
 

@@ -11,12 +11,16 @@ mod host_connection;
 mod keys;
 mod masking;
 mod names;
+mod outer_proxy;
 mod own_servers;
 mod proxy;
 mod relay;
+mod resolver;
+mod serving;
 mod session;
 mod shared;
 mod system_names;
+mod tls;
 mod trust_file;
 mod websocket;
 

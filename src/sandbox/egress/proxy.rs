@@ -12,7 +12,8 @@ use tokio::net::TcpStream;
 use tokio::sync::Mutex;
 
 use super::connection::{Broken, carry};
-use super::relay::{Relay, own_answer, refusal, serve_requests};
+use super::relay::Relay;
+use super::serving::{own_answer, refusal, serve_requests};
 use super::session::{Passage, Session};
 use crate::model::network::{Destination, Host};
 

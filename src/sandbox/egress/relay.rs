@@ -6,8 +6,6 @@ use hyper::body::{Body as _, Incoming};
 use hyper::client::conn::http1::SendRequest;
 use hyper::header::{self, HeaderValue};
 use hyper::http::uri::Authority;
-use hyper::server::conn::http1 as server;
-use hyper::service::service_fn;
 use hyper::upgrade::OnUpgrade;
 use hyper::{Method, Request, Response, StatusCode, Uri};
 use hyper_util::rt::TokioIo;
@@ -17,8 +15,9 @@ use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::dial::DialError;
-use super::host_connection::{BUFFER_BYTES, HostConnection};
-use super::session::{Passage, Session};
+use super::host_connection::HostConnection;
+use super::serving::{refusal, serve_requests};
+use super::session::Passage;
 use super::{keys, masking, own_servers, websocket};
 use crate::model::Secrets;
 use crate::model::network::{Destination, Obstacle};
@@ -172,33 +171,4 @@ fn normalize(request: &mut Request<Incoming>) -> Result<(), &'static str> {
         headers.remove(name);
     }
     Ok(())
-}
-
-/// Until the connection ends, or turns into something else.
-pub(super) async fn serve_requests<F>(
-    client: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
-    answer: impl Fn(Request<Incoming>) -> F,
-) where
-    F: Future<Output = hyper::Result<Response<Body>>>,
-{
-    let mut builder = server::Builder::new();
-    builder.half_close(true).auto_date_header(false).max_buf_size(BUFFER_BYTES);
-    builder.preserve_header_case(true).title_case_headers(true);
-    let _ =
-        builder.serve_connection(TokioIo::new(client), service_fn(answer)).with_upgrades().await;
-}
-
-pub(super) fn refusal(session: &Session, obstacle: &Obstacle) -> Response<Body> {
-    let status = match obstacle {
-        Obstacle::Failed(..) => StatusCode::BAD_GATEWAY,
-        _ => StatusCode::FORBIDDEN,
-    };
-    own_answer(status, &session.words_for(obstacle))
-}
-
-pub(super) fn own_answer(status: StatusCode, words: &str) -> Response<Body> {
-    let mut response = Response::new(Body::from(format!("rappmcp: {words}\n")));
-    *response.status_mut() = status;
-    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("text/plain"));
-    response
 }

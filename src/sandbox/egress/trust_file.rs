@@ -10,7 +10,7 @@ use pem::{EncodeConfig, LineEnding, Pem};
 use rustls::pki_types::CertificateDer;
 use tempfile::NamedTempFile;
 
-use super::dial::ROOTS;
+use super::tls::ROOTS;
 use crate::model::Variables;
 use crate::sandbox::java;
 use crate::sys::os;

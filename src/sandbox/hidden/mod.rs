@@ -14,8 +14,8 @@ use self::tree::{Kind, Tree};
 use super::ProcessSpec;
 use crate::model::Secrets;
 use crate::sys::lane::Lane;
-use crate::sys::os::Stamp;
-use crate::sys::paths::real_path;
+use crate::sys::os::FileId;
+use crate::sys::paths::{is_within_any, real_path};
 use crate::sys::sync::{PerOwner, lock};
 
 /// Each needs rules for all that lies beside it.
@@ -167,7 +167,7 @@ impl Hidden {
 
     /// `path` must be resolved.
     pub(crate) fn covers(&self, path: &Path) -> bool {
-        path.ancestors().any(|it| self.paths.contains(it))
+        is_within_any(path, &self.paths)
     }
 
     /// The kernel grants a file, not a name, so one that shows would open a hidden one too.
@@ -181,13 +181,14 @@ impl Hidden {
         let mut hidden = Vec::from_iter(named.chain(aliases));
         hidden.sort_unstable_by_key(|&(inode, ..)| inode);
         // Numbers repeat from one file system to the next.
-        let id = |path: &Path| Stamp::of(path).map(|stamp| stamp.id);
         let shown = tree.files().filter(|(_, entry)| !entry.is_hidden);
         let twins = shown.filter_map(|(folder, entry)| {
             let (inode, path) = (entry.inode?, || folder.join(&entry.name));
             let from_first = &hidden[hidden.partition_point(|it| it.0 < inode)..];
             let mut twins = from_first.iter().take_while(|it| it.0 == inode);
-            twins.any(|(_, folder, name)| id(&folder.join(name)) == id(&path())).then(path)
+            twins
+                .any(|(_, folder, name)| FileId::of(&folder.join(name)) == FileId::of(&path()))
+                .then(path)
         });
         twins.collect()
     }

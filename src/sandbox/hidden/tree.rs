@@ -74,7 +74,7 @@ impl Tree {
 
     /// Says whether any name has changed. After an error, the next try starts from nothing.
     pub(super) fn refresh(&mut self) -> io::Result<bool> {
-        let root_id = Stamp::of(&self.root).map(|stamp| stamp.id);
+        let root_id = FileId::of(&self.root);
         let mut pending = Vec::new();
         if root_id.is_none() || root_id != self.root_id {
             self.forget(&self.root.clone());

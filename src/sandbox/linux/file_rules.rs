@@ -12,14 +12,15 @@ use nix::sys::stat::SFlag;
 
 use super::handle::{self, Handle};
 use super::{Setting, since};
+use crate::sandbox::confinement::SHARED_MEMORY;
 use crate::sandbox::hidden::holds_any;
 use crate::sandbox::{Files, system};
+use crate::sys::paths::is_within_any;
 use crate::sys::paths::real_path;
 
 /// The first makes a pseudo-terminal. The second is a process's own, which a call has only if it
 /// made one.
 pub(super) const TERMINALS: [&str; 2] = ["/dev/ptmx", "/dev/tty"];
-pub(super) const SHARED_MEMORY: &str = "/dev/shm";
 
 type Rights = BitFlags<AccessFs>;
 
@@ -70,7 +71,7 @@ pub(super) fn allow(
 
 impl Rules<'_> {
     fn allow_reading(&mut self, path: &Path) -> io::Result<()> {
-        match path.ancestors().any(|step| self.setting.hidden.contains(step)) {
+        match is_within_any(path, &self.setting.hidden) {
             true => Ok(()),
             false => self.allow_around_hidden(handle::exactly(path), path),
         }

@@ -121,7 +121,7 @@ pub(crate) struct Setting<'a> {
 }
 
 /// Prepared in the keeper, and entered by its child before that runs any program.
-pub(crate) struct Sandbox {
+pub(crate) struct PreparedSandbox {
     ruleset: Option<OwnedFd>,
     filters: Vec<BpfProgram>,
     /// The filter that stops calls for the broker, and where its listener is sent.
@@ -131,7 +131,7 @@ pub(crate) struct Sandbox {
     memory: Option<u64>,
 }
 
-impl Sandbox {
+impl PreparedSandbox {
     /// Starts the keeper's broker, if there is to be one. Under a host list, `gateway` leads to
     /// the gateway's.
     pub(crate) fn prepare(

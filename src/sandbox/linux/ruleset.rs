@@ -11,8 +11,8 @@ use landlock::{
 use super::{Setting, file_rules, since};
 use crate::model::Network;
 use crate::sandbox::Confinement;
+use crate::sandbox::egress::DNS_PORT;
 
-const DNS_PORT: u16 = 53;
 /// Stands for whichever local port the kernel picks.
 const ANY_PORT: u16 = 0;
 

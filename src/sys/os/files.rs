@@ -11,6 +11,13 @@ use std::time::Duration;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub(crate) struct FileId(pub(super) u64, pub(super) u64);
 
+impl FileId {
+    /// `None` for what is not there.
+    pub(crate) fn of(path: &Path) -> Option<Self> {
+        Some(file_id(path, &path.metadata().ok()?))
+    }
+}
+
 /// `metadata` is that of `path`.
 #[cfg(unix)]
 pub(crate) fn file_id(_: &Path, metadata: &Metadata) -> FileId {

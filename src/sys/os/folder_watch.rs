@@ -88,7 +88,7 @@ mod platform {
     }
 
     fn same_folder(one: &Path, other: &Path) -> bool {
-        let id = |path| super::super::Stamp::of(path).map(|stamp| stamp.id);
+        let id = super::super::FileId::of;
         id(one) == id(other)
     }
 }

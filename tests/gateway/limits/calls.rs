@@ -82,3 +82,21 @@ fn a_match_of_8_kib_is_masked_across_a_cut() {
     assert_mentions(&full, &["[secret]"]);
     assert_omits(&full, &["<k"]);
 }
+
+#[test]
+fn a_progress_message_is_cut_at_1000_characters() {
+    let project = Project::new();
+    let perform = "import rappmcp\nrappmcp.progress(1, message='é' * args['size'])";
+    project.agent("agents", Agent::new("Tell", perform).on_import(LIFT_OWN_CAP));
+    project.dev_role("");
+    for size in [1000, 1001, FAR] {
+        let mut client = serve(&project, &DEV);
+        let meta = json!({"progressToken": 1});
+        client.request(
+            "tools/call",
+            json!({"name": "Tell", "arguments": {"size": size}, "_meta": meta}),
+        );
+        let told = client.notifications("notifications/progress");
+        assert!(told.iter().any(|it| it["message"] == "é".repeat(1000)), "{told:?}");
+    }
+}

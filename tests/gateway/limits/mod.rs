@@ -22,6 +22,7 @@ mod operators;
 mod output;
 #[cfg(target_os = "linux")]
 mod pools;
+mod schemas;
 mod servers;
 mod trail;
 mod waiting;

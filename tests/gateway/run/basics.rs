@@ -206,3 +206,20 @@ fn a_gateway_inside_gains_nothing_and_says_what_it_lacks() {
     configure(&project, "read = ['/proc/self']");
     assert_omits(inner("web", "tools").success(), &["/proc/self"]);
 }
+
+#[test]
+fn a_hidden_file_that_the_command_can_read_is_warned_of() {
+    let warning = "can read";
+    for (settings, is_exposed) in
+        [("", false), ("level = 'read-write'", true), ("write = ['{worktree}/out']", true)]
+    {
+        let project = project_with(&format!("hide = ['.env']\n{settings}"));
+        assert!(!shell(&project, "true").stderr.contains(warning));
+        project.write("out/.env", "text");
+        let run = shell(&project, "cat out/.env");
+        assert_eq!(
+            (run.stdout == "text\n", run.stderr.contains(warning)),
+            (is_exposed, is_exposed)
+        );
+    }
+}

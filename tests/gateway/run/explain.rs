@@ -126,3 +126,29 @@ fn a_program_that_cannot_be_read_is_explained_too() {
     let (_, lines) = explain(&project, &["../home/tool/bin/tool"]);
     assert_eq!(lines, "read = [\"~/tool\"]\n");
 }
+
+#[test]
+fn one_file_among_the_sources_can_be_granted_alone() {
+    let project = project_with("");
+    let words = ["sh", "-c", "echo done > report.txt"];
+    assert_mentions(
+        &explain(&project, &words).1,
+        &["read-write", "only \"{worktree}/report.txt\""],
+    );
+    assert_omits(&explain(&project, &["sh", "-c", "touch a.txt b.txt"]).1, &["only"]);
+    project.write("report.txt", "");
+    configure(&project, "write = ['{worktree}/report.txt']");
+    assert_eq!(explain(&project, &words).1, "");
+    assert_eq!(project.read("report.txt"), "done\n");
+}
+
+#[test]
+fn the_worktree_is_offered_for_gits_index_only_if_git_could_not_do_without() {
+    let project = Project::checkout();
+    configure(&project, "");
+    project.write("a.txt", "two");
+    let (report, lines) = explain(&project, &["git", "status"]);
+    assert_mentions(&report, &["index.lock (git needs it only to stage"]);
+    assert_omits(&lines, &["write"]);
+    assert_mentions(&explain(&project, &["git", "add", "a.txt"]).1, &["read-write"]);
+}

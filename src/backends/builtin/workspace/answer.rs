@@ -9,7 +9,7 @@ const NOTE_BYTES: usize = 160;
 /// One line of a minified file must not fill the answer.
 const MAX_QUOTED_BYTES: usize = 500;
 
-pub(super) struct Answer {
+pub(super) struct BoundedText {
     excerpt: Excerpt,
     limit: usize,
     margin: usize,
@@ -18,7 +18,7 @@ pub(super) struct Answer {
     is_cut: bool,
 }
 
-impl Answer {
+impl BoundedText {
     pub(super) fn new(context: &Context) -> Self {
         let limit = context.max_output.saturating_sub(NOTE_BYTES).max(context.max_output / 2);
         let margin = context.margin;

@@ -19,7 +19,7 @@ const MAX_SIZE: ByteSize = ByteSize::kib(32);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Origin {
+pub(crate) enum FoundIn {
     Named,
     Installed,
     Cache,
@@ -28,7 +28,7 @@ pub(crate) enum Origin {
 
 #[derive(Debug)]
 pub(crate) struct BaseClass {
-    pub(crate) origin: Origin,
+    pub(crate) origin: FoundIn,
     pub(crate) file: Option<BaseClassFile>,
     pub(crate) is_pinned: bool,
     pub(crate) warnings: Vec<String>,
@@ -46,17 +46,17 @@ impl BaseClass {
     pub(crate) fn find(pin: &Pin, named: Option<&Path>) -> Result<Self, BaseClassError> {
         let Some(path) = named.map(ambient::absolute) else {
             let places =
-                [(Origin::Installed, pin.installed_path()), (Origin::Cache, pin.cache_path())];
+                [(FoundIn::Installed, pin.installed_path()), (FoundIn::Cache, pin.cache_path())];
             return Ok(Self::first_pinned(pin, places));
         };
         let file = read(&path).map_err(|cause| BaseClassError { path, cause })?;
         let is_pinned = file.sha256 == pin.sha256();
         let warning = format!("{} is not the pinned kernel file", file.path.display());
         let warnings = if is_pinned { Vec::new() } else { vec![warning] };
-        Ok(Self { origin: Origin::Named, file: Some(file), is_pinned, warnings })
+        Ok(Self { origin: FoundIn::Named, file: Some(file), is_pinned, warnings })
     }
 
-    fn first_pinned(pin: &Pin, places: [(Origin, PathBuf); 2]) -> Self {
+    fn first_pinned(pin: &Pin, places: [(FoundIn, PathBuf); 2]) -> Self {
         let mut warnings = Vec::new();
         for (origin, path) in places.into_iter().filter(|(_, path)| path.is_file()) {
             match read(&path) {
@@ -67,7 +67,7 @@ impl BaseClass {
                     .push(format!("{} does not match kernel.json and is not used", path.display())),
             }
         }
-        Self { origin: Origin::BuiltIn, file: None, is_pinned: false, warnings }
+        Self { origin: FoundIn::BuiltIn, file: None, is_pinned: false, warnings }
     }
 }
 
@@ -83,9 +83,9 @@ mod tests {
     #[test]
     fn the_first_copy_that_matches_the_pin_is_used() {
         let cases = [
-            ("genuine", "genuine", Origin::Installed, 0),
-            ("tampered", "genuine", Origin::Cache, 1),
-            ("tampered", "tampered", Origin::BuiltIn, 2),
+            ("genuine", "genuine", FoundIn::Installed, 0),
+            ("tampered", "genuine", FoundIn::Cache, 1),
+            ("tampered", "tampered", FoundIn::BuiltIn, 2),
         ];
         for (installed, cached, origin, warnings) in cases {
             let scratch = tempfile::tempdir().unwrap();
@@ -94,11 +94,11 @@ mod tests {
                 (origin, scratch.path().join(name))
             };
             let places =
-                [place(Origin::Installed, "a", installed), place(Origin::Cache, "b", cached)];
+                [place(FoundIn::Installed, "a", installed), place(FoundIn::Cache, "b", cached)];
             let base_class = BaseClass::first_pinned(&Pin::of("genuine"), places);
             assert_eq!((base_class.origin, base_class.warnings.len()), (origin, warnings));
             let source = base_class.file.map(|file| file.source);
-            assert_eq!(source.as_deref(), (origin != Origin::BuiltIn).then_some("genuine"));
+            assert_eq!(source.as_deref(), (origin != FoundIn::BuiltIn).then_some("genuine"));
         }
     }
 }

@@ -21,9 +21,9 @@ const RENEW_AFTER: Duration = Duration::from_secs(24 * 3600);
 const LAST_PRUNED: &str = "pruned";
 
 #[derive(Clone)]
-pub(crate) struct Store(PathBuf);
+pub(crate) struct ScanStore(PathBuf);
 
-impl Store {
+impl ScanStore {
     /// Not among the user's caches, which roles are often given for the sake of their tools.
     pub(crate) fn of_this_user() -> Self {
         Self(ambient::own_dir().join("scans"))

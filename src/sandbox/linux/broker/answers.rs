@@ -13,7 +13,7 @@ use nix::sys::stat::fstat;
 use socket2::{Domain, Socket, Type};
 
 use super::datagrams;
-use super::job::Job;
+use super::job::JobNetwork;
 use super::line::Line;
 use super::sockets::{Slot, Unused, local_address};
 use crate::model::network::Obstacle;
@@ -23,7 +23,7 @@ use crate::sandbox::linux::notification::Notification;
 /// A local service whose queue is full keeps a connection waiting.
 const LOOPBACK_TIMEOUT: Duration = Duration::from_secs(10);
 
-enum Answer {
+enum Handling {
     Done,
     /// The keeper's broker is to answer.
     NotOurs,
@@ -47,7 +47,7 @@ pub(super) fn may_concern_us(call: &Notification) -> bool {
     }
 }
 
-pub(super) fn answer(job: Arc<Job>, call: Notification, line: Arc<Line>) {
+pub(super) fn answer(job: Arc<JobNetwork>, call: Notification, line: Arc<Line>) {
     if call.call() == libc::SYS_socket {
         return make_socket(&job, call);
     }
@@ -55,12 +55,12 @@ pub(super) fn answer(job: Arc<Job>, call: Notification, line: Arc<Line>) {
         let job = job.clone();
         move || {
             let outcome = match carry_out(&job, &call) {
-                Ok(Answer::NotOurs) => return Some(call),
-                Ok(Answer::Harmless) => {
+                Ok(Handling::NotOurs) => return Some(call),
+                Ok(Handling::Harmless) => {
                     call.let_through();
                     return None;
                 }
-                Ok(Answer::Done) => Ok(()),
+                Ok(Handling::Done) => Ok(()),
                 Err(error) => Err(Errno::try_from(error).unwrap_or(Errno::ETIMEDOUT)),
             };
             call.answer(outcome);
@@ -75,7 +75,7 @@ pub(super) fn answer(job: Arc<Job>, call: Notification, line: Arc<Line>) {
     });
 }
 
-fn make_socket(job: &Arc<Job>, call: Notification) {
+fn make_socket(job: &Arc<JobNetwork>, call: Notification) {
     let slot = match job.sockets.slot() {
         Ok(slot) => slot,
         Err(limit) => {
@@ -119,12 +119,12 @@ fn make_socket(job: &Arc<Job>, call: Notification) {
 }
 
 /// May block.
-fn carry_out(job: &Arc<Job>, call: &Notification) -> io::Result<Answer> {
+fn carry_out(job: &Arc<JobNetwork>, call: &Notification) -> io::Result<Handling> {
     if matches!(call.call(), libc::SYS_getsockname | libc::SYS_recvfrom) {
         return Ok(if datagrams::give_address(job, call)? {
-            Answer::Harmless
+            Handling::Harmless
         } else {
-            Answer::Done
+            Handling::Done
         });
     }
     let inode = call.descriptor().socket()?;
@@ -136,13 +136,13 @@ fn carry_out(job: &Arc<Job>, call: &Notification) -> io::Result<Answer> {
             *peer = address.filter(|to| to.port() == DNS_PORT);
         }
         drop(table);
-        return datagrams::aim(job, call, address).map(|()| Answer::Done);
+        return datagrams::aim(job, call, address).map(|()| Handling::Done);
     }
     let Some(unused) = table.unused.get_mut(&inode) else {
         return match (call.call(), table.servers.get(&inode), address) {
             // Only to change its backlog.
-            (libc::SYS_listen, Some(server), _) if server.is_listening() => Ok(Answer::Done),
-            (_, None, None) => Ok(Answer::NotOurs),
+            (libc::SYS_listen, Some(server), _) if server.is_listening() => Ok(Handling::Done),
+            (_, None, None) => Ok(Handling::NotOurs),
             (libc::SYS_connect, None, _) => Err(Errno::EISCONN.into()),
             _ => Err(Errno::EINVAL.into()),
         };
@@ -150,7 +150,7 @@ fn carry_out(job: &Arc<Job>, call: &Notification) -> io::Result<Answer> {
     unused.holder = call.descriptor();
     match (call.call(), address) {
         (libc::SYS_listen, _) if job.session.egress.list.refuses_servers => {
-            return Ok(Answer::NotOurs);
+            return Ok(Handling::NotOurs);
         }
         (libc::SYS_listen, _) => {
             let port = table.listen(inode, call.int(1))?;
@@ -170,10 +170,10 @@ fn carry_out(job: &Arc<Job>, call: &Notification) -> io::Result<Answer> {
         }
         (_, None) => return Err(Errno::EAFNOSUPPORT.into()),
     }
-    Ok(Answer::Done)
+    Ok(Handling::Done)
 }
 
-fn connect(job: &Arc<Job>, inode: u64, asked: SocketAddr) -> io::Result<()> {
+fn connect(job: &Arc<JobNetwork>, inode: u64, asked: SocketAddr) -> io::Result<()> {
     let host: IpAddr = match asked.ip().to_canonical() {
         IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
         IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
@@ -202,7 +202,7 @@ fn connect(job: &Arc<Job>, inode: u64, asked: SocketAddr) -> io::Result<()> {
     outcome
 }
 
-fn service(job: &Job, to: SocketAddr) -> io::Result<Service> {
+fn service(job: &JobNetwork, to: SocketAddr) -> io::Result<Service> {
     let (session, asked) = (&job.session, job.destination(to));
     if to == PROXY_ADDRESS {
         return Ok(Service::Proxy);
@@ -225,7 +225,7 @@ fn service(job: &Job, to: SocketAddr) -> io::Result<Service> {
 }
 
 async fn serve(
-    job: &Job,
+    job: &JobNetwork,
     service: Service,
     client: tokio::net::TcpStream,
 ) -> Result<(), egress::Broken> {
@@ -251,7 +251,7 @@ struct Connected {
 
 /// Gives up the copy, unless it fails.
 fn connect_copy(
-    job: &Arc<Job>,
+    job: &Arc<JobNetwork>,
     inode: u64,
     address: impl FnOnce(&Socket) -> io::Result<SocketAddr>,
 ) -> io::Result<Connected> {

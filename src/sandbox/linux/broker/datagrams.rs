@@ -11,7 +11,7 @@ use nix::errno::Errno;
 use nix::libc;
 use socket2::SockAddr;
 
-use super::job::Job;
+use super::job::JobNetwork;
 use crate::model::network::{Destination, NO_UDP, Obstacle};
 use crate::sandbox::egress::DNS_PORT;
 use crate::sandbox::linux::duties::STAND_INS;
@@ -26,7 +26,11 @@ pub(super) fn free_number(call: &Notification) -> Option<RawFd> {
 }
 
 /// For `connect`, `bind` and `listen`.
-pub(super) fn aim(job: &Job, call: &Notification, address: Option<SocketAddr>) -> io::Result<()> {
+pub(super) fn aim(
+    job: &JobNetwork,
+    call: &Notification,
+    address: Option<SocketAddr>,
+) -> io::Result<()> {
     match (call.call(), address) {
         (libc::SYS_connect, Some(to)) if to.port() != DNS_PORT => {
             // Resolvers aim a socket at each of a name's addresses, only to sort them.
@@ -46,7 +50,7 @@ pub(super) fn aim(job: &Job, call: &Notification, address: Option<SocketAddr>) -
 }
 
 /// For `getsockname` and `recvfrom`. Says whether the kernel is to go on with the call.
-pub(super) fn give_address(job: &Job, call: &Notification) -> io::Result<bool> {
+pub(super) fn give_address(job: &JobNetwork, call: &Notification) -> io::Result<bool> {
     let inode = call.descriptor().socket();
     let peer = inode.ok().and_then(|inode| *job.sockets.table().datagrams.get(&inode)?);
     let Some(peer) = peer else { return Ok(true) };

@@ -35,7 +35,7 @@ pub(super) struct Resources {
     sockets: Arc<Sockets>,
 }
 
-pub(super) struct Job {
+pub(super) struct JobNetwork {
     pub(super) tenant: Arc<TenantShare>,
     pub(super) session: Arc<Session>,
     pub(super) sockets: Arc<Sockets>,
@@ -62,7 +62,7 @@ impl Resources {
     }
 }
 
-impl Job {
+impl JobNetwork {
     pub(super) fn new(
         egress: Arc<Egress>,
         Resources { tenant, names, sockets }: Resources,

@@ -20,7 +20,7 @@ use std::time::Duration;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
-use self::job::{Job, Resources, TenantShare};
+use self::job::{JobNetwork, Resources, TenantShare};
 use self::line::Line;
 use super::notification::Notification;
 use crate::model::network::Traffic;
@@ -44,7 +44,7 @@ struct Inner {
     role: Arc<RoleShare>,
     background: bool,
     /// By their workers. The one under `None` has every process that no other has.
-    jobs: Mutex<HashMap<Option<i32>, Arc<Job>>>,
+    jobs: Mutex<HashMap<Option<i32>, Arc<JobNetwork>>>,
     has_job: Notify,
     ended: CancellationToken,
 }
@@ -67,7 +67,7 @@ pub(crate) struct Enrolment {
 pub(crate) struct Attendance {
     broker: Broker,
     worker: Option<i32>,
-    job: Arc<Job>,
+    job: Arc<JobNetwork>,
 }
 
 impl Broker {
@@ -108,7 +108,7 @@ impl Broker {
     ) -> Attendance {
         let Inner { tenant, role, background, jobs, has_job, ended, .. } = &*self.0;
         let job = |label, resources, secrets| {
-            Job::new(role.egress.clone(), resources, label, secrets, ended.child_token())
+            JobNetwork::new(role.egress.clone(), resources, label, secrets, ended.child_token())
         };
         let job = if *background {
             role.latest_secrets.send_replace(secrets.borrow().clone());
@@ -148,7 +148,7 @@ impl Broker {
         self.0.ended.cancel();
     }
 
-    fn job_of(&self, notification: &Notification) -> Option<Arc<Job>> {
+    fn job_of(&self, notification: &Notification) -> Option<Arc<JobNetwork>> {
         let job = |worker| lock(&self.0.jobs).get(&worker).cloned();
         let has_workers = lock(&self.0.jobs).keys().any(Option::is_some);
         let own =

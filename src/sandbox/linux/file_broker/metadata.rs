@@ -12,7 +12,7 @@ use nix::libc::{self, c_int, c_long, timespec};
 use nix::sys::stat::SFlag;
 
 use super::observer::Observer;
-use crate::sandbox::linux::file_rules::SHARED_MEMORY;
+use crate::sandbox::confinement::SHARED_MEMORY;
 use crate::sandbox::linux::handle::{self, Handle};
 use crate::sandbox::linux::notification::Notification;
 use crate::sandbox::linux::thread::Name;

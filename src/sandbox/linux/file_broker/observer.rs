@@ -15,17 +15,18 @@ use super::own_proc;
 use super::path_calls::{self, Act, Open};
 use crate::model::Network;
 use crate::sandbox::confinement::OWN_PROC;
+use crate::sandbox::confinement::{SHARED_MEMORY, names_a_process};
+use crate::sandbox::egress::DNS_PORT;
 use crate::sandbox::hidden::holds_any;
 use crate::sandbox::installation::interpreter_of;
-use crate::sandbox::linux::file_rules::{SHARED_MEMORY, TERMINALS};
+use crate::sandbox::linux::file_rules::TERMINALS;
 use crate::sandbox::linux::notification::Notification;
 use crate::sandbox::linux::{Setting, handle};
 use crate::sandbox::{Confinement, Files, Observed, Wish, system};
 use crate::sys::os::{FileId, Stamp};
+use crate::sys::paths::is_within_any;
 use crate::sys::paths::real_path;
 use crate::sys::sync::lock;
-
-const DNS_PORT: u16 = 53;
 
 /// Unless it was asked for, it does nothing.
 pub(super) struct Observer(Option<Notebook>);
@@ -144,7 +145,7 @@ impl Notebook {
         let Ok(file) = handle::following(path) else { return };
         let Some(real) = file.real_path() else { return };
         let (is_granted, needs) = if wish == Wish::Read {
-            let is_hidden = real.ancestors().any(|step| self.hidden.contains(step));
+            let is_hidden = is_within_any(&real, &self.hidden);
             let is_shown = !(is_hidden || self.has_no_rule(&real)) || file.is(SFlag::S_IFDIR);
             (self.files.can_read(&real) && is_shown, AccessFlags::R_OK)
         } else {
@@ -178,13 +179,10 @@ impl Notebook {
 /// The same for every process.
 fn own_name(asked: &Path) -> PathBuf {
     let rest = asked.strip_prefix("/proc").unwrap_or(asked);
-    let is_process = |step: &std::ffi::OsStr| {
-        step.to_str().is_some_and(|it| it.ends_with("self") || it.parse::<u32>().is_ok())
-    };
-    match rest.iter().next().is_some_and(is_process) {
+    match rest.iter().next().is_some_and(names_a_process) {
         true => [OWN_PROC.as_ref()]
             .into_iter()
-            .chain(rest.iter().filter(|it| !is_process(it)))
+            .chain(rest.iter().filter(|it| !names_a_process(it)))
             .collect(),
         false => Path::new("/proc").join(rest),
     }

@@ -37,6 +37,7 @@ fn ten_thousand_paths_may_be_hidden_and_any_number_by_their_folder() {
     assert_eq!(echo(&mut client, "hi"), "hi");
     fs::create_dir_all(folder.parent().unwrap()).unwrap();
     fs::rename(near, &folder).unwrap();
+    assert_eq!(echo(&mut client, "hi"), "hi");
     for numbers in [10_000..10_001, 10_001..FAR_PATHS] {
         fill(&folder, numbers);
         assert_mentions(&echo(&mut client, "hi"), &["over 10000 match", "name their folders"]);

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
+use nix::sys::signal::Signal;
 use serde_json::json;
 
 use crate::limits::mock;
 use crate::limits::operators::Site;
 use crate::support::http::HttpClient;
 use crate::support::memory_cap::*;
-use crate::support::{Era, Project, assert_mentions, eventually};
+use crate::support::processes::signal;
+use crate::support::{Agent, Era, Project, assert_mentions, eventually};
 
 #[test]
 #[ignore = "slow"]
@@ -50,7 +52,7 @@ fn a_subject_may_have_256_calls_wait_for_an_approver_and_a_tenant_1024() {
 #[test]
 #[ignore = "slow"]
 fn a_waiting_call_may_have_1_mib_of_arguments_and_a_tenants_8_mib() {
-    let mut site = Site::start(Project::new(), "");
+    let site = Site::start(Project::new(), "");
     let caller = site.caller(Era::Modern, "bot");
     let call = |size: usize| caller.calling("Deploy", json!({"a": padded("", size - 8)}));
     let refusal = |size| call(size).send().reply().failure();
@@ -58,9 +60,7 @@ fn a_waiting_call_may_have_1_mib_of_arguments_and_a_tenants_8_mib() {
         assert_mentions(&refusal(size), &["over 1 MiB"]);
     }
     let _waiting = Vec::from_iter((0..8).map(|_| call(1 << 20).begin()));
-    // A list of them holds further copies of their arguments, which do not always fit the cap.
-    let process = &mut site.gateway.process;
-    eventually("eight wait", || process.log().matches("waits for approval").count() == 8);
+    site.await_approvals(8);
     for size in [8].into_iter().chain([1 << 20; 32]) {
         assert_mentions(&refusal(size), &["too many"]);
     }
@@ -102,4 +102,21 @@ fn a_tenant_may_shut_out_10_000_times_through_the_api() {
     let revoke = ["token", "revoke", "--subject", "over", "--config", "rappmcp.toml"];
     site.project.run(&revoke).success();
     site.api("DELETE", &format!("revocations/{}", last["id"].as_str().unwrap())).send().expect(200);
+}
+
+#[test]
+#[ignore = "slow"]
+fn an_operator_waits_only_so_long_for_a_gateway_that_is_silent() {
+    let project = Project::new();
+    project.agent("agents", Agent::sleeper("Sleep"));
+    project.dev_role("");
+    let mut client = serve(&project, &DEV);
+    client.begin_call("Sleep", json!({"seconds": 600}));
+    let status = || project.run(&["status"]).printed();
+    eventually("it is listed", || status().contains("Sleep"));
+    signal(client.pid(), Signal::SIGSTOP);
+    let while_stopped = status();
+    signal(client.pid(), Signal::SIGCONT);
+    assert_mentions(&while_stopped, &["1 of the gateways did not answer in time"]);
+    eventually("it is listed again", || status().contains("Sleep"));
 }

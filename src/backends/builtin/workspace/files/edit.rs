@@ -13,7 +13,7 @@ use super::change::{Rewrite, Turn};
 use super::near_miss::{differs_only_in_spacing, nearest_lines};
 use super::replace::{lf, may_split_a_character, occurrences, overlaps_another, splice};
 use super::text::Text;
-use crate::backends::builtin::workspace::answer::Answer;
+use crate::backends::builtin::workspace::answer::BoundedText;
 use crate::backends::builtin::workspace::call::{Context, Outcome, parse};
 use crate::backends::builtin::workspace::worktree::Worktree;
 use crate::executor::native::Excerpt;
@@ -77,7 +77,7 @@ pub(crate) fn edit_file(arguments: Value, context: &Context) -> Result<Excerpt, 
     let path = turn.worktree.resolve_for_writing(&path)?;
     turn.extend_to([&*path].into_iter())?;
     let mut file = Edited::open(&turn.worktree, &path, context.version >= Version::Two, context)?;
-    let mut answer = Answer::new(context);
+    let mut answer = BoundedText::new(context);
     let count = match file.apply([&old_text, &new_text], Reach::First) {
         Ok(count) => count,
         Err(refusal) => return Err(file.explain(refusal, "", answer)),
@@ -107,7 +107,7 @@ pub(crate) fn apply_edits(arguments: Value, context: &Context) -> Result<Excerpt
     let paths = edits.iter().enumerate().map(resolve).collect::<Outcome<Vec<_>>>()?;
     turn.extend_to(paths.iter().map(PathBuf::as_path))?;
 
-    let (mut files, mut answer) = (BTreeMap::new(), Answer::new(context));
+    let (mut files, mut answer) = (BTreeMap::new(), BoundedText::new(context));
     for (at, (edit, path)) in edits.iter().zip(&paths).enumerate() {
         let open =
             || Edited::open(&turn.worktree, path, true, context).map_err(|why| about(at) + &why);
@@ -230,7 +230,12 @@ impl<'a> Edited<'a> {
         Refusal(why, nearest.unwrap_or_default())
     }
 
-    fn explain(&self, Refusal(why, lines): Refusal, about: &str, mut answer: Answer) -> Excerpt {
+    fn explain(
+        &self,
+        Refusal(why, lines): Refusal,
+        about: &str,
+        mut answer: BoundedText,
+    ) -> Excerpt {
         answer.push(&format!("{about}{why}"));
         self.quote(lines.collect(), &mut answer);
         answer.finish("", "read_file shows the rest")
@@ -259,7 +264,7 @@ impl<'a> Edited<'a> {
         format!("{} {named}", if named.contains([',', '-']) { "lines" } else { "line" })
     }
 
-    fn quote(&self, wanted: BTreeSet<usize>, answer: &mut Answer) {
+    fn quote(&self, wanted: BTreeSet<usize>, answer: &mut BoundedText) {
         let text = String::from_utf8_lossy(&self.text.bytes);
         let lines = text.lines().enumerate().filter(|(number, _)| wanted.contains(number));
         for (number, line) in lines.take(MAX_QUOTED) {

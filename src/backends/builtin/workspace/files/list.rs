@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::walk::Walk;
-use crate::backends::builtin::workspace::answer::Answer;
+use crate::backends::builtin::workspace::answer::BoundedText;
 use crate::backends::builtin::workspace::call::{Context, Outcome, parse};
 use crate::backends::builtin::workspace::worktree::Worktree;
 use crate::model::Version;
@@ -33,7 +33,7 @@ pub(crate) fn list_files(arguments: Value, context: &Context) -> Outcome {
     let path = worktree.resolve(&listing.path.unwrap_or_default())?;
     let lines = first_names(&worktree, &path, context.max_output)
         .map_err(|error| worktree.failure("list", &path, &error))?;
-    let mut answer = Answer::new(context);
+    let mut answer = BoundedText::new(context);
     for line in lines {
         answer.push(&line);
     }
@@ -47,7 +47,7 @@ pub(crate) fn list_files(arguments: Value, context: &Context) -> Outcome {
 pub(crate) fn find_files(arguments: Value, context: &Context) -> Outcome {
     let Finding { pattern, path } = parse(arguments)?;
     let mut walk = Walk::start(context, path, Some(("pattern", &pattern)))?;
-    let mut answer = Answer::new(context);
+    let mut answer = BoundedText::new(context);
     walk.visit(|_, path, _| Ok(answer.push(&format!("{}\n", with_slashes(path)))));
     let nothing = "[no file matches; what .gitignore names is skipped unless `path` is in it]";
     Ok(walk.finish(answer.finish(nothing, "narrow `pattern` or `path`")))

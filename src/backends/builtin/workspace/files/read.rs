@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::image;
 use super::text::{BINARY, is_binary};
-use crate::backends::builtin::workspace::answer::{Answer, with_note};
+use crate::backends::builtin::workspace::answer::{BoundedText, with_note};
 use crate::backends::builtin::workspace::call::{Context, Outcome, parse};
 use crate::backends::builtin::workspace::worktree::Worktree;
 use crate::executor::native::Excerpt;
@@ -56,7 +56,7 @@ fn read_lines(file: impl Read, lines: &Lines, context: &Context) -> io::Result<E
         }
     }
 
-    let mut answer = Answer::new(context);
+    let mut answer = BoundedText::new(context);
     let mut next = first;
     let mut line = Vec::new();
     while !file.fill_buf()?.is_empty() {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::walk::Walk;
-use crate::backends::builtin::workspace::answer::{Answer, with_note};
+use crate::backends::builtin::workspace::answer::{BoundedText, with_note};
 use crate::backends::builtin::workspace::call::{Context, Outcome, parse};
 use crate::model::Version;
 use crate::sys::paths::with_slashes;
@@ -33,7 +33,7 @@ struct Search {
 /// Writes what is found as grep does.
 struct Report<'a> {
     search: &'a Search,
-    answer: Answer,
+    answer: BoundedText,
     file: String,
     /// The number of the next match, from 1.
     next: usize,
@@ -61,7 +61,7 @@ pub(crate) fn search_files(arguments: Value, context: &Context) -> Outcome {
         .after_context(search.context())
         .build();
     let (file, is_over_limit, before, last_shown, shown_until) = Default::default();
-    let (search, answer) = (&search, Answer::new(context));
+    let (search, answer) = (&search, BoundedText::new(context));
     let mut report =
         Report { search, answer, file, next: 1, is_over_limit, before, last_shown, shown_until };
     walk.visit(|worktree, path, kind| {

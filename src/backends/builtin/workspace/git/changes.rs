@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::command::Git;
 use super::names::literal;
 use super::{conflicts, hidden, revision};
-use crate::backends::builtin::workspace::answer::{Answer, with_note};
+use crate::backends::builtin::workspace::answer::{BoundedText, with_note};
 use crate::backends::builtin::workspace::call::{Context, Outcome, parse};
 use crate::model::Version;
 
@@ -47,8 +47,9 @@ pub(crate) fn status(_: Value, context: &Context) -> Outcome {
     let hidden = hidden::among(&git, &[UNTRACKED, TRACKED, STAGED])?;
     let words = [&format[..], &[SKIP_SUBMODULE_FILES, "--", "."]].concat();
     let changes = git.run_on(&words, &hidden::excluding(&hidden))?;
-    let text =
-        git.noted(Answer::of(&changes, context).finish("[no changes]", "more files have changed"));
+    let text = git.noted(
+        BoundedText::of(&changes, context).finish("[no changes]", "more files have changed"),
+    );
     Ok(match conflicts::under_way(&git).filter(|_| context.version >= Version::Two) {
         Some(what) => with_note(text, &format!("{what} is under way")),
         None => text,

@@ -12,7 +12,7 @@ use std::thread;
 use tempfile::TempDir;
 
 use super::process::{Window, run_to_end};
-use crate::backends::builtin::workspace::answer::Answer;
+use crate::backends::builtin::workspace::answer::BoundedText;
 use crate::backends::builtin::workspace::call::{Context, Outcome};
 use crate::backends::builtin::workspace::user_git::filter_named_in;
 use crate::backends::builtin::workspace::worktree::Worktree;
@@ -205,11 +205,11 @@ impl<'a> Git<'a> {
         words: &[&str],
         pathspecs: &[String],
         offset: Option<usize>,
-    ) -> Outcome<(Answer, usize)> {
+    ) -> Outcome<(BoundedText, usize)> {
         let first = offset.unwrap_or(1).clamp(1, usize::MAX / 2);
         let output =
             self.succeed(&joined(words, pathspecs), Stdio::null(), self.window(first - 1))?;
-        let mut answer = Answer::new(self.context);
+        let mut answer = BoundedText::new(self.context);
         let next = answer.push_lines(&output, first);
         Ok((answer, next))
     }

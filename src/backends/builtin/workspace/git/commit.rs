@@ -9,7 +9,7 @@ use super::changes::{STAGED, TRACKED, UNTRACKED};
 use super::command::Git;
 use super::names::{Name, literal};
 use super::{conflicts, filters, hidden};
-use crate::backends::builtin::workspace::answer::{Answer, with_note};
+use crate::backends::builtin::workspace::answer::{BoundedText, with_note};
 use crate::backends::builtin::workspace::call::{Context, Outcome, parse};
 use crate::backends::builtin::workspace::files::{DRAFTS, Turn};
 
@@ -42,7 +42,8 @@ pub(crate) fn commit(arguments: Value, context: &Context) -> Outcome {
         None => commit_all(&mut git, &commit)?,
     };
     git.end_picking();
-    let text = git.noted(Answer::of(&summary, context).finish("Committed", "the commit was made"));
+    let text =
+        git.noted(BoundedText::of(&summary, context).finish("Committed", "the commit was made"));
     let has_submodules = is_whole && git.worktree.dir.exists(".gitmodules");
     let still_changed = ["diff", "--name-only", "-z", "--relative", "--ignore-submodules=none"];
     let left = has_submodules.then(|| git.names(&still_changed).ok()).flatten().unwrap_or_default();

@@ -7,7 +7,7 @@ use super::changes::{PLAIN_DIFF, STAT};
 use super::command::Git;
 use super::names::literal;
 use super::{hidden, revision};
-use crate::backends::builtin::workspace::answer::{Answer, with_note};
+use crate::backends::builtin::workspace::answer::{BoundedText, with_note};
 use crate::backends::builtin::workspace::call::{Context, Outcome, parse};
 use crate::model::Version;
 use crate::sys::paths::with_slashes;
@@ -116,9 +116,9 @@ fn describe(
     mut scope: Vec<String>,
     patch: &str,
     offset: Option<usize>,
-) -> Outcome<(Answer, usize)> {
+) -> Outcome<(BoundedText, usize)> {
     if ids.is_empty() {
-        return Ok((Answer::new(git.context), 1));
+        return Ok((BoundedText::new(git.context), 1));
     }
     let log = [&LOG[..], &WHOLE_COMMITS, &PLAIN_DIFF].concat();
     let names = [&log[..], &hidden::NAMES, &["--format="], ids, &["--"]].concat();
@@ -163,7 +163,7 @@ pub(crate) fn blame(arguments: Value, context: &Context) -> Outcome {
         git.run(&["blame", "--no-textconv", "--root", "--date=short", &lines, "--", &file])?;
 
     let shown: usize = output.split_inclusive(|&it| it == b'\n').take(limit).map(<[u8]>::len).sum();
-    let mut answer = Answer::new(context);
+    let mut answer = BoundedText::new(context);
     let advice = format!("continue with offset {}", answer.push_lines(&output[..shown], first));
     let has_more = shown < output.len() && !answer.is_cut();
     let text = answer.finish("[the file is empty]", &advice);

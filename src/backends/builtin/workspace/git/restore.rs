@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::command::Git;
 use super::names::{Name, literal};
 use super::{filters, hidden, revision};
-use crate::backends::builtin::workspace::answer::Answer;
+use crate::backends::builtin::workspace::answer::BoundedText;
 use crate::backends::builtin::workspace::call::{Context, Outcome, parse};
 use crate::backends::builtin::workspace::files::Turn;
 use crate::backends::builtin::workspace::worktree::Worktree;
@@ -42,7 +42,7 @@ pub(crate) fn restore(arguments: Value, context: &Context) -> Outcome {
     changed.retain(|it| !worktree.leaves_out(&it.path(), false) && !worktree.protects(&it.path()));
     let changed = Vec::from_iter(changed);
     changed.iter().try_for_each(|name| require_room(worktree, name))?;
-    let mut answer = Answer::new(context);
+    let mut answer = BoundedText::new(context);
     if !changed.is_empty() {
         filters::require_for(&mut git, &changed)?;
         let source = format!("--source={head}");

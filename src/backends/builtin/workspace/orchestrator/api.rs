@@ -5,7 +5,7 @@ use serde_json::Value;
 use tokio::runtime::{self, Runtime};
 use url::Url;
 
-use crate::backends::builtin::workspace::answer::Answer;
+use crate::backends::builtin::workspace::answer::BoundedText;
 use crate::backends::builtin::workspace::call::{Context, Outcome};
 use crate::executor::native::Excerpt;
 use crate::sys::web::{self, WebError};
@@ -14,7 +14,7 @@ use crate::sys::web::{self, WebError};
 const MAX_QUESTION_BYTES: usize = 4 << 20;
 
 pub(super) fn shown(body: &[u8], context: &Context) -> Excerpt {
-    Answer::of(body, context).finish("[the answer is empty]", "the orchestrator sent more")
+    BoundedText::of(body, context).finish("[the answer is empty]", "the orchestrator sent more")
 }
 
 pub(super) struct RequestError {

@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 
 use self::api::{Api, shown};
 use super::call::{Context, Outcome};
+use crate::sys::json::as_text;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
 const POLL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -60,9 +61,7 @@ pub(super) fn ask_user(arguments: Value, context: &Context) -> Outcome {
     loop {
         match api.json(api.client.get(&url).timeout(POLL_TIMEOUT)) {
             Ok(state) if state["status"] == "answered" => {
-                let answer = &state["answer"];
-                let text = answer.as_str().map_or_else(|| answer.to_string(), str::to_owned);
-                return Ok(shown(text.as_bytes(), context));
+                return Ok(shown(as_text(&state["answer"]).as_bytes(), context));
             }
             Err(failure) if !failure.may_pass => return Err(failure.message),
             _ => thread::sleep(POLL_INTERVAL),

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::session::VERSION;
 use crate::backends::upstream::greeting::MODERN;
 use crate::backends::upstream::rpc::Request;
-use crate::sys::json::one_or_many;
+use crate::sys::json::{as_text, one_or_many};
 
 const MARK: &str = "x-mcp-header";
 const ENCODED: (&str, &str) = ("=?base64?", "?=");
@@ -37,8 +37,7 @@ impl Mirrored {
         let header = |(path, name): &(Vec<String>, HeaderName)| {
             let value =
                 path[1..].iter().try_fold(arguments.get(&path[0])?, |it, key| it.get(key))?;
-            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-            Some((name.clone(), encoded(&text))).filter(|_| !value.is_null())
+            Some((name.clone(), encoded(&as_text(value)))).filter(|_| !value.is_null())
         };
         self.0.iter().filter_map(header).collect()
     }

@@ -16,7 +16,7 @@ use nix::unistd::{Pid, dup2_stderr, dup2_stdin, dup2_stdout, setpgid, setsid};
 use crate::executor::os::linux::protocol::{ATTACHED, Brief, joinable_job};
 use crate::executor::os::{Kind, Launch};
 use crate::sandbox::Observed;
-use crate::sandbox::linux::{self, Sandbox, Setting};
+use crate::sandbox::linux::{self, PreparedSandbox, Setting};
 use crate::sys::os::receive_descriptor;
 
 /// Waits for the gateway's first word, or for it to let go with nothing to start.
@@ -81,7 +81,7 @@ fn spawn(
     // The broker's thread inherits this, and so leaves the signal to the main one.
     let usual =
         SigSet::from(Signal::SIGCHLD).thread_swap_mask(nix::sys::signal::SigmaskHow::SIG_BLOCK)?;
-    let sandbox = Sandbox::prepare(confinement, &setting, broker, observed)?;
+    let sandbox = PreparedSandbox::prepare(confinement, &setting, broker, observed)?;
     usual.thread_set_mask()?;
 
     let mut command = launch.command();
