@@ -20,6 +20,7 @@ use crate::sys::sync::{PerOwner, lock};
 
 /// Each needs rules for all that lies beside it.
 const MAX_HIDDEN: usize = 10_000;
+const MAX_HIDDEN_BYTES: usize = 4 << 20;
 
 /// Remembers one worktree, so that only what has changed is read again.
 pub(crate) struct Finder(Mutex<Memory>);
@@ -37,6 +38,8 @@ struct Memory {
 #[derive(Default)]
 struct Named {
     paths: BTreeSet<PathBuf>,
+    /// Of those paths.
+    bytes: usize,
     links: Vec<PathBuf>,
     env_files: Vec<PathBuf>,
 }
@@ -136,12 +139,16 @@ impl Named {
     }
 
     fn add(&mut self, path: PathBuf) -> io::Result<()> {
+        self.bytes += path.as_os_str().len();
         self.paths.insert(path);
-        if self.paths.len() > MAX_HIDDEN {
-            let why = format!("over {MAX_HIDDEN} match; name their folders in place of the files");
-            return Err(cannot_find(why));
-        }
-        Ok(())
+        let why = if self.paths.len() > MAX_HIDDEN {
+            format!("over {MAX_HIDDEN} match")
+        } else if self.bytes > MAX_HIDDEN_BYTES {
+            format!("their paths take over {} MiB", MAX_HIDDEN_BYTES >> 20)
+        } else {
+            return Ok(());
+        };
+        Err(cannot_find(format!("{why}; name their folders in place of the files")))
     }
 }
 

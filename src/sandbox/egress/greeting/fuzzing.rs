@@ -54,7 +54,9 @@ fn names_in(mut records: &[u8]) -> Option<Vec<String>> {
         let mut extension = counted(&mut extensions, 2)?;
         let mut list = if kind == [0, 0] { counted(&mut extension, 2)? } else { &[] };
         while let Some((kind, name)) = list.split_off(..1).zip(counted(&mut list, 2)) {
-            names.extend((kind == [0]).then(|| String::from_utf8_lossy(name).to_lowercase()));
+            // With a closing dot it is the same host.
+            let name = String::from_utf8_lossy(name.strip_suffix(b".").unwrap_or(name));
+            names.extend((kind == [0]).then(|| name.to_lowercase()));
         }
     }
     Some(names)

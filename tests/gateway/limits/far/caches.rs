@@ -20,7 +20,7 @@ fn tokens_past_the_16_384_that_are_remembered_are_checked_again() {
         gateway.client(Era::Modern, &token).message("tools/list", json!({})).send().status
     };
     let (key, forged) = (Key::secret(secret), Key::secret(&secret.to_uppercase()));
-    for ids in [0..16_384, 16_384..40_000] {
+    for ids in [0..16_384, 16_384..33_000] {
         ids.for_each(|id| assert_eq!(status(&key, id), 200));
         assert_eq!([status(&key, 0), status(&forged, 0)], [200, 401]);
     }

@@ -31,12 +31,9 @@ fn echo(client: &mut Client, text: &str) -> String {
 #[ignore = "slow"]
 fn ten_thousand_paths_may_be_hidden_and_any_number_by_their_folder() {
     let project = hiding("hide = ['[0-9]*', 'secrets/']");
-    let (near, folder) = (project.path("crowded"), project.path(&deep("crowded")));
+    let folder = project.path("crowded");
     let mut client = serve(&project, &ROLE);
-    fill(&near, 0..10_000);
-    assert_eq!(echo(&mut client, "hi"), "hi");
-    fs::create_dir_all(folder.parent().unwrap()).unwrap();
-    fs::rename(near, &folder).unwrap();
+    fill(&folder, 0..10_000);
     assert_eq!(echo(&mut client, "hi"), "hi");
     for numbers in [10_000..10_001, 10_001..FAR_PATHS] {
         fill(&folder, numbers);
@@ -44,6 +41,22 @@ fn ten_thousand_paths_may_be_hidden_and_any_number_by_their_folder() {
     }
     fs::rename(&folder, folder.with_file_name("secrets")).unwrap();
     assert_eq!(echo(&mut client, "hi"), "hi");
+}
+
+#[test]
+#[ignore = "slow"]
+fn hidden_paths_may_take_4_mib() {
+    let project = hiding("hide = ['[0-9]*']");
+    let folder = project.path(&deep("crowded"));
+    let mut client = serve(&project, &ROLE);
+    // Their names have four digits.
+    let last = 1000 + (4 << 20) / folder.join("1000").as_os_str().len();
+    fill(&folder, 1000..last);
+    assert_eq!(echo(&mut client, "hi"), "hi");
+    for numbers in [last..last + 50, last + 50..FAR_PATHS] {
+        fill(&folder, numbers);
+        assert_mentions(&echo(&mut client, "hi"), &["over 4 MiB", "name their folders"]);
+    }
 }
 
 #[test]

@@ -1,17 +1,17 @@
 //! How many calls, sessions and shut-outs an operator can face, under a memory cap.
 
+use std::fs::File;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::{Duration, SystemTime};
 
-use nix::sys::signal::Signal;
 use serde_json::json;
 
 use crate::limits::mock;
 use crate::limits::operators::Site;
 use crate::support::http::HttpClient;
 use crate::support::memory_cap::*;
-use crate::support::processes::signal;
-use crate::support::{Agent, Era, Project, assert_mentions, eventually};
+use crate::support::{Agent, Era, Project, assert_mentions, assert_omits, eventually};
 
 #[test]
 #[ignore = "slow"]
@@ -114,9 +114,11 @@ fn an_operator_waits_only_so_long_for_a_gateway_that_is_silent() {
     client.begin_call("Sleep", json!({"seconds": 600}));
     let status = || project.run(&["status"]).printed();
     eventually("it is listed", || status().contains("Sleep"));
-    signal(client.pid(), Signal::SIGSTOP);
-    let while_stopped = status();
-    signal(client.pid(), Signal::SIGCONT);
-    assert_mentions(&while_stopped, &["1 of the gateways did not answer in time"]);
-    eventually("it is listed again", || status().contains("Sleep"));
+    assert_omits(&status(), &["did not answer"]);
+    // It will seem present for an hour.
+    let presence = "../home/.rappmcp/mailboxes/00000000-0000-4000-8000-000000000000/present";
+    project.write(presence, "");
+    let later = SystemTime::now() + Duration::from_secs(3600);
+    File::open(project.path(presence)).unwrap().set_modified(later).unwrap();
+    assert_mentions(&status(), &["Sleep", "1 of the gateways did not answer in time"]);
 }
