@@ -98,6 +98,7 @@ class Site:
             "RAPPMCP_PYTHON": sys.executable,
             "RAPPMCP_CONFIG": str(folder / "rappmcp.toml"),
             "RAPPMCP_LANDLOCK_ABI": machine.abi,
+            "RAPPMCP_SCAN_TIMEOUT": str(10 * SLOWNESS),
             "RAPPMCP_SPAWN": str(int(machine.spawns)),
             "SSL_CERT_FILE": self.roots,
             "TOKEN": KEY,

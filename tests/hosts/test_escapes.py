@@ -225,13 +225,19 @@ def test_a_false_host_does_not_pass_later_or_in_pieces(client, internet):
     assert client.value(later).startswith("[200, 403]")
     assert [it.header("Host") for it in internet.take("request")] == ["api.example"]
     for port in (80, 8080):
-        client.error(f"""
+        # It is cut off, or gets 403 where a busy gateway has read several bytes at once.
+        told = client.value(f"""
             connection = socket.create_connection(('api.example', {port}))
-            for byte in b'GET / HTTP/1.1\\r\\nHost: evil.example\\r\\n\\r\\n':
-                connection.sendall(bytes([byte]))
-                time.sleep(0.005)
-            connection.recv(99)[0]
+            try:
+                for byte in b'GET / HTTP/1.1\\r\\nHost: evil.example\\r\\n\\r\\n':
+                    connection.sendall(bytes([byte]))
+                    time.sleep(0.005)
+                answer = connection.recv(12)
+            except OSError:
+                answer = b''
+            answer
         """)
+        assert told.startswith(("b''", "b'HTTP/1.1 403'")) and "sandbox refused" in told
     assert [it for it in internet.take("request") if it.header("Host")] == []
 
 

@@ -252,7 +252,8 @@ def test_silent_hosts_and_too_many_sockets_cost_only_their_own_call(site):
     assert client.value(WITH_KEY) == "200 hello"
     late = client.finish(is_error=True)
     assert "timed out" in late and "a call can have 256 open at once" in late
-    churn = "for _ in range(3000): socket.socket().close(); socket.socket(type=2).close()"
+    times = 3000 // SLOWNESS
+    churn = f"for _ in range({times}): socket.socket().close(); socket.socket(type=2).close()"
     assert client.value(f"{churn}\n{WITH_KEY}") == "200 hello"
 
 

@@ -7,7 +7,8 @@ use serde_json::json;
 
 use crate::support::processes::{is_running, signal, tree};
 use crate::support::{
-    Agent, Client, Era, Project, assert_mentions, eventually, in_both_modes, python, within,
+    Agent, Client, Era, Project, assert_mentions, eventually, in_both_modes, python, slowness,
+    within,
 };
 
 /// The promise made for a gateway that loses its client or is killed.
@@ -81,7 +82,8 @@ fn assert_everything_goes(root: u32, call_pids: [u32; 2], end: impl FnOnce()) {
 #[test]
 fn a_timeout_ends_the_whole_tree() {
     in_both_modes(|project| {
-        let mut client = project.serve_dev("timeout = 1.5", [stubborn()]);
+        let timeout = format!("timeout = {}", 1.5 * f64::from(slowness()));
+        let mut client = project.serve_dev(&timeout, [stubborn()]);
         let call = Call::begin(&project, &mut client, "call", HANG);
         assert_mentions(&client.reply(call.id).failure(), &["Stubborn"]);
         call.await_no_survivor();

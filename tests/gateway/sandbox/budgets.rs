@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use serde_json::json;
 
 use crate::support::snippets::{Bench, Snippets, everywhere};
-use crate::support::{Run, assert_mentions, eventually, in_both_modes};
+use crate::support::{Run, assert_mentions, eventually, in_both_modes, slowness};
 
 fn sleepers(count: usize, seconds: f32) -> String {
     format!(
@@ -58,7 +58,7 @@ fn a_command_is_held_to_them_too() {
 #[test]
 fn what_a_killed_call_left_is_swept_and_what_another_kept_is_not() {
     everywhere(|bench| {
-        bench.roles("brief: timeouts = { Eval = 2 }");
+        bench.roles(&format!("brief: timeouts = {{ Eval = {} }}", 2 * slowness()));
         let temp =
             |name: &str| bench.project.path(&format!("../data/tenants/default/brief/tmp/{name}"));
         let mut brief = bench.serve("brief");

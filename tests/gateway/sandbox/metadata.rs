@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 
 use crate::support::snippets::{Bench, Snippets, everywhere};
-use crate::support::{Project, Run, assert_mentions, assert_omits};
+use crate::support::{Project, Run, assert_mentions, assert_omits, slowness};
 
 /// Each acts on the file `p`.
 const CHANGES: [&str; 9] = [
@@ -74,10 +74,11 @@ def flip():
         for path in paths: ctypes.memmove(buffer, path + bytes(1), len(path) + 1)
 threading.Thread(target=flip).start()
 sys.setswitchinterval(1e-5)
-outcomes = {libc.chmod(buffer, 0o701) for _ in range(3000)}
+outcomes = {libc.chmod(buffer, 0o701) for _ in range(tries)}
 running = False
 sorted(outcomes)";
-    assert_eq!(bench.serve("reader").value(race), "[-1, 0]");
+    let race = format!("tries = {}{race}", 3000 / slowness());
+    assert_eq!(bench.serve("reader").value(&race), "[-1, 0]");
     assert_eq!(mode(), before);
 }
 

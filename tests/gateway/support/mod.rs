@@ -46,6 +46,11 @@ pub const PATIENCE: Duration = Duration::from_secs(45);
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
+/// Stretches the deadlines that a test needs its tool to meet, on an emulated machine.
+pub fn slowness() -> u32 {
+    std::env::var("RAPPMCP_TEST_SLOWNESS").map_or(1, |it| it.parse().unwrap())
+}
+
 #[track_caller]
 pub fn eventually(what: &str, holds: impl FnMut() -> bool) {
     within(PATIENCE, what, holds);

@@ -9,7 +9,7 @@ use std::{env, fs};
 use tempfile::TempDir;
 
 use super::kernel::{ABI_VARIABLE, landlock_abi};
-use super::{Agent, Client, Era, Run, dedent};
+use super::{Agent, Client, Era, Run, dedent, slowness};
 
 const AMBIENT_PREFIXES: [&str; 3] = ["SA_", "RAPPMCP_", "GIT_"];
 
@@ -175,6 +175,7 @@ impl Project {
             .env("RAPPMCP_DATA_DIR", self.root.join("data"))
             .env("RAPPMCP_OFFLINE", "1")
             .env("RAPPMCP_PYTHON", python())
+            .envs((slowness() > 1).then(|| ("RAPPMCP_SCAN_TIMEOUT", (10 * slowness()).to_string())))
             .envs(self.variables.iter().cloned());
         command
     }
