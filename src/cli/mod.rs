@@ -44,6 +44,7 @@ mod trust;
 
 use std::io;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use tokio::runtime::Builder;
@@ -139,10 +140,7 @@ pub(crate) fn main() -> ExitCode {
         if matches!(command, Command::Serve(_)) { logging::SERVING } else { logging::ONE_SHOT },
     );
     let outcome = match command {
-        Command::Serve(serve) if serve.http.is_some() => {
-            crate::sys::os::bound_heaps();
-            run_on(Builder::new_multi_thread(), serve.run())
-        }
+        Command::Serve(serve) if serve.http.is_some() => host(serve.run()),
         Command::Serve(serve) => block_on(serve.run()),
         Command::Tools(tools) => block_on(tools.run()),
         Command::Call(call) => block_on(call.run()),
@@ -187,6 +185,15 @@ pub(crate) fn main() -> ExitCode {
 /// One thread: the work is in other processes, and waking a second costs a call more than it saves.
 fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     run_on(Builder::new_current_thread(), command)
+}
+
+/// A thread for each core, in a process that must not keep the memory of its busiest hour.
+fn host<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    crate::sys::os::bound_heaps();
+    let mut runtime = Builder::new_multi_thread();
+    // Until it ends, a thread holds on to small blocks that it has freed, all over the heaps.
+    runtime.thread_keep_alive(Duration::from_secs(1));
+    run_on(runtime, command)
 }
 
 fn run_on<T>(

@@ -94,6 +94,11 @@ impl Process {
         self.write(request).await
     }
 
+    /// For a worker that is kept, since its next call may begin before this one's answer is out.
+    pub(super) fn stop_reporting(&self) {
+        self.network.iter().for_each(Attendance::stop_reporting);
+    }
+
     pub(super) async fn write(&mut self, frame: &[u8]) -> io::Result<()> {
         let Parts { input, .. } = self.parts.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
         input.write_all(frame).await?;

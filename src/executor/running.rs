@@ -189,6 +189,7 @@ impl Running {
                 cleanups.spawn(tenure.end(false));
             }
         }
+        process.stop_reporting();
         pool.kept.put(owner, process);
     }
 

@@ -9,6 +9,10 @@ impl Attendance {
     pub(crate) fn report_to(&self, _: &Traffic) {
         match *self {}
     }
+
+    pub(crate) fn stop_reporting(&self) {
+        match *self {}
+    }
 }
 
 pub(crate) fn broker_obstacle() -> Option<&'static str> {

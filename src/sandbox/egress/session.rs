@@ -67,6 +67,11 @@ impl Session {
         state.calls.push(Arc::downgrade(&traffic.0));
     }
 
+    /// What happens next is no longer the doing of the calls so far.
+    pub(in crate::sandbox) fn stop_reporting(&self) {
+        lock(&self.state).calls.clear();
+    }
+
     /// From now on it gets no new destination, since its call's record is closed.
     pub(in crate::sandbox) fn close(&self) {
         self.is_over.store(true, Ordering::SeqCst);

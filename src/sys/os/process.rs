@@ -11,18 +11,15 @@ pub(crate) fn with_usual_stack(main: fn() -> ExitCode) -> ExitCode {
     thread.expect("a thread can start").join().unwrap_or_else(|it| std::panic::resume_unwind(it))
 }
 
-/// Left to itself, glibc has 8 heaps for each core, and once it has freed a large block lets each
-/// keep up to 64 MiB that [`release_freed_memory`] cannot reach. A hosted gateway has many threads.
+/// Once glibc has freed a large block, it lets each of its many heaps keep up to 64 MiB that
+/// [`release_freed_memory`] cannot reach, unless these are set.
 #[allow(unsafe_code)]
 pub(crate) fn bound_heaps() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     {
-        use nix::libc::{M_ARENA_MAX, M_MMAP_THRESHOLD, M_TRIM_THRESHOLD, c_int, mallopt};
+        use nix::libc::{M_MMAP_THRESHOLD, M_TRIM_THRESHOLD, mallopt};
 
-        let heaps = c_int::try_from(cores()).unwrap_or(c_int::MAX);
-        for (setting, value) in
-            [(M_ARENA_MAX, heaps), (M_MMAP_THRESHOLD, 256 << 10), (M_TRIM_THRESHOLD, 1 << 20)]
-        {
+        for (setting, value) in [(M_MMAP_THRESHOLD, 256 << 10), (M_TRIM_THRESHOLD, 1 << 20)] {
             // SAFETY: it takes only numbers.
             unsafe { mallopt(setting, value) };
         }

@@ -243,3 +243,26 @@ fn access_and_explain_show_it() {
     let diff = project.run(&[&["access", "--diff", "before.json"], &config[..]].concat());
     assert_mentions(&diff.printed(), &["kept workers for"]);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_answer_that_is_slow_to_go_out_is_not_told_what_its_workers_next_call_was_refused() {
+    let project = Project::new();
+    let mut client = serve(&project, "network = ['self']\nmax_output = '16MiB'");
+    let done = project.data("dev", "done");
+    let large = "value = [0] * 200_000\ndata('done').write_text(str(os.getpid()))";
+    let refused = "import socket\nsocket.socket().connect_ex(('127.0.0.1', 9))";
+    let mut pause = std::time::Duration::ZERO;
+    eventually("one worker takes both", || {
+        let first = client.begin_call("Count", json!({ "code": large }));
+        eventually("it ends", || std::fs::read(&done).is_ok_and(|it| !it.is_empty()));
+        pause += std::time::Duration::from_millis(100);
+        std::thread::sleep(pause);
+        let second = client.call_with("Count", json!({ "code": refused }));
+        let first = client.reply(first);
+        assert_mentions(&second.result().to_string(), &["refused 127.0.0.1:9"]);
+        assert!(!first.result().to_string().contains("refused"));
+        std::fs::remove_file(&done).unwrap();
+        first.structured()["pid"] == second.result()["structuredContent"]["pid"]
+    });
+}

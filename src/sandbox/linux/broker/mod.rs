@@ -162,6 +162,10 @@ impl Attendance {
     pub(crate) fn report_to(&self, traffic: &Traffic) {
         self.job.session.report_to(traffic);
     }
+
+    pub(crate) fn stop_reporting(&self) {
+        self.job.session.stop_reporting();
+    }
 }
 
 impl Drop for Attendance {
