@@ -4,6 +4,7 @@ import socket
 import subprocess
 import threading
 import time
+from contextlib import contextmanager, suppress
 
 from internet import ECHO_PORT, NAMES, SILENT_PORT
 
@@ -13,6 +14,19 @@ CAPPED = ["prlimit", f"--data={192 << 20}:unlimited"]
 def serve(site, settings):
     site.configure(f"[roles.dev]\nextends = 'base'\ntimeout = 120\n{settings}")
     return site.serve("dev", before=CAPPED)
+
+
+@contextmanager
+def echoing(address):
+    """Echoes one connection, on port 1."""
+
+    def echo():
+        with suppress(OSError), listener.accept()[0] as connection:
+            connection.sendall(connection.recv(4))
+
+    with socket.create_server((address, 1)) as listener:
+        threading.Thread(target=echo, daemon=True).start()
+        yield
 
 
 def test_1024_names_of_a_call_are_remembered(site):
@@ -61,23 +75,21 @@ def test_the_first_8_addresses_of_a_host_are_tried(site, internet, monkeypatch):
     client = serve(site, "network = ['*.many.example:1']")
     addresses = [f"198.51.100.{number}" for number in range(129, 255)]
     monkeypatch.setattr(internet, "addresses_of", lambda _: addresses)
-    # Resolvers put an address first if it is the machine's own, and these all are.
-    connect = "socket.create_connection(('{}.many.example', 1)).getpeername()"
-    with socket.create_server((addresses[7], 1)):
-        client.value(connect.format("eighth"))
-    with socket.create_server((addresses[8], 1)):
-        assert "Connection refused" in client.error(connect.format("ninth"))
+    with echoing(addresses[7]):
+        assert client.value("talk('eighth.many.example', 1)") == "ping"
+    with echoing(addresses[8]):
+        assert "Connection refused" in client.error("talk('ninth.many.example', 1)[0]")
 
 
 def test_connecting_and_the_handshake_have_30_seconds_each(site):
     hosts = f"network = ['db.example:1']\nsecrets.TOKEN.hosts = ['api.example:{SILENT_PORT}']"
     client = serve(site, hosts)
-    with socket.create_server((NAMES["db.example"], 1), backlog=0) as full:
-        # With its queue full, it answers no more.
-        with socket.create_connection(full.getsockname()):
-            client.begin("socket.create_connection(('db.example', 1)).recv(1)")
-            client.begin(f"urllib.request.urlopen('https://api.example:{SILENT_PORT}/')")
-            for _ in range(2):
-                assert "did not answer in 30 s" in client.finish(is_error=True)
-        full.accept()[0].close()
-        client.value("socket.create_connection(('db.example', 1)).getpeername()")
+    # With its queue full, it answers no more.
+    full = socket.create_server((NAMES["db.example"], 1), backlog=0)
+    with full, socket.create_connection(full.getsockname()):
+        client.begin("socket.create_connection(('db.example', 1)).recv(1)[0]")
+        client.begin(f"urllib.request.urlopen('https://api.example:{SILENT_PORT}/')")
+        for _ in range(2):
+            assert "did not answer in 30 s" in client.finish(is_error=True)
+    with echoing(NAMES["db.example"]):
+        assert client.value("talk('db.example', 1)") == "ping"
