@@ -34,8 +34,7 @@ impl Check {
         let checker = Checker::lenient(whole.as_object().unwrap());
         let checker = checker.expect("a server's tool cannot be called");
         if checker.accepts(arguments) == Ok(false) {
-            let errors = checker.errors(arguments).into_iter().flatten();
-            errors.take(5).for_each(|error| drop(error.to_string()));
+            checker.mistakes(arguments, 5, |error| Some(error.to_string()));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What a command is likely to need of a role's sandbox.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use toml_edit::{Array, Table};
 use url::Url;
@@ -84,7 +84,9 @@ impl Draft<'_> {
             self.remark(format!("it likely needs {need}"));
         }
         let project = ambient::absolute("".as_ref());
-        let paths = words.iter().skip(1).map(PathBuf::from);
+        let expanded =
+            |text: &str| text.strip_prefix("~/").map_or(text.into(), |it| ambient::home().join(it));
+        let paths = words.iter().skip(1).map(|it| expanded(it));
         let script = words.first().and_then(|program| script_of(program.as_ref(), paths));
         let values =
             words.iter().skip(1).copied().chain(env.iter().filter_map(|(_, it)| it.as_str()));
@@ -93,7 +95,7 @@ impl Draft<'_> {
         {
             if let Some(host) = Url::parse(text).ok().as_ref().and_then(Url::host_str) {
                 self.remark(format!("it likely needs {host} in the role's `network`"));
-            } else if script.as_deref() == Some(text.as_ref()) {
+            } else if script == Some(expanded(text)) {
                 // The sandbox grants it with the program.
             } else if text.starts_with("~/")
                 || Path::new(text).is_absolute() && !Path::new(text).starts_with(&project)

@@ -67,16 +67,16 @@ pub(super) fn validate(tool: &Tool, arguments: &mut Value) -> Result<(), Denial>
         return Ok(());
     }
     // Values are left out: they can be huge, or secret.
-    let describe = |error: jsonschema::ValidationError<'_>| {
+    let describe = |error: &jsonschema::ValidationError<'_>| {
         let subject = match error.instance_path().as_str().strip_prefix('/') {
             Some(argument) => format!("`{argument}`"),
             None => "the input".to_owned(),
         };
-        error.masked_with(subject).to_string()
+        Some(error.masked_with(subject).to_string())
     };
-    let errors = checker.errors(arguments).map(|it| it.take(MAX_REPORTED).map(describe));
-    Err(Denial::BadArguments(match errors {
-        Some(errors) => Vec::from_iter(errors).join("; "),
-        None => "they nest too deeply to say where; try their parts one by one".to_owned(),
+    let mistakes = checker.mistakes(arguments, MAX_REPORTED, describe);
+    Err(Denial::BadArguments(match mistakes.is_empty() {
+        true => "they nest too deeply to say where; try their parts one by one".to_owned(),
+        false => mistakes.join("; "),
     }))
 }

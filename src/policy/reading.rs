@@ -15,18 +15,13 @@ const MAX_PARSED_BYTES: usize = 1 << 20;
 pub(super) fn reread(checker: &Checker, arguments: &mut Value) {
     let mut budget = MAX_PARSED_BYTES;
     for _ in 0..MAX_ROUNDS {
-        let misfits =
-            checker.errors(arguments).into_iter().flatten().take(MAX_PLACES).filter(|error| {
-                matches!(
-                    error.kind(),
-                    Type { .. }
-                        | AnyOf { .. }
-                        | OneOfNotValid { .. }
-                        | Enum { .. }
-                        | Constant { .. }
-                )
-            });
-        let places: Vec<_> = misfits.map(|it| it.instance_path().as_str().to_owned()).collect();
+        let places = checker.mistakes(arguments, MAX_PLACES, |error| {
+            let may_be_misread = matches!(
+                error.kind(),
+                Type { .. } | AnyOf { .. } | OneOfNotValid { .. } | Enum { .. } | Constant { .. }
+            );
+            may_be_misread.then(|| error.instance_path().as_str().to_owned())
+        });
         let changes = places.iter().filter_map(|place| reread_at(arguments, place, &mut budget));
         if changes.count() == 0 {
             break;

@@ -1,11 +1,11 @@
 //! Checks a call's arguments against a schema. The library is built without resolvers, so no `$ref`
 //! is fetched.
 
-use jsonschema::{ErrorIterator, ValidationError, Validator};
+use jsonschema::{ValidationError, Validator};
 use serde_json::{Map, Value};
 
 use super::repair::each_inner;
-use super::{cost, effort};
+use super::{cost, effort, mistakes};
 use crate::sys::json::ref_target;
 
 /// Each costs a compilation.
@@ -40,10 +40,24 @@ impl Checker {
         Ok(self.validator.is_valid(arguments))
     }
 
-    /// `None` where finding them would take too long.
-    pub(crate) fn errors<'a>(&'a self, arguments: &'a Value) -> Option<ErrorIterator<'a>> {
-        let is_quick = self.referring.iter().all(|it| effort::is_quick_to_explain(it, arguments));
-        is_quick.then(|| self.validator.iter_errors(arguments))
+    /// What `read` makes of the first `most` mistakes, among those that are quick to find.
+    pub(crate) fn mistakes<T>(
+        &self,
+        arguments: &Value,
+        most: usize,
+        read: impl Fn(&ValidationError<'_>) -> Option<T>,
+    ) -> Vec<T> {
+        let is_quick =
+            |part: &Value| self.referring.iter().all(|it| effort::is_quick_to_explain(it, part));
+        if is_quick(arguments) {
+            return mistakes::among(self.validator.iter_errors(arguments), most, read);
+        }
+        let shallow = effort::shallow_part(arguments);
+        let errors = is_quick(&shallow).then(|| self.validator.iter_errors(&shallow));
+        // What is said of the whole may be due to the arguments that are left out.
+        let errors =
+            errors.into_iter().flatten().filter(|it| !it.instance_path().as_str().is_empty());
+        mistakes::among(errors, most, read)
     }
 }
 

@@ -3,6 +3,7 @@
 //! A few `$ref`s can make one value answer to millions of subschemas.
 
 use std::cell::Cell;
+use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 
@@ -112,6 +113,7 @@ pub(super) struct Scale<'a> {
     root: &'a Value,
     /// An `$id` changes what the pointers beneath it point to.
     is_rebased: bool,
+    anchors: HashMap<&'a str, &'a Schema>,
     deepest: Cell<usize>,
 }
 
@@ -120,9 +122,11 @@ impl<'a> Scale<'a> {
         Self::new(root, &objects_in(root))
     }
 
-    fn new(root: &'a Value, all: &[&Schema]) -> Self {
+    fn new(root: &'a Value, all: &[&'a Schema]) -> Self {
         let is_rebased = all.iter().skip(1).any(|it| has_text(it, "$id"));
-        Self { root, is_rebased, deepest: Cell::new(0) }
+        let anchors =
+            all.iter().filter_map(|&it| Some((it.get("$anchor")?.as_str()?, it))).collect();
+        Self { root, is_rebased, anchors, deepest: Cell::new(0) }
     }
 
     fn is_light(&self, all: &[&'a Schema]) -> bool {
@@ -133,6 +137,12 @@ impl<'a> Scale<'a> {
     pub(super) fn target(&self, schema: &Schema) -> Option<&'a Value> {
         let pointer = schema.get("$ref")?.as_str()?.strip_prefix('#')?;
         self.root.pointer(pointer).filter(|_| !self.is_rebased && !pointer.contains('%'))
+    }
+
+    /// What its `$ref` names, where that is an `$anchor`.
+    pub(super) fn anchored(&self, schema: &Schema) -> Option<&'a Schema> {
+        let name = schema.get("$ref")?.as_str()?.strip_prefix('#')?;
+        self.anchors.get(name).copied().filter(|_| !self.is_rebased)
     }
 
     pub(super) fn has_opaque_ref(&self, schema: &Schema) -> bool {

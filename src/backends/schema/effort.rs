@@ -39,6 +39,12 @@ pub(super) fn is_quick_to_explain(root: &Value, arguments: &Value) -> bool {
     root.as_object().is_none_or(|root| walk.apply(root, arguments, 0).is_some())
 }
 
+/// The arguments that are no more than a list or an object of plain values.
+pub(super) fn shallow_part(arguments: &Value) -> Value {
+    let all = arguments.as_object().into_iter().flatten();
+    all.filter(|(_, it)| nesting(it) <= 1).map(|(name, it)| (name, it.clone())).collect()
+}
+
 /// Takes at least the steps that the validator would.
 struct Walk<'a> {
     scale: Scale<'a>,
@@ -48,11 +54,13 @@ struct Walk<'a> {
 impl<'a> Walk<'a> {
     /// `None` when a limit is passed.
     fn apply(&mut self, schema: &'a Schema, value: &Value, level: usize) -> Option<()> {
-        let is_known = !self.scale.has_opaque_ref(schema) || nesting(value) <= 1;
+        let anchored = self.scale.anchored(schema);
+        let is_known =
+            anchored.is_some() || !self.scale.has_opaque_ref(schema) || nesting(value) <= 1;
         self.steps =
             self.steps.checked_sub(1).filter(|_| is_known && level < MAX_LEVELS_TO_EXPLAIN)?;
         let before = self.steps;
-        let target = self.scale.target(schema).and_then(Value::as_object);
+        let target = self.scale.target(schema).and_then(Value::as_object).or(anchored);
         in_place(schema).chain(target).try_for_each(|it| self.apply(it, value, level + 1))?;
         let mut descend = |applied: &'a Value, inner| {
             applied.as_object().map_or(Some(()), |it| self.apply(it, inner, level + 1))

@@ -4,5 +4,6 @@ pub(super) mod branches;
 pub(super) mod checker;
 pub(super) mod cost;
 mod effort;
+mod mistakes;
 pub(super) mod repair;
 pub(super) mod shape;

@@ -15,7 +15,8 @@ use crate::sys::paths::{is_within_any, real_path, with_slashes};
 /// With this many files in one folder, it is the folder that the program wants.
 const SIBLINGS: usize = 3;
 const SAVED_LATER: &str = "it is newer than the rules that `hide` set; start the command again";
-const ONLY_TO_STAGE: &str = "git needs it only to stage or commit, which takes a writing role";
+/// The status with which git gives up.
+const GIT_FATAL: i32 = 128;
 const ENDS_HIDING: &str = "  # The command can then read what `hide` names.";
 
 pub(super) fn part(
@@ -33,12 +34,14 @@ pub(super) fn part(
         let mut remark = None;
         match (!is_covered).then(|| adviser.remedy(refusal)) {
             _ if is_saved_later(refusal, ran) => remark = Some(SAVED_LATER.to_owned()),
-            _ if is_index_lock(&refusal.path) && !ran.has_failed() => {
-                remark = Some(ONLY_TO_STAGE.to_owned())
-            }
             Some(Remedy::Read(path)) => drop(read.insert(path)),
             Some(Remedy::Write(path)) => drop(write.insert(path)),
-            Some(Remedy::WriteWorktree) => among_sources.push(refusal),
+            Some(Remedy::WriteWorktree) => {
+                match why_not_the_worktree(refusal, ran, adviser, worktree) {
+                    Some(why) => remark = Some(why.to_owned()),
+                    None => among_sources.push(refusal),
+                }
+            }
             Some(Remedy::None(why)) => remark = Some(why.to_owned()),
             None => {}
         }
@@ -90,9 +93,30 @@ fn is_saved_later(Refusal { path, wish }: &Refusal, ran: &Ran) -> bool {
     *wish == Wish::Read && is_granted && ran.spec.enforces_hide() && !ran.hidden.covers(path)
 }
 
-/// `git status` and `git diff` try to refresh the index, and do without.
-fn is_index_lock(path: &Path) -> bool {
-    path.ends_with("index.lock") && path.iter().any(|step| step == ".git")
+fn why_not_the_worktree(
+    Refusal { path, .. }: &Refusal,
+    ran: &Ran,
+    adviser: &Adviser<'_>,
+    worktree: Option<&Path>,
+) -> Option<&'static str> {
+    let files = ran.spec.confinement.files.as_ref()?;
+    if !adviser.is_gits(path) {
+        return files
+            .can_write(path)
+            .then_some("it is granted, but must be there before the start");
+    }
+    let has_git_failed = ran.outcome.as_ref().is_ok_and(|it| it.code() == Some(GIT_FATAL));
+    if worktree.is_some_and(|it| files.can_write(&real_path(it))) {
+        Some(match path.ends_with("packed-refs.lock") {
+            true => "git commits without it",
+            false => "your own git runs what is there",
+        })
+    } else if path.ends_with("index.lock") && !has_git_failed {
+        // `git status` and `git diff` try to refresh the index.
+        Some("git needs it only to stage or commit, which takes a writing role")
+    } else {
+        None
+    }
 }
 
 fn crowded_folders(paths: &BTreeSet<PathBuf>) -> impl Iterator<Item = PathBuf> + use<> {

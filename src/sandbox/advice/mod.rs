@@ -12,6 +12,7 @@ use super::private::{is_meeting_place, is_private};
 use super::{Hidden, OWN_PROC, Refusal, Wish, installation, system};
 use crate::config::Config;
 use crate::sys::ambient;
+use crate::sys::checkout::Checkout;
 use crate::sys::paths::real_path;
 
 /// Folders that a build or a test makes.
@@ -45,6 +46,8 @@ pub(crate) struct Adviser<'a> {
     ignored: Gitignore,
     hidden: &'a Hidden,
     gateways_own: Vec<PathBuf>,
+    config_file: Option<PathBuf>,
+    git_store: Option<PathBuf>,
 }
 
 impl<'a> Adviser<'a> {
@@ -61,7 +64,9 @@ impl<'a> Adviser<'a> {
         let worktree = worktree.map(real_path);
         let listed = worktree.as_ref().map(|it| it.join(".gitignore")).filter(|it| it.is_file());
         let ignored = listed.map_or_else(Gitignore::empty, |file| Gitignore::new(file).0);
-        Self { worktree, ignored, hidden, gateways_own }
+        let config_file = config.path.as_deref().map(real_path);
+        let git_store = worktree.as_deref().and_then(Checkout::containing).map(|it| it.store);
+        Self { worktree, ignored, hidden, gateways_own, config_file, git_store }
     }
 
     pub(crate) fn remedy(&self, Refusal { path, wish }: &Refusal) -> Remedy {
@@ -87,10 +92,15 @@ impl<'a> Adviser<'a> {
 
     /// Whether a grant of that one file would serve again next time.
     pub(crate) fn may_offer_alone(&self, Refusal { path, wish }: &Refusal) -> bool {
-        let is_gits = path.iter().any(|step| step == ".git");
+        let is_config = self.config_file.as_ref() == Some(path);
         matches!(wish, Wish::Write | Wish::MakeFile)
-            && !(is_gits || looks_temporary(path))
+            && !(is_config || self.is_gits(path) || looks_temporary(path))
             && self.may_offer(path)
+    }
+
+    /// Whether `path` is in the store of the worktree's repository.
+    pub(crate) fn is_gits(&self, path: &Path) -> bool {
+        self.git_store.as_ref().is_some_and(|store| path.starts_with(store))
     }
 
     fn for_reading(&self, path: &Path) -> Remedy {
@@ -101,6 +111,9 @@ impl<'a> Adviser<'a> {
     }
 
     fn for_writing(&self, path: &Path, wish: Wish) -> Remedy {
+        if self.is_gits(path) {
+            return Remedy::WriteWorktree;
+        }
         let worktree = self.worktree.as_deref().filter(|top| path.starts_with(top));
         let Some(worktree) = worktree else {
             let place = place_to_write(path, wish);
@@ -110,10 +123,15 @@ impl<'a> Adviser<'a> {
             });
             let is_system =
                 place.starts_with("/etc") || system::readable().any(|it| place.starts_with(it));
+            let in_a_git_store = place.iter().any(|step| step == ".git");
             return match self.may_offer(place) {
                 false => Remedy::None(PRIVATE),
                 true if is_meeting_place(place) => Remedy::None("your own programs may use it too"),
-                true if is_setting || is_system || installation::containing(place).is_some() => {
+                true if is_setting
+                    || is_system
+                    || in_a_git_store
+                    || installation::containing(place).is_some() =>
+                {
                     Remedy::None("your own programs run what is there")
                 }
                 true => Remedy::Write(place.into()),

@@ -98,3 +98,41 @@ fn every_hyphen_after_a_class_is_escaped_and_no_other() {
     let mut client = project.serve_dev("", [taking("Hyphens", &with(r"[\w-\d-.\s-]\[\w-x"))]);
     assert_eq!(client.tool("Hyphens")["inputSchema"], with(r"[\w\-\d\-.\s-]\[\w-x"));
 }
+
+#[test]
+fn a_mistake_within_a_union_is_found_in_the_branch_that_was_meant() {
+    let node = |tag: &str, field: &str, schema: Value| json!({"type": "object", "required": ["op", field], "properties": {"op": {"const": tag}, field: schema}});
+    for reference in ["#/$defs/filter", "#filter"] {
+        let filter = json!({"$ref": reference});
+        let list = json!({"type": "array", "items": filter});
+        let branches = [
+            node("and", "of", list.clone()),
+            node("or", "of", list),
+            node("eq", "value", json!({"type": "integer"})),
+        ];
+        let mut schema = object(json!({
+            "where": {"anyOf": [filter, {"type": "null"}]},
+            "limit": {"type": "integer"},
+        }));
+        schema["$defs"] = json!({"filter": {"$anchor": "filter", "oneOf": branches}});
+        let project = Project::new();
+        let agent = Agent::new("Find", "return json.dumps(args)");
+        let agent = agent.metadata(&format!("'parameters': json.loads(r'''{schema}''')"));
+        let mut client = project.serve_dev("", [agent]);
+        let mut find = |levels: usize, leaf: Value| {
+            let filter = (0..levels).fold(leaf, |inner, _| json!({"op": "or", "of": [inner]}));
+            client.call_with("Find", json!({"where": filter, "limit": "3"}))
+        };
+        let equals = |value: Value| json!({"op": "eq", "value": value});
+        let read = ["\"value\": 2", "\"limit\": 3"];
+        assert_mentions(&find(2, equals(json!("2"))).text(), &read);
+        let why = find(2, equals(json!(true))).failure();
+        assert_mentions(&why, &["`where/of/0/of/0/value`", "integer"]);
+        assert_mentions(&find(1, json!({"op": "not"})).failure(), &["`where/of/0`", "oneOf"]);
+        // Too deep to search, which must not cost the other arguments their reading.
+        assert_mentions(
+            &find(if reference == "#filter" { 6 } else { 20 }, equals(json!(2))).text(),
+            &read,
+        );
+    }
+}

@@ -136,8 +136,10 @@ fn one_file_among_the_sources_can_be_granted_alone() {
         &["read-write", "only \"{worktree}/report.txt\""],
     );
     assert_omits(&explain(&project, &["sh", "-c", "touch a.txt b.txt"]).1, &["only"]);
-    project.write("report.txt", "");
+    assert_omits(&explain(&project, &["sh", "-c", "echo >> rappmcp.toml"]).1, &["only"]);
     configure(&project, "write = ['{worktree}/report.txt']");
+    assert_mentions(&explain(&project, &words).0, &["must be there before", "no line"]);
+    project.write("report.txt", "");
     assert_eq!(explain(&project, &words).1, "");
     assert_eq!(project.read("report.txt"), "done\n");
 }
@@ -147,8 +149,27 @@ fn the_worktree_is_offered_for_gits_index_only_if_git_could_not_do_without() {
     let project = Project::checkout();
     configure(&project, "");
     project.write("a.txt", "two");
-    let (report, lines) = explain(&project, &["git", "status"]);
+    let (report, lines) = explain(&project, &["sh", "-c", "git status; false"]);
     assert_mentions(&report, &["index.lock (git needs it only to stage"]);
     assert_omits(&lines, &["write"]);
     assert_mentions(&explain(&project, &["git", "add", "a.txt"]).1, &["read-write"]);
+}
+
+#[test]
+fn the_store_that_worktrees_share_is_never_offered() {
+    let project = Project::checkout();
+    project.git(&["worktree", "add", "../linked"]);
+    let explain_in_linked = |settings: &str, script: &str| {
+        configure(&project, settings);
+        let mut command = command(&project, &["--explain"], &["sh", "-c", script]);
+        Run::of(command.env("SA_WORKTREE", project.path("../linked"))).stderr
+    };
+    let report = explain_in_linked("", "git add --all");
+    assert_mentions(&report, &["index.lock", "read-write"]);
+    assert_omits(&report, &["write = "]);
+    let script = "touch ../work/.git/hooks/new ../work/.git/packed-refs.lock";
+    assert_mentions(
+        &explain_in_linked("level = 'read-write'", script),
+        &["new (your own git runs", "lock (git commits without it)", "no line"],
+    );
 }

@@ -296,12 +296,15 @@ fn a_header_that_the_gateway_sets_itself_costs_only_that_header() {
 #[test]
 fn a_servers_own_script_needs_no_grant_but_its_other_files_may() {
     let project = Project::new();
-    let [script, notes] = ["../elsewhere/server.py", "../elsewhere/notes.txt"].map(|file| {
+    let [script, notes] = ["../home/own/server.py", "../home/own/notes.txt"].map(|file| {
         project.write(file, "");
         project.path(file).canonicalize().unwrap()
     });
-    let server = json!({"command": "python3", "args": [script, notes]});
-    let (_, remarks) = imported(".mcp.json", &json!({"mcpServers": {"own": server}}).to_string());
-    assert_mentions(&remarks, &["notes.txt in the role's `read`"]);
-    assert_omits(&remarks, &["server.py"]);
+    for script in [script, "~/own/server.py".into()] {
+        let server = json!({"command": "python3", "args": [script, notes]});
+        project.write(".mcp.json", &json!({"mcpServers": {"own": server}}).to_string());
+        let remarks = project.run(&["import", ".mcp.json"]).stderr;
+        assert_mentions(&remarks, &["notes.txt in the role's `read`"]);
+        assert_omits(&remarks, &["server.py"]);
+    }
 }
