@@ -25,6 +25,7 @@ use crate::model::names::ToolName;
 use crate::sandbox::ResolvedRole;
 use crate::sys::input::Input;
 use crate::sys::lane::Lane;
+use crate::sys::shortage;
 use crate::sys::watcher::Subscription;
 
 /// While some scans still run, what the others found is published this much later.
@@ -187,16 +188,13 @@ impl SnapshotUpdater {
     fn look(&mut self) -> bool {
         let (started, mut listing) = (Instant::now(), FolderContents::default());
         // The grants follow links and git's pointer files, which may have moved.
-        let before = self.resolved.take();
-        self.resolved = before
-            .as_ref()
-            .and_then(|resolved| ResolvedRole::of(&resolved.config, &self.tenant_role));
-        let spec = |resolved: &Option<ResolvedRole>| Some(resolved.as_ref()?.usual_spec.clone());
-        let regranted = spec(&before) != spec(&self.resolved);
-        if !regranted {
+        let regranted = self.resolved.as_ref().and_then(|old| {
+            let new = shortage::unless_met(|| ResolvedRole::of(&old.config, &self.tenant_role))??;
             // Each file's scan holds the old one, and comparing by address is free.
-            self.resolved = before;
-        }
+            Some(new).filter(|new| new.usual_spec != old.usual_spec)
+        });
+        let is_regranted = regranted.is_some();
+        self.resolved = regranted.or(self.resolved.take());
         if let Some(resolved) = &self.resolved {
             for folder in &resolved.role.folders {
                 let mut found = folder::list(&folder.path, folder.recursive);
@@ -222,7 +220,7 @@ impl SnapshotUpdater {
         }
         let commands = self.latest().commands.clone();
         let commands_changed = commands.is_due_again() || commands.inputs().any(Input::has_changed);
-        let changed = regranted || commands_changed || listing != self.listing;
+        let changed = is_regranted || commands_changed || listing != self.listing;
         self.listing = listing;
         self.look_cost = started.elapsed().min(4 * self.look_cost + Duration::from_millis(2));
         self.watch();

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::sys::shortage;
+
 /// A file that exists but is denied is often fatal to a program.
 #[rustfmt::skip]
 const EVERYWHERE: &[&str] = &[
@@ -44,11 +46,11 @@ pub(super) fn readable_since_version_2() -> Vec<PathBuf> {
     let mut paths: Vec<_> = SINCE_VERSION_2.iter().map(PathBuf::from).collect();
     paths.retain(|path| path.exists());
     // Distributions link from a JDK into a folder that bears its version.
-    let settings = fs::read_dir("/etc").into_iter().flatten().flatten();
+    let settings = fs::read_dir("/etc").inspect_err(shortage::note).into_iter().flatten().flatten();
     let java = settings.filter(|it| it.file_name().as_encoded_bytes().starts_with(b"java"));
     let java = java.map(|it| it.path());
     paths.extend(java.filter(|it| !it.join("management/jmxremote.password").exists()));
-    let maven = fs::read_to_string(MAVEN_SETTINGS);
+    let maven = fs::read_to_string(MAVEN_SETTINGS).inspect_err(shortage::note);
     paths.extend(maven.is_ok_and(|it| !has_credentials(&it)).then(|| MAVEN_SETTINGS.into()));
     paths
 }

@@ -10,11 +10,11 @@ use std::time::Duration;
 use bytesize::ByteSize;
 
 pub(crate) use self::waiting::Patience;
-use crate::sys::os;
+use crate::sys::{os, shortage};
 
 impl Patience {
     pub(crate) fn read_at_most(self, path: &Path, limit: ByteSize) -> io::Result<Vec<u8>> {
-        take_at_most(waiting::open(path, self)?, limit)
+        take_at_most(waiting::open(path, self).inspect_err(shortage::note)?, limit)
     }
 
     pub(crate) fn read_text(self, path: &Path, limit: ByteSize) -> io::Result<String> {

@@ -18,6 +18,7 @@ pub(crate) mod per_minute;
 pub(crate) mod probe;
 #[cfg(test)]
 pub(crate) mod properties;
+pub(crate) mod shortage;
 #[cfg(target_os = "linux")]
 pub(crate) mod side_runtime;
 pub(crate) mod sync;

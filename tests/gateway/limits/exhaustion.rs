@@ -8,6 +8,7 @@ use nix::sys::signal::Signal;
 use serde_json::Value;
 
 use crate::support::processes::{is_running, signal, tree};
+use crate::support::upstream::{StandIn, role};
 use crate::support::{Agent, Client, Era, Project, assert_mentions, eventually, python};
 
 /// Sets the soft limit on a running gateway's `resource`; `None` lifts it.
@@ -40,6 +41,28 @@ fn tools_outlast_a_lack_of_descriptors_and_a_killed_keepers_processes_do_not() {
     eventually("the fork server is ended", || !is_running(fork_server));
     assert_eq!(client.call("Edited").text(), "new");
     client.call("Plain").text();
+}
+
+#[test]
+fn a_server_outlasts_a_lack_of_descriptors_that_hides_gits_pointer_files() {
+    let project = Project::checkout();
+    project.git(&["worktree", "add", "../linked"]);
+    let linked = project.path("../linked");
+    let project = project.with_env("SA_WORKTREE", linked.to_str().unwrap());
+    let up = StandIn::command(&project, "up", Era::Modern);
+    project.agent("agents", Agent::named("First"));
+    project.config(&(up.table("") + &role("dev", &["up"], "folders = ['agents']")));
+    let mut client = project.serve("dev");
+    assert_eq!(client.call("act").text(), "up act");
+
+    limit(&project, &client, "NOFILE", Some(3));
+    project.agent("agents", Agent::named("Second"));
+    eventually("the folder cannot be listed", || client.log().contains("Too many open files"));
+    assert_eq!(client.call("act").text(), "up act");
+    limit(&project, &client, "NOFILE", None);
+    eventually("it looks again", || client.names().contains(&"Second".to_owned()));
+    assert_eq!(client.call("act").text(), "up act");
+    assert_eq!(up.events("start").len(), 1);
 }
 
 #[test]
