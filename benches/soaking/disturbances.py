@@ -135,8 +135,12 @@ class Disturbances:
         is_exhausted = self.traffic.ledger.watch_log("Too many open files")
         with self.evidence.during(Cause.SERVER_DOWN):
             with self.evidence.during(Cause.NO_DESCRIPTORS):
-                self.gateway.limit(int(len(self.gateway.descriptors()) * chance.uniform(0.2, 0.6)))
-                self.note("exhaust_descriptors", await until(is_exhausted))
+                limit = int(len(self.gateway.descriptors()) * chance.uniform(0.2, 0.6))
+                self.gateway.limit(limit)
+                # The numbers beneath the limit may be mostly free.
+                while not await until(is_exhausted, OUTAGE_SECONDS) and limit:
+                    self.gateway.limit(limit := limit // 2)
+                self.note("exhaust_descriptors", is_exhausted())
                 meanwhile = asyncio.gather(self.edit_agent(chance), self.kill_keeper(chance))
                 await asyncio.sleep(OUTAGE_SECONDS)
                 self.gateway.limit(DESCRIPTOR_LIMIT)
