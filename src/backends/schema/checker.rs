@@ -19,19 +19,19 @@ pub(crate) struct Checker {
 
 impl Checker {
     pub(in crate::backends) fn new(schema: &Map<String, Value>) -> Result<Self, String> {
-        Self::of(schema, compile(&schema.clone().into()))
+        Self::of(schema, compile)
     }
 
     /// For a server's tool, whose schema the operator cannot mend, and which checks its arguments
     /// itself. What cannot be compiled goes unchecked.
     pub(in crate::backends) fn lenient(schema: &Map<String, Value>) -> Result<Self, String> {
-        Self::of(schema, compile_what_can_be(schema.clone().into()))
+        Self::of(schema, compile_what_can_be)
     }
 
-    fn of(schema: &Map<String, Value>, compiled: Compiled) -> Result<Self, String> {
-        let validator = compiled.map_err(|error| error.to_string())?;
-        let referring = Some(schema.clone().into()).filter(cost::has_references);
-        Ok(Self { validator, referring })
+    fn of(schema: &Map<String, Value>, compile: fn(&Value) -> Compiled) -> Result<Self, String> {
+        let schema = Value::Object(schema.clone());
+        let validator = compile(&schema).map_err(|error| error.to_string())?;
+        Ok(Self { validator, referring: Some(schema).filter(cost::has_references) })
     }
 
     /// Fails with the reason why it cannot tell.
@@ -68,13 +68,13 @@ fn compile(schema: &Value) -> Compiled {
     jsonschema::options().should_validate_formats(false).build(schema)
 }
 
-fn compile_what_can_be(mut schema: Value) -> Compiled {
-    if let Ok(validator) = compile(&schema) {
+fn compile_what_can_be(whole: &Value) -> Compiled {
+    if let Ok(validator) = compile(whole) {
         return Ok(validator);
     }
-    let whole = schema.clone();
+    let mut schema = whole.clone();
     if let Some(root) = schema.as_object_mut() {
-        drop_unusable(root, &whole);
+        drop_unusable(root, whole);
     }
     for _ in 0..MAX_DROPPED {
         let error = match compile(&schema) {
