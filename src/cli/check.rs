@@ -48,7 +48,11 @@ async fn report(selection: Selection) -> anyhow::Result<Report> {
         vec![chosen.identify().await?.1.tenant_role.clone()]
     } else {
         // Only flags narrow it: a variable left over in a shell must not make a check pass.
-        narrowed(&chosen.config, tenant.as_deref(), role.as_deref())?
+        let left = narrowed(&chosen.config, tenant.as_deref(), role.as_deref())?;
+        if let Some(tenant) = tenant.filter(|_| left.is_empty()) {
+            anyhow::bail!("the tenant {tenant:?} has no role to check; give it `roles`");
+        }
+        left
     };
     let executor = Executor::new(chosen.base_class.file.clone());
     let scan_timeout = chosen.scan_timeout();

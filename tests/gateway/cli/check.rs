@@ -372,3 +372,13 @@ fn it_says_what_this_machine_does_not_enforce() {
     let text = check(&project, &["--strict"]);
     assert_mentions(text.success(), &["note[unchecked]", "0 errors, 0 warnings"]);
 }
+
+#[test]
+fn a_check_of_a_tenant_with_no_roles_does_not_pass() {
+    let project = Project::new();
+    project.config("[roles.dev]\n[tenants.full]\nroles = ['dev']\n[tenants.empty]\nroles = []");
+    let check = |tenant| project.run(&["check", "--config", "rappmcp.toml", "--tenant", tenant]);
+    check("full").success();
+    assert_mentions(&check("empty").printed(), &["no role to check"]);
+    assert_ne!(check("empty").code, Some(0));
+}
