@@ -30,6 +30,8 @@ use crate::sys::watcher::Subscription;
 
 /// While some scans still run, what the others found is published this much later.
 pub(super) const PARTIAL_DELAY: Duration = Duration::from_millis(500);
+/// A role that is resolved without descriptors lacks grants, and its servers would restart for that.
+const SHORTAGE_PATIENCE: Duration = Duration::from_secs(5);
 
 /// The readers' end of an updater. It closes when the config no longer has the role.
 #[derive(Clone)]
@@ -140,7 +142,8 @@ impl SnapshotUpdater {
     fn handle(&mut self, event: Event) {
         let has_changed = match event {
             Event::Config(config) => {
-                self.resolved = ResolvedRole::of(&config, &self.tenant_role);
+                let resolve = || ResolvedRole::of(&config, &self.tenant_role);
+                self.resolved = shortage::outwait(SHORTAGE_PATIENCE, resolve);
                 if self.resolved.is_none() {
                     let role = config.name_of(&self.tenant_role);
                     tracing::error!(
@@ -155,6 +158,11 @@ impl SnapshotUpdater {
             }
             Event::PublishingDue => return self.publish(),
             Event::Loaded => true,
+            Event::FilesMayDiffer if self.regrant() => {
+                self.look();
+                // The published snapshot holds the old grants, and servers that are now retired.
+                return self.publish();
+            }
             Event::FilesMayDiffer => self.look(),
         };
         if has_changed {
@@ -184,17 +192,18 @@ impl SnapshotUpdater {
         }
     }
 
+    /// The grants follow links and git's pointer files, which may have moved. Says whether they have.
+    fn regrant(&mut self) -> bool {
+        let Some(old) = &mut self.resolved else { return false };
+        let new = shortage::unless_met(|| ResolvedRole::of(&old.config, &self.tenant_role));
+        // Each file's scan holds the old one, and comparing by address is free.
+        let new = new.flatten().filter(|new| new.usual_spec != old.usual_spec);
+        new.map(|new| *old = new).is_some()
+    }
+
     /// Lists the folders and starts the scans that are due. Says whether the listing changed.
     fn look(&mut self) -> bool {
         let (started, mut listing) = (Instant::now(), FolderContents::default());
-        // The grants follow links and git's pointer files, which may have moved.
-        let regranted = self.resolved.as_ref().and_then(|old| {
-            let new = shortage::unless_met(|| ResolvedRole::of(&old.config, &self.tenant_role))??;
-            // Each file's scan holds the old one, and comparing by address is free.
-            Some(new).filter(|new| new.usual_spec != old.usual_spec)
-        });
-        let is_regranted = regranted.is_some();
-        self.resolved = regranted.or(self.resolved.take());
         if let Some(resolved) = &self.resolved {
             for folder in &resolved.role.folders {
                 let mut found = folder::list(&folder.path, folder.recursive);
@@ -220,7 +229,7 @@ impl SnapshotUpdater {
         }
         let commands = self.latest().commands.clone();
         let commands_changed = commands.is_due_again() || commands.inputs().any(Input::has_changed);
-        let changed = is_regranted || commands_changed || listing != self.listing;
+        let changed = commands_changed || listing != self.listing;
         self.listing = listing;
         self.look_cost = started.elapsed().min(4 * self.look_cost + Duration::from_millis(2));
         self.watch();

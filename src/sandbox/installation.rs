@@ -14,6 +14,7 @@ use super::grants::holds_home;
 use super::private::{is_likely_secret, likely_secrets};
 use crate::config::{ProgramTool, ServerCommand};
 use crate::sys::paths::real_path;
+use crate::sys::shortage;
 use crate::sys::{files, os};
 
 const MAX_LINKS: usize = 8;
@@ -242,7 +243,8 @@ fn in_lib(prefix: &Path, name: &str) -> impl Iterator<Item = PathBuf> {
 }
 
 fn children(folder: &Path) -> Vec<PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+    let entries = fs::read_dir(folder).inspect_err(shortage::note);
+    entries.into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
 
 /// The one among `arguments` that `program` runs, and may therefore read.

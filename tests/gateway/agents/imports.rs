@@ -1,6 +1,6 @@
 //! The ways in which real agent files reach their base class and their siblings.
 
-use crate::support::{Agent, Project, assert_mentions, in_both_modes};
+use crate::support::{Agent, Project, assert_mentions, eventually, in_both_modes};
 
 #[test]
 fn every_name_of_the_base_class_beats_an_outdated_copy_on_the_path() {
@@ -139,7 +139,7 @@ fn a_file_in_a_package_has_its_real_name_and_follows_an_edit() {
             project.replace("myapp/helpers.py", &format!("WORD = '{word}'"));
             let expected = format!("('myapp.agents.inner_agent', '{word}', '{word}', True)");
             assert_eq!(client.call("Inner").text(), expected);
-            assert_eq!(client.tool("Inner")["description"], word);
+            eventually("the list follows", || client.tool("Inner")["description"] == word);
         }
     });
 }

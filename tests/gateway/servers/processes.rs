@@ -263,3 +263,25 @@ fn a_script_whose_interpreter_is_missing_or_unreadable_is_told_apart() {
     assert_mentions(&reason(&outside), &["cannot read", "outside/sh", "`read`"]);
     assert_mentions(&reason("/bin/sh".as_ref()), &["exit status: 7"]);
 }
+
+#[test]
+fn a_link_that_moves_a_grant_replaces_the_server_without_waiting_for_scans() {
+    let project = Project::new();
+    let up = StandIn::command(&project, "up", Era::Modern);
+    let point_at = |folder: &str| {
+        project.write(&format!("{folder}/notes"), "");
+        symlink(project.path(folder), project.path("draft")).unwrap();
+        fs::rename(project.path("draft"), project.path("current")).unwrap();
+    };
+    point_at("first");
+    project.agent("agents", Agent::named("Quick"));
+    let settings = "folders = ['agents']\nwrite = ['current']";
+    project.config(&(up.table("") + &role("dev", &["up"], settings)));
+    let mut client = project.serve("dev");
+    let first = pid_of(&mut client, "act");
+
+    point_at("second");
+    project.agent("agents", Agent::named("Slow").on_import("import time; time.sleep(60)"));
+    eventually("another starts", || up.events("start").len() == 2);
+    assert_ne!(pid_of(&mut client, "act"), first);
+}
