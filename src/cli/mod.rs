@@ -44,7 +44,6 @@ mod trust;
 
 use std::io;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use tokio::runtime::Builder;
@@ -191,8 +190,7 @@ fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::Resu
 fn host<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     crate::sys::os::bound_heaps();
     let mut runtime = Builder::new_multi_thread();
-    // Until it ends, a thread holds on to small blocks that it has freed, all over the heaps.
-    runtime.thread_keep_alive(Duration::from_secs(1));
+    runtime.thread_keep_alive(crate::sys::os::IDLE_THREAD);
     run_on(runtime, command)
 }
 

@@ -8,6 +8,8 @@ use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
+use super::os::IDLE_THREAD;
+
 /// For its tasks to take leave of their peers.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
@@ -20,7 +22,8 @@ pub(crate) struct SideRuntime {
 impl SideRuntime {
     pub(crate) fn start() -> io::Result<Self> {
         let (stop, stopped) = oneshot::channel();
-        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let runtime =
+            Builder::new_current_thread().enable_all().thread_keep_alive(IDLE_THREAD).build()?;
         let (handle, (hand_over, handed)) = (runtime.handle().clone(), std::sync::mpsc::channel());
         let started = thread::Builder::new().spawn(move || {
             let Ok::<tokio::runtime::Runtime, _>(runtime) = handed.recv() else { return };

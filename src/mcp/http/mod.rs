@@ -8,6 +8,7 @@ mod listener;
 mod metadata;
 mod origin;
 mod replay;
+mod sent;
 mod sessions;
 mod sign_in;
 mod streams;

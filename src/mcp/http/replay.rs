@@ -3,11 +3,12 @@
 //! By itself rmcp keeps every answer for a minute, however many and however large.
 
 use std::collections::HashSet;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::task::{Poll, ready};
 
 use axum::http::request::Parts;
 use futures_util::{Stream, StreamExt, stream};
+use rmcp::RoleServer;
 use rmcp::model::{
     ClientCapabilities, ClientJsonRpcMessage, ClientNotification, ClientRequest, GetExtensions,
     Implementation, InitializeRequestParams, JsonRpcMessage, ServerJsonRpcMessage,
@@ -18,9 +19,9 @@ use rmcp::transport::streamable_http_server::session::local::{
     LocalSessionManager, LocalSessionManagerError, SessionTransport,
 };
 use rmcp::transport::streamable_http_server::{SessionId, SessionManager};
-use rmcp::{ErrorData, RoleServer};
 
-use super::streams::{RequestStream, Streams};
+use super::sent::{EventId, Recorder};
+use super::streams::{RequestStream, Streams, forget};
 use crate::sys::sync::lock;
 
 type Error = LocalSessionManagerError;
@@ -73,23 +74,27 @@ impl SessionManager for BoundedSessions {
         let session = self.inner.sessions.read().await.get(id).cloned();
         let session = session.ok_or_else(|| Error::SessionNotFound(id.clone()))?;
         let channel = session.establish_request_wise_channel().await?;
-        let is_read_to_end = Arc::<AtomicBool>::default();
-        if let (JsonRpcMessage::Request(sent), Some(number)) = (&message, channel.http_request_id)
-            && let Some(parts) = sent.request.extensions().get::<Parts>()
+        let mut recorder = Recorder::default();
+        let mut counted = None;
+        if let (JsonRpcMessage::Request(asked), Some(number)) = (&message, channel.http_request_id)
+            && let Some(parts) = asked.request.extensions().get::<Parts>()
             && let Some(workload) = parts.extensions.get().cloned()
         {
-            let (session, is_read_to_end) = (session.clone(), is_read_to_end.clone());
-            let stream = RequestStream { session, number, workload, is_read_to_end };
-            lock(&self.streams).begin(sent.id.clone(), stream);
+            let (session, sent) = (session.clone(), recorder.sent.clone());
+            let stream = RequestStream { session, number, workload, sent };
+            lock(&self.streams).begin(asked.id.clone(), stream);
+            counted = Some(number);
         }
         session.push_message(message, channel.http_request_id).await?;
-        let mut messages = channel.inner;
+        let mut events = channel.inner;
         Ok(stream::poll_fn(move |context| {
-            let next = messages.poll_recv(context);
-            if let std::task::Poll::Ready(None) = next {
-                is_read_to_end.store(true, Ordering::Relaxed);
+            let next = ready!(events.poll_recv(context));
+            match (&next, counted) {
+                (Some(event), _) => recorder.note(event),
+                (None, Some(number)) if recorder.end() => forget(session.clone(), number),
+                (None, _) => {}
             }
-            next
+            Poll::Ready(next)
         }))
     }
 
@@ -140,16 +145,12 @@ impl SessionManager for BoundedSessions {
         id: &SessionId,
         last_event_id: String,
     ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static, Error> {
-        // An event's id is `INDEX/STREAM`.
-        let number = last_event_id.split_once('/').and_then(|(_, number)| number.parse().ok());
-        let Some(request) = number.and_then(|number| lock(&self.streams).lost(id, number)) else {
-            return Ok(self.inner.resume(id, last_event_id).await?.left_stream());
-        };
-        let why =
-            "The request was carried out, but its answer was dropped: too many others were unread";
-        let error =
-            ServerJsonRpcMessage::error(ErrorData::internal_error(why, None), Some(request));
-        Ok(stream::iter([ServerSseMessage::from_message(error)]).right_stream())
+        let missed =
+            EventId::parse(&last_event_id).and_then(|it| lock(&self.streams).replay(id, it));
+        Ok(match missed {
+            Some(events) => stream::iter(events).left_stream(),
+            None => self.inner.resume(id, last_event_id).await?.right_stream(),
+        })
     }
 }
 

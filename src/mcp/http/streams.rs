@@ -1,20 +1,21 @@
 //! Counts the answers that sessions keep for a client to resume, and drops those past the bound.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use rmcp::model::RequestId;
+use rmcp::ErrorData;
+use rmcp::model::{RequestId, ServerJsonRpcMessage};
 use rmcp::transport::streamable_http_server::SessionId;
+use rmcp::transport::streamable_http_server::session::ServerSseMessage;
 use rmcp::transport::streamable_http_server::session::local::{LocalSessionHandle, SessionConfig};
 use tokio::time::Instant;
 
+use super::sent::{EventId, Sent};
 use crate::sys::json::length_within;
 use crate::sys::workload::{Workload, release_memory_soon};
 
 /// The newest answer is kept whatever its size.
 const MAX_KEPT_BYTES_PER_TENANT: usize = 16 << 20;
-/// What rmcp keeps for a stream, beside its messages.
+/// The most that is kept for a stream, beside its answer.
 const STREAM_BYTES: usize = 16 << 10;
 /// As many as a tenant can have waiting, each with an id of a usual length.
 const MAX_LOST_PER_TENANT: usize = 1024;
@@ -38,7 +39,7 @@ pub(super) struct RequestStream {
     pub(super) session: LocalSessionHandle,
     pub(super) number: u64,
     pub(super) workload: Workload,
-    pub(super) is_read_to_end: Arc<AtomicBool>,
+    pub(super) sent: Sent,
 }
 
 /// The oldest come first.
@@ -54,7 +55,7 @@ struct Kept {
     number: u64,
     request: Option<RequestId>,
     bytes: usize,
-    is_read_to_end: Arc<AtomicBool>,
+    sent: Sent,
     since: Instant,
 }
 
@@ -95,20 +96,33 @@ impl Streams {
     pub(super) fn finish(&mut self, session: &SessionId, request: &RequestId) {
         let Some(open) = self.by_session.get_mut(session) else { return };
         let Some(stream) = open.streams.remove(request) else { return };
-        let RequestStream { session, number, workload, is_read_to_end } = stream;
+        let RequestStream { session, number, workload, sent } = stream;
         let tenant = open.tenant.get_or_insert_with(|| workload.owner().to_owned());
         let answered = self.by_tenant.entry(tenant.clone()).or_default();
         let bytes = STREAM_BYTES + workload.bytes();
         answered.shrink_to(MAX_KEPT_BYTES_PER_TENANT.saturating_sub(bytes));
         let request = length_within(request, MAX_LOST_ID_BYTES).map(|_| request.clone());
         let since = Instant::now();
-        answered.kept.push_back(Kept { session, number, request, bytes, is_read_to_end, since });
+        answered.kept.push_back(Kept { session, number, request, bytes, sent, since });
     }
 
-    /// The request whose answer on this stream was dropped unread.
-    pub(super) fn lost(&self, session: &SessionId, stream: u64) -> Option<RequestId> {
-        let mut all = self.by_tenant.values().flat_map(|answered| &answered.lost);
-        all.find(|(its, number, _)| *number == stream && its == session).map(|it| it.2.clone())
+    /// What a client has missed of an answered stream, unless rmcp has that or nobody does.
+    pub(super) fn replay(
+        &self,
+        session: &SessionId,
+        last_seen: EventId,
+    ) -> Option<Vec<ServerSseMessage>> {
+        let answered = self.by_tenant.get(self.by_session.get(session)?.tenant.as_ref()?)?;
+        let is_it = |its: &SessionId, stream: u64| stream == last_seen.stream && its == session;
+        if let Some(kept) = answered.kept.iter().find(|it| is_it(it.session.id(), it.number)) {
+            return kept.sent.after(last_seen);
+        }
+        let (.., request) = answered.lost.iter().find(|(its, stream, _)| is_it(its, *stream))?;
+        let why =
+            "The request was carried out, but its answer was dropped: too many others were unread";
+        let error = ErrorData::internal_error(why, None);
+        let error = ServerJsonRpcMessage::error(error, Some(request.clone()));
+        Some(vec![ServerSseMessage::from_message(error)])
     }
 }
 
@@ -124,7 +138,7 @@ impl Answered {
         let mut total: usize = self.kept.iter().map(|it| it.bytes).sum();
         while total > room {
             // One that went out whole is the least likely to be asked for again.
-            let read = self.kept.iter().position(|it| it.is_read_to_end.load(Ordering::Relaxed));
+            let read = self.kept.iter().position(|it| it.sent.is_read_to_end());
             let Some(surplus) = self.kept.remove(read.unwrap_or(0)) else { break };
             total -= surplus.bytes;
             if let Some(request) = surplus.request.filter(|_| read.is_none()) {
@@ -137,6 +151,6 @@ impl Answered {
 }
 
 /// A client that is still reading the stream gets what was already sent to it.
-fn forget(session: LocalSessionHandle, stream: u64) {
+pub(super) fn forget(session: LocalSessionHandle, stream: u64) {
     tokio::spawn(async move { session.close_request_wise_channel(stream).await });
 }

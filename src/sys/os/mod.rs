@@ -21,7 +21,9 @@ pub(crate) use self::files::{
     open_private_for_append, open_up, open_without_waiting,
 };
 pub(crate) use self::folder_watch::FolderWatch;
-pub(crate) use self::process::{bound_heaps, cores, release_freed_memory, with_usual_stack};
+pub(crate) use self::process::{
+    IDLE_THREAD, bound_heaps, cores, release_freed_memory, with_usual_stack,
+};
 pub(crate) use self::signals::{Hangups, Stops, defer_termination};
 pub(crate) use self::sockets::{allow_many_connections, drop_when_stalled, refuse_new_connections};
 pub(crate) use self::stamp::{CLOCK_STEP, Stamp};

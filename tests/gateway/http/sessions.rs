@@ -123,3 +123,32 @@ fn a_call_that_waited_does_not_run_once_its_token_is_revoked() {
     assert_eq!(served.reply().text(), "released");
     assert!(!project.data("dev", "revoked.started").exists());
 }
+
+#[test]
+fn a_stream_that_went_out_whole_is_resumed_after_any_event_in_its_own_session_alone() {
+    let project = Project::new();
+    project.keygen();
+    let perform = "rappmcp.progress(1, 2, 'half')\ntime.sleep(0.2)\nreturn args['word']";
+    project.agent("agents", Agent::new("Say", perform).on_import("import rappmcp"));
+    project.dev_role(AUTH);
+    let gateway = project.serve_http(&[]);
+    let said = ["ann", "bob"].map(|word| {
+        let token = project.issue(&["--subject", word, "--role", "dev"]);
+        let client = gateway.connect(Era::Legacy, &token);
+        let call =
+            json!({"name": "Say", "arguments": {"word": word}, "_meta": {"progressToken": 1}});
+        let stream = client.message("tools/call", call).send().text();
+        let ids = stream.lines().filter_map(|line| Some(line.strip_prefix("id:")?.trim().into()));
+        (word, client, ids.collect::<Vec<String>>())
+    });
+
+    for (word, client, ids) in &said {
+        let resume = |id: &str| client.bare("GET").header("Last-Event-ID", id).send();
+        let [first, .., last_notice, answer] = &ids[..] else { panic!("{ids:?}") };
+        let mut whole = resume(first);
+        assert_eq!(whole.event().unwrap()["method"], "notifications/progress");
+        assert_eq!(whole.reply().text(), *word);
+        assert_eq!(resume(last_notice).event().unwrap()["result"]["content"][0]["text"], *word);
+        assert_eq!(resume(answer).event(), None);
+    }
+}
