@@ -91,13 +91,19 @@ impl ProcessSpec {
             if spec.hides(&real) {
                 return Some(format!("a `hide` that does not name {path:?}"));
             }
-            let path = folder_to_grant(&real, &real_path(&spec.cwd)).unwrap_or(path);
+            let worktree = real_path(&spec.cwd);
+            let place = match folder_to_grant(&real, &worktree) {
+                Some(folder) if folder == worktree && !advice::looks_temporary(&real) => {
+                    format!("{path:?} once that file exists")
+                }
+                folder => format!("{:?}", folder.unwrap_or(path)),
+            };
             match (files.can_write(&real), files.can_read(&real)) {
                 (true, _) => None,
                 (_, true) => Some(format!(
-                    "`write` with {path:?}, or for the worktree `level = \"read-write\"`"
+                    "`write` with {place}, or for the worktree `level = \"read-write\"`"
                 )),
-                _ => Some(format!("`read` or `write` with {path:?}")),
+                _ => Some(format!("`read` or `write` with {place}")),
             }
         };
         Lane::of(self.tenant.as_str()).run(setting).await.ok()?

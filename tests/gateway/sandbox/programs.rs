@@ -148,6 +148,20 @@ fn a_hint_names_the_folder_to_grant() {
 }
 
 #[test]
+fn a_hint_offers_one_new_file_and_not_the_worktree_that_would_hold_it() {
+    let bench = Bench::new();
+    let (write, report) = ("open('report.md', 'w').write('x')", bench.project.path("report.md"));
+    let hint = format!("`write` with {report:?} once that file exists");
+    assert_mentions(&bench.serve("reader").refused(write), &[&hint]);
+
+    bench.project.write("report.md", "");
+    bench.roles(&format!("reporter: write = [{report:?}]"));
+    let mut reporter = bench.serve("reporter");
+    assert_eq!(reporter.value(write), "1");
+    reporter.refused("open('other.md', 'w')");
+}
+
+#[test]
 fn grants_hold_where_openat2_is_blocked() {
     // Allows every call but number 437, as systemd's RestrictSUIDSGID does.
     let block = "import ctypes, os, struct, sys
