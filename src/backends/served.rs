@@ -1,7 +1,7 @@
 //! A tool as one role serves it: less its bound arguments, and with a schema that clients accept.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::{Map, Value};
 
@@ -10,13 +10,16 @@ use super::schema::{branches, cost, repair, shape};
 use super::{Action, Parameter, Tool};
 use crate::config::Binding;
 use crate::model::{Offer, ToolDefinition};
+use crate::sys::digest::written_sha256;
 use crate::sys::json::length_within;
-use crate::sys::sync::lock;
+use crate::sys::sync::{PerKey, lock};
 
 const SHORT_SCHEMA_BYTES: usize = 4096;
 
 /// `None` where the tool is served as it is.
 pub(super) type Served = Result<Option<Arc<Tool>>, String>;
+/// Shared by the tools that have one schema.
+pub(super) type Compiled = OnceLock<Result<Checker, String>>;
 
 impl Tool {
     /// Fails with the reason if no schema would do.
@@ -70,18 +73,20 @@ impl Tool {
                 || text.contains("\"pattern\":\"")
                 || text.contains("patternProperties")
         };
-        self.derived.checker.get().is_none()
+        self.derived.checker.get().and_then(|it| it.get()).is_none()
             && (length_within(schema, SHORT_SCHEMA_BYTES).is_none()
                 || serde_json::to_string(schema).is_ok_and(expands))
     }
 
     /// Compiled on first use.
     pub(crate) fn checker(&self) -> Result<&Checker, &str> {
-        let compile = || match self.action {
-            Action::Server { .. } => Checker::lenient(self.schema_to_check()),
-            _ => Checker::new(self.schema_to_check()),
-        };
-        self.derived.checker.get_or_init(compile).as_ref().map_err(String::as_str)
+        static ALL: PerKey<Compiled> = PerKey::new();
+
+        let schema = self.schema_to_check();
+        let is_lenient = matches!(self.action, Action::Server { .. });
+        let find = || ALL.get(&written_sha256(&(is_lenient, schema)), OnceLock::new);
+        let compile = || if is_lenient { Checker::lenient(schema) } else { Checker::new(schema) };
+        self.derived.checker.get_or_init(find).get_or_init(compile).as_ref().map_err(String::as_str)
     }
 
     fn schema_to_check(&self) -> &Map<String, Value> {

@@ -7,8 +7,7 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use serde_json::{Map, Value, json};
 
-use super::schema::checker::Checker;
-use super::served::Served;
+use super::served::{Compiled, Served};
 use super::upstream::{Target, Upstream};
 use crate::agentsmd::Step;
 use crate::config::{CommandsFile, LockedTool, ProgramTool};
@@ -88,7 +87,7 @@ pub(super) struct Derived {
     unmarked: OnceLock<Option<Arc<Tool>>>,
     /// By the names of the hidden parameters.
     pub(super) served: Mutex<HashMap<Vec<String>, Served>>,
-    pub(super) checker: OnceLock<Result<Checker, String>>,
+    pub(super) checker: OnceLock<Arc<Compiled>>,
 }
 
 impl Clone for Derived {

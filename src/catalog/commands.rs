@@ -8,10 +8,10 @@ use crate::backends::builtin::commands_file;
 use crate::config::CommandsFile;
 use crate::sandbox::ResolvedRole;
 use crate::sys::input::Input;
-use crate::sys::sync::{PerOwner, lock};
+use crate::sys::sync::{PerKey, lock};
 
 /// Parsing is dear in time and memory, so a tenant has one file parsed at a time.
-static PARSING: PerOwner<Mutex<()>> = PerOwner::new();
+static PARSING: PerKey<Mutex<()>> = PerKey::new();
 
 #[derive(Clone, Default)]
 pub(super) struct Commands(Vec<(Arc<CommandsFile>, Arc<Loaded>)>);

@@ -12,7 +12,7 @@ use crate::model::names::TenantName;
 use crate::sys::digest::sha256;
 use crate::sys::input::Input;
 use crate::sys::lane::{Lane, Stalled};
-use crate::sys::sync::{PerOwner, lock};
+use crate::sys::sync::{PerKey, lock};
 
 /// An installer changes a volatile folder. Only an edit by hand needs the look at every file.
 const FULL_LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -65,7 +65,7 @@ impl Learned<PathBuf> {
     }
 }
 
-static ALL: PerOwner<Packages> = PerOwner::new();
+static ALL: PerKey<Packages> = PerKey::new();
 
 impl Packages {
     pub(crate) fn of(tenant: &TenantName, learned: Learned) -> Option<Arc<Self>> {

@@ -18,7 +18,7 @@ use crate::model::{Python, Secrets, call_variables};
 use crate::sandbox::ProcessSpec;
 use crate::sys::lane::busy_for;
 use crate::sys::os::cores;
-use crate::sys::sync::PerOwner;
+use crate::sys::sync::PerKey;
 
 /// Room for the bytecode of the largest agent file, and its metadata.
 const MAX_REPORT_BYTES: usize = 48 << 20;
@@ -44,7 +44,7 @@ pub(crate) struct PythonFile {
     pub(crate) python: Python,
     /// Modules that it seems to import. Workers load the standard ones ahead of time.
     #[serde(skip)]
-    pub(crate) imports: Vec<String>,
+    pub(crate) imports: Arc<Vec<String>>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -147,12 +147,12 @@ impl Findings {
 pub(super) struct Slots {
     busy: Semaphore,
     /// By tenant, so that many hanging files hold up only their own.
-    alive: PerOwner<Semaphore>,
+    alive: PerKey<Semaphore>,
 }
 
 impl Slots {
     pub(super) fn new() -> Self {
-        Self { busy: Semaphore::new(2 * cores()), alive: PerOwner::new() }
+        Self { busy: Semaphore::new(2 * cores()), alive: PerKey::new() }
     }
 }
 

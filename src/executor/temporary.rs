@@ -16,7 +16,7 @@ use walkdir::{DirEntry, WalkDir};
 use crate::sandbox::ProcessSpec;
 use crate::sys::lane::Lane;
 use crate::sys::os::{self, CLOCK_STEP};
-use crate::sys::sync::{PerOwner, lock};
+use crate::sys::sync::{PerKey, lock};
 
 const MAX_AGE: Duration = Duration::from_secs(24 * 3600);
 const AGE_CHECK_EVERY: Duration = Duration::from_secs(3600);
@@ -68,7 +68,7 @@ pub(super) struct Tenure {
 impl TempFolder {
     /// Blocks. `None` where there is none to sweep, or its file system has no locks.
     pub(super) fn of(spec: &ProcessSpec) -> Option<Arc<Self>> {
-        static ALL: PerOwner<TempFolder> = PerOwner::new();
+        static ALL: PerKey<TempFolder> = PerKey::new();
         let path = spec.temp_dir.clone()?;
         let claim = File::options()
             .read(true)

@@ -22,3 +22,8 @@ pub(crate) fn text_sha256(text: &[u8]) -> String {
     }
     hex::encode(digest.chain_update(&text[start..]).finalize())
 }
+
+/// Unlike [`json_sha256`], it tells one order of keys from another.
+pub(crate) fn written_sha256(value: &impl serde::Serialize) -> String {
+    sha256(serde_json::to_vec(value).expect("JSON values can be written"))
+}

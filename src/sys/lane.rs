@@ -11,7 +11,7 @@ use tokio::task::JoinError;
 use tokio::time::timeout;
 
 use super::os::cores;
-use super::sync::PerOwner;
+use super::sync::PerKey;
 
 const THREADS: usize = 4;
 /// How long a request waits for a file system.
@@ -19,7 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// Background work that takes longer is probably waiting, not computing, and lets more start.
 const BUSY_FOR: Duration = Duration::from_millis(50);
 
-static LANES: PerOwner<Turns> = PerOwner::new();
+static LANES: PerKey<Turns> = PerKey::new();
 /// A reload wakes every role at once, which must not start a thread for each.
 static BACKGROUND: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(cores().max(2)));
 

@@ -92,7 +92,7 @@ impl Scan {
             facts: Facts {
                 source: input,
                 source_sha256: digest,
-                imports: file.imports,
+                imports: file.imports.to_vec(),
                 placement,
                 depends_on: stamped(depends_on).chain(records).collect(),
                 findings,

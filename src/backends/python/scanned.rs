@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::environments::Placement;
 use super::folder::{is_agent_file, is_tools_module};
@@ -13,7 +13,14 @@ use crate::config::Folder;
 use crate::executor::{Declared, Findings, Lease, Packages, Program, PythonFile, SkipCause};
 use crate::model::{Effect, ToolDefinition};
 use crate::sandbox::ProcessSpec;
+use crate::sys::digest::written_sha256;
 use crate::sys::input::Input;
+use crate::sys::sync::PerKey;
+
+// Each role that serves a file scans it, and again after a reload. Copies of these would be most of
+// the small blocks that keep the heap's pages from being given back.
+static SCHEMAS: PerKey<Map<String, Value>> = PerKey::new();
+static IMPORTS: PerKey<Vec<String>> = PerKey::new();
 
 pub(super) struct Scanned {
     pub(super) facts: Facts,
@@ -48,7 +55,7 @@ pub(super) fn describe(
         reuse: folder.reuse,
         is_unsynced: placement.is_unsynced,
         python: placement.python.clone(),
-        imports: imports.to_vec(),
+        imports: IMPORTS.get(&imports.join(" "), || imports.to_vec()),
     }
 }
 
@@ -117,10 +124,12 @@ fn definition(declared: &Declared, prefix: &str) -> Result<ToolDefinition, Strin
         Value::Null => String::new(),
         _ => return Err("its description must be text".to_owned()),
     };
+    let name = format!("{prefix}{name}").parse().map_err(|error| format!("{error}"))?;
+    let schema = shape::checked(&declared.parameters)?;
     Ok(ToolDefinition {
-        name: format!("{prefix}{name}").parse().map_err(|error| format!("{error}"))?,
+        name,
         description,
-        schema: Arc::new(shape::checked(&declared.parameters)?),
+        schema: SCHEMAS.get(&written_sha256(&schema), || schema),
         effect: declared.read_only.then_some(Effect::ReadOnly),
         extras: None,
     })

@@ -16,7 +16,7 @@ use crate::model::Secrets;
 use crate::sys::lane::Lane;
 use crate::sys::os::FileId;
 use crate::sys::paths::{is_within_any, real_path};
-use crate::sys::sync::{PerOwner, lock};
+use crate::sys::sync::{PerKey, lock};
 
 /// Each needs rules for all that lies beside it.
 const MAX_HIDDEN: usize = 10_000;
@@ -83,7 +83,7 @@ impl ProcessSpec {
 impl Finder {
     /// `None` if nothing is to be hidden.
     pub(super) fn of(spec: &ProcessSpec) -> io::Result<Option<Arc<Self>>> {
-        static ALL: PerOwner<Finder> = PerOwner::new();
+        static ALL: PerKey<Finder> = PerKey::new();
         let Some(hide) = &spec.hide else { return Ok(None) };
         let make = || {
             let tree = Tree::new(hide.worktree.clone(), hide.lists.matcher().map_err(cannot_find)?);

@@ -23,9 +23,9 @@ pub(crate) fn bound_heaps() {
     {
         use nix::libc::{M_MMAP_THRESHOLD, M_TRIM_THRESHOLD, mallopt};
 
-        for (setting, value) in [(M_MMAP_THRESHOLD, 256 << 10), (M_TRIM_THRESHOLD, 1 << 20)] {
+        for setting in [M_MMAP_THRESHOLD, M_TRIM_THRESHOLD] {
             // SAFETY: it takes only numbers.
-            unsafe { mallopt(setting, value) };
+            unsafe { mallopt(setting, 256 << 10) };
         }
     }
 }

@@ -136,3 +136,16 @@ fn a_mistake_within_a_union_is_found_in_the_branch_that_was_meant() {
         );
     }
 }
+
+#[test]
+fn schemas_that_differ_only_in_order_each_keep_their_own() {
+    let project = Project::new();
+    let (text, number) = (json!({"type": "string"}), json!({"type": "number"}));
+    let one = taking("One", &object(json!({"a": text, "b": number})));
+    let two = taking("Two", &object(json!({"b": number, "a": text})));
+    let mut client = project.serve_dev("", [one, two]);
+    for (name, order) in [("One", ["a", "b"]), ("Two", ["b", "a"])] {
+        let tool = client.tool(name);
+        assert!(tool["inputSchema"]["properties"].as_object().unwrap().keys().eq(order));
+    }
+}

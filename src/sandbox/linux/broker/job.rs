@@ -15,7 +15,7 @@ use crate::model::network::Destination;
 use crate::sandbox::egress::{Egress, Names, Session};
 use crate::sys::os;
 use crate::sys::side_runtime::SideRuntime;
-use crate::sys::sync::PerOwner;
+use crate::sys::sync::PerKey;
 
 /// A program can make a call of its own wait, so each job has a few threads at most.
 const THREADS: usize = 8;
@@ -46,7 +46,7 @@ pub(super) struct JobNetwork {
 
 impl TenantShare {
     pub(super) fn of(tenant: &TenantName) -> io::Result<Arc<Self>> {
-        static ALL: PerOwner<TenantShare> = PerOwner::new();
+        static ALL: PerKey<TenantShare> = PerKey::new();
         ALL.try_get(tenant.as_str(), || {
             os::allow_many_connections();
             let slots = Semaphore::new(MAX_FOR_TENANT).into();

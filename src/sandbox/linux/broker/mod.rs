@@ -28,12 +28,12 @@ use crate::model::{Secrets, Variables};
 use crate::sandbox::ProcessSpec;
 use crate::sandbox::egress::Egress;
 use crate::sys::digest::sha256;
-use crate::sys::sync::{PerOwner, lock};
+use crate::sys::sync::{PerKey, lock};
 
 /// What a process sent just before it ended still gets through in this time.
 const LINGER: Duration = Duration::from_secs(2);
 
-static ROLES: PerOwner<RoleShare> = PerOwner::new();
+static ROLES: PerKey<RoleShare> = PerKey::new();
 
 /// Serves the processes beneath one keeper, for as long as any is left.
 #[derive(Clone)]
