@@ -4,6 +4,7 @@
 mod configs;
 #[cfg(target_os = "linux")]
 mod guide;
+mod install;
 mod links;
 #[cfg(target_os = "linux")]
 mod messages;
