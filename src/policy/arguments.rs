@@ -1,5 +1,7 @@
 //! Checks a call's arguments against its tool's schema.
 
+use jsonschema::ValidationError;
+use jsonschema::error::ValidationErrorKind::{AnyOf, Constant, Enum, OneOfNotValid};
 use serde_json::{Map, Value};
 
 use super::{Denial, reading};
@@ -62,21 +64,42 @@ pub(super) fn validate(tool: &Tool, arguments: &mut Value) -> Result<(), Denial>
     if checker.accepts(arguments).map_err(Denial::BadArguments)? {
         return Ok(());
     }
-    reading::reread(checker, arguments);
+    let reread = reading::reread(checker, arguments);
     if checker.accepts(arguments).map_err(Denial::BadArguments)? {
         return Ok(());
     }
-    // Values are left out: they can be huge, or secret.
-    let describe = |error: &jsonschema::ValidationError<'_>| {
-        let subject = match error.instance_path().as_str().strip_prefix('/') {
-            Some(argument) => format!("`{argument}`"),
-            None => "the input".to_owned(),
-        };
-        Some(error.masked_with(subject).to_string())
-    };
-    let mistakes = checker.mistakes(arguments, MAX_REPORTED, describe);
+    reading::undo_misreadings(checker, arguments, reread);
+    let mistakes = checker.mistakes(arguments, MAX_REPORTED, |error| Some(with_branches(error)));
     Err(Denial::BadArguments(match mistakes.is_empty() {
         true => "they nest too deeply to say where; try their parts one by one".to_owned(),
         false => mistakes.join("; "),
     }))
+}
+
+/// Of a union, it also says why each branch does not fit.
+fn with_branches(error: &ValidationError<'_>) -> String {
+    let (AnyOf { context } | OneOfNotValid { context }) = error.kind() else {
+        return describe(error);
+    };
+    let reasons = context.iter().take(MAX_REPORTED).filter_map(|errors| {
+        let tag = errors.iter().find(|it| matches!(it.kind(), Constant { .. } | Enum { .. }));
+        tag.or(errors.first()).map(describe)
+    });
+    let mut reasons = Vec::from_iter(reasons);
+    reasons.dedup();
+    reasons.extend((context.len() > MAX_REPORTED).then(|| "so on".to_owned()));
+    match reasons.is_empty() {
+        true => describe(error),
+        false => format!("{} ({})", describe(error), reasons.join(", and ")),
+    }
+}
+
+/// Values are left out: they can be huge, or secret.
+fn describe(error: &ValidationError<'_>) -> String {
+    let Some(argument) = error.instance_path().as_str().strip_prefix('/') else {
+        return error.masked_with("the input").to_string();
+    };
+    let subject = format!("`{argument}`");
+    let words = error.masked_with(&subject).to_string();
+    if words.contains(&subject) { words } else { format!("at {subject}, {words}") }
 }

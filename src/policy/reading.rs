@@ -1,5 +1,9 @@
 //! Models send `"2"` for 2, a list as its JSON, and `null` for what they leave out.
 
+use std::collections::HashSet;
+use std::mem;
+
+use jsonschema::ValidationError;
 use jsonschema::error::ValidationErrorKind::{AnyOf, Constant, Enum, OneOfNotValid, Type};
 use serde_json::Value;
 
@@ -11,25 +15,52 @@ const MAX_PLACES: usize = 5000;
 /// Text takes far more memory once it is parsed.
 const MAX_PARSED_BYTES: usize = 1 << 20;
 
+/// The places whose text was read as something else, each with that text.
+pub(super) type Reread = Vec<(String, String)>;
+
 /// Reads again only the values that do not fit as they are, so a call that fits never changes.
-pub(super) fn reread(checker: &Checker, arguments: &mut Value) {
-    let mut budget = MAX_PARSED_BYTES;
+pub(super) fn reread(checker: &Checker, arguments: &mut Value) -> Reread {
+    let (mut budget, mut reread) = (MAX_PARSED_BYTES, Reread::new());
     for _ in 0..MAX_ROUNDS {
         let places = checker.mistakes(arguments, MAX_PLACES, |error| {
-            let may_be_misread = matches!(
-                error.kind(),
-                Type { .. } | AnyOf { .. } | OneOfNotValid { .. } | Enum { .. } | Constant { .. }
-            );
+            let may_be_misread =
+                has_wrong_type(error) || matches!(error.kind(), Enum { .. } | Constant { .. });
             may_be_misread.then(|| error.instance_path().as_str().to_owned())
         });
-        let changes = places.iter().filter_map(|place| reread_at(arguments, place, &mut budget));
-        if changes.count() == 0 {
+        let mut has_changed = false;
+        for place in places {
+            let Some(old) = reread_at(arguments, &place, &mut budget) else { continue };
+            has_changed = true;
+            if let Value::String(text) = old {
+                reread.push((place, text));
+            }
+        }
+        if !has_changed {
             break;
+        }
+    }
+    reread
+}
+
+/// Puts back the texts whose other reading fits no better, so that no mistake of ours is reported.
+pub(super) fn undo_misreadings(checker: &Checker, arguments: &mut Value, reread: Reread) {
+    let wrong = checker.mistakes(arguments, MAX_PLACES, |error| {
+        has_wrong_type(error).then(|| error.instance_path().as_str().to_owned())
+    });
+    let wrong = HashSet::<String>::from_iter(wrong);
+    for (place, text) in reread.into_iter().filter(|(place, _)| wrong.contains(place)) {
+        if let Some(value) = arguments.pointer_mut(&place) {
+            *value = text.into();
         }
     }
 }
 
-fn reread_at(arguments: &mut Value, place: &str, budget: &mut usize) -> Option<()> {
+fn has_wrong_type(error: &ValidationError<'_>) -> bool {
+    matches!(error.kind(), Type { .. } | AnyOf { .. } | OneOfNotValid { .. })
+}
+
+/// Gives the value that was there, if it changes it.
+fn reread_at(arguments: &mut Value, place: &str, budget: &mut usize) -> Option<Value> {
     let value = arguments.pointer_mut(place)?;
     if let Value::String(text) = value {
         *budget = budget.checked_sub(text.len())?;
@@ -37,11 +68,11 @@ fn reread_at(arguments: &mut Value, place: &str, budget: &mut usize) -> Option<(
         let is_word = !text.is_empty() && !text.contains([' ', ',', '\n', '[']);
         let only_item = || is_word.then(|| Value::from([text.clone()]));
         let parsed: Value = serde_json::from_str(text).ok().or_else(only_item)?;
-        return (!parsed.is_string() && !parsed.is_null()).then(|| *value = parsed);
+        return (!parsed.is_string() && !parsed.is_null()).then(|| mem::replace(value, parsed));
     }
     let (parent, name) = place.rsplit_once('/').filter(|_| value.is_null())?;
     let name = name.replace("~1", "/").replace("~0", "~");
-    arguments.pointer_mut(parent)?.as_object_mut()?.shift_remove(&name).map(drop)
+    arguments.pointer_mut(parent)?.as_object_mut()?.shift_remove(&name)
 }
 
 /// JSON Schema counts 2.0 as an integer, and a program would not.

@@ -3,8 +3,10 @@
 
 use std::collections::HashSet;
 
+use memchr::memmem;
 use serde_json::{Map, Value};
 
+use crate::model::MASK;
 use crate::model::names::is_name_character;
 
 const MAX_KEY_LENGTH: usize = 64;
@@ -33,9 +35,10 @@ pub(in crate::backends) fn check_argument_names(root: &Schema) -> Result<(), Str
             && key.chars().all(|c| is_name_character(c) || c == '.')
     };
     keys.find(|key| !is_portable(key)).map_or(Ok(()), |key| {
-        Err(format!(
-            "Claude Code rejects its argument name {key:?}; use 1 to {MAX_KEY_LENGTH} ASCII letters, digits, `_`, `.` and `-`"
-        ))
+        Err(match memmem::find(key.as_bytes(), MASK) {
+            Some(_) => format!("the value of a secret is part of its argument name {key:?}; give that secret a longer value"),
+            None => format!("Claude Code rejects its argument name {key:?}; use 1 to {MAX_KEY_LENGTH} ASCII letters, digits, `_`, `.` and `-`"),
+        })
     })
 }
 

@@ -57,6 +57,7 @@ fn a_schema_that_would_end_the_conversation_is_withheld_with_the_reason() {
         ("Spaced", object(json!({"first name": {}})), "first name"),
         ("Long", object(json!({"k".repeat(65): {}})), "1 to 64"),
         ("Dated", object(json!({"when": {"type": "datetime"}})), "\"datetime\""),
+        ("Masked", object(json!({"te[secret]t": {}})), "give that secret a longer value"),
     ];
     let fine = object(
         json!({"k".repeat(64): {}, "a.b-c_9": at_root("oneOf"), "a": object(json!({"$gt": {}}))}),
@@ -148,4 +149,30 @@ fn schemas_that_differ_only_in_order_each_keep_their_own() {
         let tool = client.tool(name);
         assert!(tool["inputSchema"]["properties"].as_object().unwrap().keys().eq(order));
     }
+}
+
+#[test]
+fn a_mistake_is_told_as_it_was_sent_with_its_place_and_what_would_fit() {
+    let tagged = |tag: &str| object(json!({"kind": {"const": tag}}));
+    let schema = object(json!({
+        "word": {"type": "string", "enum": ["u", "v"]},
+        "level": {"type": "integer", "enum": [1, 2]},
+        "count": {"anyOf": [{"type": "integer"}, {"type": "null"}]},
+        "step": {"oneOf": [tagged("add"), tagged("drop")]},
+        "range": {"type": "object", "required": ["from"]},
+    }));
+    let project = Project::new();
+    let mut client = project.serve_dev("", [taking("Pick", &schema)]);
+    for (wrong, why) in [
+        (json!({"word": "w"}), r#": `word` is not one of "u" or "v"."#),
+        (json!({"word": "5"}), r#": `word` is not one of "u" or "v"."#),
+        (json!({"level": "7"}), ": `level` is not one of 1 or 2."),
+        (json!({"count": "two"}), r#"(`count` is not of type "integer", and `count` is not of"#),
+        (json!({"step": {"kind": "x"}}), r#"(at `step/kind`, "add" was expected, and at"#),
+        (json!({"range": {}}), r#": at `range`, "from" is a required property"#),
+    ] {
+        assert_mentions(&client.call_with("Pick", wrong).failure(), &[why]);
+    }
+    let right = json!({"word": "u", "level": "2", "count": "2", "step": {"kind": "add"}});
+    assert_eq!(client.call_with("Pick", right).text(), "Pick");
 }
