@@ -15,8 +15,8 @@ use crate::sys::files;
 use crate::sys::paths::real_path;
 
 /// What a commit in a linked worktree writes. The store's config and hooks are not among them.
-const WRITTEN_BY_COMMIT: [&str; 4] = ["objects", "refs", "logs", "reftable"];
-const LFS: &str = "lfs";
+pub(super) const WRITTEN_BY_COMMIT: [&str; 4] = ["objects", "refs", "logs", "reftable"];
+pub(super) const LFS: &str = "lfs";
 
 pub(super) struct Grants<'a> {
     pub(super) role: &'a Role,

@@ -2,7 +2,7 @@
 //!
 //! The kernel tells a process only an error number, so this goes by the words of the error.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -91,14 +91,11 @@ impl ProcessSpec {
             if spec.hides(&real) {
                 return Some(format!("a `hide` that does not name {path:?}"));
             }
-            let worktree = real_path(&spec.cwd);
-            let place = match folder_to_grant(&real, &worktree) {
-                Some(folder) if folder == worktree && !advice::looks_temporary(&real) => {
-                    format!("{path:?} once that file exists")
-                }
-                folder => format!("{:?}", folder.unwrap_or(path)),
-            };
+            let place = place_to_grant(&path, &real, &real_path(&spec.cwd));
             match (files.can_write(&real), files.can_read(&real)) {
+                (true, _) if !real.exists() && files.write.contains(&real) => {
+                    Some(format!("the `write` that it has, once {path:?} exists"))
+                }
                 (true, _) => None,
                 (_, true) => Some(format!(
                     "`write` with {place}, or for the worktree `level = \"read-write\"`"
@@ -110,12 +107,18 @@ impl ProcessSpec {
     }
 }
 
-/// A file that is not there cannot be granted, and may have another name next time.
-fn folder_to_grant(path: &Path, worktree: &Path) -> Option<PathBuf> {
-    let is_new_file =
-        !path.exists() && (advice::looks_temporary(path) || path.extension().is_some());
-    advice::output_folder(path, worktree)
-        .or_else(|| path.parent().filter(|_| is_new_file).map(Into::into))
+/// In words. A file that is not there cannot be granted, and may have another name next time.
+fn place_to_grant(path: &Path, real: &Path, worktree: &Path) -> String {
+    if let Some(folder) = advice::output_folder(real, worktree) {
+        return format!("{folder:?}");
+    }
+    let Some(folder) = real.parent().filter(|_| !real.exists()) else { return format!("{path:?}") };
+    match real.extension() {
+        _ if advice::looks_temporary(real) => format!("{folder:?}"),
+        None => format!("{path:?}, which becomes a folder unless you make it a file first"),
+        Some(_) if folder == worktree => format!("{path:?} once that file exists"),
+        Some(_) => format!("{folder:?}, or only {path:?} once that file exists"),
+    }
 }
 
 /// A move between grants is refused as if it crossed devices.

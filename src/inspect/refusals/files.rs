@@ -56,17 +56,18 @@ pub(super) fn part(
     }
     let (worktree, writes_worktree) = (worktree.map(real_path), !among_sources.is_empty());
     let in_worktree = |path: &Path| Some(with_slashes(path.strip_prefix(worktree.as_ref()?).ok()?));
-    write.retain(|it| !(files.can_write(it) || writes_worktree && in_worktree(it).is_some()));
+    write.retain(|it| !files.can_write(it));
+    let within: BTreeSet<_> =
+        write.extract_if(.., |it| writes_worktree && in_worktree(it).is_some()).collect();
     read.extend(crowded_folders(&read).filter(|folder| adviser.may_offer(folder)));
     read.retain(|path| !files.can_read(path) && !is_within_any(path, &write));
 
+    let as_entry = |path: &PathBuf| match in_worktree(path) {
+        Some(rest) => format!("{{worktree}}/{rest}"),
+        None => portable(&resolved.config, path),
+    };
     let entries = |key, known: &[Place], new: &BTreeSet<PathBuf>| {
-        let widest =
-            new.iter().filter(|it| !it.parent().is_some_and(|above| is_within_any(above, new)));
-        let widest = widest.map(|path| match in_worktree(path) {
-            Some(rest) => format!("{{worktree}}/{rest}"),
-            None => portable(&resolved.config, path),
-        });
+        let widest = widest(new).map(as_entry);
         let known = known.iter().map(|place| as_written(&resolved.config, place));
         (!new.is_empty()).then(|| line(key, known.chain(widest).collect::<Vec<_>>()))
     };
@@ -76,15 +77,20 @@ pub(super) fn part(
         && adviser.may_offer_alone(only)
         && let Some(file) = in_worktree(&only.path)
     {
-        let entry = toml::Value::from(format!("{{worktree}}/{file}"));
-        part.lines
-            .push(format!("# Or see that this file exists, and add only {entry} to `write`."));
+        let all = [&only.path].into_iter().chain(widest(&within));
+        let all = Vec::from_iter(all.map(|it| toml::Value::from(as_entry(it)).to_string()));
+        let (file, all) = (toml::Value::from(file), all.join(" and "));
+        part.lines.push(format!("# Or see that {file} exists, and add only {all} to `write`."));
     }
     part.lines.extend(entries("read", &own.limits.read, &read));
     part.lines.extend(entries("write", &own.limits.write, &write));
     let variables = lacks.iter().map(|lack| &lack.variable);
     part.lines.extend(variables.map(|(name, value)| line(&format!("env.{name}"), &**value)));
     part
+}
+
+fn widest(paths: &BTreeSet<PathBuf>) -> impl Iterator<Item = &PathBuf> {
+    paths.iter().filter(|it| !it.parent().is_some_and(|above| is_within_any(above, paths)))
 }
 
 /// Nothing else keeps a command from a file that is granted and not hidden.
@@ -106,7 +112,7 @@ fn why_not_the_worktree(
             .then_some("it is granted, but must be there before the start");
     }
     let has_git_failed = ran.outcome.as_ref().is_ok_and(|it| it.code() == Some(GIT_FATAL));
-    if worktree.is_some_and(|it| files.can_write(&real_path(it))) {
+    if worktree.is_some_and(|it| files.can_write(&real_path(it))) || !adviser.is_for_writers(path) {
         Some(match path.ends_with("packed-refs.lock") {
             true => "git commits without it",
             false => "your own git runs what is there",

@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use ignore::gitignore::Gitignore;
 use regex::Regex;
 
+use super::grants::{LFS, WRITTEN_BY_COMMIT};
 use super::private::{is_meeting_place, is_private};
 use super::{Hidden, OWN_PROC, Refusal, Wish, installation, system};
 use crate::config::Config;
@@ -47,7 +48,7 @@ pub(crate) struct Adviser<'a> {
     hidden: &'a Hidden,
     gateways_own: Vec<PathBuf>,
     config_file: Option<PathBuf>,
-    git_store: Option<PathBuf>,
+    checkout: Option<Checkout>,
 }
 
 impl<'a> Adviser<'a> {
@@ -65,8 +66,8 @@ impl<'a> Adviser<'a> {
         let listed = worktree.as_ref().map(|it| it.join(".gitignore")).filter(|it| it.is_file());
         let ignored = listed.map_or_else(Gitignore::empty, |file| Gitignore::new(file).0);
         let config_file = config.path.as_deref().map(real_path);
-        let git_store = worktree.as_deref().and_then(Checkout::containing).map(|it| it.store);
-        Self { worktree, ignored, hidden, gateways_own, config_file, git_store }
+        let checkout = worktree.as_deref().and_then(Checkout::containing);
+        Self { worktree, ignored, hidden, gateways_own, config_file, checkout }
     }
 
     pub(crate) fn remedy(&self, Refusal { path, wish }: &Refusal) -> Remedy {
@@ -100,7 +101,16 @@ impl<'a> Adviser<'a> {
 
     /// Whether `path` is in the store of the worktree's repository.
     pub(crate) fn is_gits(&self, path: &Path) -> bool {
-        self.git_store.as_ref().is_some_and(|store| path.starts_with(store))
+        self.checkout.as_ref().is_some_and(|it| path.starts_with(&it.store))
+    }
+
+    /// Whether `level = "read-write"` would reach `path`, which is in that store.
+    pub(crate) fn is_for_writers(&self, path: &Path) -> bool {
+        let parts = self.checkout.iter().flat_map(|Checkout { store, own, .. }| {
+            let shared = WRITTEN_BY_COMMIT.into_iter().chain([LFS]).map(|part| store.join(part));
+            shared.chain((own != store).then(|| own.clone()))
+        });
+        parts.chain(self.worktree.clone()).any(|part| path.starts_with(part))
     }
 
     fn for_reading(&self, path: &Path) -> Remedy {

@@ -135,6 +135,8 @@ fn one_file_among_the_sources_can_be_granted_alone() {
         &explain(&project, &words).1,
         &["read-write", "only \"{worktree}/report.txt\""],
     );
+    let with_a_folder = explain(&project, &["sh", "-c", "mkdir out; touch a.txt"]).1;
+    assert_mentions(&with_a_folder, &[r#"only "{worktree}/a.txt" and "{worktree}/out" to"#]);
     assert_omits(&explain(&project, &["sh", "-c", "touch a.txt b.txt"]).1, &["only"]);
     assert_omits(&explain(&project, &["sh", "-c", "echo >> rappmcp.toml"]).1, &["only"]);
     configure(&project, "write = ['{worktree}/report.txt']");
@@ -167,6 +169,8 @@ fn the_store_that_worktrees_share_is_never_offered() {
     let report = explain_in_linked("", "git add --all");
     assert_mentions(&report, &["index.lock", "read-write"]);
     assert_omits(&report, &["write = "]);
+    let report = explain_in_linked("", "git config a.b c");
+    assert_mentions(&report, &["config.lock (your own git runs", "no line"]);
     let script = "touch ../work/.git/hooks/new ../work/.git/packed-refs.lock";
     assert_mentions(
         &explain_in_linked("level = 'read-write'", script),

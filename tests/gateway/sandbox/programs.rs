@@ -152,10 +152,16 @@ fn a_hint_offers_one_new_file_and_not_the_worktree_that_would_hold_it() {
     let bench = Bench::new();
     let (write, report) = ("open('report.md', 'w').write('x')", bench.project.path("report.md"));
     let hint = format!("`write` with {report:?} once that file exists");
-    assert_mentions(&bench.serve("reader").refused(write), &[&hint]);
+    let mut reader = bench.serve("reader");
+    assert_mentions(&reader.refused(write), &[&hint]);
+    assert_mentions(&reader.refused("open('NOTES', 'w')"), &["NOTES\", which becomes a folder"]);
+    bench.project.write("docs/old.md", "");
+    assert_mentions(&reader.refused("open('docs/new.md', 'w')"), &["docs\", or only", "new.md"]);
 
-    bench.project.write("report.md", "");
     bench.roles(&format!("reporter: write = [{report:?}]"));
+    let hint = format!("the `write` that it has, once {report:?} exists");
+    assert_mentions(&bench.serve("reporter").refused(write), &[&hint]);
+    bench.project.write("report.md", "");
     let mut reporter = bench.serve("reporter");
     assert_eq!(reporter.value(write), "1");
     reporter.refused("open('other.md', 'w')");
