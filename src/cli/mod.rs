@@ -191,7 +191,10 @@ fn host<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T
     crate::sys::os::bound_heaps();
     let mut runtime = Builder::new_multi_thread();
     runtime.thread_keep_alive(crate::sys::os::IDLE_THREAD);
-    run_on(runtime, command)
+    run_on(runtime, async {
+        tokio::spawn(crate::sys::workload::release_memory_regularly());
+        command.await
+    })
 }
 
 fn run_on<T>(

@@ -13,7 +13,7 @@ use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 
-use super::lane::Lane;
+use super::lane::{Lane, blocking};
 use super::os;
 
 /// Less than this takes about a millisecond to handle.
@@ -21,6 +21,7 @@ pub(crate) const HEAVY_BYTES: usize = 256 << 10;
 /// After a request of this size, the allocator is told to give back what it has freed.
 const HUGE_BYTES: usize = 8 << 20;
 const RELEASE_AFTER: Duration = Duration::from_secs(1);
+const RELEASE_EVERY: Duration = Duration::from_secs(5);
 
 /// One request's weight: the memory that it and its answer take.
 #[derive(Clone)]
@@ -138,6 +139,14 @@ pub(crate) fn release_memory_soon() {
             tokio::task::spawn_blocking(os::release_freed_memory);
         }
     });
+}
+
+/// Under steady traffic each heap would otherwise stay as large as it has ever been.
+pub(crate) async fn release_memory_regularly() {
+    loop {
+        tokio::time::sleep(RELEASE_EVERY).await;
+        blocking(os::release_freed_memory).await;
+    }
 }
 
 #[cfg(test)]

@@ -11,10 +11,13 @@ use tokio::time::Instant;
 
 use super::sent::{EventId, Sent};
 use crate::sys::json::length_within;
-use crate::sys::workload::{Workload, release_memory_soon};
+use crate::sys::workload::{HEAVY_BYTES, Workload};
 
 /// The newest answer is kept whatever its size.
 const MAX_KEPT_BYTES_PER_TENANT: usize = 16 << 20;
+/// Of large answers that went out whole. One goes out only as fast as its client takes it, so it has
+/// most likely arrived.
+const MAX_LARGE_READ_PER_TENANT: usize = 2;
 /// The most that is kept for a stream, beside its answer.
 const STREAM_BYTES: usize = 16 << 10;
 /// As many as a tenant can have waiting, each with an id of a usual length.
@@ -82,14 +85,10 @@ impl Streams {
 
     /// Each record is small, but would keep a page of the heap from being given back.
     pub(super) fn drop_lapsed(&mut self) {
-        let tenants = self.by_tenant.len();
         self.by_tenant.retain(|_, answered| {
             answered.drop_lapsed();
             !(answered.kept.is_empty() && answered.lost.is_empty())
         });
-        if self.by_tenant.len() < tenants {
-            release_memory_soon();
-        }
     }
 
     /// Counts a stream that has had its last message, and makes room for it.
@@ -133,8 +132,18 @@ impl Answered {
         while self.kept.pop_front_if(has_lapsed).is_some() {}
     }
 
+    fn drop_older_large(&mut self) {
+        let is_large_and_read = |it: &Kept| it.bytes >= HEAVY_BYTES && it.sent.is_read_to_end();
+        let all = self.kept.iter().enumerate().rev().filter(|(_, it)| is_large_and_read(it));
+        let older = Vec::from_iter(all.map(|(at, _)| at).skip(MAX_LARGE_READ_PER_TENANT));
+        for surplus in older.into_iter().filter_map(|at| self.kept.remove(at)) {
+            forget(surplus.session, surplus.number);
+        }
+    }
+
     fn shrink_to(&mut self, room: usize) {
         self.drop_lapsed();
+        self.drop_older_large();
         let mut total: usize = self.kept.iter().map(|it| it.bytes).sum();
         while total > room {
             // One that went out whole is the least likely to be asked for again.

@@ -39,6 +39,21 @@ fn a_session_keeps_few_answers_and_still_resumes_one_that_was_missed() {
 }
 
 #[test]
+fn of_large_answers_that_went_out_whole_the_last_two_can_be_resumed() {
+    let project = filling_project();
+    let gateway = serve_http(&project);
+    let client = gateway.connect(Era::Legacy, &project.issue(&["--role", "dev"]));
+    let first_ids = [100, MEGABYTE, MEGABYTE, MEGABYTE, 100, 100].map(|size| {
+        let stream = client.calling("Fill", json!({"size": size})).send().text();
+        stream.lines().find_map(|line| line.strip_prefix("id:")).unwrap().trim().to_owned()
+    });
+    let resumes =
+        |id: &String| client.bare("GET").header("Last-Event-ID", id).send().text().contains("####");
+    let kept = || first_ids.each_ref().map(resumes);
+    crate::support::eventually("one goes", || kept() == [true, false, true, true, true, true]);
+}
+
+#[test]
 fn sessions_do_not_keep_their_greetings() {
     let project = sizing_project();
     let gateway = serve_http(&project);
