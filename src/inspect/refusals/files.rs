@@ -71,8 +71,6 @@ pub(super) fn part(
         let known = known.iter().map(|place| as_written(&resolved.config, place));
         (!new.is_empty()).then(|| line(key, known.chain(widest).collect::<Vec<_>>()))
     };
-    let cost = if ran.spec.enforces_hide() { ENDS_HIDING } else { "" };
-    part.lines.extend(writes_worktree.then(|| line("level", "read-write") + cost));
     if let [only] = among_sources[..]
         && adviser.may_offer_alone(only)
         && let Some(file) = in_worktree(&only.path)
@@ -80,8 +78,11 @@ pub(super) fn part(
         let all = [&only.path].into_iter().chain(widest(&within));
         let all = Vec::from_iter(all.map(|it| toml::Value::from(as_entry(it)).to_string()));
         let (file, all) = (toml::Value::from(file), all.join(" and "));
-        part.lines.push(format!("# Or see that {file} exists, and add only {all} to `write`."));
+        let narrow = format!("see that {file} exists, and add only {all} to `write`");
+        part.lines.push(format!("# To allow less than the next line does, {narrow}."));
     }
+    let cost = if ran.spec.enforces_hide() { ENDS_HIDING } else { "" };
+    part.lines.extend(writes_worktree.then(|| line("level", "read-write") + cost));
     part.lines.extend(entries("read", &own.limits.read, &read));
     part.lines.extend(entries("write", &own.limits.write, &write));
     let variables = lacks.iter().map(|lack| &lack.variable);

@@ -72,10 +72,12 @@ impl<'a> Adviser<'a> {
 
     pub(crate) fn remedy(&self, Refusal { path, wish }: &Refusal) -> Remedy {
         let is_needed = |entry: &&str| path.starts_with(Path::new(OWN_PROC).join(entry));
+        let is_above = std::env::current_dir().is_ok_and(|it| it.starts_with(path));
         match wish {
             Wish::OwnProc if NEEDED_OF_PROC.iter().any(is_needed) => Remedy::Read(OWN_PROC.into()),
             _ if self.hidden.covers(path) => Remedy::None("`hide` hides it"),
             _ if is_dispensable(path, *wish) => Remedy::None("programs do without it"),
+            Wish::Read if is_above => Remedy::None(ABOVE),
             Wish::Read | Wish::OwnProc => self.for_reading(path),
             Wish::Connect => Remedy::None("a local service could do anything for it"),
             Wish::Write | Wish::MakeFile | Wish::MakeFolder | Wish::Remove => {
@@ -163,6 +165,7 @@ impl<'a> Adviser<'a> {
 }
 
 const PRIVATE: &str = "it may hold keys or your own files";
+const ABOVE: &str = "it holds more than this project; a search for settings does without it";
 
 /// The cache or the build's folder in `worktree` that `path` is in.
 pub(super) fn output_folder(path: &Path, worktree: &Path) -> Option<PathBuf> {
@@ -208,11 +211,7 @@ pub(crate) fn dispensable_cache(path: &Path) -> Option<&Path> {
 
 fn is_dispensable(path: &Path, wish: Wish) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    // Programs list the folders above their own, to look for their settings.
-    let is_above =
-        wish == Wish::Read && std::env::current_dir().is_ok_and(|it| it.starts_with(path));
-    is_above
-        || DISPENSABLE.iter().any(|it| path.starts_with(it))
+    DISPENSABLE.iter().any(|it| path.starts_with(it))
         || dispensable_cache(path).is_some()
         || path.to_string_lossy().contains("/hsperfdata_")
         || name.starts_with("pytest-cache-files-")

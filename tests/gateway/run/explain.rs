@@ -96,7 +96,7 @@ fn no_grant_that_holds_keys_or_the_home_is_suggested() {
     let (report, lines) = explain(&project, &["sh", "-c", &script]);
     assert_mentions(
         &report,
-        &[".ssh/config (it may hold keys", "private.txt (`hide`", "home/new ("],
+        &[".ssh/config (it may hold keys", "private.txt (`hide`", "home/new (", "(it holds more"],
     );
     assert_eq!(lines, "read = [\"~/.gitconfig\", \"~/app/a\", \"~/app/b\", \"~/app/c\"]\n");
     assert_omits(&lines, &["write"]);
@@ -133,7 +133,7 @@ fn one_file_among_the_sources_can_be_granted_alone() {
     let words = ["sh", "-c", "echo done > report.txt"];
     assert_mentions(
         &explain(&project, &words).1,
-        &["read-write", "only \"{worktree}/report.txt\""],
+        &["only \"{worktree}/report.txt\" to `write`.\nlevel = \"read-write\""],
     );
     let with_a_folder = explain(&project, &["sh", "-c", "mkdir out; touch a.txt"]).1;
     assert_mentions(&with_a_folder, &[r#"only "{worktree}/a.txt" and "{worktree}/out" to"#]);
