@@ -1,6 +1,7 @@
 //! Counts the answers that sessions keep for a client to resume, and drops those past the bound.
 
 use std::collections::{HashMap, VecDeque};
+use std::time::Duration;
 
 use rmcp::ErrorData;
 use rmcp::model::{RequestId, ServerJsonRpcMessage};
@@ -15,9 +16,10 @@ use crate::sys::workload::{HEAVY_BYTES, Workload};
 
 /// The newest answer is kept whatever its size.
 const MAX_KEPT_BYTES_PER_TENANT: usize = 16 << 20;
-/// Of large answers that went out whole. One goes out only as fast as its client takes it, so it has
-/// most likely arrived.
+/// Of large answers that went out whole. More are kept for [`RESUMING_TIME`].
 const MAX_LARGE_READ_PER_TENANT: usize = 2;
+/// What went out whole may have got no further than a socket's buffer. Clients retry every 3 s.
+const RESUMING_TIME: Duration = Duration::from_secs(10);
 /// The most that is kept for a stream, beside its answer.
 const STREAM_BYTES: usize = 16 << 10;
 /// As many as a tenant can have waiting, each with an id of a usual length.
@@ -49,8 +51,16 @@ pub(super) struct RequestStream {
 #[derive(Default)]
 struct Answered {
     kept: VecDeque<Kept>,
-    /// Those that were dropped although nobody had read them.
-    lost: VecDeque<(SessionId, u64, RequestId)>,
+    lost: VecDeque<Lost>,
+}
+
+/// An answer that was dropped early. A client that resumed it would otherwise wait for ever.
+struct Lost {
+    session: SessionId,
+    number: u64,
+    request: RequestId,
+    /// Only one that went out whole lapses.
+    sent_at: Option<Instant>,
 }
 
 struct Kept {
@@ -71,7 +81,7 @@ impl Streams {
         let tenant = self.by_session.remove(session).and_then(|it| it.tenant);
         if let Some(answered) = tenant.and_then(|it| self.by_tenant.get_mut(&it)) {
             answered.kept.retain(|it| it.session.id() != session);
-            answered.lost.retain(|(its, ..)| its != session);
+            answered.lost.retain(|it| it.session != *session);
         }
     }
 
@@ -87,6 +97,7 @@ impl Streams {
     pub(super) fn drop_lapsed(&mut self) {
         self.by_tenant.retain(|_, answered| {
             answered.drop_lapsed();
+            answered.lost.retain(|it| !it.sent_at.is_some_and(has_lapsed));
             !(answered.kept.is_empty() && answered.lost.is_empty())
         });
     }
@@ -116,28 +127,26 @@ impl Streams {
         if let Some(kept) = answered.kept.iter().find(|it| is_it(it.session.id(), it.number)) {
             return kept.sent.after(last_seen);
         }
-        let (.., request) = answered.lost.iter().find(|(its, stream, _)| is_it(its, *stream))?;
-        let why =
-            "The request was carried out, but its answer was dropped: too many others were unread";
+        let lost = answered.lost.iter().find(|it| is_it(&it.session, it.number))?;
+        let why = "The request was carried out, but its answer was dropped to make room for others";
         let error = ErrorData::internal_error(why, None);
-        let error = ServerJsonRpcMessage::error(error, Some(request.clone()));
+        let error = ServerJsonRpcMessage::error(error, Some(lost.request.clone()));
         Some(vec![ServerSseMessage::from_message(error)])
     }
 }
 
 impl Answered {
     fn drop_lapsed(&mut self) {
-        let has_lapsed =
-            |it: &mut Kept| it.since.elapsed() > SessionConfig::DEFAULT_COMPLETED_CACHE_TTL;
-        while self.kept.pop_front_if(has_lapsed).is_some() {}
+        while self.kept.pop_front_if(|it| has_lapsed(it.since)).is_some() {}
     }
 
     fn drop_older_large(&mut self) {
         let is_large_and_read = |it: &Kept| it.bytes >= HEAVY_BYTES && it.sent.is_read_to_end();
         let all = self.kept.iter().enumerate().rev().filter(|(_, it)| is_large_and_read(it));
-        let older = Vec::from_iter(all.map(|(at, _)| at).skip(MAX_LARGE_READ_PER_TENANT));
-        for surplus in older.into_iter().filter_map(|at| self.kept.remove(at)) {
-            forget(surplus.session, surplus.number);
+        let older = all.skip(MAX_LARGE_READ_PER_TENANT);
+        let older = older.filter(|(_, it)| it.since.elapsed() > RESUMING_TIME);
+        for at in Vec::from_iter(older.map(|(at, _)| at)) {
+            self.drop_early(at);
         }
     }
 
@@ -148,15 +157,29 @@ impl Answered {
         while total > room {
             // One that went out whole is the least likely to be asked for again.
             let read = self.kept.iter().position(|it| it.sent.is_read_to_end());
-            let Some(surplus) = self.kept.remove(read.unwrap_or(0)) else { break };
-            total -= surplus.bytes;
-            if let Some(request) = surplus.request.filter(|_| read.is_none()) {
-                self.lost.drain(..self.lost.len().saturating_sub(MAX_LOST_PER_TENANT - 1));
-                self.lost.push_back((surplus.session.id().clone(), surplus.number, request));
-            }
-            forget(surplus.session, surplus.number);
+            let Some(bytes) = self.drop_early(read.unwrap_or(0)) else { break };
+            total -= bytes;
         }
     }
+
+    /// Gives the bytes that this frees.
+    fn drop_early(&mut self, at: usize) -> Option<usize> {
+        let Kept { session, number, request, bytes, sent, since } = self.kept.remove(at)?;
+        if let Some(request) = request {
+            let sent_at = sent.is_read_to_end().then_some(since);
+            self.lost.push_back(Lost { session: session.id().clone(), number, request, sent_at });
+        }
+        if self.lost.len() > MAX_LOST_PER_TENANT {
+            let read = self.lost.iter().position(|it| it.sent_at.is_some());
+            self.lost.remove(read.unwrap_or(0));
+        }
+        forget(session, number);
+        Some(bytes)
+    }
+}
+
+fn has_lapsed(since: Instant) -> bool {
+    since.elapsed() > SessionConfig::DEFAULT_COMPLETED_CACHE_TTL
 }
 
 /// A client that is still reading the stream gets what was already sent to it.

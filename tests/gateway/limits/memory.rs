@@ -38,19 +38,45 @@ fn a_session_keeps_few_answers_and_still_resumes_one_that_was_missed() {
     assert_eq!(resumed.reply().text(), "missed");
 }
 
+/// Reads an answer of that size whole, and gives the id of its stream's first event.
+fn first_id(client: &HttpClient, size: usize) -> String {
+    let stream = client.calling("Fill", json!({"size": size})).send().text();
+    stream.lines().find_map(|line| line.strip_prefix("id:")).unwrap().trim().to_owned()
+}
+
+/// Whether the answer comes again. If it does not, the client must be told why.
+fn resumes(client: &HttpClient, id: &str) -> bool {
+    let reply = client.bare("GET").header("Last-Event-ID", id).send().reply();
+    let Some(error) = reply.0.get("error") else { return reply.text().starts_with("####") };
+    assert_mentions(&error.to_string(), &["carried out", "dropped"]);
+    false
+}
+
 #[test]
-fn of_large_answers_that_went_out_whole_the_last_two_can_be_resumed() {
+#[ignore = "waits for 10 s"]
+fn of_large_answers_that_went_out_whole_the_last_two_outlast_ten_seconds() {
     let project = filling_project();
     let gateway = serve_http(&project);
     let client = gateway.connect(Era::Legacy, &project.issue(&["--role", "dev"]));
-    let first_ids = [100, MEGABYTE, MEGABYTE, MEGABYTE, 100, 100].map(|size| {
-        let stream = client.calling("Fill", json!({"size": size})).send().text();
-        stream.lines().find_map(|line| line.strip_prefix("id:")).unwrap().trim().to_owned()
-    });
-    let resumes =
-        |id: &String| client.bare("GET").header("Last-Event-ID", id).send().text().contains("####");
-    let kept = || first_ids.each_ref().map(resumes);
-    crate::support::eventually("one goes", || kept() == [true, false, true, true, true, true]);
+    let ids = [100, 300_000, 300_000, 300_000, 100].map(|size| first_id(&client, size));
+    let kept = || ids.each_ref().map(|id| resumes(&client, id));
+    assert_eq!(kept(), [true; 5]);
+    std::thread::sleep(std::time::Duration::from_secs(10));
+    first_id(&client, 100);
+    crate::support::eventually("one goes", || kept() == [true, false, true, true, true]);
+}
+
+#[test]
+fn a_client_is_told_of_a_dropped_answer_even_if_that_went_out_whole() {
+    let project = filling_project();
+    let gateway = serve_http(&project);
+    let client = gateway.connect(Era::Legacy, &project.issue(&["--role", "dev"]));
+    let short = first_id(&client, 100);
+    let large = Vec::from_iter((0..20).map(|_| first_id(&client, MEGABYTE)));
+    assert_eq!(
+        [&short, &large[0], &large[19]].map(|id| resumes(&client, id)),
+        [false, false, true]
+    );
 }
 
 #[test]
