@@ -78,19 +78,28 @@ pub(super) fn validate(tool: &Tool, arguments: &mut Value) -> Result<(), Denial>
 
 /// Of a union, it also says why each branch does not fit.
 fn with_branches(error: &ValidationError<'_>) -> String {
-    let (AnyOf { context } | OneOfNotValid { context }) = error.kind() else {
-        return describe(error);
-    };
-    let reasons = context.iter().take(MAX_REPORTED).filter_map(|errors| {
-        let tag = errors.iter().find(|it| matches!(it.kind(), Constant { .. } | Enum { .. }));
-        tag.or(errors.first()).map(describe)
-    });
-    let mut reasons = Vec::from_iter(reasons);
-    reasons.dedup();
-    reasons.extend((context.len() > MAX_REPORTED).then(|| "so on".to_owned()));
+    let mut reasons = Vec::new();
+    add_reasons(error, &mut reasons);
+    if let Some(surplus) = reasons.get_mut(MAX_REPORTED) {
+        *surplus = "so on".to_owned();
+    }
     match reasons.is_empty() {
         true => describe(error),
         false => format!("{} ({})", describe(error), reasons.join(", and ")),
+    }
+}
+
+/// A union within a union gives its own branches' reasons.
+fn add_reasons(union: &ValidationError<'_>, reasons: &mut Vec<String>) {
+    let (AnyOf { context } | OneOfNotValid { context }) = union.kind() else { return };
+    for errors in context {
+        let tag = errors.iter().find(|it| matches!(it.kind(), Constant { .. } | Enum { .. }));
+        match tag.or(errors.first()).filter(|_| reasons.len() <= MAX_REPORTED) {
+            Some(inner) if matches!(inner.kind(), AnyOf { .. } | OneOfNotValid { .. }) => {
+                add_reasons(inner, reasons);
+            }
+            error => reasons.extend(error.map(describe).filter(|it| !reasons.contains(it))),
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Models send `"2"` for 2, a list as its JSON, and `null` for what they leave out.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::mem;
 
 use jsonschema::ValidationError;
@@ -23,8 +23,10 @@ pub(super) fn reread(checker: &Checker, arguments: &mut Value) -> Reread {
     let (mut budget, mut reread) = (MAX_PARSED_BYTES, Reread::new());
     for _ in 0..MAX_ROUNDS {
         let places = checker.mistakes(arguments, MAX_PLACES, |error| {
-            let may_be_misread =
-                has_wrong_type(error) || matches!(error.kind(), Enum { .. } | Constant { .. });
+            let may_be_misread = matches!(
+                error.kind(),
+                Type { .. } | AnyOf { .. } | OneOfNotValid { .. } | Enum { .. } | Constant { .. }
+            );
             may_be_misread.then(|| error.instance_path().as_str().to_owned())
         });
         let mut has_changed = false;
@@ -44,19 +46,32 @@ pub(super) fn reread(checker: &Checker, arguments: &mut Value) -> Reread {
 
 /// Puts back the texts whose other reading fits no better, so that no mistake of ours is reported.
 pub(super) fn undo_misreadings(checker: &Checker, arguments: &mut Value, reread: Reread) {
-    let wrong = checker.mistakes(arguments, MAX_PLACES, |error| {
-        has_wrong_type(error).then(|| error.instance_path().as_str().to_owned())
+    let mistakes = checker.mistakes(arguments, MAX_PLACES, |error| {
+        Some((format!("{}/", error.instance_path()), has_wrong_type(error)))
     });
-    let wrong = HashSet::<String>::from_iter(wrong);
-    for (place, text) in reread.into_iter().filter(|(place, _)| wrong.contains(place)) {
-        if let Some(value) = arguments.pointer_mut(&place) {
+    let wrong = BTreeSet::from_iter(mistakes.iter().map(|(place, _)| place));
+    let mistyped: HashSet<_> = mistakes.iter().filter(|it| it.1).map(|(place, _)| place).collect();
+    for (place, text) in reread {
+        let Some(value) = arguments.pointer_mut(&place) else { continue };
+        let place = place + "/";
+        // A list around a word is only our guess, so any mistake in it may be ours.
+        let is_guess = value.is_array() && !text.contains('[');
+        let first_within = wrong.range::<&String, _>(&place..).next();
+        if mistyped.contains(&place)
+            || is_guess && first_within.is_some_and(|it| it.starts_with(&place))
+        {
             *value = text.into();
         }
     }
 }
 
+/// Of a union, whether no branch takes the value's type.
 fn has_wrong_type(error: &ValidationError<'_>) -> bool {
-    matches!(error.kind(), Type { .. } | AnyOf { .. } | OneOfNotValid { .. })
+    let (AnyOf { context } | OneOfNotValid { context }) = error.kind() else {
+        return matches!(error.kind(), Type { .. });
+    };
+    let is_here = |it: &&ValidationError<'_>| it.instance_path() == error.instance_path();
+    context.iter().all(|branch| branch.iter().filter(is_here).any(has_wrong_type))
 }
 
 /// Gives the value that was there, if it changes it.

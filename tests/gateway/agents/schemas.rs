@@ -160,6 +160,11 @@ fn a_mistake_is_told_as_it_was_sent_with_its_place_and_what_would_fit() {
         "count": {"anyOf": [{"type": "integer"}, {"type": "null"}]},
         "step": {"oneOf": [tagged("add"), tagged("drop")]},
         "range": {"type": "object", "required": ["from"]},
+        "limit": {"anyOf": [{"type": "integer", "maximum": 10}, {"type": "null"}]},
+        "pair": {"type": "array", "minItems": 2},
+        "rows": {"type": "array", "items": {"type": "object"}},
+        "tag": {"anyOf": [{"type": "string", "maxLength": 2}, {"type": "array", "items": {"type": "integer"}}]},
+        "nest": {"anyOf": [{"anyOf": [{"type": "integer"}, {"type": "boolean"}]}, {"type": "null"}]},
     }));
     let project = Project::new();
     let mut client = project.serve_dev("", [taking("Pick", &schema)]);
@@ -170,6 +175,12 @@ fn a_mistake_is_told_as_it_was_sent_with_its_place_and_what_would_fit() {
         (json!({"count": "two"}), r#"(`count` is not of type "integer", and `count` is not of"#),
         (json!({"step": {"kind": "x"}}), r#"(at `step/kind`, "add" was expected, and at"#),
         (json!({"range": {}}), r#": at `range`, "from" is a required property"#),
+        (json!({"limit": "50"}), "`limit` is greater than the maximum of 10"),
+        (json!({"pair": "abc"}), r#": `pair` is not of type "array""#),
+        (json!({"pair": "[1]"}), ": `pair` has less than 2 items"),
+        (json!({"rows": "README.md"}), r#": `rows` is not of type "array""#),
+        (json!({"tag": "abc"}), "`tag` is longer than 2 characters"),
+        (json!({"nest": "x"}), r#""integer", and `nest` is not of type "boolean", and"#),
     ] {
         assert_mentions(&client.call_with("Pick", wrong).failure(), &[why]);
     }
