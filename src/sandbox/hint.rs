@@ -10,6 +10,7 @@ use regex::Regex;
 use super::confinement::names_a_process;
 use super::{OWN_PROC, ProcessSpec, advice};
 use crate::model::Network;
+use crate::sys::ambient;
 use crate::sys::lane::Lane;
 use crate::sys::paths::real_path;
 
@@ -96,10 +97,14 @@ impl ProcessSpec {
                 (true, _) if !real.exists() && files.write.contains(&real) => {
                     Some(format!("the `write` that it has, once {path:?} exists"))
                 }
-                (true, _) => None,
+                (true, _) => {
+                    let folder = real.parent().filter(|it| !files.can_write(it))?;
+                    Some(format!("`write` with {folder:?}, to remove or replace {path:?}"))
+                }
                 (_, true) => Some(format!(
                     "`write` with {place}, or for the worktree `level = \"read-write\"`"
                 )),
+                _ if !real.exists() => Some(format!("`write` with {place}")),
                 _ => Some(format!("`read` or `write` with {place}")),
             }
         };
@@ -113,10 +118,14 @@ fn place_to_grant(path: &Path, real: &Path, worktree: &Path) -> String {
         return format!("{folder:?}");
     }
     let Some(folder) = real.parent().filter(|_| !real.exists()) else { return format!("{path:?}") };
+    let is_too_wide = folder == worktree || folder == real_path(&ambient::home());
     match real.extension() {
-        _ if advice::looks_temporary(real) => format!("{folder:?}"),
+        None if advice::looks_temporary(real) => format!("{folder:?}"),
         None => format!("{path:?}, which becomes a folder unless you make it a file first"),
-        Some(_) if folder == worktree => format!("{path:?} once that file exists"),
+        Some(_) if advice::looks_temporary(real) => {
+            format!("{folder:?}, or if that name never changes, only {path:?} once it exists")
+        }
+        Some(_) if is_too_wide => format!("{path:?} once that file exists"),
         Some(_) => format!("{folder:?}, or only {path:?} once that file exists"),
     }
 }

@@ -78,8 +78,8 @@ pub(super) fn part(
         let all = [&only.path].into_iter().chain(widest(&within));
         let all = Vec::from_iter(all.map(|it| toml::Value::from(as_entry(it)).to_string()));
         let (file, all) = (toml::Value::from(file), all.join(" and "));
-        let narrow = format!("see that {file} exists, and add only {all} to `write`");
-        part.lines.push(format!("# To allow less than the next line does, {narrow}."));
+        let narrow = format!("see that {file} exists, and add {all} to `write`");
+        part.lines.push(format!("# To allow less, leave out the next line, {narrow}."));
     }
     let cost = if ran.spec.enforces_hide() { ENDS_HIDING } else { "" };
     part.lines.extend(writes_worktree.then(|| line("level", "read-write") + cost));
@@ -115,8 +115,8 @@ fn why_not_the_worktree(
     let has_git_failed = ran.outcome.as_ref().is_ok_and(|it| it.code() == Some(GIT_FATAL));
     if worktree.is_some_and(|it| files.can_write(&real_path(it))) || !adviser.is_for_writers(path) {
         Some(match path.ends_with("packed-refs.lock") {
-            true => "git commits without it",
-            false => "your own git runs what is there",
+            true => "git commits without it, but cannot pack or delete refs",
+            false => "your own git runs hooks and settings from that store",
         })
     } else if path.ends_with("index.lock") && !has_git_failed {
         // `git status` and `git diff` try to refresh the index.

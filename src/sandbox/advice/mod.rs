@@ -188,8 +188,14 @@ pub(super) fn output_folder(path: &Path, worktree: &Path) -> Option<PathBuf> {
 /// Next time it would have another name.
 pub(super) fn looks_temporary(path: &Path) -> bool {
     static RANDOM: LazyLock<Regex> = LazyLock::new(|| {
-        let form = "(?i:te?mp)[-_.]?[[:alnum:]_]{6}|[.]te?mp$|[[:alpha:]][0-9]+[[:alpha:]]+[0-9]|[a-z][A-Z][A-Z0-9]";
-        Regex::new(form).expect("it is valid")
+        let forms = [
+            "(?i:tmp[-_.]?|temp[-_.])[[:alnum:]_]{6}",
+            "[.]te?mp$",
+            "^sed[[:alnum:]]{6}$",
+            "[[:alpha:]][0-9]+[[:alpha:]]+[0-9]",
+            "[a-z][A-Z][A-Z0-9]",
+        ];
+        Regex::new(&forms.join("|")).expect("it is valid")
     });
     RANDOM.is_match(&path.file_name().unwrap_or_default().to_string_lossy())
 }

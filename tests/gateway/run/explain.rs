@@ -133,12 +133,14 @@ fn one_file_among_the_sources_can_be_granted_alone() {
     let words = ["sh", "-c", "echo done > report.txt"];
     assert_mentions(
         &explain(&project, &words).1,
-        &["only \"{worktree}/report.txt\" to `write`.\nlevel = \"read-write\""],
+        &["To allow less", "add \"{worktree}/report.txt\" to `write`.\nlevel = \"read-write\""],
     );
     let with_a_folder = explain(&project, &["sh", "-c", "mkdir out; touch a.txt"]).1;
-    assert_mentions(&with_a_folder, &[r#"only "{worktree}/a.txt" and "{worktree}/out" to"#]);
-    assert_omits(&explain(&project, &["sh", "-c", "touch a.txt b.txt"]).1, &["only"]);
-    assert_omits(&explain(&project, &["sh", "-c", "echo >> rappmcp.toml"]).1, &["only"]);
+    assert_mentions(&with_a_folder, &[r#"add "{worktree}/a.txt" and "{worktree}/out" to"#]);
+    assert_omits(&explain(&project, &["sh", "-c", "touch a.txt b.txt"]).1, &["less"]);
+    project.write("old.txt", "");
+    assert_omits(&explain(&project, &["sed", "-i", "s/a/b/", "old.txt"]).1, &["less"]);
+    assert_omits(&explain(&project, &["sh", "-c", "echo >> rappmcp.toml"]).1, &["less"]);
     configure(&project, "write = ['{worktree}/report.txt']");
     assert_mentions(&explain(&project, &words).0, &["must be there before", "no line"]);
     project.write("report.txt", "");
@@ -174,6 +176,6 @@ fn the_store_that_worktrees_share_is_never_offered() {
     let script = "touch ../work/.git/hooks/new ../work/.git/packed-refs.lock";
     assert_mentions(
         &explain_in_linked("level = 'read-write'", script),
-        &["new (your own git runs", "lock (git commits without it)", "no line"],
+        &["new (your own git runs", "lock (git commits without it", "no line"],
     );
 }

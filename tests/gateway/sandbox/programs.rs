@@ -155,6 +155,12 @@ fn a_hint_offers_one_new_file_and_not_the_worktree_that_would_hold_it() {
     let mut reader = bench.serve("reader");
     assert_mentions(&reader.refused(write), &[&hint]);
     assert_mentions(&reader.refused("open('NOTES', 'w')"), &["NOTES\", which becomes a folder"]);
+    let dated = reader.refused("open('temperature.csv', 'w')");
+    assert_mentions(&dated, &["temperature.csv\" once that file exists"]);
+    assert_mentions(&reader.refused("open('myDB.txt', 'w')"), &["myDB.txt\" once it exists"]);
+    let at_home = bench.project.path("../home/new.md");
+    let hint = format!("is `write` with {at_home:?} once");
+    assert_mentions(&reader.refused(&format!("open({at_home:?}, 'w')")), &[&hint]);
     bench.project.write("docs/old.md", "");
     assert_mentions(&reader.refused("open('docs/new.md', 'w')"), &["docs\", or only", "new.md"]);
 
@@ -165,6 +171,7 @@ fn a_hint_offers_one_new_file_and_not_the_worktree_that_would_hold_it() {
     let mut reporter = bench.serve("reporter");
     assert_eq!(reporter.value(write), "1");
     reporter.refused("open('other.md', 'w')");
+    assert_mentions(&reporter.refused("os.remove('report.md')"), &["to remove or replace"]);
 }
 
 #[test]
