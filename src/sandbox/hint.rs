@@ -114,7 +114,8 @@ impl ProcessSpec {
 
 /// In words. A file that is not there cannot be granted, and may have another name next time.
 fn place_to_grant(path: &Path, real: &Path, worktree: &Path) -> String {
-    if let Some(folder) = advice::output_folder(real, worktree) {
+    let cache = || advice::dispensable_cache(real).map(Path::to_owned);
+    if let Some(folder) = advice::output_folder(real, worktree).or_else(cache) {
         return format!("{folder:?}");
     }
     let Some(folder) = real.parent().filter(|_| !real.exists()) else { return format!("{path:?}") };
