@@ -15,8 +15,17 @@ use crate::sys::files;
 use crate::sys::paths::real_path;
 
 /// What a commit in a linked worktree writes. The store's config and hooks are not among them.
-pub(super) const WRITTEN_BY_COMMIT: [&str; 4] = ["objects", "refs", "logs", "reftable"];
-pub(super) const LFS: &str = "lfs";
+const WRITTEN_BY_COMMIT: [&str; 4] = ["objects", "refs", "logs", "reftable"];
+const LFS: &str = "lfs";
+
+/// What a job that writes its worktree may write of the repository's store.
+pub(super) fn writers_parts(checkout: &Checkout, version: Version, runs_git: bool) -> Vec<PathBuf> {
+    let Checkout { store, own, .. } = checkout;
+    let lfs = (runs_git || version >= Version::Two).then_some(LFS);
+    let shared = WRITTEN_BY_COMMIT.into_iter().chain(lfs).map(|part| store.join(part));
+    // In a main checkout this is the store itself, which only our own git tools get from a subfolder.
+    shared.chain((own != store || runs_git).then(|| own.clone())).collect()
+}
 
 pub(super) struct Grants<'a> {
     pub(super) role: &'a Role,
@@ -51,14 +60,7 @@ impl Grants<'_> {
         if writes_worktree { &mut files.write } else { &mut files.read }.push(worktree.into());
         if let Some(checkout) = self.checkout() {
             if writes_worktree {
-                files.write.extend(WRITTEN_BY_COMMIT.map(|part| checkout.store.join(part)));
-                let has_lfs = self.runs_git || self.version >= Version::Two;
-                files.write.extend(has_lfs.then(|| checkout.store.join(LFS)));
-                // In a main checkout this is the store itself, which only our own git tools get
-                // from a subfolder.
-                files.write.extend(
-                    (checkout.own != checkout.store || self.runs_git).then_some(checkout.own),
-                );
+                files.write.extend(writers_parts(&checkout, self.version, self.runs_git));
             }
             files.read.push(checkout.store);
             // These also say what is ignored in a subfolder. A link could lead anywhere.

@@ -8,10 +8,10 @@ use std::sync::LazyLock;
 use ignore::gitignore::Gitignore;
 use regex::Regex;
 
-use super::grants::{LFS, WRITTEN_BY_COMMIT};
+use super::grants::writers_parts;
 use super::private::{is_meeting_place, is_private};
 use super::{Hidden, OWN_PROC, Refusal, Wish, installation, system};
-use crate::config::Config;
+use crate::config::{Config, Version};
 use crate::sys::ambient;
 use crate::sys::checkout::Checkout;
 use crate::sys::paths::real_path;
@@ -49,6 +49,7 @@ pub(crate) struct Adviser<'a> {
     gateways_own: Vec<PathBuf>,
     config_file: Option<PathBuf>,
     checkout: Option<Checkout>,
+    version: Version,
 }
 
 impl<'a> Adviser<'a> {
@@ -67,7 +68,15 @@ impl<'a> Adviser<'a> {
         let ignored = listed.map_or_else(Gitignore::empty, |file| Gitignore::new(file).0);
         let config_file = config.path.as_deref().map(real_path);
         let checkout = worktree.as_deref().and_then(Checkout::containing);
-        Self { worktree, ignored, hidden, gateways_own, config_file, checkout }
+        Self {
+            worktree,
+            ignored,
+            hidden,
+            gateways_own,
+            config_file,
+            checkout,
+            version: config.version,
+        }
     }
 
     pub(crate) fn remedy(&self, Refusal { path, wish }: &Refusal) -> Remedy {
@@ -108,10 +117,7 @@ impl<'a> Adviser<'a> {
 
     /// Whether `level = "read-write"` would reach `path`, which is in that store.
     pub(crate) fn is_for_writers(&self, path: &Path) -> bool {
-        let parts = self.checkout.iter().flat_map(|Checkout { store, own, .. }| {
-            let shared = WRITTEN_BY_COMMIT.into_iter().chain([LFS]).map(|part| store.join(part));
-            shared.chain((own != store).then(|| own.clone()))
-        });
+        let parts = self.checkout.iter().flat_map(|it| writers_parts(it, self.version, false));
         parts.chain(self.worktree.clone()).any(|part| path.starts_with(part))
     }
 
