@@ -1,6 +1,7 @@
 //! Logs what a process prints, within a bound.
 
 use std::collections::VecDeque;
+use std::mem::{replace, take};
 use std::time::Duration;
 
 use tokio::io::AsyncReadExt;
@@ -54,7 +55,7 @@ impl Printed {
     /// resolves. In the second case the stream is handed back.
     pub(super) async fn log(&mut self, mut stderr: Stderr, stop: impl Future) -> Option<Stderr> {
         let mut stop = std::pin::pin!(stop);
-        // Most calls print nothing, and pay for no large buffer.
+        // Most processes print little, and pay for no large buffer.
         let mut chunk = Vec::with_capacity(256);
         let (mut due, mut call) = (None, self.latest_call.borrow().clone());
         let still_open = loop {
@@ -66,18 +67,18 @@ impl Printed {
                     due = None;
                 }
                 read = stderr.read_buf(&mut chunk) => {
-                    let Ok(1..) = read else { break false };
+                    let Ok(bytes @ 1..) = read else { break false };
                     let latest = self.latest_call.borrow().clone();
                     // By id, since a span that is absent is unequal to itself.
                     if latest.id() != call.id() {
-                        self.flush_lines(&std::mem::replace(&mut call, latest));
+                        self.flush_lines(&replace(&mut call, latest));
                     }
                     due.get_or_insert_with(|| Instant::now() + LOG_DELAY);
                     self.unsettled.extend_from_slice(&chunk);
                     let settled = self.secrets.borrow().settled_length(&self.unsettled);
                     self.settle(settled);
                     chunk.clear();
-                    chunk.reserve(KEPT_BYTES);
+                    chunk.reserve(KEPT_BYTES.min(4 * bytes));
                 }
             }
         };
@@ -111,9 +112,8 @@ impl Printed {
         if self.tail.is_empty() {
             return;
         }
-        let text = String::from_utf8_lossy(self.tail.make_contiguous()).into_owned();
-        let dropped_bytes =
-            Some(std::mem::take(&mut self.dropped_bytes)).filter(|&bytes| bytes > 0);
+        let text = String::from_utf8_lossy(&Vec::from(take(&mut self.tail))).into_owned();
+        let dropped_bytes = Some(take(&mut self.dropped_bytes)).filter(|&bytes| bytes > 0);
         let message = format_args!("{} printed {:?}", self.source, text.trim_end());
         // A target of its own lets a one-shot command leave out a server's chatter.
         if self.is_server {
@@ -125,7 +125,6 @@ impl Printed {
         } else {
             tracing::info!(dropped_bytes, "{message}");
         }
-        self.tail.clear();
         self.last_words = text;
     }
 }
