@@ -11,9 +11,10 @@ pub(crate) fn with_usual_stack(main: fn() -> ExitCode) -> ExitCode {
     thread.expect("a thread can start").join().unwrap_or_else(|it| std::panic::resume_unwind(it))
 }
 
-/// How long a thread waits for more work. Until it ends, it holds on to small blocks that it has
-/// freed, all over the heaps.
-pub(crate) const IDLE_THREAD: std::time::Duration = std::time::Duration::from_secs(1);
+/// How long a thread waits for more work. Until it ends, it holds the deepest stack that it has had,
+/// and small blocks that it has freed, all over the heaps. Idle threads are woken in turn, so under
+/// steady traffic a longer wait keeps every thread of the worst burst.
+pub(crate) const IDLE_THREAD: std::time::Duration = std::time::Duration::from_millis(20);
 
 /// Once glibc has freed a large block, it lets each of its many heaps keep up to 64 MiB that
 /// [`release_freed_memory`] cannot reach, unless these are set.
