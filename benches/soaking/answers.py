@@ -23,6 +23,7 @@ ERRORS = {
     Cause.KILL: (
         r"\w+ (was killed along with the process that started it"
         rf"|ended without an answer \(signal: 9 \(SIGKILL\)\)){PARTLY_DONE}"
+        r"(\nThe role's sandbox refused \S+:80\. .*)?"
         r"|\w+ could not start: (the fork server ended|Broken pipe|Connection reset).*"
     ),
     Cause.SERVER_DOWN: rf"{SERVER_TOOL} (was not run|got no answer): its server `up` .*",

@@ -45,6 +45,18 @@ impl From<WorkerError> for CallError {
 }
 
 impl CallError {
+    /// Whether the call was ended for a reason that no failed connection explains.
+    pub(super) fn is_imposed(&self) -> bool {
+        match self {
+            Self::Cancelled(_) | Self::Lapsed(_) => true,
+            Self::Worker { error: WorkerError::Exited(status), .. } => status.code().is_none(),
+            Self::Worker { error, .. } => {
+                matches!(error, WorkerError::Lost | WorkerError::OverLimit(_))
+            }
+            _ => false,
+        }
+    }
+
     /// What the caller is told, with a `note` on what its sandbox refused.
     pub(super) fn for_caller(
         self,

@@ -169,7 +169,8 @@ impl Gateway {
                 outcome = gateway.attempt(&request, arguments, &registration, &mut record) => outcome,
                 why = registration.stopped() => Err(why.into()),
             };
-            let note = outcome.as_ref().err().and_then(|_| record.traffic_note());
+            // Being killed breaks a program's connections, and advice on those would mislead.
+            let note = outcome.as_ref().err().and_then(|it| record.traffic_note(!it.is_imposed()));
             let (secrets, has_started) = (record.secrets.clone(), record.has_started());
             record.finish(&outcome).await;
             let explain =

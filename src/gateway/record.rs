@@ -179,8 +179,8 @@ impl<'a> Record<'a> {
     }
 
     /// What stood in the way of its connections.
-    pub(super) fn traffic_note(&self) -> Option<String> {
-        self.traffic.note(true).map(|note| self.secrets.mask(&note))
+    pub(super) fn traffic_note(&self, has_failed: bool) -> Option<String> {
+        self.traffic.note(has_failed).map(|note| self.secrets.mask(&note))
     }
 
     fn close(&mut self) -> Option<Queued> {
@@ -188,7 +188,7 @@ impl<'a> Record<'a> {
             return None;
         }
         let ran_for = self.started.map(|started| started.elapsed());
-        if let Some((note, tool)) = self.traffic_note().zip(self.labels.tool.as_ref()) {
+        if let Some((note, tool)) = self.traffic_note(true).zip(self.labels.tool.as_ref()) {
             note.lines().for_each(|line| tracing::warn!("{tool}: {line}"));
         }
         let (hosts, blocked) = self.traffic.summary().unzip();

@@ -192,6 +192,28 @@ def test_the_key_is_in_no_tools_environment_memory_or_files(everywhere, client, 
         assert "Permission denied" in client.error(f"open('/proc/{gateway}/{place}').read()")
 
 
+def test_advice_on_tls_goes_to_a_tool_that_gave_up_and_not_to_one_that_was_killed(client):
+    def break_off_and(end):
+        return client.error(f"""
+            plain = socket.create_connection(('api.example', 443))
+            spare, trusting_nobody = plain.dup(), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            try:
+                trusting_nobody.wrap_socket(plain, server_hostname='api.example')
+            except ssl.SSLError:
+                try:
+                    while spare.recv(4096):
+                        pass
+                finally:
+                    {end}
+            None
+        """)
+
+    for end in ("1 / 0", "os._exit(1)"):
+        assert "trust the certificates in SSL_CERT_FILE" in break_off_and(end)
+    killed = break_off_and("os.kill(os.getpid(), 9)")
+    assert "SIGKILL" in killed and "TLS" not in killed
+
+
 def test_the_gateways_authority_is_good_for_the_secrets_hosts_alone(client):
     first = client.value("open(os.environ['SSL_CERT_FILE']).read()")
     authority = x509.load_pem_x509_certificates(first.encode())[0]
