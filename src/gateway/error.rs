@@ -10,6 +10,7 @@ use crate::identity::AuthError;
 use crate::model::{Answer, Content, Method, Secrets};
 use crate::policy::Denial;
 use crate::sys::lane::Stalled;
+use crate::sys::os::was_killed;
 use crate::sys::text::printable;
 
 #[derive(Debug, thiserror::Error)]
@@ -49,7 +50,7 @@ impl CallError {
     pub(super) fn is_imposed(&self) -> bool {
         match self {
             Self::Cancelled(_) | Self::Lapsed(_) => true,
-            Self::Worker { error: WorkerError::Exited(status), .. } => status.code().is_none(),
+            Self::Worker { error: WorkerError::Exited(status), .. } => was_killed(*status),
             Self::Worker { error, .. } => {
                 matches!(error, WorkerError::Lost | WorkerError::OverLimit(_))
             }

@@ -208,7 +208,7 @@ def test_advice_on_tls_goes_to_a_tool_that_gave_up_and_not_to_one_that_was_kille
             None
         """)
 
-    for end in ("1 / 0", "os._exit(1)"):
+    for end in ("1 / 0", "os._exit(1)", "os.abort()"):
         assert "trust the certificates in SSL_CERT_FILE" in break_off_and(end)
     killed = break_off_and("os.kill(os.getpid(), 9)")
     assert "SIGKILL" in killed and "TLS" not in killed

@@ -114,9 +114,12 @@ fn why_not_the_worktree(
     }
     let has_git_failed = ran.outcome.as_ref().is_ok_and(|it| it.code() == Some(GIT_FATAL));
     if worktree.is_some_and(|it| files.can_write(&real_path(it))) || !adviser.is_for_writers(path) {
-        Some(match path.ends_with("packed-refs.lock") {
-            true => "git commits without it, but cannot pack or delete refs",
-            false => "your own git runs hooks and settings from that store",
+        Some(match path.file_name().and_then(|it| it.to_str()) {
+            Some("packed-refs.lock") => "git commits without it, but cannot pack or delete refs",
+            Some("index.lock") => {
+                "to stage or commit, a writing role must start at the checkout's top"
+            }
+            _ => "your own git runs hooks and settings from that store",
         })
     } else if path.ends_with("index.lock") && !has_git_failed {
         // `git status` and `git diff` try to refresh the index.

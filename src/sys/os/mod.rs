@@ -24,7 +24,7 @@ pub(crate) use self::folder_watch::FolderWatch;
 pub(crate) use self::process::{
     IDLE_THREAD, bound_heaps, cores, release_freed_memory, with_usual_stack,
 };
-pub(crate) use self::signals::{Hangups, Stops, defer_termination};
+pub(crate) use self::signals::{Hangups, Stops, defer_termination, was_killed};
 pub(crate) use self::sockets::{allow_many_connections, drop_when_stalled, refuse_new_connections};
 pub(crate) use self::stamp::{CLOCK_STEP, Stamp};
 pub(crate) use self::variables::{

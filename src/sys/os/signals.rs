@@ -1,9 +1,10 @@
-//! The signals that the gateway itself acts on.
+//! The signals that the gateway acts on, or tells apart.
 
 use std::io;
+use std::process::ExitStatus;
 
 #[cfg(unix)]
-use nix::sys::signal::{SIGTERM, SigSet};
+use nix::sys::signal::{SIGKILL, SIGTERM, SigSet};
 #[cfg(unix)]
 use tokio::signal::unix::{Signal, SignalKind, signal};
 #[cfg(windows)]
@@ -75,4 +76,17 @@ impl Hangups {
         }
         std::future::pending().await
     }
+}
+
+/// Whether a process was told to end. Other signals, such as an abort's, are its own doing.
+#[cfg(unix)]
+pub(crate) fn was_killed(status: ExitStatus) -> bool {
+    use std::os::unix::process::ExitStatusExt;
+
+    [SIGKILL, SIGTERM].into_iter().any(|it| status.signal() == Some(it as i32))
+}
+
+#[cfg(windows)]
+pub(crate) fn was_killed(_: ExitStatus) -> bool {
+    false
 }

@@ -160,6 +160,20 @@ fn the_worktree_is_offered_for_gits_index_only_if_git_could_not_do_without() {
 }
 
 #[test]
+fn a_commit_from_a_subfolder_is_sent_to_the_top_of_the_checkout() {
+    let project = Project::checkout();
+    project.write("part/b.txt", "new");
+    configure(&project, "level = 'read-write'");
+    let stage_in = |worktree: &str| {
+        let mut command = command(&project, &["--explain"], &["git", "add", "--all"]);
+        Run::of(command.env("SA_WORKTREE", project.path(worktree))).stderr
+    };
+    assert_mentions(&stage_in("part"), &["index.lock (to stage or commit", "checkout's top"]);
+    assert_omits(&stage_in("."), &["index.lock"]);
+    assert_mentions(&project.git_says(&["ls-files"]), &["part/b.txt"]);
+}
+
+#[test]
 fn the_store_that_worktrees_share_is_never_offered() {
     let project = Project::checkout();
     project.git(&["worktree", "add", "../linked"]);
